@@ -1,0 +1,153 @@
+"""Claude Code: one file a session, under a folder for each working directory."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from memorybot.agents.jsonl import Row, as_name, as_row, as_rows, text_parts
+from memorybot.agents.timeline import Timeline, Whereabouts
+from memorybot.config import variable
+from memorybot.records import Session, SessionKind
+
+NAME = "claude-code"
+
+_CONVERSATION = ("user", "assistant", "attachment")
+_MACHINE_FLAGS = ("isMeta", "isCompactSummary", "isSidechain", "isVisibleInTranscriptOnly", "planContent")
+_DENIAL = "The user doesn't want to proceed with this tool use"
+_DENIAL_FOOTER = "\n\nNote: The user's next message"
+_TOOL_SUBJECTS = ("file_path", "notebook_path", "pattern", "query", "url", "skill", "description")
+
+
+def folders() -> list[Path]:
+    if moved := variable("CLAUDE_CONFIG_DIR"):
+        return [Path(moved).expanduser() / "projects"]
+    return [Path.home() / ".claude" / "projects", Path.home() / ".config" / "claude" / "projects"]
+
+
+def whereabouts(row: Row) -> Whereabouts | None:
+    if row.get("type") in _CONVERSATION and ("sessionId" in row or "uuid" in row):
+        return Whereabouts(as_name(row.get("cwd")))
+    return None
+
+
+def read(rows: Iterator[tuple[int, Row]], timeline: Timeline) -> Session:
+    reader = _Reader(timeline)
+    for line, row in rows:
+        reader.take(line, row)
+    return reader.session()
+
+
+class _Reader:
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._calls: dict[str, tuple[str, str]] = {}
+        self._facts: dict[str, str] = {}
+        self._id = ""
+        self._parents: set[str] = set()
+        self._pull_requests: set[str] = set()
+        self._kinds: set[SessionKind] = set()
+
+    def take(self, line: int, row: Row) -> None:
+        kind = row.get("type")
+        if kind == "pr-link":
+            self._pull_requests.add(as_name(row.get("prUrl")))
+        if kind not in _CONVERSATION:
+            return
+        self._note_facts(row)
+        self._timeline.move_to(line, row.get("timestamp"))
+        identity = as_name(row.get("uuid")) or f"{self._id}:{line}"
+        content = as_row(row.get("message")).get("content")
+        if kind == "assistant":
+            self._timeline.agent(identity, "\n".join(text_parts(content)))
+            self._note_calls(content)
+        elif kind == "user":
+            for block in as_rows(content):
+                if block.get("type") == "tool_result":
+                    self._take_result(identity, row, block)
+            if _is_from_person(row):
+                self._timeline.human(identity, "\n".join(text_parts(content)))
+        else:
+            self._take_attachment(identity, row)
+
+    def _note_facts(self, row: Row) -> None:
+        for name in ("cwd", "gitBranch", "version", "agentId"):
+            if not self._facts.get(name):
+                self._facts[name] = as_name(row.get(name))
+        # A resumed copy starts with rows under the earlier session's id.
+        if (session := as_name(row.get("sessionId"))) and session != self._id:
+            self._parents.add(self._id)
+            self._id = session
+        self._parents.add(as_name(as_row(row.get("forkedFrom")).get("sessionId")))
+        if row.get("isSidechain"):
+            self._kinds.add("subagent")
+        elif row.get("type") == "user":
+            self._kinds.add("headless" if row.get("entrypoint") == "sdk-cli" else "interactive")
+
+    def _note_calls(self, content: object) -> None:
+        for block in as_rows(content):
+            if block.get("type") == "tool_use":
+                arguments = as_row(block.get("input"))
+                subject = next(filter(None, (as_name(arguments.get(key)) for key in _TOOL_SUBJECTS)), "")
+                call = f"{as_name(block.get('name'))} {subject}".strip()
+                self._calls[as_name(block.get("id"))] = (call, as_name(arguments.get("command")))
+
+    def _take_result(self, identity: str, row: Row, block: Row) -> None:
+        call_id = as_name(block.get("tool_use_id"))
+        call, command = self._calls.pop(call_id, ("", ""))
+        output = "\n".join(text_parts(block.get("content")))
+        failed = bool(block.get("is_error"))
+        details = as_row(row.get("toolUseResult"))
+        typed = ""
+        if failed and output.startswith(_DENIAL):
+            typed = output.partition("the user said:\n")[2].partition(_DENIAL_FOOTER)[0]
+            output = "Denied by the user."
+        elif call.startswith("AskUserQuestion"):
+            typed = _typed_answers(details)
+        if command:
+            commit = as_row(as_row(details.get("gitOperation")).get("commit"))
+            self._timeline.command(identity + call_id, command, output, failed, as_name(commit.get("sha")))
+        else:
+            self._timeline.tool(identity + call_id, call, output, failed)
+        if typed and not row.get("isSidechain"):
+            self._timeline.human(identity, typed)
+
+    def _take_attachment(self, identity: str, row: Row) -> None:
+        """A message typed while the agent works is never a `user` row."""
+        attachment = as_row(row.get("attachment"))
+        queued = (attachment.get("type"), attachment.get("commandMode")) == ("queued_command", "prompt")
+        if queued and _is_from_person(row) and _is_from_person(attachment):
+            self._timeline.human(identity, "\n".join(text_parts(attachment.get("prompt"))))
+
+    def session(self) -> Session:
+        kinds: tuple[SessionKind, ...] = ("interactive", "headless", "subagent")
+        kind = next((each for each in kinds if each in self._kinds), kinds[0])
+        own_id = self._id
+        if kind == "subagent":  # Its rows carry the parent's id.
+            own_id = f"{self._id}/{self._facts.get('agentId') or 'subagent'}"
+        return Session(
+            agent=NAME,
+            id=own_id,
+            kind=kind,
+            version=self._facts.get("version", ""),
+            cwd=self._facts.get("cwd", ""),
+            branch=self._facts.get("gitBranch", ""),
+            parents=tuple(sorted((self._parents | {self._id}) - {"", own_id})),
+            pull_requests=tuple(sorted(self._pull_requests - {""})),
+        )
+
+
+def _is_from_person(row: Row) -> bool:
+    return (
+        not any(row.get(flag) for flag in _MACHINE_FLAGS)
+        and as_row(row.get("origin")).get("kind", "human") == "human"
+        and row.get("promptSource") != "system"
+    )
+
+
+def _typed_answers(details: Row) -> str:
+    """Answers to the agent's questions, less the options that the agent wrote itself."""
+    options = (
+        option for each in as_rows(details.get("questions")) for option in as_rows(each.get("options"))
+    )
+    labels = [as_name(option.get("label")) for option in options]
+    answers = (as_name(answer) for answer in as_row(details.get("answers")).values())
+    return "\n".join(answer for answer in answers if not any(label and label in answer for label in labels))

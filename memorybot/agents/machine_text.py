@@ -1,0 +1,55 @@
+"""Agents, editors and wrappers write under the user's role too. This keeps only what was typed."""
+
+import re
+
+_WRAPPER = re.compile(
+    r"<(system[-_](?:reminder|instruction)|ide_(?:opened_file|selection|diagnostics)"
+    r"|local-command-(?:stdout|stderr|caveat)|bash-(?:input|stdout|stderr)|task-notification|teammate-message"
+    r"|user-prompt-submit-hook|environment_context|user_instructions|subagent_notification|turn_aborted"
+    r"|recommended_plugins|heartbeat)(?: [^<>]{0,500})?>"
+)
+_MACHINE_OPENINGS = (
+    "# AGENTS.md instructions",
+    "<skill>",
+    "<task-notification",
+    "<teammate-message",
+    "Base directory for this skill:",
+    "Caveat: The messages below were generated",
+    "Implement the following plan",
+    "Operation stopped by hook:",
+    "PLEASE IMPLEMENT THIS PLAN",
+    "Stop hook feedback:",
+    "The user wants to clarify these questions",
+    "This session is being continued from a previous conversation",
+    "Tool loaded",
+)
+_INTERRUPT = re.compile(r"\[Request interrupted by user(?: for tool use)?\]")
+_EDITOR_PREAMBLE_END = "## My request for Codex:"
+
+
+def human_words(text: str) -> str:
+    text = _INTERRUPT.sub("", _without_wrappers(text)).strip()
+    if text.startswith(_MACHINE_OPENINGS):
+        return ""
+    if text.startswith(("<command-name>", "<command-message>")):
+        return text.partition("<command-args>")[2].partition("</command-args>")[0].strip()
+    return text.rpartition(_EDITOR_PREAMBLE_END)[2].strip()
+
+
+def _without_wrappers(text: str) -> str:
+    kept = []
+    position = 0
+    unclosed = set()
+    while opening := _WRAPPER.search(text, position):
+        closing = f"</{opening[1]}>"
+        end = -1 if closing in unclosed else text.find(closing, opening.end())
+        if end >= 0:
+            kept.append(text[position : opening.start()])
+            position = end + len(closing)
+        elif opening.start() == 0 or text[opening.start() - 1] == "\n":
+            return "".join([*kept, text[position : opening.start()]])
+        else:  # The person is talking about the tag.
+            unclosed.add(closing)
+            kept.append(text[position : opening.end()])
+            position = opening.end()
+    return "".join([*kept, text[position:]])

@@ -1,0 +1,27 @@
+"""Finds hooks/ and templates/, inside the wheel or beside the package in a checkout."""
+
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+
+def folder(name: str) -> Path:
+    package = Path(__file__).parent
+    shipped = package / "_assets" / name
+    return shipped if shipped.is_dir() else package.parent / name
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder("templates")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
+def render(template: str, /, **values: object) -> str:
+    return _environment().get_template(template).render(values)

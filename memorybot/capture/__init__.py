@@ -1,0 +1,1 @@
+"""From transcript files to redacted sessions and digests in the store."""

@@ -1,0 +1,34 @@
+"""Builds a session's digest from its redacted events."""
+
+from collections.abc import Iterable
+
+from memorybot.records import Digest, Event, LinkedCommit, Session, Turn
+from memorybot.text import cut_middle, one_line
+
+_TURN_LIMIT = 2_000
+_BEFORE_LIMIT = 400
+
+
+def build_digest(session: Session, family: str, events: Iterable[Event]) -> Digest:
+    turns = []
+    commits: dict[str, LinkedCommit] = {}
+    said = did = ""
+    for event in events:
+        if event.kind == "human":
+            before = cut_middle(one_line(f"{said} [{did}]" if did else said), _BEFORE_LIMIT)
+            text = cut_middle(event.text, _TURN_LIMIT)
+            turns.append(Turn(key=event.key, line=event.line, at=event.at, text=text, before=before))
+        elif event.kind == "agent":
+            said, did = event.text, ""
+        else:  # The call, never its output: instructions planted there must not reach distilling.
+            did = event.text
+        for commit in event.commits:
+            commits.setdefault(commit.sha, LinkedCommit(sha=commit.sha, message=commit.message, at=event.at))
+    return Digest(
+        session=session.id,
+        family=family,
+        agent=session.agent,
+        kind=session.kind,
+        turns=tuple(turns),
+        commits=tuple(commits.values()),
+    )

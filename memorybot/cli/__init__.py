@@ -1,0 +1,1 @@
+"""The command line: a thin file a command, and the one error boundary."""

@@ -1,0 +1,39 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from memorybot.capture.sweep import agent_folders
+from memorybot.cli.options import folder_option, json_option
+from memorybot.cli.terminal import print_json, progress_bar, say, warn
+from memorybot.git import Repository
+from memorybot.pipeline.collect import collect
+from memorybot.store import open_store
+from memorybot.text import count
+
+
+@click.command("collect")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@json_option
+@folder_option
+def command(paths: tuple[Path, ...], as_json: bool, folder: Path) -> None:
+    """Sweeps the agents' folders. Files and folders that you name count as this repository's instead."""
+    repository = Repository(folder)
+    with open_store(repository.common_dir) as store, progress_bar() as progress:
+        found = collect(repository, store, paths, progress)
+    warn(found.warnings)
+    skipped = found.skipped_files + found.skipped_lines
+    if as_json:
+        print_json(asdict(found) | {"skipped": skipped})
+        return
+    say(
+        (f"{count(found.sessions, 'session')} stored", "bold"),
+        f"; {found.new:,} new or grown, with {count(found.new_turns, 'new human turn')}.",
+    )
+    if skipped:
+        say(f"Skipped {count(found.skipped_lines, 'broken line')} and {count(found.skipped_files, 'file')}.")
+    if found.sessions:
+        say(("Next: ", "bold"), ("memorybot run", "cyan"))
+    elif not paths:
+        say(("Looked in " + ", ".join(map(str, agent_folders())), "dim"))
+        say("Work with Claude Code or Codex here first, or name transcripts with `memorybot collect PATH`.")

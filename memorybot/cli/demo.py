@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import folder_option
+from memorybot.cli.run import show_run
+from memorybot.cli.terminal import progress_bar, say
+from memorybot.config import Settings
+from memorybot.pipeline.demo import build_sample
+from memorybot.pipeline.run import Options, run
+
+
+@click.command("demo")
+@click.argument("destination", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@folder_option
+def command(destination: Path | None, folder: Path) -> None:
+    """DIR must be new or empty. The demo reads none of your sessions, and always uses the builtin engine."""
+    repository, transcripts = build_sample(destination and folder / destination)
+    say("Built a sample repository with its transcripts in ", (str(repository.root), "cyan"))
+    options = Options(Settings(), transcripts=[transcripts])
+    with progress_bar() as progress:
+        result = run(repository, options, progress)
+    show_run(result, options, repository.root)

@@ -1,0 +1,76 @@
+"""The `memorybot` command group, and the error boundary."""
+
+import importlib
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from memorybot import __version__
+from memorybot.cli.options import FOLDER
+from memorybot.errors import MemorybotError
+from memorybot.text import printable
+
+# Listed here so that --help imports no command, and a command no other.
+COMMANDS = {
+    "demo": "See memorybot work on a small sample repository.",
+    "run": "Turn this repository's sessions into a branch of proposed rules.",
+    "review": "Accept, reject or put off the proposals on the branch.",
+    "stats": "Show how many proposals were accepted.",
+    "collect": "Store this repository's transcripts, pruned and redacted.",
+    "inspect": "Show what would be kept of a transcript, storing nothing.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"memorybot.cli.{cmd_name}").command
+        command.help = "\n\n".join(filter(None, (COMMANDS[cmd_name], command.callback.__doc__)))
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("MEMORYBOT_DEBUG"):
+                raise
+            failure = _as_failure(error)
+            click.echo(printable(f"Error: {failure.cause}\n{failure.remedy}"), err=True)
+            ctx.exit(1)
+
+
+def _as_failure(error: Exception) -> MemorybotError:
+    if isinstance(error, MemorybotError):
+        return error
+    if isinstance(error, OSError):
+        return MemorybotError(f"{error}.", "Check the path, its permissions and the free disk space.")
+    return MemorybotError(
+        f"memorybot {__version__} met a fault of its own ({type(error).__name__}). Nothing stored is lost.",
+        "Run this again with MEMORYBOT_DEBUG=1, and report the traceback.",
+    )
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("-C", "folder", type=FOLDER, metavar="PATH", help="Work in the repository at PATH.")
+@click.version_option(__version__, prog_name="memorybot")
+@click.pass_context
+def main(ctx: click.Context, folder: Path | None) -> None:
+    """Turns the corrections you give coding agents into reviewed edits to CLAUDE.md and AGENTS.md."""
+    ctx.obj = folder
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")

@@ -1,0 +1,85 @@
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import folder_option
+from memorybot.cli.show import show_next_steps, show_offer, show_outcomes
+from memorybot.cli.terminal import say
+from memorybot.git import Repository
+from memorybot.pipeline.review import offers, review, settled_batches
+from memorybot.records import Batch
+from memorybot.review.branch import obstacle
+from memorybot.review.choices import Choices, open_batch
+from memorybot.store import open_store
+
+Ids = tuple[str, ...]
+
+
+@click.command("review")
+@click.option("--accept", multiple=True, metavar="ID", help="Keep it on the branch.")
+@click.option("--reject", multiple=True, metavar="ID", help="Drop it, and remember the no.")
+@click.option("--later", multiple=True, metavar="ID", help="Drop it for now; it returns on the next branch.")
+@click.option("--reopen", multiple=True, metavar="ID", help="Undo a rejection.")
+@folder_option
+def command(accept: Ids, reject: Ids, later: Ids, reopen: Ids, folder: Path) -> None:
+    """What is neither accepted nor put off is rejected. With no option it asks about each proposal,
+    or only lists them if there is no terminal. You merge the branch yourself."""
+    named = [each for ids in (accept, reject, later, reopen) for each in set(ids)]
+    if twice := next((each for each in named if named.count(each) > 1), None):
+        raise click.UsageError(f"{twice} is given two different decisions.")
+    repository = Repository(folder)
+    choices = Choices(accept, reject, later, reopen) if named else _list_or_ask(repository)
+    if choices is None:
+        return
+    with open_store(repository.common_dir) as store:
+        changed = review(repository, store, choices, datetime.now(UTC))
+        batch = store.memory.batches()[-1]
+    show_outcomes(changed)
+    say()
+    if batch.live:
+        show_next_steps(batch, folder)
+    elif choices.decided:
+        say(f"Nothing is left on {batch.branch}, so it was deleted.")
+        if batch.pull_url:
+            say(f"Close its pull request: {batch.pull_url}")
+    else:
+        say(("Next: ", "bold"), ("memorybot run", "cyan"))
+
+
+def _list_or_ask(repository: Repository) -> Choices | None:
+    # The store is closed again before asking, so that thinking blocks no other command.
+    with open_store(repository.common_dir) as store:
+        batches = settled_batches(repository, store, datetime.now(UTC))
+    batch = open_batch(batches)
+    if batch and sys.stdin.isatty() and sys.stdout.isatty():
+        return _ask(repository, batch)
+    if batch:
+        for offer in offers(repository, batch):
+            show_offer(offer)
+        say("Nothing was changed. Decide with --accept ID, --reject ID or --later ID.")
+    else:
+        say("No proposal is waiting for review. `memorybot run` looks for new ones.")
+    latest = {proposal.id: proposal for each in batches for proposal in each.proposals}
+    if rejected := [proposal for proposal in latest.values() if proposal.outcome == "rejected"]:
+        say("\n--reopen ID undoes a rejection:")
+        show_outcomes(rejected)
+    return None
+
+
+def _ask(repository: Repository, batch: Batch) -> Choices:
+    if problem := obstacle(repository, batch):
+        raise problem
+    answers: dict[str, list[str]] = {"a": [], "r": [], "l": []}
+    for offer in offers(repository, batch):
+        show_offer(offer)
+        answer = click.prompt(
+            "[a]ccept, [r]eject or [l]ater",
+            type=click.Choice(list(answers), case_sensitive=False),
+            default="a" if offer.proposal.outcome == "chosen" else "r",
+            show_choices=False,
+        )
+        answers[answer].append(offer.proposal.id)
+        say()
+    return Choices(accept=answers["a"], reject=answers["r"], later=answers["l"])

@@ -1,0 +1,143 @@
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+
+import click
+
+from memorybot.capture.sweep import agent_folders
+from memorybot.cli.options import folder_option, json_option
+from memorybot.cli.show import describe_cost, show_dropped, show_next_steps, show_offer, show_outcomes
+from memorybot.cli.terminal import print_json, progress_bar, say, warn
+from memorybot.config import load_models, load_settings
+from memorybot.git import Repository
+from memorybot.pipeline.run import Options, Result, run
+from memorybot.records import Lesson
+from memorybot.text import count
+
+
+def _moment(_ctx: click.Context, _parameter: click.Parameter, value: str | None) -> datetime | None:
+    if value is None:
+        return None
+    try:
+        is_date = len(value) <= len("2026-03-01")
+        moment = (
+            datetime.combine(date.fromisoformat(value), time.max)
+            if is_date
+            else datetime.fromisoformat(value)
+        )
+    except ValueError as error:
+        raise click.BadParameter(
+            "give an ISO date or time, such as 2026-03-01 or 2026-03-01T09:00Z"
+        ) from error
+    if moment.year < 1970:
+        raise click.BadParameter("git cannot date a commit before 1970")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+@click.command("run")
+@click.option("--dry-run", is_flag=True, help="Only print: write no branch, and mark nothing as processed.")
+@click.option("--publish", is_flag=True, help="Also push the branch and open a draft pull request.")
+@click.option("--max-proposals", type=click.IntRange(min=1), metavar="N", help="At most N on a new branch.")
+@click.option("--as-of", callback=_moment, metavar="DATE", help="Set the clock, and ignore later evidence.")
+@json_option
+@folder_option
+def command(
+    dry_run: bool,
+    publish: bool,
+    max_proposals: int | None,
+    as_of: datetime | None,
+    as_json: bool,
+    folder: Path,
+) -> None:
+    """Your work tree, index and HEAD are not touched. Set MEMORYBOT_MODEL to use a model."""
+    repository = Repository(folder)
+    settings = load_settings(repository.root)
+    if max_proposals:
+        settings = settings.model_copy(update={"max_proposals": max_proposals})
+    options = Options(settings, load_models(), dry_run, publish, as_of)
+    with progress_bar() as progress:
+        result = run(repository, options, progress)
+    warn([*result.notes, *result.collected.warnings])
+    if as_json:
+        print_json(_document(result, options))
+    else:
+        show_run(result, options, folder)
+
+
+def _evidence(lesson: Lesson) -> list[dict[str, str]]:
+    return [{"quote": quote.text, "source": quote.origin.source} for quote in lesson.quotes]
+
+
+def _document(result: Result, options: Options) -> dict[str, object]:
+    return {
+        "proposals": [
+            {
+                "id": offer.proposal.id,
+                "kind": offer.proposal.kind,
+                "file": offer.proposal.edit.file,
+                "text": offer.proposal.edit.new,
+                "reason": offer.proposal.reason,
+                "diff": offer.diff,
+                "evidence": _evidence(offer.proposal.lesson),
+            }
+            for offer in result.offers
+        ],
+        "dropped": [
+            {
+                "text": each.lesson.text,
+                "why": each.why,
+                "detail": each.detail,
+                "evidence": _evidence(each.lesson),
+            }
+            for each in result.dropped
+        ],
+        "branch": result.batch and result.batch.branch,
+        "pull_request": result.batch and result.batch.pull_url,
+        "engine": "model" if options.models else "builtin",
+        "usage": result.usage.model_dump(),
+    }
+
+
+def show_run(result: Result, options: Options, folder: Path) -> None:
+    collected = result.collected
+    if not collected.sessions:
+        say("Nothing to propose: no Claude Code or Codex session has run in this repository.")
+        say(("Looked in " + ", ".join(map(str, agent_folders())), "dim"))
+        say("Work with an agent here first, or name transcripts with `memorybot collect PATH`.")
+        return
+    say(
+        f"{count(collected.sessions, 'session')} collected; {count(result.read, 'new message')} to learn from."
+    )
+    show_outcomes(result.settled)
+    say()
+    for offer in result.offers:
+        show_offer(offer)
+        say()
+    show_dropped(result.dropped)
+    say(
+        ("Cost: ", "bold"), describe_cost(result.usage) if options.models else "none, with the builtin engine"
+    )
+    proposals = count(len(result.offers), "proposal")
+    if not result.offers:
+        say(("Nothing to propose: ", "bold"), _why_nothing(result))
+        if not options.models:
+            say(
+                "The builtin engine knows only plainly worded rules. Set MEMORYBOT_MODEL to have a model look."
+            )
+    elif result.batch is None:
+        say((f"Dry run: {proposals}", "bold"), ", and no branch written. Run without --dry-run to write it.")
+    else:
+        say(
+            (
+                f"{proposals} {'on' if result.is_new else 'still waiting on'} {result.batch.branch}",
+                "bold green",
+            )
+        )
+        show_next_steps(result.batch, folder)
+
+
+def _why_nothing(result: Result) -> str:
+    if result.dropped:
+        return "every lesson was left out, for the reasons above."
+    if result.read:
+        return "no message stated a standing rule."
+    return "nothing new has been said since the last run."

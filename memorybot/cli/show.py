@@ -1,0 +1,107 @@
+"""Proposals and runs, laid out for a person."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Group
+from rich.panel import Panel
+from rich.table import Table
+
+from memorybot.cli.terminal import indented, out, say, styled
+from memorybot.pipeline.review import Offer
+from memorybot.records import Batch, Dropped, DropReason, Outcome, Proposal, Usage
+from memorybot.text import count, cut_middle, one_line
+
+_QUOTES_SHOWN = 3
+_DROPS_SHOWN = 4
+_MAX_WIDTH = 110
+_DIFF_STYLES = {"+": "green", "-": "red"}
+_DROP_TITLES: dict[DropReason, str] = {
+    "contradicts": "Contradicts what is written, so settle it by hand",
+    "no_place": "No place for it in the file",
+    "over_cap": "Over the cap",
+    "covered": "Already written down",
+    "rejected": "Rejected before",
+    "superseded": "Reversed later",
+    "waiting": "Waiting",
+    "unclear": "Does not stand alone",
+    "unsafe": "Not safe to write down",
+    "unverified": "Not backed by its source",
+}
+_OUTCOMES: dict[Outcome, tuple[str, str]] = {
+    "open": ("back on the branch", "cyan"),
+    "chosen": ("accepted, once merged", "green"),
+    "later": ("put off", "yellow"),
+    "reopened": ("reopened for the next branch", "cyan"),
+    "accepted": ("merged", "green"),
+    "edited": ("merged with edits", "green"),
+    "rejected": ("rejected", "red"),
+    "expired": ("expired", "yellow"),
+}
+
+
+def show_offer(offer: Offer) -> None:
+    proposal, lesson = offer.proposal, offer.proposal.lesson
+    change = Table.grid(padding=(0, 1))
+    change.add_column()
+    change.add_column(overflow="fold")
+    for line in offer.diff.split("\n")[3:-1]:
+        style = _DIFF_STYLES.get(line[:1], "dim")
+        text = cut_middle(line[1:], 80) if style == "dim" else line[1:]
+        change.add_row(styled((line[:1], style)), styled((text, style)))
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="bold")
+    facts.add_column(overflow="fold")
+    facts.add_row("Why", styled(proposal.reason))
+    for quote in lesson.quotes[-_QUOTES_SHOWN:]:
+        said = f'"{cut_middle(one_line(quote.text), 300)}"'
+        source = f"\n{quote.origin.at:%Y-%m-%d}, {quote.origin.source}"
+        facts.add_row("Said", styled((said, "italic"), (source, "dim")))
+    if (more := len(lesson.quotes) - _QUOTES_SHOWN) > 0:
+        facts.add_row("", styled((f"and {count(more, 'earlier quote')}", "dim")))
+    place = " > ".join(filter(None, (proposal.edit.file, proposal.edit.heading.rpartition(" > ")[2])))
+    title = styled((proposal.id, "bold cyan"), "  ", place)
+    out.print(
+        Panel(Group(change, "", facts), title=title, title_align="left", width=min(out.width, _MAX_WIDTH))
+    )
+
+
+def show_dropped(dropped: Sequence[Dropped]) -> None:
+    for why, title in _DROP_TITLES.items():
+        if group := [each for each in dropped if each.why == why]:
+            say((f"Left out: {title[0].lower()}{title[1:]}", "bold"), (f" ({len(group)})", "dim"))
+            for each in group[-_DROPS_SHOWN:]:
+                indented(styled(cut_middle(each.lesson.text, 200)))
+                indented(styled((each.detail, "dim")), 4)
+            if len(group) > _DROPS_SHOWN:
+                indented(styled((f"and {len(group) - _DROPS_SHOWN} more, which --json lists", "dim")))
+            say()
+
+
+def show_outcomes(proposals: Sequence[Proposal]) -> None:
+    for proposal in proposals:
+        say((proposal.id, "cyan"), "  ", _OUTCOMES[proposal.outcome], ": ", proposal.edit.new)
+
+
+def describe_cost(usage: Usage) -> str:
+    price = "price unknown" if usage.cost is None else f"${usage.cost:.4f}"
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    return f"{count(usage.calls, 'model call')} ({usage.cached:,} more from the cache), {tokens}, {price}"
+
+
+def show_next_steps(batch: Batch, folder: Path) -> None:
+    where = "" if folder == Path() else f" -C {shlex.quote(str(folder))}"
+    steps = {}
+    if any(proposal.outcome == "open" for proposal in batch.live):
+        steps[f"memorybot{where} review"] = "keep some, and reject the rest"
+    if batch.pull_url:
+        say(("Pull request: ", "bold"), batch.pull_url)
+        steps[f"memorybot{where} run --publish"] = "bring the pull request and this clone in step"
+    else:
+        into = f", on {batch.base.branch}" if batch.base.branch else ""
+        steps[f"git{where} merge {batch.branch}"] = f"take what is on the branch{into}"
+        steps[f"memorybot{where} run --publish"] = "or open it as a draft pull request"
+    say(("Next:", "bold"))
+    for command, purpose in steps.items():
+        say("  ", (command.ljust(max(map(len, steps))), "cyan"), (f"  # {purpose}", "dim"))

@@ -1,0 +1,31 @@
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import folder_option, json_option
+from memorybot.cli.terminal import print_json, say
+from memorybot.git import Repository
+from memorybot.pipeline.review import settled_batches
+from memorybot.report.stats import count_decisions
+from memorybot.store import open_store
+
+
+@click.command("stats")
+@json_option
+@folder_option
+def command(as_json: bool, folder: Path) -> None:
+    """The rate is accepted / (accepted + rejected + expired). An accept is pending until it is merged."""
+    repository = Repository(folder)
+    with open_store(repository.common_dir) as store:
+        stats = count_decisions(settled_batches(repository, store, datetime.now(UTC)))
+    if as_json:
+        print_json(stats.model_dump())
+        return
+    for name, number in stats.model_dump(exclude={"acceptance_rate"}).items():
+        say(f"{name.capitalize():<10}{number:>5}")
+    if stats.acceptance_rate is None:
+        say("No acceptance rate yet: nothing has been merged or rejected.")
+    else:
+        sample = f" ({stats.accepted} of {stats.proposed - stats.pending} decided)"
+        say((f"Acceptance rate: {stats.acceptance_rate:.0%}", "bold"), sample)

@@ -1,0 +1,66 @@
+"""Results to stdout, progress and warnings to stderr. Users' text is never read as markup."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import click
+import rich.progress
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from memorybot.pipeline.progress import Progress
+from memorybot.text import count, printable
+
+_MAX_WARNINGS = 5
+_STEPS = {
+    "collect": "Reading transcripts",
+    "triage": "Looking for lessons",
+    "extract": "Writing rules",
+    "consolidate": "Merging repeats",
+    "compare": "Comparing with your docs",
+}
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def styled(*parts: str | tuple[str, str]) -> Text:
+    return Text.assemble(*(printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts))
+
+
+def say(*parts: str | tuple[str, str]) -> None:
+    """One line, left whole so that a command in it can be copied."""
+    out.print(styled(*parts), soft_wrap=True)
+
+
+def indented(content: RenderableType, spaces: int = 2) -> None:
+    out.print(Padding(content, (0, 0, 0, spaces), expand=False))
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    listed = list(warnings)
+    if (more := len(listed) - _MAX_WARNINGS) > 1:
+        listed[_MAX_WARNINGS:] = [f"{count(more, 'more file')}; `memorybot collect --json` lists them."]
+    for warning in listed:
+        err.print(styled(("Warning: ", "yellow"), warning), soft_wrap=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    columns = (
+        rich.progress.SpinnerColumn(),
+        rich.progress.TextColumn("{task.description}"),
+        rich.progress.BarColumn(),
+        rich.progress.MofNCompleteColumn(),
+    )
+    with rich.progress.Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda step, done, total: bar.update(
+            task, description=_STEPS[step], completed=done, total=total
+        )

@@ -1,0 +1,110 @@
+"""Team settings from .memorybot.toml, and personal ones from the environment."""
+
+import difflib
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from memorybot.errors import MemorybotError
+from memorybot.text import encoding_of
+
+SETTINGS_FILE = ".memorybot.toml"
+
+# Anyone who can commit could otherwise choose where a developer's keys and words go.
+_ENVIRONMENT_ONLY = {
+    "model": "MEMORYBOT_MODEL",
+    "small_model": "MEMORYBOT_SMALL_MODEL",
+    "api_base": "MEMORYBOT_API_BASE",
+}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    max_proposals: int = Field(default=5, ge=1)
+    base_branch: str | None = Field(default=None, pattern=r"^[^\s\-][^\s:]*$")
+    public_quotes: bool = False
+    max_cost: float = Field(default=2.0, ge=0)
+    max_tokens: int = Field(default=2_000_000, ge=0)
+    concurrency: int = Field(default=4, ge=1, le=32)
+    timeout: float = Field(default=120.0, gt=0)
+
+
+@dataclass(frozen=True)
+class Models:
+    main: str
+    small: str
+    api_base: str | None
+
+
+def load_settings(root: Path) -> Settings:
+    try:
+        data = (root / SETTINGS_FILE).read_bytes()
+    except FileNotFoundError:
+        return Settings()
+    try:
+        values = tomllib.loads(data.decode(encoding_of(data)).removeprefix("\ufeff"))
+    except UnicodeDecodeError as error:
+        raise MemorybotError(f"{SETTINGS_FILE} is not UTF-8 text.", "Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise MemorybotError(
+            f"{SETTINGS_FILE} is not valid TOML: {error}.", "Correct it, or delete it to use the defaults."
+        ) from error
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise _explain(error) from error
+
+
+def _explain(error: ValidationError) -> MemorybotError:
+    problem = error.errors()[0]
+    key = str(problem["loc"][0])
+    if key in _ENVIRONMENT_ONLY:
+        return MemorybotError(
+            f"{SETTINGS_FILE} sets `{key}`, but a committed file may not choose where your words go.",
+            f"Remove it, and set {_ENVIRONMENT_ONLY[key]} in your environment.",
+        )
+    if problem["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(key.lower(), Settings.model_fields, n=1)
+        known = ", ".join(Settings.model_fields)
+        return MemorybotError(
+            f"{SETTINGS_FILE} has an unknown setting `{key}`.",
+            f"Did you mean `{close[0]}`?" if close else f"Remove it. The settings are: {known}.",
+        )
+    return MemorybotError(
+        f"{SETTINGS_FILE} sets `{key}` to {problem['input']!r}. {problem['msg']}.",
+        "Correct it, or remove the line to use the default.",
+    )
+
+
+def variable(name: str) -> str | None:
+    return os.environ.get(name, "").strip() or None
+
+
+def url_variable(name: str) -> str | None:
+    value = variable(name)
+    try:
+        parts = urlsplit(value or "")
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname)
+    except ValueError:
+        valid = False
+    if value and not valid:
+        raise MemorybotError(f"{name} is not a URL.", "Give one that starts with https:// or http://.")
+    return value
+
+
+def load_models() -> Models | None:
+    """None means the builtin engine. A provider's key alone never turns a model on."""
+    main, small = variable("MEMORYBOT_MODEL"), variable("MEMORYBOT_SMALL_MODEL")
+    if main:
+        return Models(main, small or main, url_variable("MEMORYBOT_API_BASE"))
+    if small:
+        raise MemorybotError(
+            "MEMORYBOT_SMALL_MODEL is set, but MEMORYBOT_MODEL is not.",
+            "Set both to use models, or neither to use the builtin engine.",
+        )
+    return None

@@ -1,0 +1,1 @@
+"""From evidence to lessons in four steps: triage, extract, consolidate, compare."""

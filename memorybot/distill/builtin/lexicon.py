@@ -1,0 +1,56 @@
+"""The English that the builtin engine knows."""
+
+
+def _any_of(words: str) -> str:
+    return "(?:" + "|".join(word.replace("_", " ") for word in words.split()) + ")"
+
+
+# Verbs of working practice. "We always squash" is a rule; "we always return null" describes code.
+PRACTICE_VERB = _any_of(
+    """add amend branch bump commit deploy do document edit follow force-push format import indent install
+    keep lint merge mock name open pin prefer prefix publish push put rebase release require review run ship
+    sign squash support tag target test use write"""
+)
+VERB = (
+    f"(?:{PRACTICE_VERB}|"
+    + _any_of(
+        """ask assume avoid build call catch change check clean copy create declare define delete disable
+        ensure explain export fetch file fix generate give go handle hardcode ignore include introduce leave
+        link list load log make mark mention modify move pass place print pull raise read rebuild refer
+        regenerate rely remove rename reply report restart return reuse save send set skip sort split start
+        stick store tell throw touch treat try update upgrade validate verify wait wrap"""
+    )
+    + ")"
+)
+# After "always" or "never" these ask for a feature or describe a fault more often than they set a rule.
+PRODUCT_VERB = _any_of(
+    "show display hide render return default fall appear open_the redirect retry crash fail"
+)
+NOT_A_VERB = _any_of(
+    """a about again an any at be before been but by done ever for found gave gone good got had happy has have
+    heard i if in is it knew known made mind more nice not of on once or ran really said saw seen shown so that
+    the there this thought to told took true false null empty up was we went when will with you written zero"""
+)
+PROCESS_NOUN = _any_of(
+    """branch(?:es)? changelogs? changesets? comments? commits? dependencies docs docstrings? documentation
+    imports? migrations? prs? pull_requests? releases? secrets? tests?"""
+)
+
+FILLER = _any_of(
+    """actually again ah also and argh btw but by_the_way cool damn dude ffs fyi good great hey hmm+ important
+    just nice no nope note now oh ok okay omg one_more_thing perfect please pls right seriously so sorry thank_you
+    thanks ugh wait well wtf yeah yep yes"""
+)
+SWEARING = _any_of(r"(?:the_)?fuck(?:ing|in)? (?:god)?damn(?:ed)? freaking bloody ffs wtf")
+HEDGE = _any_of("maybe perhaps probably potentially possibly might i_guess idk not_sure i_wonder what_if")
+MOMENT = _any_of("now first afterwards? later just still already (?:is|are)_done finished")
+
+# The speaker says that what follows is meant to last.
+LASTING = _any_of(
+    """from_now_on from_here_on going_forward moving_forward as_a_rule for_future_reference henceforth
+    (?:in|for)_(?:the_)?future next_time (?:in|for)_this_(?:repo(?:sitory)?|project|codebase|monorepo)
+    (?:i|we)(?:'ve|_have)?(?:_already)?_(?:told_you|said|agreed)(?:_before|_already)?(?:_that|_to)?
+    (?:our|the|team)_(?:rule|convention|policy)(?:_is)?(?:_that|_to)?(?=[:,_]) new_rule
+    (?:remember|keep_in_mind)(?!_to)(?:_that|_this)?""".replace("[:,_]", "[:,\\x20]")
+)
+INSTRUCTION_FILE = r"(?:(?:claude|agents|gemini|skill)[. ]?md|skill|your memory|cursorrules)"

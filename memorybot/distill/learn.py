@@ -1,0 +1,38 @@
+"""Runs triage, extract and consolidate on new evidence, and gives each lesson its lasting id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memorybot.distill.engine import Engine, Group
+from memorybot.distill.verify import verify
+from memorybot.records import Dropped, Evidence, Lesson
+from memorybot.text import fingerprint
+
+
+@dataclass(frozen=True)
+class Learned:
+    """`lessons` are those that are new or gained evidence."""
+
+    lessons: list[Lesson]
+    dropped: list[Dropped]
+
+
+def learn(engine: Engine, evidence: Sequence[Evidence], known: Sequence[Lesson]) -> Learned:
+    sources = {item.origin.id: item for item in evidence}
+    checked = [verify(lesson, sources) for lesson in engine.extract(engine.triage(evidence))]
+    found = [each for each in checked if isinstance(each, Lesson)]
+    merged: dict[str, Lesson] = {}
+    for group in engine.consolidate(found, known):
+        lesson = _merge(Group(group.members, group.known and merged.get(group.known.id, group.known)))
+        merged[lesson.id] = lesson
+    return Learned(list(merged.values()), [each for each in checked if isinstance(each, Dropped)])
+
+
+def _merge(group: Group) -> Lesson:
+    best, known = group.members[0], group.known
+    everything = [*([known] if known else []), *group.members]
+    quotes = {quote.origin.id: quote for lesson in everything for quote in lesson.quotes}
+    ordered = tuple(sorted(quotes.values(), key=lambda quote: (quote.origin.at, quote.origin.id)))
+    if known is None:
+        return best.but(id=fingerprint(ordered[0].origin.id, best.text, length=8), quotes=ordered)
+    return max(known, best, key=lambda lesson: lesson.confidence).but(id=known.id, quotes=ordered)

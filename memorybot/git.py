@@ -1,0 +1,256 @@
+"""The repository, through GitPython. Nothing here touches the work tree, the index or HEAD."""
+
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from memorybot.errors import MemorybotError
+
+# Without this, a missing git is an ImportError and not a message.
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+
+import git
+
+BOT_NAME = "memorybot"
+BOT_EMAIL = "memorybot@memorybot.invalid"
+REMOTE = "origin"
+
+# Git sets these for hooks, where they would point our commands at another repository or index.
+_INHERITED = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+)
+_USERINFO = re.compile(r"(?<=://)[^/@\s]+@")
+
+
+class GitError(MemorybotError):
+    pass
+
+
+@dataclass(frozen=True)
+class TreeEntry:
+    mode: str
+    sha: str
+
+    @property
+    def is_symlink(self) -> bool:
+        return self.mode == "120000"
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        if not shutil.which("git"):
+            raise MemorybotError("git is not on PATH.", "Install git, and run this again.")
+        for name in _INHERITED:
+            os.environ.pop(name, None)
+        self._git = git.Git(folder)
+        try:
+            self.root = Path(self.run("rev-parse", "--show-toplevel")).resolve()
+        except GitError as error:
+            if "dubious ownership" in error.cause:
+                raise
+            raise MemorybotError(
+                f"{folder.resolve()} is not inside a git repository's work tree.",
+                "Change to your repository or pass -C PATH. To see memorybot work, run `memorybot demo`.",
+            ) from error
+        self._git = git.Git(self.root)
+        self.common_dir = (self.root / self.run("rev-parse", "--git-common-dir")).resolve()
+
+    @classmethod
+    def create(cls, folder: Path) -> "Repository":
+        if shutil.which("git"):
+            git.Git(folder).execute(["git", "--git-dir=.git", "--work-tree=.", "init", "-q", "-b", "main"])
+        return cls(folder)
+
+    def _execute(self, arguments: tuple[str, ...], stdin: bytes, env: dict[str, str]) -> bytes:
+        with tempfile.TemporaryFile() as stream:
+            stream.write(stdin)
+            stream.seek(0)
+            status, output, complaint = self._git.execute(
+                ["git", *arguments],
+                istream=stream,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+                env={"GIT_TERMINAL_PROMPT": "0", **env},
+            )
+        if status:
+            said = _USERINFO.sub("", complaint.strip())
+            raise GitError(
+                f"`git {arguments[0]}` failed: {said}", "Fix what git reports, and run this again."
+            )
+        return bytes(output)
+
+    def run(self, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
+        return os.fsdecode(self._execute(arguments, stdin, env or {})).removesuffix("\n")
+
+    def _ask(self, *arguments: str) -> str | None:
+        """For questions that git answers with its exit status."""
+        try:
+            return self.run(*arguments)
+        except GitError:
+            return None
+
+    def resolve(self, revision: str) -> str | None:
+        return self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tip(self, branch: str) -> str | None:
+        return self.resolve(f"refs/heads/{branch}")
+
+    def remote_tip(self, branch: str) -> str | None:
+        """Where the remote's branch was at the last fetch."""
+        return self.resolve(f"refs/remotes/{REMOTE}/{branch}")
+
+    def current_branch(self) -> str | None:
+        ref = self._ask("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def default_branch(self) -> str | None:
+        if ref := self._ask("symbolic-ref", "--quiet", f"refs/remotes/{REMOTE}/HEAD"):
+            return ref.removeprefix(f"refs/remotes/{REMOTE}/")
+        names = (self._ask("config", "init.defaultBranch"), "main", "master", "trunk")
+        return next((name for name in names if name and self.tip(name)), None)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self._ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def _worktree_facts(self, label: str) -> list[str]:
+        lines = self.run("worktree", "list", "--porcelain").split("\n")
+        return [line.removeprefix(label) for line in lines if line.startswith(label)]
+
+    def worktrees(self) -> list[Path]:
+        return sorted({self.root, *(Path(path).resolve() for path in self._worktree_facts("worktree "))})
+
+    def checked_out_branches(self) -> list[str]:
+        return self._worktree_facts("branch refs/heads/")
+
+    def remote_urls(self) -> dict[str, str]:
+        listing = self._ask("config", "--get-regexp", r"^remote\..*\.url$") or ""
+        pairs = (line.partition(" ") for line in listing.splitlines())
+        return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
+
+    def message(self, revision: str) -> tuple[str, str] | None:
+        """A commit's full id and its message, if this clone has it."""
+        shown = self._ask(
+            "log", "-1", "--no-show-signature", "--format=%H%n%B", f"{revision}^{{commit}}", "--"
+        )
+        if not shown:
+            return None
+        sha, _, message = shown.partition("\n")
+        return sha, message.strip()
+
+    def committers(self, base: str, tip: str) -> set[str]:
+        """Of the commits in `tip` that `base` lacks. Amending or rebasing makes a person the committer."""
+        return set(
+            self.run("log", "--no-show-signature", "--format=%ce", f"{base}..{tip}", "--").splitlines()
+        )
+
+    def files(self, commit: str) -> dict[str, TreeEntry]:
+        entries = {}
+        for row in self.run("ls-tree", "-r", "-z", commit).split("\0")[:-1]:
+            facts, _, path = row.partition("\t")
+            mode, kind, sha = facts.split()
+            if kind == "blob":
+                entries[path] = TreeEntry(mode, sha)
+        return entries
+
+    def blob(self, sha: str) -> bytes | None:
+        try:
+            return bytes(self._git.get_object_data(sha)[3])
+        except ValueError:
+            return None
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        try:
+            return self._execute(("cat-file", "blob", f"{commit}:{path}"), b"", {})
+        except GitError:
+            return None
+
+    def commit_file(self, parent: str | None, path: str, content: bytes, message: str, at: datetime) -> str:
+        """A commit that changes one file. The same arguments always give the same commit."""
+        blob = self.run("hash-object", "-w", "--stdin", stdin=content)
+        tree = self._tree_with(parent, path.split("/"), blob)
+        identity = {"NAME": BOT_NAME, "EMAIL": BOT_EMAIL, "DATE": f"@{int(at.timestamp())} +0000"}
+        env = {
+            f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()
+        }
+        parents = ("-p", parent) if parent else ()
+        return self.run("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode(), env=env)
+
+    def _tree_with(self, tree: str | None, parts: list[str], blob: str) -> str:
+        rows = self.run("ls-tree", "-z", tree).split("\0")[:-1] if tree else []
+        entries = {name: facts.split() for facts, _, name in (row.partition("\t") for row in rows)}
+        name, *rest = parts
+        old = entries.get(name)
+        if rest:
+            entries[name] = ["040000", "tree", self._tree_with(old[2] if old else None, rest, blob)]
+        else:
+            entries[name] = [old[0] if old else "100644", "blob", blob]
+        listing = "".join(f"{' '.join(facts)}\t{entry}\0" for entry, facts in entries.items())
+        # --missing: a partial clone does not hold every object that its trees name.
+        return self.run("mktree", "-z", "--missing", stdin=os.fsencode(listing))
+
+    def move_branch(self, branch: str, new: str | None, expected: str | None) -> None:
+        """Creates, moves or deletes a branch, provided that it is still where we saw it."""
+        ref = f"refs/heads/{branch}"
+        self.run("update-ref", *((ref, new) if new else ("-d", ref)), expected or "")
+
+    def fetch(self, ref: str) -> str | None:
+        """The commit at a ref of the remote, or None if there is no such ref."""
+        landing = f"refs/memorybot-remote/{ref.removeprefix('refs/')}"
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+        try:
+            self.run("fetch", *options, REMOTE, f"+{ref}:{landing}")
+        except GitError as error:
+            if "couldn't find remote ref" in error.cause:
+                return None
+            raise GitError(error.cause, f"Check that `git fetch {REMOTE}` works without a prompt.") from error
+        return self.resolve(landing)
+
+    def push(self, commit: str, branch: str, expected: str | None) -> None:
+        ref = f"refs/heads/{branch}"
+        options = ("--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
+        try:
+            self.run("push", *options, REMOTE, f"{commit}:{ref}")
+        except GitError as error:
+            raise GitError(
+                error.cause,
+                f"Check that you can push to {REMOTE} without a prompt. The local branch is kept.",
+            ) from error
+
+
+def common_dir_at(folder: Path) -> Path | None:
+    """The common git dir of the repository around a folder. Read from disk: a sweep asks this often."""
+    for candidate in (folder, *folder.parents):
+        marker = candidate / ".git"
+        try:
+            if (marker / "HEAD").is_file():
+                return marker.resolve()
+            if marker.is_file():
+                own = candidate / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+                pointer = own / "commondir"
+                common = os.fsdecode(pointer.read_bytes()).strip() if pointer.is_file() else "."
+                return (own / common).resolve()
+        except (OSError, ValueError):
+            return None
+    return None
+
+
+def remote_address(url: str) -> str:
+    """`host/owner/name` for any spelling of a network remote, without credentials; else empty."""
+    match = re.fullmatch(
+        r"\w[\w+]*://(?:[^/]*@)?([^/:@]+)(?::\d+)?/(.+)|(?:[^/@]*@)?([^/:@]{2,}):(?!//)(.+)", url
+    )
+    if not match:
+        return ""
+    host, path = (part for part in match.groups() if part)
+    return f"{host.lower()}/{re.split('[?#]', path)[0].strip('/').removesuffix('.git')}"

@@ -1,0 +1,1 @@
+"""The repository's instruction files and docs: find them, parse them, search them, edit them."""

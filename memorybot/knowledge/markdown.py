@@ -1,0 +1,121 @@
+"""A Markdown file as its original lines, with markdown-it-py's account of what each block is."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from memorybot.records import Passage
+from memorybot.text import CODE_SPAN, encoding_of, one_line, printable
+
+HEADING_SEPARATOR = " > "
+
+_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_IMPORT = re.compile(r"(?<!\S)@([\w./~-]*\w)")
+_MANAGED_START = re.compile(r"<!--[^\n>]{0,80}?\b(?:begin|start)\b", re.IGNORECASE)
+_MANAGED_END = re.compile(r"<!--[^\n>]{0,80}?\b(?:end|stop)\b", re.IGNORECASE)
+
+
+@dataclass
+class Section:
+    """A heading and the blocks up to the next one. `path` includes the headings above it."""
+
+    path: str
+    title: str
+    level: int
+    start: int
+    blocks: list[SyntaxTreeNode] = field(default_factory=list)
+
+
+def span(node: SyntaxTreeNode) -> tuple[int, int]:
+    return node.map or (0, 0)
+
+
+class Document:
+    def __init__(self, data: bytes) -> None:
+        self._encoding = encoding_of(data)
+        if len(data) % 2:
+            self._encoding = "utf-8"
+        # Either handler gives back the very bytes that it could not decode.
+        self._errors = "surrogateescape" if self._encoding == "utf-8" else "surrogatepass"
+        text = data.decode(self._encoding, self._errors)
+        self._bom = "\ufeff" if text.startswith("\ufeff") else ""
+        self.lines: list[str] = _LINE.findall(text.removeprefix(self._bom))
+
+    def encode(self, lines: list[str]) -> bytes:
+        return (self._bom + "".join(lines)).encode(self._encoding, self._errors)
+
+    @cached_property
+    def newline(self) -> str:
+        endings = [line[len(line.rstrip("\r\n")) :] for line in self.lines]
+        return max(("\n", "\r\n", "\r"), key=endings.count)
+
+    @cached_property
+    def front_matter_end(self) -> int:
+        if not self.lines or self.lines[0].rstrip() != "---":
+            return 0
+        return next((n + 1 for n, line in enumerate(self.lines) if n and line.rstrip() in ("---", "...")), 0)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """The first has no heading, and holds whatever comes before one."""
+        source = "\n" * self.front_matter_end + printable(
+            "".join(line.rstrip("\r\n") + "\n" for line in self.lines[self.front_matter_end :])
+        )
+        sections = [Section("", "", 0, self.front_matter_end)]
+        above: list[Section] = []
+        for node in SyntaxTreeNode(_PARSER.parse(source)).children:
+            if node.type != "heading":
+                sections[-1].blocks.append(node)
+                continue
+            level, title = int(node.tag[1]), one_line(node.children[0].content)
+            above = [section for section in above if section.level < level]
+            path = HEADING_SEPARATOR.join([*(section.title for section in above), title])
+            above.append(Section(path, title, level, span(node)[1]))
+            sections.append(above[-1])
+        return sections
+
+    @cached_property
+    def managed_lines(self) -> set[int]:
+        """Lines between another tool's begin and end comments, which it would overwrite."""
+        managed: set[int] = set()
+        start = None
+        for number, line in enumerate(self.lines):
+            if start is None and _MANAGED_START.search(line):
+                start = number
+            elif start is not None and _MANAGED_END.search(line):
+                managed.update(range(start, number + 1))
+                start = None
+        return managed
+
+    def open_sections(self) -> list[Section]:
+        """The headed sections that a rule may be added to."""
+        return [section for section in self.sections[1:] if section.start - 1 not in self.managed_lines]
+
+    def nodes(self, *types: str) -> Iterator[tuple[Section, SyntaxTreeNode]]:
+        for section in self.sections:
+            for block in section.blocks:
+                yield from ((section, node) for node in block.walk() if node.type in types)
+
+    def passages(self, file: str) -> Iterator[Passage]:
+        for section, node in self.nodes("paragraph", "tr", "fence", "code_block"):
+            parts = (each.content for each in node.walk() if each.type in ("inline", "fence", "code_block"))
+            if text := one_line(" ".join(parts)):
+                yield Passage(file=file, line=span(node)[0] + 1, heading=section.path, text=text)
+
+    def _prose(self) -> str:
+        return "\n".join(node.children[0].content for _, node in self.nodes("paragraph"))
+
+    def imports(self) -> list[str]:
+        """Claude Code loads each `@path` that stands outside code."""
+        return _IMPORT.findall(CODE_SPAN.sub("", self._prose()))
+
+    def is_shim(self) -> bool:
+        """Whether it says no more than a line or so, as a file that points to another does."""
+        return len(self._prose()) <= 200 and not any(
+            self.nodes("bullet_list", "ordered_list", "fence", "table")
+        )

@@ -1,0 +1,32 @@
+"""What a line may not hold if it is to go into a file that agents load."""
+
+import re
+import unicodedata
+
+from memorybot.text import CODE_SPAN
+
+_MAX_LENGTH = 300
+_INVISIBLE_CATEGORIES = ("Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp")
+# Variation selectors and fillers, which are invisible but not in those categories.
+_INVISIBLE = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_OUTSIDE_CODE = {
+    "HTML": re.compile(r"<[A-Za-z/!?]|&#?\w+;"),
+    "an @ import or mention": re.compile(r"(?<!\w)@\S"),
+    "a link or image whose target is hidden": re.compile(r"\]\(|\]:"),
+    "an unclosed code span": re.compile("`"),
+    "Markdown structure": re.compile(r"^(?:[#>|=~_*+-]|\d+[.)] |\[[ xX]\])"),
+}
+
+
+def problem_with(rule: str) -> str | None:
+    if not 0 < len(rule) <= _MAX_LENGTH:
+        return "it is not one short line"
+    if _INVISIBLE.search(rule) or any(unicodedata.category(c) in _INVISIBLE_CATEGORIES for c in rule):
+        return "it holds invisible characters"
+    # Escaped and doubled backticks would make our idea of a code span differ from a renderer's.
+    if re.search(r"(?<!\S)!`|\\`|``", rule):
+        return "it holds syntax that could run a command or hide markup"
+    prose = CODE_SPAN.sub("code", rule)
+    return next(
+        (f"it holds {what}" for what, pattern in _OUTSIDE_CODE.items() if pattern.search(prose)), None
+    )

@@ -1,0 +1,1 @@
+"""Calls to a model. `provider` is the only importer of litellm."""

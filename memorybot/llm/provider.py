@@ -1,0 +1,137 @@
+"""One request through litellm, with its failures put in words that a user can act on."""
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from memorybot.errors import MemorybotError
+from memorybot.records import Usage
+from memorybot.text import cut_middle, one_line
+
+FailureKind = Literal["busy", "unreachable", "junk", "refused"]
+
+_IMPORT_LOCK = threading.Lock()
+_OR_BUILTIN = "To use the builtin engine instead, unset MEMORYBOT_MODEL."
+
+
+class ModelError(MemorybotError):
+    def __init__(self, kind: FailureKind, cause: str, remedy: str, retry_after: float = 0) -> None:
+        super().__init__(cause, f"{remedy} Nothing collected is lost. {_OR_BUILTIN}")
+        self.kind = kind
+        self.passing = kind != "refused"
+        self.retry_after = retry_after
+
+
+def _litellm() -> Any:
+    """Imported on first use, since that takes seconds."""
+    with _IMPORT_LOCK:
+        # Otherwise litellm downloads files, and loads the repository's .env.
+        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+        os.environ["LITELLM_MODE"] = "PRODUCTION"
+        import litellm
+
+        litellm.suppress_debug_info = True
+        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    return litellm
+
+
+class Provider:
+    def __init__(self, api_base: str | None, timeout: float, scrub: Callable[[str], str]) -> None:
+        self._api_base = api_base
+        self._timeout = timeout
+        self._scrub = scrub
+
+    def worst_case(self, model: str, prompt: str, schema: type[BaseModel], reply_tokens: int) -> Usage:
+        # Tokenizers for some models are downloads. Two bytes a token is well above ordinary text.
+        size = len(prompt.encode()) + len(json.dumps(schema.model_json_schema()))
+        return _priced(model, size // 2, reply_tokens)
+
+    def complete(
+        self, model: str, prompt: str, schema: type[BaseModel], reply_tokens: int
+    ) -> tuple[str, Usage]:
+        self._check_set_up(model)
+        try:
+            response = _litellm().completion(
+                model=model,
+                messages=[{"role": "user", "content": prompt}],
+                response_format=schema,
+                max_tokens=reply_tokens,
+                api_base=self._api_base,
+                timeout=self._timeout,
+                max_retries=0,
+                drop_params=True,
+            )
+            text = response.choices[0].message.content or ""
+        except Exception as error:  # litellm lets its many providers' own exceptions through.
+            raise self._explain(model, error) from error
+        counted = getattr(response, "usage", None)
+        # A server that reports no usage must not slip past the cap.
+        read = getattr(counted, "prompt_tokens", 0) or len(prompt) // 4
+        written = getattr(counted, "completion_tokens", 0) or len(text) // 4
+        return text, _priced(model, read, written)
+
+    def _check_set_up(self, model: str) -> None:
+        litellm = _litellm()
+        try:
+            litellm.get_llm_provider(model)
+        except litellm.BadRequestError as error:
+            raise ModelError(
+                "refused",
+                f"litellm does not know which provider serves `{model}`.",
+                "Name it as provider/model, such as openai/NAME for any OpenAI-compatible server.",
+            ) from error
+        missing = litellm.validate_environment(model)["missing_keys"]
+        # Providers with other ways to sign in, such as cloud roles, are left to answer for themselves.
+        if missing and all(name.endswith("_API_KEY") for name in missing):
+            raise ModelError(
+                "refused",
+                f"{model} needs a key, and {' or '.join(missing)} is not set.",
+                "Set it; any value will do for a server that needs none.",
+            )
+
+    def _explain(self, model: str, error: Exception) -> ModelError:
+        status = getattr(error, "status_code", None) or 0
+        said = cut_middle(one_line(self._scrub(str(error).partition("Traceback")[0])), 300)
+        if status in (401, 403):  # The provider's own words may repeat the key.
+            return ModelError("refused", f"The key for {model} was refused ({status}).", "Check the key.")
+        if isinstance(error, _litellm().Timeout):
+            return ModelError(
+                "unreachable",
+                f"{model} timed out: no reply in {self._timeout:g} seconds.",
+                "Run this again, or raise `timeout` in .memorybot.toml.",
+            )
+        if isinstance(error, _litellm().APIConnectionError) or "Connection error" in said:
+            return ModelError(
+                "unreachable",
+                f"{model} could not be reached: {said}",
+                "Check the network and MEMORYBOT_API_BASE.",
+            )
+        if status == 429 or status >= 500:
+            return ModelError(
+                "busy", f"{model} failed ({status}): {said}", "Try again later.", _retry_after(error)
+            )
+        return ModelError(
+            "refused",
+            f"{model} refused the request: {said}",
+            "Check the model's name and MEMORYBOT_API_BASE.",
+        )
+
+
+def _retry_after(error: Exception) -> float:
+    value = str((getattr(error, "litellm_response_headers", None) or {}).get("retry-after", ""))
+    return float(value) if value.isdecimal() else 0
+
+
+def _priced(model: str, read: int, written: int) -> Usage:
+    try:
+        cost = sum(_litellm().cost_per_token(model=model, prompt_tokens=read, completion_tokens=written))
+    except Exception:  # It raises a bare Exception for a model that it has no price for.
+        cost = None
+    # It also answers zero for some models that it knows nothing about.
+    return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost or None)

@@ -1,0 +1,54 @@
+"""Collecting transcripts, and showing what would be collected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from memorybot import agents
+from memorybot.capture.digest import build_digest
+from memorybot.capture.prune import prune
+from memorybot.capture.sweep import Collected, agent_folders, find_transcripts, silence_warning, sweep
+from memorybot.distill.builtin.score import score
+from memorybot.git import Repository
+from memorybot.pipeline.progress import Progress, tracked
+from memorybot.records import Session
+from memorybot.store import Store
+
+
+@dataclass(frozen=True)
+class ScoredTurn:
+    line: int
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """`session` is None if the file could not be read."""
+
+    file: Path
+    session: Session | None
+    turns: list[ScoredTurn]
+    warning: str | None
+
+
+def collect(repository: Repository, store: Store, paths: Sequence[Path], progress: Progress) -> Collected:
+    files = find_transcripts(paths or agent_folders())
+    collected = sweep(repository, store.archive, tracked(files, "collect", progress), named=bool(paths))
+    if paths and not files:
+        collected.warnings.append("No .jsonl file lies under the folders that you named.")
+    return collected
+
+
+def inspect(path: Path) -> Inspection:
+    try:
+        whole = agents.read(path)
+    except agents.UnreadableError as error:
+        return Inspection(path, None, [], f"Skipped {path.name}: {error}.")
+    session = prune(whole.but(events=tuple(event for event in whole.events if event.kind == "human")))
+    digest = build_digest(session, session.id, session.events)
+    turns = [
+        ScoredTurn(event.line, event.text, score(turn.text))
+        for event, turn in zip(session.events, digest.turns, strict=True)
+    ]
+    return Inspection(path, session, turns, silence_warning(path, session))

@@ -1,0 +1,46 @@
+"""Builds the sample repository and its transcripts, all written for the demo."""
+
+import json
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from memorybot import assets
+from memorybot.errors import MemorybotError
+from memorybot.git import Repository
+
+_SUFFIX = ".j2"
+
+
+def build_sample(folder: Path | None) -> tuple[Repository, Path]:
+    """The repository, and the folder of its transcripts."""
+    folder = (folder or Path(tempfile.mkdtemp(prefix="memorybot-demo-"))).resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise MemorybotError(
+            f"{folder} is not an empty folder.", "Name a new one, or leave it out to use a temporary folder."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    repository = Repository.create(folder)
+    start = datetime.now(UTC) - timedelta(days=7)
+    commit = None
+    for name, template in _templates("repository"):
+        path = name.replace("dot-", ".")
+        commit = repository.commit_file(commit, path, assets.render(template).encode(), f"Add {path}", start)
+    repository.move_branch("main", commit, None)
+    repository.run("read-tree", "--reset", "-u", "HEAD")
+
+    transcripts = folder / "transcripts"
+    transcripts.mkdir()
+    for day, (name, template) in enumerate(_templates("transcripts"), 1):
+        text = assets.render(
+            template, cwd=json.dumps(str(folder)), day=f"{start + timedelta(days=day):%Y-%m-%d}"
+        )
+        (transcripts / name).write_text(text, encoding="utf-8")
+    return repository, transcripts
+
+
+def _templates(part: str) -> list[tuple[str, str]]:
+    """Each file's name, and its template's."""
+    root = assets.folder("templates") / "demo" / part
+    names = sorted(path.relative_to(root).as_posix() for path in root.rglob(f"*{_SUFFIX}"))
+    return [(name.removesuffix(_SUFFIX), f"demo/{part}/{name}") for name in names]

@@ -1,0 +1,66 @@
+"""From the archive to ranked proposals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from memorybot.distill.engine import Comparison, Engine
+from memorybot.distill.learn import learn
+from memorybot.gather import gather
+from memorybot.knowledge.files import Files
+from memorybot.knowledge.index import shortlist
+from memorybot.knowledge.markdown import Document
+from memorybot.propose.edits import propose
+from memorybot.propose.screen import screen
+from memorybot.records import Batch, Dropped, Lesson, Proposal
+from memorybot.store import Store
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`read` counts the turns and commit messages that were new to the engine."""
+
+    read: int
+    proposals: list[Proposal]
+    dropped: list[Dropped]
+
+
+def find_proposals(
+    store: Store,
+    engine: Engine,
+    files: Files,
+    batches: Sequence[Batch],
+    now: datetime,
+    until: datetime | None,
+    remember: bool,
+) -> Findings:
+    digests = store.archive.digests()
+    processed = store.memory.processed(engine.name)
+    evidence = [item for item in gather(digests, until) if item.origin.id not in processed]
+    known = store.memory.lessons()
+    learned = learn(engine, evidence, known)
+    if remember:
+        store.memory.save_progress(engine.name, (item.origin.id for item in evidence), learned.lessons)
+
+    fresh = {lesson.id: lesson for lesson in learned.lessons}
+    lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]
+    candidates, screened_out = screen([lesson for lesson in lessons if lesson.quotes], batches, fresh)
+    dropped = [*learned.dropped, *screened_out]
+    if not candidates:
+        return Findings(len(evidence), [], dropped)
+
+    target = files.target([digest.agent for digest in digests if digest.kind == "interactive"])
+    content = files.read(target) or b""
+    headings = [section.path for section in Document(content).open_sections()]
+    passages = shortlist(files.passages(), (each.lesson.text for each in candidates))
+    verdicts = engine.compare(
+        [Comparison(each.lesson, found, headings) for each, found in zip(candidates, passages, strict=True)]
+    )
+    proposals, not_new = propose(zip(candidates, verdicts, strict=True), target, content, now)
+    return Findings(len(evidence), proposals, [*not_new, *dropped])
+
+
+def _as_of(lesson: Lesson, until: datetime | None) -> Lesson:
+    return lesson.but(
+        quotes=tuple(each for each in lesson.quotes if until is None or each.origin.at <= until)
+    )

@@ -1,0 +1,84 @@
+"""Which lessons have earned a reviewer's attention, by their evidence and by past decisions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from memorybot.records import Batch, Dropped, Lesson, Proposal
+from memorybot.wording import opposite_rules
+
+_WINDOW = timedelta(days=90)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`history` tells the reviewer why a lesson is back."""
+
+    lesson: Lesson
+    history: str = ""
+
+
+def screen(
+    lessons: Sequence[Lesson], batches: Sequence[Batch], fresh: Collection[str]
+) -> tuple[list[Candidate], list[Dropped]]:
+    """Candidates, strongest first, and the rest. `fresh` are the ids that gained evidence in this run."""
+    past: dict[str, list[Proposal]] = {}
+    for batch in batches:
+        for proposal in batch.proposals:
+            past.setdefault(proposal.id, []).append(proposal)
+    results = [_screen(lesson, past.get(lesson.id, []), lesson.id in fresh) for lesson in lessons]
+    dropped = [each for each in results if isinstance(each, Dropped)]
+    founded = [lesson for lesson in lessons if _is_founded(lesson)]
+    candidates = []
+    for candidate in (each for each in results if isinstance(each, Candidate)):
+        if newer := _reversal(candidate.lesson, founded):
+            dropped.append(
+                Dropped(lesson=candidate.lesson, why="superseded", detail=f"said since: {newer.text}")
+            )
+        else:
+            candidates.append(candidate)
+    return sorted(candidates, key=_strength, reverse=True), dropped
+
+
+def _screen(lesson: Lesson, past: list[Proposal], fresh: bool) -> Candidate | Dropped | None:
+    if not past:
+        if _is_founded(lesson):
+            return Candidate(lesson)
+        return Dropped(lesson=lesson, why="waiting", detail="needs two sightings within 90 days")
+    last = past[-1]
+    if last.awaits_merge:
+        return None
+    decided = last.decisions[-1].at
+    day = f"{decided:%Y-%m-%d}"
+    if last.outcome in ("later", "reopened"):
+        return Candidate(lesson, f"{'Put off' if last.outcome == 'later' else 'Reopened'} on {day}.")
+    if last.outcome == "expired" and sum(proposal.outcome == "expired" for proposal in past) == 1:
+        return Candidate(lesson, f"It expired undecided on {day}, and returns only this once.")
+    verb = "accepted" if last.outcome == "edited" else last.outcome
+    if _seen_twice(lesson, after=decided):
+        return Candidate(lesson, f"{verb.capitalize()} on {day}, but seen at least twice since.")
+    if verb == "accepted":
+        return Dropped(lesson=lesson, why="covered", detail=f"accepted on {day}") if fresh else None
+    return Dropped(lesson=lesson, why="rejected", detail=f"{verb} on {day}")
+
+
+def _is_founded(lesson: Lesson) -> bool:
+    return lesson.explicit or _seen_twice(lesson)
+
+
+def _seen_twice(lesson: Lesson, after: datetime | None = None) -> bool:
+    origins = (quote.origin for quote in lesson.quotes)
+    seen = sorted((each.at, each.sighting) for each in origins if after is None or each.at > after)
+    return any(one != other and then - first <= _WINDOW for (first, one), (then, other) in pairwise(seen))
+
+
+def _reversal(lesson: Lesson, others: Sequence[Lesson]) -> Lesson | None:
+    later = (other for other in others if other.last_seen > lesson.last_seen)
+    return next((other for other in later if opposite_rules(lesson.text, other.text)), None)
+
+
+def _strength(candidate: Candidate) -> tuple[bool, int, bool, float, datetime]:
+    lesson = candidate.lesson
+    from_person = any(quote.origin.speaker == "human" for quote in lesson.quotes)
+    return from_person, lesson.sightings, lesson.explicit, lesson.confidence, lesson.last_seen

@@ -1,0 +1,254 @@
+"""The values that stages hand to each other: Session -> Digest -> Evidence -> Lesson -> Proposal.
+
+Digests, lessons and batches are stored as JSON, so a new field needs a default.
+"""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+SessionKind = Literal["interactive", "headless", "subagent"]
+EventKind = Literal["human", "agent", "command", "tool"]
+Speaker = Literal["human", "agent"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Commit(Record):
+    sha: str
+    message: str
+
+
+class Event(Record):
+    """One step of a conversation. Its key is the same in every fork or copy that holds it."""
+
+    key: str
+    kind: EventKind
+    line: int
+    at: datetime
+    text: str
+    output: str = ""
+    failed: bool = False
+    commits: tuple[Commit, ...] = ()
+
+
+class Session(Record):
+    agent: str
+    id: str
+    version: str = ""
+    kind: SessionKind = "interactive"
+    cwd: str = ""
+    branch: str = ""
+    remote: str = ""
+    parents: tuple[str, ...] = ()
+    pull_requests: tuple[str, ...] = ()
+    events: tuple[Event, ...] = ()
+    skipped_lines: int = 0
+
+
+class Turn(Record):
+    key: str
+    line: int
+    at: datetime
+    text: str
+    before: str
+
+
+class LinkedCommit(Commit):
+    at: datetime
+
+
+class Digest(Record):
+    """What distilling needs of a session. A session, its forks and its subagents share a family."""
+
+    format: int = 1
+    session: str
+    family: str
+    agent: str
+    kind: SessionKind
+    turns: tuple[Turn, ...]
+    commits: tuple[LinkedCommit, ...]
+
+
+class Origin(Record):
+    """Where a piece of evidence was seen. Evidence with the same `sighting` counts once."""
+
+    id: str
+    source: str
+    sighting: str
+    agent: str
+    speaker: Speaker
+    at: datetime
+
+
+class Evidence(Record):
+    origin: Origin
+    text: str
+    context: str = ""
+
+
+class Quote(Record):
+    text: str
+    origin: Origin
+    explicit: bool
+
+
+class Lesson(Record):
+    id: str = ""
+    text: str
+    reason: str = ""
+    confidence: float
+    engine: str
+    quotes: tuple[Quote, ...]
+
+    @property
+    def sightings(self) -> int:
+        return len({quote.origin.sighting for quote in self.quotes})
+
+    @property
+    def explicit(self) -> bool:
+        return any(quote.explicit and quote.origin.speaker == "human" for quote in self.quotes)
+
+    @property
+    def last_seen(self) -> datetime:
+        return max(quote.origin.at for quote in self.quotes)
+
+
+class Passage(Record):
+    """A paragraph, list item, table row or code block of the repository's own writing."""
+
+    file: str
+    line: int
+    heading: str
+    text: str
+
+
+class Verdict(Record):
+    """How a lesson stands to what is written already, and the heading it would fit under."""
+
+    relation: Literal["new", "covered", "contradicts"]
+    passage: Passage | None = None
+    heading: str | None = None
+
+
+DropReason = Literal[
+    "covered",
+    "contradicts",
+    "no_place",
+    "over_cap",
+    "rejected",
+    "superseded",
+    "unclear",
+    "unsafe",
+    "unverified",
+    "waiting",
+]
+
+
+class Dropped(Record):
+    lesson: Lesson
+    why: DropReason
+    detail: str
+
+
+class Edit(Record):
+    """Adds the rule `new` under a heading or, given `old`, puts it in that rule's place."""
+
+    file: str
+    heading: str
+    old: str = ""
+    new: str
+
+
+# "chosen" is a local accept that is not merged yet; "edited" is accepted in other words.
+Outcome = Literal["open", "chosen", "later", "reopened", "accepted", "edited", "rejected", "expired"]
+
+
+class Decision(Record):
+    outcome: Outcome
+    at: datetime
+
+
+class Proposal(Record):
+    """It has its lesson's id. The last decision stands; the earlier ones are its history."""
+
+    lesson: Lesson
+    edit: Edit
+    reason: str
+    decisions: tuple[Decision, ...]
+
+    @property
+    def id(self) -> str:
+        return self.lesson.id
+
+    @property
+    def kind(self) -> str:
+        return "rewrite" if self.edit.old else "rule"
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.decisions[-1].outcome
+
+    @property
+    def awaits_merge(self) -> bool:
+        return self.outcome in ("open", "chosen")
+
+    def decided(self, outcome: Outcome, at: datetime) -> Self:
+        if outcome == self.outcome:
+            return self
+        return self.but(decisions=(*self.decisions, Decision(outcome=outcome, at=at)))
+
+
+class Base(Record):
+    """The commit that proposals are built on, and its branch unless HEAD was detached."""
+
+    commit: str
+    branch: str | None
+
+
+class Batch(Record):
+    """One memory branch and its pull request.
+
+    `tip` is the last commit that memorybot put on the branch, and `ticked` the ticks that it last saw.
+    """
+
+    branch: str
+    base: Base
+    created: datetime
+    proposals: tuple[Proposal, ...]
+    tip: str | None = None
+    pull_number: int | None = None
+    pull_url: str | None = None
+    ticked: tuple[str, ...] = ()
+
+    @property
+    def live(self) -> tuple[Proposal, ...]:
+        return tuple(proposal for proposal in self.proposals if proposal.awaits_merge)
+
+
+class Usage(Record):
+    """`cost` is in US dollars, and None when a model's price is unknown."""
+
+    calls: int = 0
+    cached: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+
+
+class ModelCall(Record):
+    at: datetime
+    step: str
+    model: str
+    key: str
+    prompt: str
+    reply: str = ""
+    error: str = ""
+    usage: Usage
+    seconds: float = 0.0

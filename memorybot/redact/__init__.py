@@ -1,0 +1,35 @@
+"""Removes secrets, home paths and e-mail addresses from text."""
+
+from collections.abc import Iterable, Iterator
+
+from memorybot.redact import context, personal, scanner
+from memorybot.text import cut_middle, printable
+
+SECRET = "[redacted]"
+PLACEHOLDERS = (SECRET, personal.EMAIL)
+
+# Scanned on each side of a cut and then dropped, because a secret is often known by its neighbours.
+_MARGIN = 400
+
+
+def redact(text: str) -> str:
+    text = printable(text)
+    if not text:
+        return text
+    spans = [*scanner.find(text), *context.find(text)]
+    return personal.anonymise("".join(_without(text, spans)))
+
+
+def excerpt(text: str, limit: int) -> str:
+    """The redacted start and end of a text, without the cost of scanning all of it."""
+    return cut_middle(redact(cut_middle(text, limit + 2 * _MARGIN)), limit)
+
+
+def _without(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
+    position = 0
+    for start, end in sorted(spans):
+        if start >= position:
+            yield text[position:start]
+            yield SECRET
+        position = max(position, end)
+    yield text[position:]

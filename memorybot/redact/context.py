@@ -1,0 +1,103 @@
+"""Secrets that have no provider's format, known by what stands beside them or by looking random."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+_PASSWORD = r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw)"
+_KEY = r"secret|token|credentials?|(?:api|access|private|auth|signing|encryption|master)[ _-]?key"
+_LABEL = rf"(?:{_PASSWORD}|{_KEY}|(?<![a-z])(?:key|auth|dsn|salt))"
+_QUOTED = r"""\\?"(?P<double>[^"\n]{1,300}?)\\?"|'(?P<single>[^'\n]{1,300})'|`(?P<ticked>[^`\n]{1,300})`"""
+_VALUE = rf"""(?:{_QUOTED}|["'`]?(?P<bare>[^\s"'`]+))"""
+_ASSIGN = r"""\\?["'*]{0,2}[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))\*{0,2}[ \t]{0,20}"""
+
+_REFERENCE = re.compile(
+    r"[$<{%\[(*]|\.\.\.|(?:process\.env|os\.|env\.|self\.|this\.|secrets\.)|[\w.]+[(\[]"
+    r"|(?:true|false|null|none|nil|undefined|str|string|int|bool|required|optional|redacted)\W*$",
+    re.IGNORECASE,
+)
+_WORDS = re.compile(r"[A-Za-z]+(?:[-_./ ][A-Za-z]+)*[.,;:!?)]*")
+
+
+def _literal(value: str) -> bool:
+    """Anything but a variable, a call, a type or a placeholder."""
+    return len(value) >= 3 and not _REFERENCE.match(value)
+
+
+def _unlike_prose(value: str) -> bool:
+    if len(value) < 6 or not _literal(value):
+        return False
+    return _random(value) if _WORDS.fullmatch(value) else any(map(str.isalnum, value))
+
+
+def _key_like(value: str) -> bool:
+    return len(value) >= 12 and " " not in value and any(map(str.isdigit, value)) and _literal(value)
+
+
+def _random(value: str) -> bool:
+    """Names and paths stay in one kind of character for several letters; random text does not."""
+    kinds = ["d" if c.isdigit() else "u" if c.isupper() else "l" for c in value if c.isalnum()]
+    changes = sum(first != second for first, second in pairwise(kinds))
+    return len(kinds) >= 16 and {"u", "l"} <= set(kinds) and changes >= 0.42 * len(kinds)
+
+
+def _always(value: str) -> bool:
+    return True
+
+
+def _rule(pattern: str, accept: Callable[[str], bool]) -> tuple[re.Pattern[str], Callable[[str], bool]]:
+    return re.compile(pattern), accept
+
+
+# Matched against lower-cased text, which is much faster than ignoring case.
+_LABELLED = (
+    _rule(rf"(?:pass(?:word|wd|phrase)|_pass|_pwd|secret)(?:_?key)?\\?[\"']?={_VALUE}", _literal),
+    _rule(
+        rf"pass(?:word|wd|phrase){_ASSIGN}(?:{_QUOTED}|(?P<bare>[^\s\"'`]+)[ \t]{{0,9}}(?:\n|$))", _literal
+    ),
+    _rule(rf"(?:{_PASSWORD}|secret)(?:_?key)?(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", _unlike_prose),
+    _rule(rf"(?:_token|_key|apikey)={_VALUE}", lambda value: len(value) >= 8 and _literal(value)),
+    _rule(rf"{_LABEL}(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", _key_like),
+    _rule(
+        rf"(?:{_PASSWORD}|secret)(?: (?:for|of|to|on)(?: \S{{1,40}}){{1,4}}?)? (?:is|was|to):? {_VALUE}",
+        _unlike_prose,
+    ),
+    _rule(rf"pass(?:word|phrase) (?:is|was):? (?:{_QUOTED})", _literal),
+    _rule(rf"(?:pass(?:word|phrase)) {_VALUE}", lambda value: _unlike_prose(value) and not value.isalpha()),
+    _rule(
+        rf"{_LABEL}(?: (?:for|of|to|on)(?: \S{{1,40}}){{1,4}}?)?(?: is| was)?:?\s{{1,3}}{_VALUE}", _key_like
+    ),
+    _rule(rf"--(?:password|passwd|token|secret|api-key)[ =](?!-){_VALUE}", _literal),
+    _rule(r"(?:curl|wget)\b[^\n]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,80}:(?P<bare>[^\s'\"]+)", _literal),
+    _rule(r"(?:mysql\w{0,9}|sshpass)\b[^\n]{0,200}? -p ?['\"]?(?P<bare>[^\s'\"]+)", _unlike_prose),
+    _rule(r"authorization[\\\"']{0,2}: ?[\\\"']{0,2}(?:bearer|basic|token) (?P<bare>[^\s\"'\\]+)", _literal),
+    _rule(r"bearer (?P<bare>[\w.~+/=-]+)", _key_like),
+    _rule(r"cookie: (?P<bare>[^\s=]{1,80}=[^\n\"']+)", _always),
+    _rule(r"://(?P<bare>(?!git@)[^\s/@]{1,300}(?:@[^\s/@]{1,100}){0,3})@", _always),
+    _rule(r"[?&](?:sig|signature|x-amz-signature|code)=(?P<bare>[^\s&\"']+)", _key_like),
+    _rule(r"(?s)-----begin [a-z ]{0,30}private key[a-z ]{0,9}-----(?P<bare>.*?)(?:-----end|\Z)", _always),
+)
+_SHAPES = (
+    _rule(r"(?P<bare>A[KS]IA[A-Z0-9]{16})", _always),
+    _rule(
+        r"(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-(?:ant|proj)-)[\w-]{16,})",
+        _always,
+    ),
+    _rule(r"(?P<bare>[A-Za-z0-9+/_=-]{24,})", _random),
+)
+_LOWER_ASCII = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
+_ANY_LABEL = re.compile(
+    r"pass|pw|secret|token|credential|key|auth|dsn|salt|curl|wget|mysql|bearer|cookie|@|sig|code="
+)
+
+
+def find(text: str) -> Iterator[tuple[int, int]]:
+    # str.lower() can change a string's length, and with it every offset.
+    lower = text.lower() if text.isascii() else text.translate(_LOWER_ASCII)
+    labelled = _LABELLED if _ANY_LABEL.search(lower) else ()
+    for subject, rules in ((lower, labelled), (text, _SHAPES)):
+        for pattern, accept in rules:
+            for match in pattern.finditer(subject):
+                start, end = match.span(match.lastgroup or 0)
+                if accept(text[start:end]):
+                    yield start, end

@@ -1,0 +1,1 @@
+"""The memory branch, its pull request, and what people decide about them."""

@@ -1,0 +1,77 @@
+"""Applies a reviewer's choices to the open batch."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from memorybot.errors import MemorybotError
+from memorybot.records import Batch, Outcome, Proposal
+
+
+@dataclass(frozen=True)
+class Choices:
+    accept: Collection[str] = ()
+    reject: Collection[str] = ()
+    later: Collection[str] = ()
+    reopen: Collection[str] = ()
+
+    @property
+    def decided(self) -> list[str]:
+        return [*self.accept, *self.reject, *self.later]
+
+
+def open_batch(batches: Sequence[Batch]) -> Batch | None:
+    """Only the newest batch can be open: new lessons wait for it."""
+    return batches[-1] if batches and batches[-1].live else None
+
+
+def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
+    """What is neither accepted nor put off, now or in an earlier review, is rejected."""
+
+    def outcome(proposal: Proposal) -> Outcome:
+        if proposal.outcome in ("accepted", "edited"):
+            return proposal.outcome
+        if proposal.id in choices.accept:
+            return "chosen"
+        if proposal.id in choices.later:
+            return "later"
+        passed_over = proposal.outcome == "open" and proposal.id not in choices.reopen
+        return "rejected" if passed_over or proposal.id in choices.reject else proposal.outcome
+
+    return batch.but(proposals=tuple(each.decided(outcome(each), now) for each in batch.proposals))
+
+
+def apply_choices(batches: Sequence[Batch], choices: Choices, now: datetime) -> list[Batch]:
+    """Every id is checked before anything changes."""
+    current = open_batch(batches)
+    offered = [proposal.id for proposal in current.proposals] if current else []
+    if unknown := [each for each in choices.decided if each not in offered]:
+        raise MemorybotError(
+            f"No proposal `{unknown[0]}` is waiting for review, so nothing was changed.",
+            f"The ids are: {', '.join(offered)}."
+            if offered
+            else "Run `memorybot run` for new proposals, or undo a rejection with --reopen.",
+        )
+    result = list(batches)
+    for each in dict.fromkeys(choices.reopen):
+        _reopen(result, each, now)
+    if choices.decided:
+        result[-1] = decide(result[-1], choices, now)
+    return result
+
+
+def _reopen(batches: list[Batch], proposal_id: str, now: datetime) -> None:
+    held = [
+        (n, each) for n, batch in enumerate(batches) for each in batch.proposals if each.id == proposal_id
+    ]
+    if not held or held[-1][1].outcome not in ("rejected", "expired"):
+        raise MemorybotError(
+            f"No proposal `{proposal_id}` stands rejected, so nothing was changed.",
+            "`memorybot review` lists the rejected ones with their ids.",
+        )
+    index, proposal = held[-1]
+    batch = batches[index]
+    reopened = proposal.decided("open" if batch.live else "reopened", now)
+    batches[index] = batch.but(
+        proposals=tuple(reopened if each is proposal else each for each in batch.proposals)
+    )

@@ -1,0 +1,72 @@
+"""Redacted sessions, their digests, and which transcript files have been read."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from memorybot.records import Digest, Event, Session
+
+_EVENT_COLUMNS = ("key", "kind", "line", "at", "text", "output", "failed", "commits")
+
+
+class Archive:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    def signatures(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT path_hash, signature FROM files"))
+
+    def remember_files(self, signatures: dict[str, str]) -> None:
+        with self._db:
+            self._db.executemany("REPLACE INTO files VALUES (?, ?)", signatures.items())
+
+    def owners(self, keys: Iterable[str]) -> dict[str, str]:
+        """The session that holds each of these events, for those already stored."""
+        query = "SELECT key, session FROM events WHERE key IN (SELECT value FROM json_each(?))"
+        return dict(self._db.execute(query, (json.dumps(list(keys)),)))
+
+    def families(self, sessions: Iterable[str]) -> dict[str, str]:
+        query = "SELECT id, family FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+        return dict(self._db.execute(query, (json.dumps(list(sessions)),)))
+
+    def events(self, session: str) -> list[Event]:
+        query = f"SELECT {', '.join(_EVENT_COLUMNS)} FROM events WHERE session = ? ORDER BY rowid"
+        rows = (dict(zip(_EVENT_COLUMNS, row, strict=True)) for row in self._db.execute(query, (session,)))
+        return [Event.model_validate(row | {"commits": json.loads(row["commits"])}) for row in rows]
+
+    def add(self, session: Session, digest: Digest, kin: Iterable[str]) -> None:
+        """Appends the session's events, and moves the families in `kin` into the digest's."""
+        events = (event.model_dump(mode="json") for event in session.events)
+        with self._db:
+            self._db.executemany(
+                "INSERT INTO events VALUES"
+                " (:key, :session, :kind, :line, :at, :text, :output, :failed, :commits)",
+                (
+                    event | {"session": session.id, "commits": json.dumps(event["commits"])}
+                    for event in events
+                ),
+            )
+            self._db.execute(
+                "INSERT INTO sessions VALUES (:id, :family, :agent, :version, :kind, :cwd, :branch, :remote,"
+                " :pull_requests, :collected_at, :digest) ON CONFLICT (id) DO UPDATE SET family = :family,"
+                " kind = :kind, version = :version, pull_requests = :pull_requests, digest = :digest",
+                session.model_dump(exclude={"events"})
+                | {
+                    "family": digest.family,
+                    "pull_requests": json.dumps(session.pull_requests),
+                    "collected_at": datetime.now(UTC).isoformat(),
+                    "digest": digest.model_dump_json(),
+                },
+            )
+            self._db.executemany(
+                "UPDATE sessions SET family = ?1, digest = json_set(digest, '$.family', ?1) WHERE family = ?2",
+                ((digest.family, other) for other in kin if other != digest.family),
+            )
+
+    def digests(self) -> list[Digest]:
+        return [Digest.model_validate_json(row[0]) for row in self._db.execute("SELECT digest FROM sessions")]
+
+    def conversations(self) -> set[str]:
+        """The families that hold more than subagents."""
+        return {row[0] for row in self._db.execute("SELECT family FROM sessions WHERE kind != 'subagent'")}

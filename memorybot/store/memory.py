@@ -1,0 +1,42 @@
+"""What has been learned, proposed and decided."""
+
+import sqlite3
+from collections.abc import Iterable
+
+from memorybot.records import Batch, Lesson
+
+
+class Memory:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    def processed(self, engine: str) -> set[str]:
+        """Kept for each engine, so that a model set up later reads what the builtin engine has read."""
+        return {
+            row[0] for row in self._db.execute("SELECT evidence FROM progress WHERE engine = ?", (engine,))
+        }
+
+    def lessons(self) -> list[Lesson]:
+        rows = self._db.execute("SELECT lesson FROM lessons ORDER BY rowid")
+        return [Lesson.model_validate_json(row[0]) for row in rows]
+
+    def save_progress(self, engine: str, evidence: Iterable[str], lessons: Iterable[Lesson]) -> None:
+        """One transaction: evidence never counts as read unless its lessons are kept."""
+        with self._db:
+            self._db.executemany("REPLACE INTO progress VALUES (?, ?)", ((engine, each) for each in evidence))
+            self._db.executemany(
+                "INSERT INTO lessons VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET lesson = ?2",
+                ((lesson.id, lesson.model_dump_json()) for lesson in lessons),
+            )
+
+    def batches(self) -> list[Batch]:
+        """Oldest first."""
+        rows = self._db.execute("SELECT batch FROM batches ORDER BY rowid")
+        return [Batch.model_validate_json(row[0]) for row in rows]
+
+    def save_batch(self, batch: Batch) -> None:
+        with self._db:
+            self._db.execute(
+                "INSERT INTO batches VALUES (?1, ?2) ON CONFLICT (branch) DO UPDATE SET batch = ?2",
+                (batch.branch, batch.model_dump_json()),
+            )

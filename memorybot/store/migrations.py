@@ -1,0 +1,67 @@
+"""The store's schema. Its format version is the number of steps applied; never edit a released step."""
+
+import sqlite3
+
+from memorybot.errors import MemorybotError
+
+_INITIAL = """
+CREATE TABLE files (path_hash TEXT PRIMARY KEY, signature TEXT NOT NULL);
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    family TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    version TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    cwd TEXT NOT NULL,
+    branch TEXT NOT NULL,
+    remote TEXT NOT NULL,
+    pull_requests TEXT NOT NULL,
+    collected_at TEXT NOT NULL,
+    digest TEXT NOT NULL
+);
+CREATE INDEX sessions_by_family ON sessions (family);
+CREATE TABLE events (
+    key TEXT NOT NULL UNIQUE,
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    line INTEGER NOT NULL,
+    at TEXT NOT NULL,
+    text TEXT NOT NULL,
+    output TEXT NOT NULL,
+    failed INTEGER NOT NULL,
+    commits TEXT NOT NULL
+);
+CREATE INDEX events_by_session ON events (session);
+CREATE TABLE progress (engine TEXT NOT NULL, evidence TEXT NOT NULL, PRIMARY KEY (engine, evidence));
+CREATE TABLE lessons (id TEXT PRIMARY KEY, lesson TEXT NOT NULL);
+CREATE TABLE batches (branch TEXT PRIMARY KEY, batch TEXT NOT NULL);
+CREATE TABLE model_cache (key TEXT PRIMARY KEY, reply TEXT NOT NULL);
+CREATE TABLE model_calls (
+    at TEXT NOT NULL,
+    step TEXT NOT NULL,
+    model TEXT NOT NULL,
+    key TEXT NOT NULL,
+    prompt TEXT NOT NULL,
+    reply TEXT NOT NULL,
+    error TEXT NOT NULL,
+    cached INTEGER NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cost REAL,
+    seconds REAL NOT NULL
+);
+"""
+
+MIGRATIONS = {1: _INITIAL}
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > max(MIGRATIONS):
+        raise MemorybotError(
+            f"This clone's store has format {version}, from a newer memorybot.",
+            "Upgrade memorybot. The store was left as it is.",
+        )
+    for number, script in MIGRATIONS.items():
+        if number > version:
+            connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")

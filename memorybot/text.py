@@ -1,0 +1,50 @@
+"""Small operations on users' text."""
+
+import codecs
+import hashlib
+import re
+
+CUT_MARK = " [...] "
+CODE_SPAN = re.compile(r"`[^`\n]+`")
+
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOKEN_CHARACTERS = "".join(map(chr, range(33, 127)))
+
+
+def encoding_of(start: bytes) -> str:
+    """The codec for a file that starts with these bytes. A BOM decodes to U+FEFF under each."""
+    if start.startswith(codecs.BOM_UTF16_LE) or start[1:4:2] == b"\0\0" != start[0:3:2]:
+        return "utf-16-le"
+    if start.startswith(codecs.BOM_UTF16_BE) or start[0:3:2] == b"\0\0" != start[1:4:2]:
+        return "utf-16-be"
+    return "utf-8"
+
+
+def printable(text: str) -> str:
+    """The text without terminal control codes, and safe to encode as UTF-8."""
+    text = _TERMINAL_CODES.sub("", text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def cut_middle(text: str, limit: int) -> str:
+    """Keeps the start and the end. No ASCII word is split: half a secret would escape redaction."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    head = text[:half].rstrip(_TOKEN_CHARACTERS)
+    tail = text[-half:].lstrip(_TOKEN_CHARACTERS)
+    return head.rstrip() + CUT_MARK + tail.lstrip()
+
+
+def fingerprint(*parts: object, length: int = 24) -> str:
+    joined = "\0".join(map(str, parts))
+    return hashlib.sha256(joined.encode("utf-8", "replace")).hexdigest()[:length]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
