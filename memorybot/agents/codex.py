@@ -66,6 +66,8 @@ class _Reader:
             self._threads.add(self._scope)
         elif kind == "turn_context" or detail == "task_started":
             self._scope = as_name(payload.get("turn_id")) or self._scope
+            if detail == "task_started" and payload.get("turn_id"):
+                self._repeats.clear()
         elif kind == "event_msg":
             self._take_event(payload)
         # Messages among response items are no substitute for events: they also carry injected text.

@@ -28,6 +28,8 @@ _EDITOR_PREAMBLE_END = "## My request for Codex:"
 
 
 def human_words(text: str) -> str:
+    if text.lstrip().startswith(_MACHINE_OPENINGS):  # A notification has more machine text after its tag.
+        return ""
     text = _INTERRUPT.sub("", _without_wrappers(text)).strip()
     if text.startswith(_MACHINE_OPENINGS):
         return ""

@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from memorybot.pipeline.progress import Progress
-from memorybot.text import count, printable
+from memorybot.text import printable
 
 _MAX_WARNINGS = 5
 _STEPS = {
@@ -46,7 +46,7 @@ def print_json(document: object) -> None:
 def warn(warnings: Iterable[str]) -> None:
     listed = list(warnings)
     if (more := len(listed) - _MAX_WARNINGS) > 1:
-        listed[_MAX_WARNINGS:] = [f"{count(more, 'more file')}; `memorybot collect --json` lists them."]
+        listed[_MAX_WARNINGS:] = [f"and {more:,} more like these."]
     for warning in listed:
         err.print(styled(("Warning: ", "yellow"), warning), soft_wrap=True)
 

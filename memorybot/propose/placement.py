@@ -6,7 +6,8 @@ from memorybot.knowledge.markdown import Document, Section
 from memorybot.wording import terms
 
 _NEW_HEADING = "Conventions"
-# A longer title is about something narrower than the topic that it happens to name.
+# A longer or deeper title is about something narrower than the topic that it happens to name.
+_MAX_LEVEL = 3
 _MAX_TITLE_TERMS = 4
 
 # What a rule mentions, then the titles to look for, best first.
@@ -40,7 +41,7 @@ _GENERAL = (
 
 
 def choose_heading(rule: str, document: Document) -> str:
-    sections = document.open_sections()
+    sections = [section for section in document.open_sections() if section.level <= _MAX_LEVEL]
     for pattern in (*_topic_titles(rule), *_GENERAL):
         named = [each for each in sections if re.search(rf"\b(?:{pattern})\b", each.title, re.IGNORECASE)]
         if fitting := [each for each in named if len(terms(each.title)) <= _MAX_TITLE_TERMS]:

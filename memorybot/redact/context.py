@@ -37,8 +37,8 @@ def _key_like(value: str) -> bool:
 def _random(value: str) -> bool:
     """Names and paths stay in one kind of character for several letters; random text does not."""
     kinds = ["d" if c.isdigit() else "u" if c.isupper() else "l" for c in value if c.isalnum()]
-    changes = sum(first != second for first, second in pairwise(kinds))
-    return len(kinds) >= 16 and {"u", "l"} <= set(kinds) and changes >= 0.42 * len(kinds)
+    changes = sum(first != second and first + second != "ul" for first, second in pairwise(kinds))
+    return len(kinds) >= 16 and {"u", "l"} <= set(kinds) and changes >= 0.28 * len(kinds)
 
 
 def _always(value: str) -> bool:

@@ -31,6 +31,7 @@ _LASTING_LAST = re.compile(
     rf" (?:the |our |your )?@?{INSTRUCTION_FILE})$",
     re.IGNORECASE,
 )
+_AMBIGUOUS = re.compile(r"this (?:repo|project|code|mono)|future(?! ref)", re.IGNORECASE)
 _REMEMBER_THAT = re.compile(
     rf"(?:remember (?:this|that)|(?:add|put|write|note|save) (?:this|that|it) .{{0,20}}{INSTRUCTION_FILE})",
     re.IGNORECASE,
@@ -115,19 +116,19 @@ def _statement(sentence: str, pinned: bool, in_passing: bool) -> Statement | Non
 
 def _without_frame(sentence: str) -> tuple[str, bool]:
     """Strips "ok so", and "from now on" and its kin, which mark the rest as lasting."""
-    body, lasting = _FILLERS.sub("", sentence), False
+    body = re.sub(r",? (?:please|pls|thanks|ok|okay)$", "", _FILLERS.sub("", sentence), flags=re.IGNORECASE)
+    markers = []
     while match := _LASTING_FIRST.match(body):
-        body, lasting = _FILLERS.sub("", body[match.end() :]), True
-    # "In the future we should support Windows" is a plan, and "add a test in this repo" a task.
-    if re.search(r"future,? (?:we|i)\b", sentence, re.IGNORECASE):
-        lasting = False
-    body = re.sub(r",? (?:please|pls|thanks|ok|okay)$", "", body, flags=re.IGNORECASE)
+        markers.append(match[0])
+        body = _FILLERS.sub("", body[match.end() :])
     if match := _LASTING_LAST.search(body):
+        markers.append(match[0])
         body = body[: match.start()]
-        lasting = (
-            lasting or not re.search(r"this (?:repo|project|code|mono)|future", match[0]) or _corrects(body)
-        )
-    return body, lasting
+    if any(not _AMBIGUOUS.search(marker) for marker in markers):
+        return body, True
+    # "Add a test in this repo" is a task, and "in the future we should support Windows" a plan.
+    advice = any("future" in marker.lower() for marker in markers) and not re.match(r"(?i)(?:we|i)\b", body)
+    return body, bool(markers) and (advice or _corrects(body))
 
 
 def _corrects(body: str) -> bool:
