@@ -106,9 +106,10 @@ class Repository:
     def tip(self, branch: str) -> str | None:
         return self.resolve(f"refs/heads/{branch}")
 
-    def remote_tip(self, branch: str) -> str | None:
-        """Where the remote's branch was at the last fetch."""
-        return self.resolve(f"refs/remotes/{REMOTE}/{branch}")
+    def tips(self, branch: str | None) -> tuple[str, ...]:
+        """Where a branch is here, and where the remote's was at the last fetch."""
+        found = (self.tip(branch), self.resolve(f"refs/remotes/{REMOTE}/{branch}")) if branch else ()
+        return tuple(filter(None, found))
 
     def current_branch(self) -> str | None:
         ref = self._ask("symbolic-ref", "--quiet", "HEAD")

@@ -206,10 +206,14 @@ class Proposal(Record):
 
 
 class Base(Record):
-    """The commit that proposals are built on, and its branch unless HEAD was detached."""
+    """The commit that proposals are built on, and its branch unless HEAD was detached.
+
+    `default_tips` is where the default branch stood then; what it held already was no merge of ours.
+    """
 
     commit: str
     branch: str | None
+    default_tips: tuple[str, ...] = ()
 
 
 class Batch(Record):

@@ -13,7 +13,7 @@ from memorybot.text import CODE_SPAN
 
 # Besides function words: verbs and emphasis that people swap freely when they restate a rule.
 _FILLER = frozenset(
-    """a about again all also always an and any anymore are as at be because been before being by can
+    """a about after again all also always an and any anymore are as at be because been before being by can
     could did do does doing each ever every for from had has have here i if in instead into is it its just
     let me must my need needs of on or our please rather really shall should so sure than that the their them
     then there these they this those to us via want was we were when whenever which while will with without

@@ -18,14 +18,18 @@ class Learned:
 
 
 def learn(engine: Engine, evidence: Sequence[Evidence], known: Sequence[Lesson]) -> Learned:
-    sources = {item.origin.id: item for item in evidence}
-    checked = [verify(lesson, sources) for lesson in engine.extract(engine.triage(evidence))]
+    promising = engine.triage(evidence)
+    sources = {item.origin.id: item for item in promising}
+    checked = [verify(lesson, sources) for lesson in engine.extract(promising)]
     found = [each for each in checked if isinstance(each, Lesson)]
     merged: dict[str, Lesson] = {}
     for group in engine.consolidate(found, known):
         lesson = _merge(Group(group.members, group.known and merged.get(group.known.id, group.known)))
         merged[lesson.id] = lesson
-    return Learned(list(merged.values()), [each for each in checked if isinstance(each, Dropped)])
+    # A rule that another quote does support has not been dropped.
+    kept = {lesson.text for lesson in found}
+    failed = {each.lesson.text: each for each in checked if isinstance(each, Dropped)}
+    return Learned(list(merged.values()), [each for text, each in failed.items() if text not in kept])
 
 
 def _merge(group: Group) -> Lesson:

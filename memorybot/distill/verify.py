@@ -1,7 +1,7 @@
 """Code's checks on a lesson, whichever engine wrote it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from memorybot.distill.standalone import dangling_reference
 from memorybot.knowledge.safety import problem_with
@@ -21,7 +21,7 @@ def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
         return Dropped(lesson=lesson, why="unverified", detail="its quote is not in the source that it names")
     if word := dangling_reference(lesson.text):
         return Dropped(lesson=lesson, why="unclear", detail=f'"{word}" needs the conversation to make sense')
-    if problem := _unsupported(lesson, [sources[quote.origin.id] for quote in quotes]):
+    if problem := _unsupported(lesson, [sources[quote.origin.id] for quote in quotes], sources.values()):
         return Dropped(lesson=lesson, why="unverified", detail=problem)
     if problem := problem_with(lesson.text) or _private(lesson.text):
         return Dropped(lesson=lesson, why="unsafe", detail=problem)
@@ -36,7 +36,7 @@ def _occurs(quote: Quote, sources: Mapping[str, Evidence]) -> bool:
     return text == whole or (len(text) >= _MIN_QUOTE_LENGTH and text in whole)
 
 
-def _unsupported(lesson: Lesson, cited: list[Evidence]) -> str | None:
+def _unsupported(lesson: Lesson, cited: list[Evidence], others: Collection[Evidence]) -> str | None:
     """A real quote can still be attached to a rule that came from nowhere."""
     said = " ".join(item.text for item in cited)
     seen = terms(" ".join([said, *(item.context for item in cited)]))
@@ -44,8 +44,11 @@ def _unsupported(lesson: Lesson, cited: list[Evidence]) -> str | None:
         return "it has no word in common with its source"
     if any(url not in said for url in _URL.findall(lesson.text)):
         return "it holds a URL that its source does not"
-    if any(not terms(span) <= seen for span in CODE_SPAN.findall(lesson.text)):
-        return "it names a command or path that its source does not"
+    for span in (each for each in CODE_SPAN.findall(lesson.text) if not terms(each) <= seen):
+        # A neighbouring message may spell out what the cited one only hints at.
+        name = span.strip("`").lower()
+        if not any(name in f"{item.text} {item.context}".lower() for item in others):
+            return f"it names {span}, which its source does not"
     return None
 
 

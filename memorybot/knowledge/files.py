@@ -17,9 +17,8 @@ _INSTRUCTIONS = re.compile(
     r"|\.(?:claude|cursor)/rules/.*\.mdc?|[^/]*\.instructions\.md)$",
     re.IGNORECASE,
 )
-_DOCS = re.compile(
-    r"^(?:\.github/)?(?:readme|contributing)(?:\.(?:md|rst|txt))?$|^docs?/.*\.mdx?$", re.IGNORECASE
-)
+_FOR_PEOPLE = re.compile(r"^(?:\.github/)?(?:readme|contributing)(?:\.(?:md|rst|txt))?$", re.IGNORECASE)
+_DOCS = re.compile(rf"{_FOR_PEOPLE.pattern}|^docs?/.*\.mdx?$", re.IGNORECASE)
 _NOT_OURS = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata)/")
 _EDITABLE = re.compile(r"(?:\.(?:md|mdc|markdown|txt)|(?:^|/)\.\w*rules)$", re.IGNORECASE)
 _MAX_HOPS = 5
@@ -96,7 +95,8 @@ class Files:
 
     def _behind_shim(self, path: str) -> str:
         imported = self._imported(path)
-        return imported[0] if len(imported) == 1 and self._document(path).is_shim() else path
+        is_shim = len(imported) == 1 and self._document(path).is_shim()
+        return imported[0] if is_shim and not _FOR_PEOPLE.search(imported[0]) else path
 
     def target(self, agents: Sequence[str]) -> str:
         """The file to edit, given the agent of each session. A new one is made only if there is none."""

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from memorybot.text import cut_middle, one_line
 FailureKind = Literal["busy", "unreachable", "junk", "refused"]
 
 _IMPORT_LOCK = threading.Lock()
+_CLASS_NAMES = re.compile(r"\b(?:litellm\.)?\w{1,40}(?:Error:|Exception -) ")
 _OR_BUILTIN = "To use the builtin engine instead, unset MEMORYBOT_MODEL."
 
 
@@ -97,7 +99,9 @@ class Provider:
 
     def _explain(self, model: str, error: Exception) -> ModelError:
         status = getattr(error, "status_code", None) or 0
-        said = cut_middle(one_line(self._scrub(str(error).partition("Traceback")[0])), 300)
+        said = cut_middle(
+            one_line(self._scrub(_CLASS_NAMES.sub("", str(error).partition("Traceback")[0]))), 300
+        )
         if status in (401, 403):  # The provider's own words may repeat the key.
             return ModelError("refused", f"The key for {model} was refused ({status}).", "Check the key.")
         if isinstance(error, _litellm().Timeout):

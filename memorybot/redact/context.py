@@ -4,19 +4,24 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-_PASSWORD = r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw)"
+_PASSWORD = r"pass(?:word|wd|phrase)|(?<=_)pass|(?<![a-z])(?:pwd|pw)"
 _KEY = r"secret|token|credentials?|(?:api|access|private|auth|signing|encryption|master)[ _-]?key"
 _LABEL = rf"(?:{_PASSWORD}|{_KEY}|(?<![a-z])(?:key|auth|dsn|salt))"
 _QUOTED = r"""\\?"(?P<double>[^"\n]{1,300}?)\\?"|'(?P<single>[^'\n]{1,300})'|`(?P<ticked>[^`\n]{1,300})`"""
 _VALUE = rf"""(?:{_QUOTED}|["'`]?(?P<bare>[^\s"'`]+))"""
+_WHOSE = r"(?: (?:for|of|to|on)(?: \S{1,40}){1,4}?)?"
 _ASSIGN = r"""\\?["'*]{0,2}[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))\*{0,2}[ \t]{0,20}"""
 
 _REFERENCE = re.compile(
-    r"[$<{%\[(*]|\.\.\.|(?:process\.env|os\.|env\.|self\.|this\.|secrets\.)|[\w.]+[(\[]"
+    r"\$(?:[{(]|(?-i:[A-Z_][A-Z\d_]*|[a-z_]+)\W*$)|[<{\[]|%\w+%|\*+$|\.\.\.|(?:process\.env|os\.|env\.|self\.|this\.|secrets\.)|[\w.]+[(\[]"
     r"|(?:true|false|null|none|nil|undefined|str|string|int|bool|required|optional|redacted)\W*$",
     re.IGNORECASE,
 )
 _WORDS = re.compile(r"[A-Za-z]+(?:[-_./ ][A-Za-z]+)*[.,;:!?)]*")
+_DESCRIPTION = re.compile(
+    r"[a-z]+(?:ed|ing|ly)|the|not|now|too|set|sent|kept|also|only|just|still|never|always|already|being|from"
+    r"|for|same|right|wrong|(?:in)?(?:correct|valid)|empty|blank|weak|strong|hidden|shown|visible|there|fine"
+)
 
 
 def _literal(value: str) -> bool:
@@ -41,6 +46,11 @@ def _random(value: str) -> bool:
     return len(kinds) >= 16 and {"u", "l"} <= set(kinds) and changes >= 0.28 * len(kinds)
 
 
+def _not_a_description(value: str) -> bool:
+    """Tells "the password is marmalade" from "the password is required"."""
+    return _literal(value) and not _DESCRIPTION.fullmatch(value.rstrip(".,;:!?)"))
+
+
 def _always(value: str) -> bool:
     return True
 
@@ -59,14 +69,12 @@ _LABELLED = (
     _rule(rf"(?:_token|_key|apikey)={_VALUE}", lambda value: len(value) >= 8 and _literal(value)),
     _rule(rf"{_LABEL}(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", _key_like),
     _rule(
-        rf"(?:{_PASSWORD}|secret)(?: (?:for|of|to|on)(?: \S{{1,40}}){{1,4}}?)? (?:is|was|to):? {_VALUE}",
+        rf"(?:{_PASSWORD}|secret){_WHOSE} (?:is|was|to):? {_VALUE}",
         _unlike_prose,
     ),
-    _rule(rf"pass(?:word|phrase) (?:is|was):? (?:{_QUOTED})", _literal),
+    _rule(rf"pass(?:word|phrase){_WHOSE} (?:is|was):? {_VALUE}", _not_a_description),
     _rule(rf"(?:pass(?:word|phrase)) {_VALUE}", lambda value: _unlike_prose(value) and not value.isalpha()),
-    _rule(
-        rf"{_LABEL}(?: (?:for|of|to|on)(?: \S{{1,40}}){{1,4}}?)?(?: is| was)?:?\s{{1,3}}{_VALUE}", _key_like
-    ),
+    _rule(rf"{_LABEL}{_WHOSE}(?: is| was)?:?\s{{1,3}}{_VALUE}", _key_like),
     _rule(rf"--(?:password|passwd|token|secret|api-key)[ =](?!-){_VALUE}", _literal),
     _rule(r"(?:curl|wget)\b[^\n]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,80}:(?P<bare>[^\s'\"]+)", _literal),
     _rule(r"(?:mysql\w{0,9}|sshpass)\b[^\n]{0,200}? -p ?['\"]?(?P<bare>[^\s'\"]+)", _unlike_prose),

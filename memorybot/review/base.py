@@ -15,15 +15,16 @@ def local_base(repository: Repository, configured: str | None) -> Base:
             "Make a first commit, and run this again.",
         )
     name = configured or repository.default_branch()
-    tip = name and (repository.tip(name) or repository.remote_tip(name))
+    tips = repository.tips(name)
+    tip = next(iter(tips), None)
     if configured and not tip:
         raise MemorybotError(
             f"{SETTINGS_FILE} sets base_branch to `{configured}`, which this clone does not have.",
             "Fetch that branch, or correct the setting.",
         )
     if tip and (configured or (current and not repository.is_ancestor(head, tip))):
-        return Base(commit=tip, branch=name)
-    return Base(commit=head, branch=current)
+        return Base(commit=tip, branch=name, default_tips=tips)
+    return Base(commit=head, branch=current, default_tips=tips)
 
 
 def remote_base(repository: Repository, branch: str) -> Base:

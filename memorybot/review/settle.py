@@ -45,11 +45,10 @@ def is_idle(batch: Batch, now: datetime) -> bool:
 
 
 def _landing_places(repository: Repository, batch: Batch) -> list[str]:
-    names = filter(None, (batch.base.branch, repository.default_branch()))
-    commits = [commit for name in names for commit in (repository.tip(name), repository.remote_tip(name))]
+    commits = [*repository.tips(batch.base.branch), *repository.tips(repository.default_branch())]
     if batch.base.branch is None and not (repository.current_branch() or "").startswith(BRANCH_PREFIX):
-        commits.append(repository.resolve("HEAD"))
-    moved = (commit for commit in dict.fromkeys(commits) if commit and commit != batch.base.commit)
+        commits += filter(None, [repository.resolve("HEAD")])
+    moved = (commit for commit in dict.fromkeys(commits) if commit not in batch.base.default_tips)
     return [commit for commit in moved if not repository.is_ancestor(commit, batch.base.commit)]
 
 

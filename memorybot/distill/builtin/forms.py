@@ -21,7 +21,7 @@ class Form:
 
 _MODAL = r"(?:should|must|need to|have to|want(?: you)? to|are supposed to)"
 _ADDRESS = rf"(?:(?:you|we) {_MODAL}|i (?:want|need) you to|(?:can|could) you(?: please)?|to|please)"
-_ANY_VERB = rf"(?:{VERB}\b|(?!{NOT_A_VERB}\b)[a-z-]{{3,}}(?<!ed)(?<!ing)(?<![^s]s)\b)"
+_ANY_VERB = rf"(?:{VERB}\b|(?!{NOT_A_VERB}\b)[a-z-]{{3,}}(?<![^e]ed)(?<!ing)(?<![^s]s)\b)"
 _CONTRAST = r"\b(?:instead of|rather than|not|never)\b"
 
 # Tried in order, against the start of a clause.

@@ -14,7 +14,7 @@ PRACTICE_VERB = _any_of(
 VERB = (
     f"(?:{PRACTICE_VERB}|"
     + _any_of(
-        """ask assume avoid build call catch change check clean copy create declare define delete disable
+        """ask assume avoid build call catch change check clean copy create declare define delete disable embed
         ensure explain export fetch file fix generate give go handle hardcode ignore include introduce leave
         link list load log make mark mention modify move pass place print pull raise read rebuild refer
         regenerate rely remove rename reply report restart return reuse save send set skip sort split start
@@ -41,7 +41,7 @@ FILLER = _any_of(
     just nice no nope note now oh ok okay omg one_more_thing perfect please pls right seriously so sorry thank_you
     thanks ugh wait well wtf yeah yep yes"""
 )
-SWEARING = _any_of(r"(?:the_)?fuck(?:ing|in)? (?:god)?damn(?:ed)? freaking bloody ffs wtf")
+SWEARING = _any_of(r"the_fuck fuck(?:ing|in)? (?:god)?damn(?:ed)? freaking bloody ffs wtf")
 HEDGE = _any_of("maybe perhaps probably potentially possibly might i_guess idk not_sure i_wonder what_if")
 MOMENT = _any_of("now first afterwards? later just still already (?:is|are)_done finished")
 

@@ -1,0 +1,75 @@
+import os
+
+import pytest
+
+from tests.support.fake_github import FakeGitHub
+from tests.support.fake_model import FakeModel
+from tests.support.project import Project, git
+
+INSTRUCTIONS = """\
+# Orchard
+
+## Testing
+
+- Run the tests with `make test`.
+
+## Pull requests
+
+- Keep each pull request small.
+"""
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, tmp_path_factory, monkeypatch):
+    """No test can see this machine's agent logs, settings or keys."""
+    for name in set(os.environ) - {"PATH", "SYSTEMROOT", "PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    folder = tmp_path / "home"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
+    # Kingfisher takes seconds to compile its rules.
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "kingfisher"))
+    return folder
+
+
+@pytest.fixture
+def bare_project(tmp_path, home):
+    """A repository with one commit and no instruction file."""
+    project = Project(tmp_path / "orchard", home)
+    project.commit({"README.md": "# Orchard\n"})
+    return project
+
+
+@pytest.fixture
+def project(bare_project):
+    bare_project.commit({"AGENTS.md": INSTRUCTIONS})
+    return bare_project
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with FakeModel() as server:
+        monkeypatch.setenv("MEMORYBOT_MODEL", "openai/main")
+        monkeypatch.setenv("MEMORYBOT_SMALL_MODEL", "openai/small")
+        monkeypatch.setenv("MEMORYBOT_API_BASE", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", server.key)
+        yield server
+
+
+@pytest.fixture
+def github(project, tmp_path, monkeypatch):
+    bare = tmp_path / "origin.git"
+    git(tmp_path, "init", "-q", "--bare", "-b", "main", str(bare))
+    project.git("remote", "add", "origin", str(bare))
+    project.git("push", "-q", "-u", "origin", "main")
+    with FakeGitHub(bare) as server:
+        monkeypatch.setenv("GITHUB_API_URL", server.url)
+        monkeypatch.setenv("GITHUB_REPOSITORY", server.name)
+        monkeypatch.setenv("GITHUB_TOKEN", server.token)
+        yield server

@@ -1,0 +1,76 @@
+"""An OpenAI-compatible endpoint whose replies a test scripts, by the schema that is asked for."""
+
+import json
+import re
+import threading
+import time
+
+from tests.support.server import JsonServer
+
+
+def items(prompt):
+    return {
+        int(n): text for n, text in re.findall(r"^\[(\d+)\] (?:person|commit message): (.*)", prompt, re.M)
+    }
+
+
+class FakeModel(JsonServer):
+    key = "the-right-key"
+
+    def __init__(self):
+        self.requests = []
+        self.lessons = {}
+        self.failures = []
+        self.delay = 0
+        self.busiest = 0
+        self._active = 0
+        self._lock = threading.Lock()
+        self.replies = {
+            "Triage": lambda prompt: {"keep": [n for n, text in items(prompt).items() if self._taught(text)]},
+            "Extraction": lambda prompt: {
+                "lessons": [
+                    {"item": n} | each for n, text in items(prompt).items() for each in self._taught(text)
+                ]
+            },
+            "Consolidation": lambda prompt: {"groups": []},
+            "Judgement": lambda prompt: {"relation": "new", "passage": None, "heading": None},
+        }
+
+    def teach(self, words, rule, **changes):
+        """Any item that holds these words yields this rule."""
+        self.lessons[words] = {
+            "quote": words,
+            "rule": rule,
+            "why": "Agents get it wrong.",
+            "explicit": True,
+        } | changes
+
+    def _taught(self, text):
+        return [lesson for words, lesson in self.lessons.items() if words in text]
+
+    def steps(self):
+        return [(each["response_format"]["json_schema"]["name"], each["model"]) for each in self.requests]
+
+    def handle(self, method, path, headers, body):
+        assert (method, path) == ("POST", "/v1/chat/completions")
+        with self._lock:
+            self.requests.append(body)
+            self._active += 1
+            self.busiest = max(self.busiest, self._active)
+        time.sleep(self.delay)
+        with self._lock:
+            self._active -= 1
+        if headers["Authorization"] != f"Bearer {self.key}":
+            return 401, {"error": {"message": f"Incorrect API key: {headers['Authorization']}"}}
+        if self.failures:
+            return self.failures.pop(0), {"error": {"message": "The server is struggling."}}
+        reply = self.replies[body["response_format"]["json_schema"]["name"]](body["messages"][0]["content"])
+        message = {"role": "assistant", "content": reply if isinstance(reply, str) else json.dumps(reply)}
+        return 200, {
+            "id": "reply",
+            "object": "chat.completion",
+            "created": 0,
+            "model": body["model"],
+            "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
+            "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+        }

@@ -1,0 +1,95 @@
+"""A real git repository, and memorybot's command line run in it."""
+
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+
+from click.testing import CliRunner
+
+from memorybot.cli.main import main
+from tests.support.transcripts import Claude, Codex
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=Developer", "-c", "user.email=developer@example.com")
+    done = subprocess.run(["git", *identity, *arguments], cwd=folder, capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode(errors="replace").strip()
+
+
+def cli(*arguments, code=0):
+    result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    assert "fault of its own" not in result.output
+    return result
+
+
+def cli_json(*arguments):
+    return json.loads(cli(*arguments, "--json").stdout)
+
+
+def texts(result):
+    return sorted(proposal["text"] for proposal in result["proposals"])
+
+
+def drops(result):
+    return sorted((each["why"], each["text"]) for each in result["dropped"])
+
+
+class Project:
+    def __init__(self, root, home):
+        self.root = root
+        self.home = home
+        root.mkdir(parents=True)
+        self.git("init", "-q", "-b", "main")
+
+    def git(self, *arguments):
+        return git(self.root, *arguments)
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def commit(self, files, message="Change files"):
+        self.write(files)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def reword(self, old, new):
+        self.commit({"AGENTS.md": (self.root / "AGENTS.md").read_text().replace(old, new)})
+
+    def claude(self, **options):
+        return Claude(self.home, **{"cwd": self.root} | options)
+
+    def codex(self, **options):
+        return Codex(self.home, **{"cwd": self.root} | options)
+
+    def say(self, *messages, **options):
+        """One Claude Code session in which a person typed these messages."""
+        session = self.claude(**options)
+        for message in messages:
+            session.human(message).agent("Understood.")
+        return session.save()
+
+    def cli(self, *arguments, code=0):
+        return cli("-C", self.root, *arguments, code=code)
+
+    def json(self, *arguments):
+        return cli_json("-C", self.root, *arguments)
+
+    def run(self, *arguments):
+        return self.json("run", *arguments)
+
+    def branches(self):
+        return self.git("for-each-ref", "--format=%(refname:short)", "refs/heads/memorybot").split()
+
+    def sql(self, query):
+        with closing(sqlite3.connect(self.root / ".git/memorybot/store.db")) as db, db:
+            return db.execute(query).fetchall()
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in (self.root / ".git/memorybot").iterdir())

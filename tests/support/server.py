@@ -1,0 +1,48 @@
+"""A JSON server on loopback, for the fakes to build on."""
+
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class JsonServer:
+    def handle(self, method, path, headers, body):
+        """Returns a status, a body and, optionally, headers."""
+        raise NotImplementedError
+
+    def __enter__(self):
+        fake = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def answer(self):
+                body = json.loads(self.rfile.read(int(self.headers.get("Content-Length") or 0)) or "null")
+                status, reply, *extra = fake.handle(self.command, self.path, self.headers, body)
+                data = json.dumps(reply).encode()
+                with suppress(ConnectionError):  # The client may have timed out.
+                    self.send_response(status)
+                    for name, value in {
+                        "Content-Type": "application/json",
+                        **(extra[0] if extra else {}),
+                    }.items():
+                        self.send_header(name, value)
+                    self.send_header("Content-Length", str(len(data)))
+                    self.end_headers()
+                    self.wfile.write(data)
+
+            do_GET = do_POST = do_PATCH = answer  # noqa: N815
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def stop(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def __exit__(self, *_):
+        self.stop()

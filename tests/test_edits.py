@@ -1,0 +1,144 @@
+"""Which file is edited, where in it, and that nothing else changes."""
+
+import itertools
+
+import pytest
+
+from memorybot.knowledge.edit import NoPlaceError, apply_edit
+from memorybot.knowledge.markdown import Document
+from memorybot.propose.placement import choose_heading, in_style
+from memorybot.records import Edit
+
+RULES = "# Rules\n\n- Be brief.\n- Be kind.\n"
+
+
+def link(target):
+    return ("link", target)
+
+
+def lay_out(project, files):
+    for name, content in files.items():
+        if isinstance(content, tuple):
+            (project.root / name).parent.mkdir(exist_ok=True)
+            (project.root / name).symlink_to(content[1])
+    project.commit({name: content for name, content in files.items() if isinstance(content, str)})
+
+
+@pytest.mark.parametrize(
+    ("files", "agent", "edited"),
+    [
+        ({}, "claude", "CLAUDE.md"),
+        ({}, "codex", "AGENTS.md"),
+        ({"AGENTS.md": RULES}, "claude", "AGENTS.md"),
+        ({"CLAUDE.md": RULES}, "codex", "CLAUDE.md"),
+        ({"claude.md": RULES}, "codex", "claude.md"),
+        ({".claude/CLAUDE.md": RULES}, "codex", ".claude/CLAUDE.md"),
+        ({"AGENTS.md": RULES, "CLAUDE.md": link("AGENTS.md")}, "claude", "AGENTS.md"),
+        ({"CLAUDE.md": RULES, "AGENTS.md": link("./CLAUDE.md")}, "codex", "CLAUDE.md"),
+        ({"ai/CLAUDE.md": RULES, ".claude": link("ai")}, "claude", "ai/CLAUDE.md"),
+        ({"docs/ai.md": RULES, "CLAUDE.md": link("docs/ai.md")}, "claude", "docs/ai.md"),
+        ({"AGENTS.md": RULES, "CLAUDE.md": "@AGENTS.md\n"}, "claude", "AGENTS.md"),
+        ({"AGENTS.md": RULES, "CLAUDE.md": "@AGENTS.md\n\n" + RULES}, "claude", "AGENTS.md"),
+        ({"AGENTS.md": RULES, ".claude/CLAUDE.md": "@../AGENTS.md\n"}, "claude", "AGENTS.md"),
+        ({"AGENTS.md": "See CLAUDE.md.\n", "CLAUDE.md": RULES}, "codex", "CLAUDE.md"),
+        ({"AGENTS.md": "Also see CLAUDE.md.\n", "CLAUDE.md": link("AGENTS.md")}, "codex", "AGENTS.md"),
+        ({"README.md": RULES, "CLAUDE.md": "See @README.md\n"}, "claude", "CLAUDE.md"),
+        ({"AGENTS.md": RULES, "CLAUDE.md": RULES + "- Not `@AGENTS.md`.\n"}, "claude", "CLAUDE.md"),
+        ({"AGENTS.md": RULES, "CLAUDE.md": RULES}, "codex", "AGENTS.md"),
+        ({"AGENTS.md": RULES, "AGENTS.override.md": RULES}, "codex", "AGENTS.override.md"),
+    ],
+)
+def test_the_file_that_the_repository_really_uses_is_edited(bare_project, files, agent, edited):
+    lay_out(bare_project, files)
+    getattr(bare_project, agent)().human("never use tabs in YAML").save()
+    branch = bare_project.run()["branch"]
+    assert bare_project.git("diff", "--name-only", "main", branch) == edited
+    assert "- Never use tabs in YAML." in bare_project.git("show", f"{branch}:{edited}")
+
+
+@pytest.mark.parametrize("target", ["../outside.md", "/etc/hostname", "missing.md", "CLAUDE.md", "build.sh"])
+def test_a_symlink_to_anything_else_is_refused(bare_project, target):
+    lay_out(bare_project, {"CLAUDE.md": link(target), "build.sh": "true\n"})
+    bare_project.say("never use tabs in YAML")
+    assert "CLAUDE.md is a symlink" in bare_project.cli("run", code=1).stderr
+    assert bare_project.branches() == []
+
+
+def test_an_uncommitted_instruction_file_is_not_hidden_by_a_new_one(bare_project):
+    bare_project.write({"AGENTS.md": RULES})
+    bare_project.say("never use tabs in YAML")
+    assert "AGENTS.md is not committed" in bare_project.cli("run").stderr
+    bare_project.commit({})
+    bare_project.git("merge", "--ff-only", bare_project.run()["branch"])
+    text = (bare_project.root / "AGENTS.md").read_text()
+    assert text.startswith(RULES) and "tabs in YAML" in text
+
+
+def add(text, heading="A", rule="New."):
+    return apply_edit(text, Edit(file="AGENTS.md", heading=heading, new=rule))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"", b"## A\n\n- New.\n"),
+        (b"# A\n- x\n# B\n", b"# A\n- x\n- New.\n# B\n"),
+        (b"# A\r\n\r\n* x\r\n\r\n# B\r\n", b"# A\r\n\r\n* x\r\n* New.\r\n\r\n# B\r\n"),
+        (b"\xef\xbb\xbf# A\n- x", b"\xef\xbb\xbf# A\n- x\n- New."),
+        (b"# A\n- caf\xe9  \n", b"# A\n- caf\xe9  \n- New.\n"),
+        (b"# A\n- x\n  - y\n    z\n\n# B\n", b"# A\n- x\n  - y\n    z\n- New.\n\n# B\n"),
+        (b"# A\n-   x\n\n-   y\n", b"# A\n-   x\n\n-   y\n\n-   New.\n"),
+        (b"# A\n1. x\n## B\n", b"# A\n1. x\n\n- New.\n\n## B\n"),
+        (b"A\n=\n\ntext\n\n---\n\n# B\n", b"A\n=\n\ntext\n\n- New.\n\n---\n\n# B\n"),
+        (b"# A\n|a|\n|-|\n|b|\n", b"# A\n|a|\n|-|\n|b|\n\n- New.\n"),
+        (b"```\n# A\n```\n", b"```\n# A\n```\n\n## A\n\n- New.\n"),
+        (b"---\n# A\n---\n# T\n", b"---\n# A\n---\n# T\n\n## A\n\n- New.\n"),
+        (b"# A\n- x\xe2\x80\xa8y\x0cz\n# B\n", b"# A\n- x\xe2\x80\xa8y\x0cz\n- New.\n# B\n"),
+        (
+            b"<!-- BEGIN tool -->\n# A\n- x\n<!-- END tool -->\n",
+            b"<!-- BEGIN tool -->\n# A\n- x\n<!-- END tool -->\n\n## A\n\n- New.\n",
+        ),
+        ("\ufeff# A\r\n- é\r\n".encode("utf-16-le"), "\ufeff# A\r\n- é\r\n- New.\r\n".encode("utf-16-le")),
+    ],
+)
+def test_a_rule_is_added_in_the_files_style_and_every_other_byte_stays(before, after):
+    assert add(before) == after
+
+
+def test_an_unclosed_fence_is_refused():
+    with pytest.raises(NoPlaceError):
+        add(b"# A\n```\ncode\n")
+
+
+def test_any_subset_of_edits_applies_in_any_order():
+    original = b"# T\r\n\r\n## A\r\n\r\n- Old.\r\n\r\n## B\r\n\r\ntext"
+    edits = [
+        Edit(file="f", heading=h, new=f"Rule {n}.") for n, h in enumerate(["T > A", "T > B", "New", "New"])
+    ]
+    edits.append(Edit(file="f", heading="T > A", old="Old.", new="Fresh."))
+    for chosen in itertools.permutations(edits, 3):
+        data = original
+        for edit in chosen:
+            data = apply_edit(data, edit)
+        placed = {
+            (passage.heading.split(" > ")[-1], passage.text) for passage in Document(data).passages("f")
+        }
+        assert placed >= {(edit.heading.split(" > ")[-1], edit.new) for edit in chosen} | {("B", "text")}
+        assert data.count(b"## New") <= 1 and data.count(b"\n") == data.count(b"\r\n")
+
+
+@pytest.mark.parametrize(
+    ("rule", "heading"),
+    [
+        ("Never open PRs against release.", "T > GitHub"),
+        ("Never sleep in tests.", "T > Testing"),
+        ("Write dates in ISO format.", "T > Notes"),
+    ],
+)
+def test_the_heading_fits_the_rule(rule, heading):
+    text = b"# T\n## Mirrors: use the vendor site or GitHub\n## GitHub\n## Releases\n## Testing\n## Notes\n"
+    assert choose_heading(rule, Document(text)) == heading
+
+
+def test_a_list_without_full_stops_gets_none():
+    assert in_style("Be brief.", Document(b"# A\n- one\n- two\n"), "A") == "Be brief"

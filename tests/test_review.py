@@ -1,0 +1,167 @@
+"""Decisions in the local flow, and how they are remembered and counted."""
+
+import os
+import pty
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.project import drops, texts
+
+TABS, DRAFTS, SEEDS = "Never use tabs in YAML.", "Never open draft PRs.", "Always seed random tests."
+
+
+@pytest.fixture
+def ids(project):
+    project.say(TABS, DRAFTS, SEEDS)
+    return {proposal["text"]: proposal["id"] for proposal in project.run()["proposals"]}
+
+
+@pytest.fixture
+def branch(project, ids):
+    return project.branches()[0]
+
+
+def counts(project):
+    stats = project.json("stats")
+    assert stats["proposed"] == sum(stats[key] for key in ("accepted", "rejected", "expired", "pending"))
+    return {
+        key: value for key, value in stats.items() if value and key not in ("proposed", "acceptance_rate")
+    }
+
+
+def on_branch(project, branch):
+    return [rule for rule in (TABS, DRAFTS, SEEDS) if rule in project.git("show", f"{branch}:AGENTS.md")]
+
+
+def in_days(days):
+    return (datetime.now(UTC) + timedelta(days=days)).isoformat()
+
+
+def test_there_is_no_rate_before_a_decision(project, ids):
+    expected = {
+        "proposed": 3,
+        "accepted": 0,
+        "rejected": 0,
+        "expired": 0,
+        "pending": 3,
+        "acceptance_rate": None,
+    }
+    assert project.json("stats") == expected
+
+
+@pytest.mark.parametrize("merge", [("--no-edit", "--no-ff"), ("--ff-only",), ("--squash",)])
+def test_an_accept_is_pending_until_merged_and_the_rest_is_rejected(project, ids, branch, merge):
+    project.cli("review", "--accept", ids[DRAFTS], "--later", ids[SEEDS])
+    assert on_branch(project, branch) == [DRAFTS]
+    assert counts(project) == {"rejected": 1, "pending": 2}
+    project.git("merge", *merge, branch)
+    project.commit({})
+    project.git("branch", "-D", branch)
+    assert project.json("stats")["acceptance_rate"] == 0.5
+
+    result = project.run()
+    assert [proposal["id"] for proposal in result["proposals"]] == [ids[SEEDS]]
+    assert drops(result) == [("rejected", TABS)]
+    assert counts(project) == {"accepted": 1, "rejected": 1, "pending": 1}
+
+
+@pytest.mark.parametrize("merge", ["--ff-only", "--squash"])
+def test_what_counts_is_the_merged_file(project, branch, merge):
+    project.git("switch", branch)
+    project.reword(DRAFTS, "Open every PR ready for review.")
+    project.reword(f"- {SEEDS}\n", "")
+    assert counts(project) == {"pending": 3}
+    project.git("switch", "main")
+    project.git("merge", merge, branch)
+    project.commit({})
+    assert counts(project) == {"accepted": 2, "rejected": 1}
+
+
+def test_writing_one_rule_by_hand_decides_only_that_one(project, branch):
+    project.reword("small.", "small.\n- Do not open pull requests as drafts.")
+    assert counts(project) == {"accepted": 1, "pending": 2}
+    assert texts(project.run()) == [SEEDS, TABS]
+    assert on_branch(project, branch) == [TABS, SEEDS]
+
+
+def test_a_rejection_survives_rewording_until_two_later_sightings(project, ids):
+    project.cli("review", "--reject", ids[DRAFTS])
+    assert project.branches() == []
+    project.say("never make draft pull requests", days_ago=1)
+    project.say("don't ever open prs as drafts", days_ago=-1)
+    assert project.run()["proposals"] == []
+    project.say("never create a draft pr", days_ago=-2)
+    (proposal,) = project.run()["proposals"]
+    assert proposal["id"] == ids[DRAFTS] and "Rejected on" in proposal["reason"]
+
+
+def test_reopen_restores_a_proposal_to_an_open_branch(project, ids, branch):
+    project.cli("review", "--accept", ids[DRAFTS])
+    project.cli("review", "--reopen", ids[TABS])
+    assert on_branch(project, branch) == [TABS, DRAFTS]
+    assert counts(project) == {"rejected": 1, "pending": 2}
+
+
+def test_deleting_the_branch_rejects_all_and_reopen_undoes_one(project, ids, branch):
+    project.git("branch", "-D", branch)
+    assert project.run()["proposals"] == []
+    assert ids[TABS] in project.cli("review").stdout
+    project.cli("review", "--reopen", ids[TABS])
+    assert texts(project.run()) == [TABS]
+    assert counts(project) == {"rejected": 2, "pending": 1}
+
+
+def test_a_merge_that_arrives_after_the_branch_is_deleted_still_counts(project, branch):
+    tip = project.git("rev-parse", branch)
+    project.git("branch", "-D", branch)
+    assert counts(project) == {"rejected": 3}
+    project.git("merge", tip)
+    assert counts(project) == {"accepted": 3}
+
+
+def test_an_ignored_branch_expires_and_returns_once(project, branch):
+    assert project.run("--as-of", in_days(13))["branch"] == branch
+    again = project.run("--as-of", in_days(15))
+    assert project.branches() == [again["branch"]] != [branch]
+    assert "returns only this once" in again["proposals"][0]["reason"]
+    assert project.run("--as-of", in_days(30))["proposals"] == []
+    assert counts(project) == {"expired": 6}
+
+
+def test_mistakes_change_nothing(project, ids, branch):
+    assert ids[TABS] in project.cli("review", "--accept", "nonsense", code=1).stderr
+    assert "stands rejected" in project.cli("review", "--reopen", ids[TABS], code=1).stderr
+    project.cli("review", "--accept", ids[TABS], "--reject", ids[TABS], code=2)
+    assert "Nothing was changed" in project.cli("review").stdout
+    assert counts(project) == {"pending": 3}
+
+
+def test_a_checked_out_branch_and_a_persons_commits_are_never_overwritten(project, ids, branch):
+    project.git("switch", branch)
+    assert "is checked out" in project.cli("review", "--accept", ids[TABS], code=1).stderr
+    tip = project.commit({"note.txt": "mine"})
+    project.git("switch", "main")
+    assert "will not overwrite" in project.cli("review", "--accept", ids[TABS], code=1).stderr
+    project.reword("small.", "tiny.")
+    project.run("--as-of", in_days(20))
+    assert project.git("rev-parse", branch) == tip and counts(project) == {"pending": 3}
+
+
+def test_a_terminal_is_asked_about_each_proposal(project, branch):
+    keyboard, terminal = pty.openpty()
+    command = [sys.executable, "-m", "memorybot", "-C", project.root, "review"]
+    process = subprocess.Popen(command, stdin=terminal, stdout=terminal)
+    os.close(terminal)
+    os.write(keyboard, b"a\n\nl\n")
+    with os.fdopen(keyboard, "rb", buffering=0) as screen:
+        try:
+            while screen.read(4096):
+                pass
+        except OSError:  # How Linux reports that the other end has closed.
+            pass
+    assert process.wait() == 0
+    assert on_branch(project, branch) == [SEEDS]
+    assert counts(project) == {"rejected": 1, "pending": 2}
