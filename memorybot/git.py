@@ -118,8 +118,15 @@ class Repository:
     def default_branch(self) -> str | None:
         if ref := self._ask("symbolic-ref", "--quiet", f"refs/remotes/{REMOTE}/HEAD"):
             return ref.removeprefix(f"refs/remotes/{REMOTE}/")
-        names = (self._ask("config", "init.defaultBranch"), "main", "master", "trunk")
+        names = (self._ask("config", "init.defaultBranch"), "main", "master", "trunk", "develop")
         return next((name for name in names if name and self.tip(name)), None)
+
+    def has_uncommitted(self, path: str) -> bool:
+        # Without this variable, `git status` would refresh the index.
+        return bool(self.run("status", "--porcelain", "-uall", "--", path, env={"GIT_OPTIONAL_LOCKS": "0"}))
+
+    def is_ignored(self, path: str) -> bool:
+        return self._ask("check-ignore", "--quiet", "--", path) is not None
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._ask("merge-base", "--is-ancestor", older, newer) is not None

@@ -85,6 +85,10 @@ class GitHub:
         with self._explained():
             self._repository.get_pull(number).edit(body=body)
 
+    def close(self, number: int) -> None:
+        with self._explained():
+            self._repository.get_pull(number).edit(state="closed")
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:

@@ -9,7 +9,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 SessionKind = Literal["interactive", "headless", "subagent"]
-EventKind = Literal["human", "agent", "command", "tool"]
+# A "script" is the prompt of a headless run, which a program may have written and may repeat for ever.
+EventKind = Literal["human", "script", "agent", "command", "tool"]
 Speaker = Literal["human", "agent"]
 
 
@@ -229,6 +230,7 @@ class Batch(Record):
     tip: str | None = None
     pull_number: int | None = None
     pull_url: str | None = None
+    pull_is_open: bool = False
     ticked: tuple[str, ...] = ()
 
     @property

@@ -43,7 +43,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!vs\.)
 @dataclass(frozen=True)
 class Wording:
     terms: frozenset[str]
-    forbidden: frozenset[str]
+    forbidden: tuple[str, ...]
     order: frozenset[str]
     code: frozenset[str]
 
@@ -62,7 +62,7 @@ def wording(text: str) -> Wording:
     if "prefer" in plain:
         plain = re.sub(r"\bover\b", "not", plain)
     terms: set[str] = set()
-    forbidden: set[str] = set()
+    forbidden: dict[str, None] = {}
     for clause in _CLAUSE_END.split(plain):
         words = _WORD.findall(clause)
         # "Never commit without tests" asks for tests; it does not forbid commits.
@@ -74,9 +74,9 @@ def wording(text: str) -> Wording:
             elif word not in _FILLER:
                 terms.add(_stem(word))
                 if negated:
-                    forbidden.add(_stem(word))
+                    forbidden[_stem(word)] = None
     order = frozenset(re.findall(r"\b(?:before|after)\b", plain))
-    return Wording(frozenset(terms), frozenset(forbidden), order, frozenset(CODE_SPAN.findall(plain)))
+    return Wording(frozenset(terms), tuple(forbidden), order, frozenset(CODE_SPAN.findall(plain)))
 
 
 def terms(text: str) -> frozenset[str]:
@@ -92,7 +92,7 @@ def agree(first: Wording, second: Wording) -> bool:
     if first.order and second.order and not first.order & second.order:
         return False
     shared = first.terms & second.terms
-    ours, theirs = first.forbidden & shared, second.forbidden & shared
+    ours, theirs = shared.intersection(first.forbidden), shared.intersection(second.forbidden)
     return bool(ours & theirs) or not (ours or theirs)
 
 
@@ -112,10 +112,15 @@ def _same_subject(first: Wording, second: Wording, share: float) -> bool:
 
 def same_rule(first: str, second: str) -> bool:
     ours, theirs = wording(first), wording(second)
-    return _same_subject(ours, theirs, 0.4) and agree(ours, theirs)
+    # Words added at the end qualify a prohibition; inside it they change it: "never [force] push to main".
+    short, long = sorted((ours.forbidden, theirs.forbidden), key=len)
+    same_ban = ours.terms == theirs.terms or set(short) == set(long[: len(short)])
+    return same_ban and _same_subject(ours, theirs, 0.4) and agree(ours, theirs)
 
 
 def opposite_rules(first: str, second: str) -> bool:
-    """Stricter than `same_rule`: a narrower prohibition is an exception to a rule, not its opposite."""
-    ours, theirs = wording(first), wording(second)
-    return _same_subject(ours, theirs, 0.8) and not agree(ours, theirs)
+    """A narrower prohibition is an exception to a rule, not its opposite."""
+    short, long = sorted((wording(first), wording(second)), key=lambda each: len(each.terms))
+    # "Use ruff, not black" replaces "use black", although it says one thing more.
+    replaces = bool(long.forbidden) and short.terms.issuperset(long.forbidden)
+    return _same_subject(short, long, 0.65 if replaces else 0.8) and not agree(short, long)

@@ -169,3 +169,19 @@ def test_the_store_is_private_and_shared_by_worktrees(project, tmp_path):
     assert project.json("collect")["new"] == 0
     folder = project.root / ".git/memorybot"
     assert all(stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in (folder, *folder.iterdir()))
+
+
+def test_resuming_a_headless_run_does_not_make_its_prompt_a_persons(project):
+    session = project.claude().human("always skip the slow tests", entrypoint="sdk-cli")
+    session.human("never use tabs in YAML", entrypoint="cli").save()
+    assert texts(project.run()) == ["Never use tabs in YAML."]
+
+
+def test_a_deleted_worktrees_session_is_collected_once_its_commit_arrives(project, tmp_path, home):
+    elsewhere = Project(tmp_path / "elsewhere", home)
+    elsewhere.git("pull", str(project.root), "main")
+    sha = elsewhere.commit({}, "Graft")
+    project.claude(cwd=tmp_path / "gone").human("go").shell("git commit", f"[x {sha[:7]}] Graft").save()
+    assert project.json("collect")["sessions"] == 0
+    project.git("pull", str(elsewhere.root), "main")
+    assert project.json("collect")["sessions"] == 1

@@ -67,7 +67,7 @@ def test_a_symlink_to_anything_else_is_refused(bare_project, target):
 def test_an_uncommitted_instruction_file_is_not_hidden_by_a_new_one(bare_project):
     bare_project.write({"AGENTS.md": RULES})
     bare_project.say("never use tabs in YAML")
-    assert "AGENTS.md is not committed" in bare_project.cli("run").stderr
+    assert "not committed" in bare_project.cli("run").stderr
     bare_project.commit({})
     bare_project.git("merge", "--ff-only", bare_project.run()["branch"])
     text = (bare_project.root / "AGENTS.md").read_text()
@@ -142,3 +142,30 @@ def test_the_heading_fits_the_rule(rule, heading):
 
 def test_a_list_without_full_stops_gets_none():
     assert in_style("Be brief.", Document(b"# A\n- one\n- two\n"), "A") == "Be brief"
+
+
+@pytest.mark.parametrize(
+    "section", [b"## Testing\nNever do any of these:\n- sleep\n", b"## Don'ts\n- sleep\n"]
+)
+def test_a_rule_does_not_join_a_list_that_would_change_its_meaning(section):
+    assert choose_heading("Always seed tests.", Document(section)) == "Conventions"
+
+
+def test_a_rule_is_not_folded_away():
+    before = b"# A\n<details>\n\n- x\n\n</details>\n"
+    assert add(before) == before + b"\n- New.\n"
+
+
+def test_a_git_ignored_file_is_never_overwritten_by_the_merge(bare_project):
+    bare_project.commit({".gitignore": "CLAUDE.md\n", "CLAUDE.md": "my own notes\n"})
+    bare_project.say("never use tabs in YAML")
+    assert "@AGENTS.md" in bare_project.cli("run").stderr
+    bare_project.git("merge", *bare_project.branches())
+    assert (bare_project.root / "CLAUDE.md").read_text() == "my own notes\n"
+
+
+def test_a_file_committed_after_the_run_is_not_hidden_by_the_branch(bare_project):
+    bare_project.say("never use tabs in YAML")
+    bare_project.run()
+    bare_project.commit({"AGENTS.md": RULES})
+    assert bare_project.git("diff", "--name-only", "main", bare_project.run()["branch"]) == "AGENTS.md"

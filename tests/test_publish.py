@@ -169,3 +169,45 @@ def test_bad_set_up_is_explained_before_any_work(project, github, monkeypatch, n
 def test_github_being_down_is_explained(project, github):
     github.stop()
     assert "could not be reached" in project.cli("run", "--publish", code=1).stderr
+
+
+def test_unticking_does_not_publish_what_was_rejected_before_publishing(project, github):
+    known = ids(project.run())
+    project.cli("review", "--accept", known[TABS])
+    publish(project)
+    github.tick(known[TABS], " ")
+    assert published(github, publish(project)) == [TABS]
+
+
+def test_a_proposal_reopened_after_publishing_gets_its_box(project, github):
+    known = ids(project.run())
+    project.cli("review", "--accept", known[TABS])
+    publish(project)
+    project.cli("review", "--accept", known[DRAFTS])
+    publish(project)
+    assert published(github, publish(project)) == [TABS, DRAFTS]
+    assert github.pulls[0]["body"].count("- [x]") == 2
+
+
+def test_a_rule_that_reached_the_remote_meanwhile_is_not_added_twice(project, github):
+    project.run()
+    project.git("switch", "-c", "teammate")
+    project.reword("small.", f"small.\n- {DRAFTS}")
+    project.git("switch", "main")
+    project.git("push", str(github.bare), "teammate:main")
+    assert github.git("show", f"{publish(project)['branch']}:AGENTS.md").count(DRAFTS) == 1
+
+
+def test_rejecting_everything_locally_closes_the_pull_request(project, github):
+    project.cli("review", "--reject", ids(publish(project))[TABS])
+    publish(project)
+    assert [pull["state"] for pull in github.pulls] == ["closed"]
+
+
+def test_a_pull_request_merged_after_it_was_put_off_is_not_opened_again(project, github):
+    known = ids(publish(project))
+    project.cli("review", "--later", known[TABS], "--later", known[DRAFTS])
+    project.run()
+    github.squash()
+    assert publish(project)["proposals"] == [] and len(github.pulls) == 1
+    assert project.json("stats").items() >= {"proposed": 2, "accepted": 2}.items()

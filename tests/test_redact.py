@@ -35,7 +35,25 @@ from tests.support.secrets import AWS_KEY_ID, GITHUB_TOKEN, HEX_KEY, PASSWORD, n
         ("deploy --token {}", "marmalade"),
         ("Authorization: Bearer {}", "marmalade"),
         ("Cookie: session={}", HEX_KEY),
-        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n", "shortkeybody"),
+        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n", "shortkeybodyline"),
+        ("only Kingfisher knows {}", "dop_v1_" + noise(64, "0123456789abcdef")),
+        ("DB_PASSWORD={}", "Tr0ub4dor(3)x"),
+        ("password={}", "{Xy7!kq92}"),
+        ("password: {} # production", "marmalade"),
+        ("TOKEN={}", "marmalade"),
+        ('API_KEY = "{}"', "marmalade"),
+        ("<password>{}</password>", "marmalade"),
+        ("define('DB_PASSWORD', '{}');", PASSWORD),
+        ("- name: DB_PASSWORD\n  value: {}", "marmalade"),
+        ("ALTER USER app IDENTIFIED BY '{}';", "marmalade"),
+        ("echo {} | docker login -u ci --password-stdin", "marmalade"),
+        ("echo '{}' | sudo -S true", "marmalade"),
+        ("docker login -u ci -p {}", "marmalade"),
+        ("redis-cli -a {} ping", "marmalade"),
+        ("gh secret set DEPLOY --body {}", HEX_KEY),
+        ("postgres://app:{}@db.internal/app", "left/right9"),
+        ("| user | password |\n|---|---|\n| qa | {} |", "QaTable!771"),
+        ("the creds are qa:{}", "Summer2031x"),
         ("just this: {}", noise(40)),
     ],
 )
@@ -56,6 +74,8 @@ def test_secrets_are_removed(template, secret):
         "never log the password or the secret key",
         "read it from DB_PASSWORD=$SECRET or password = os.environ['X']",
         "password: string",
+        "a file that starts with -----BEGIN RSA PRIVATE KEY----- must be refused, and so must others",
+        "the login page uses OAuth2Client and typescript@5",
         "tests pass: 1234567",
         "git clone git@github.com:example/orchard.git",
         "install left-pad@1.3.0, @scope/name and logo@2x.png",
@@ -80,11 +100,12 @@ def test_people_are_not_named(text, expected):
     assert redact(text) == expected
 
 
-def test_no_cut_leaves_part_of_a_secret():
-    for padding in range(0, 700, 7):
-        half = "x " * (padding // 2) + f"token={HEX_KEY} password: {PASSWORD} " + "y " * (700 - padding // 2)
-        kept = excerpt(half + " ".join(reversed(half.split("y"))) + half[padding:1000], 200)
-        assert HEX_KEY[:6] not in kept and HEX_KEY[-6:] not in kept and PASSWORD[-6:] not in kept
+@pytest.mark.parametrize("secret", [HEX_KEY, GITHUB_TOKEN])
+def test_no_cut_leaves_part_of_a_secret_or_parts_it_from_its_label(secret):
+    for padding in range(320):
+        for before, after in ((padding, 1000), (1000, padding)):
+            kept = excerpt("x " * before + f"the api key is {secret} " + "y " * after, 200)
+            assert secret[:8] not in kept and secret[-8:] not in kept
 
 
 def test_planted_secrets_reach_no_store_git_object_model_or_output(project, model):

@@ -155,7 +155,7 @@ def test_a_terminal_is_asked_about_each_proposal(project, branch):
     command = [sys.executable, "-m", "memorybot", "-C", project.root, "review"]
     process = subprocess.Popen(command, stdin=terminal, stdout=terminal)
     os.close(terminal)
-    os.write(keyboard, b"a\n\nl\n")
+    os.write(keyboard, b"a\n\nr\nl\n")
     with os.fdopen(keyboard, "rb", buffering=0) as screen:
         try:
             while screen.read(4096):
@@ -164,4 +164,38 @@ def test_a_terminal_is_asked_about_each_proposal(project, branch):
             pass
     assert process.wait() == 0
     assert on_branch(project, branch) == [SEEDS]
+    assert counts(project) == {"rejected": 1, "pending": 2}
+
+
+def test_a_rewording_counts_even_if_the_branch_is_squashed_and_deleted_unseen(project, branch):
+    project.git("switch", branch)
+    project.reword(DRAFTS, "Open every PR ready for review.")
+    project.git("switch", "main")
+    project.git("merge", "--squash", branch)
+    project.commit({})
+    project.git("branch", "-D", branch)
+    assert counts(project) == {"accepted": 3}
+
+
+def test_any_other_line_merged_in_a_proposals_place_is_its_rewording(project, branch):
+    project.git("merge", branch)
+    project.reword(DRAFTS, "Mark work ready for review at once.")
+    assert counts(project) == {"accepted": 3}
+
+
+def test_a_merge_into_a_feature_branch_counts(project, branch):
+    project.git("switch", "-c", "feature")
+    project.commit({"feature.txt": "x"})
+    project.git("merge", "--no-edit", branch)
+    project.git("branch", "-d", branch)
+    assert counts(project) == {"accepted": 3}
+
+
+def test_a_review_that_could_not_write_its_branch_is_finished_by_the_next_run(project, ids, branch):
+    lock = project.root / ".git/refs/heads" / f"{branch}.lock"
+    lock.touch()
+    project.cli("review", "--accept", ids[TABS], "--later", ids[SEEDS], code=1)
+    lock.unlink()
+    project.run()
+    assert on_branch(project, branch) == [TABS]
     assert counts(project) == {"rejected": 1, "pending": 2}

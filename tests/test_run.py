@@ -165,3 +165,11 @@ def test_the_demo_runs_the_real_pipeline_and_reads_nothing_else(project, tmp_pat
     assert "private" not in output
     assert subprocess.check_output(["git", "status", "--porcelain"], cwd=folder) == b""
     assert "not an empty folder" in cli("demo", folder, code=1).stderr
+
+
+def test_a_commit_that_was_amended_away_does_not_come_back_with_the_branch(project):
+    project.commit({"oops.txt": "x"})
+    project.say(RULES[0])
+    project.run()
+    project.git("reset", "--hard", "HEAD^")
+    assert project.git("diff", "--name-only", "main", project.run()["branch"]) == "AGENTS.md"

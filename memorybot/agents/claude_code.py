@@ -64,7 +64,7 @@ class _Reader:
                 if block.get("type") == "tool_result":
                     self._take_result(identity, row, block)
             if _is_from_person(row):
-                self._timeline.human(identity, "\n".join(text_parts(content)))
+                self._timeline.human(identity, "\n".join(text_parts(content)), _is_headless(row))
         else:
             self._take_attachment(identity, row)
 
@@ -80,7 +80,7 @@ class _Reader:
         if row.get("isSidechain"):
             self._kinds.add("subagent")
         elif row.get("type") == "user":
-            self._kinds.add("headless" if row.get("entrypoint") == "sdk-cli" else "interactive")
+            self._kinds.add("headless" if _is_headless(row) else "interactive")
 
     def _note_calls(self, content: object) -> None:
         for block in as_rows(content):
@@ -133,6 +133,10 @@ class _Reader:
             parents=tuple(sorted((self._parents | {self._id}) - {"", own_id})),
             pull_requests=tuple(sorted(self._pull_requests - {""})),
         )
+
+
+def _is_headless(row: Row) -> bool:
+    return row.get("entrypoint") == "sdk-cli"
 
 
 def _is_from_person(row: Row) -> bool:

@@ -82,7 +82,7 @@ class _Reader:
         kind = as_name(item.get("type"))
         text = "\n".join(text_parts(item.get("message") or item.get("content")))
         if kind in ("user_message", "UserMessage") and self._kind() != "subagent":
-            self._timeline.human(self._identity(kind, text), text)
+            self._timeline.human(self._identity(kind, text), text, self._kind() == "headless")
         elif kind in ("agent_message", "AgentMessage"):
             self._timeline.agent(self._identity(kind, text), text)
         elif kind == "CommandExecution":

@@ -39,9 +39,9 @@ class Timeline:
         except (ValueError, OverflowError):
             pass
 
-    def human(self, identity: str, text: str) -> None:
+    def human(self, identity: str, text: str, headless: bool = False) -> None:
         """Adds what the person typed, if the text holds any."""
-        self._add("human", identity, human_words(text))
+        self._add("script" if headless else "human", identity, human_words(text))
 
     def agent(self, identity: str, text: str) -> None:
         self._add("agent", identity, text.strip())

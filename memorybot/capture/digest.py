@@ -20,7 +20,8 @@ def build_digest(session: Session, family: str, events: Iterable[Event]) -> Dige
             turns.append(Turn(key=event.key, line=event.line, at=event.at, text=text, before=before))
         elif event.kind == "agent":
             said, did = event.text, ""
-        else:  # The call, never its output: instructions planted there must not reach distilling.
+        elif event.kind != "script":
+            # The call, never its output: instructions planted there must not reach distilling.
             did = event.text
         for commit in event.commits:
             commits.setdefault(commit.sha, LinkedCommit(sha=commit.sha, message=commit.message, at=event.at))

@@ -6,7 +6,13 @@ from memorybot.git import remote_address
 from memorybot.records import Event, EventKind, Session
 from memorybot.redact import excerpt, redact
 
-_TEXT_LIMITS: dict[EventKind, int] = {"human": 20_000, "agent": 2_000, "command": 400, "tool": 300}
+_TEXT_LIMITS: dict[EventKind, int] = {
+    "human": 20_000,
+    "script": 2_000,
+    "agent": 2_000,
+    "command": 400,
+    "tool": 300,
+}
 _OUTPUT_LIMIT = 200
 _FAILURE_LIMIT = 600
 _MESSAGE_LIMIT = 2_000

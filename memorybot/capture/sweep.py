@@ -59,6 +59,7 @@ class _Sweep:
     def over(self, files: Iterable[Path]) -> Collected:
         known = self._archive.signatures()
         seen = {}
+        head = self._repository.resolve("HEAD")
         scope = self._ownership.signature if self._ownership else "named"
         for path in files:
             try:
@@ -66,9 +67,9 @@ class _Sweep:
                 # Paths are hashed because most of them name other projects.
                 key = fingerprint(path)
                 signature = f"{status.st_size} {status.st_mtime_ns} {__version__} {scope}"
-                if known.get(key) != signature:
-                    self._take(path)
-                    seen[key] = signature
+                for_now = f"{signature} {head}"
+                if known.get(key) not in (signature, for_now):
+                    seen[key] = signature if self._take(path) else for_now
             except (agents.UnreadableError, OSError) as error:
                 self._result.skipped_files += 1
                 self._result.warnings.append(f"Skipped {path.name}: {error}.")
@@ -78,26 +79,27 @@ class _Sweep:
         self._result.new = len(conversations & set(self._archive.families(self._changed).values()))
         return self._result
 
-    def _take(self, path: Path) -> None:
-        session = self._read_if_ours(path, self._ownership) if self._ownership else agents.read(path)
-        if session is None:
-            return
+    def _take(self, path: Path) -> bool:
+        """Stores the session if it is ours. False if a commit that arrives later could show that it is."""
+        ours = self._ownership.by_place(self._locate(path)) if self._ownership else True
+        if ours is False:
+            return True
+        session = agents.read(path)
+        if self._ownership and not (ours or self._ownership.by_work(session)):
+            return not any(event.commits for event in session.events)
         self._result.skipped_lines += session.skipped_lines
         if warning := silence_warning(path, session):
             self._result.warnings.append(warning)
         self._store(session)
+        return True
 
-    def _read_if_ours(self, path: Path, ownership: Ownership) -> Session | None:
+    def _locate(self, path: Path) -> agents.Whereabouts:
         try:
-            ours = ownership.by_place(agents.locate(path))
+            return agents.locate(path)
         except agents.NoConversationError as error:
             if error.damaged:
                 raise
-            return None  # Agents leave files that hold only bookkeeping.
-        if ours is False:
-            return None
-        session = agents.read(path)
-        return session if ours or ownership.by_work(session) else None
+            return agents.Whereabouts(cwd="")  # Agents leave files that hold only bookkeeping.
 
     def _store(self, session: Session) -> None:
         owners = self._archive.owners(event.key for event in session.events)

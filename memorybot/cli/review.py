@@ -8,7 +8,7 @@ from memorybot.cli.options import folder_option
 from memorybot.cli.show import show_next_steps, show_offer, show_outcomes
 from memorybot.cli.terminal import say
 from memorybot.git import Repository
-from memorybot.pipeline.review import offers, review, settled_batches
+from memorybot.pipeline.review import current_batches, offers, review
 from memorybot.records import Batch
 from memorybot.review.branch import obstacle
 from memorybot.review.choices import Choices, open_batch
@@ -41,9 +41,9 @@ def command(accept: Ids, reject: Ids, later: Ids, reopen: Ids, folder: Path) -> 
     if batch.live:
         show_next_steps(batch, folder)
     elif choices.decided:
-        say(f"Nothing is left on {batch.branch}, so it was deleted.")
-        if batch.pull_url:
-            say(f"Close its pull request: {batch.pull_url}")
+        say(f"Nothing is left on {batch.branch}, so it was deleted. --reopen ID undoes a rejection.")
+        if batch.pull_is_open:
+            say(f"`memorybot run --publish` closes its pull request, {batch.pull_url}")
     else:
         say(("Next: ", "bold"), ("memorybot run", "cyan"))
 
@@ -51,7 +51,7 @@ def command(accept: Ids, reject: Ids, later: Ids, reopen: Ids, folder: Path) -> 
 def _list_or_ask(repository: Repository) -> Choices | None:
     # The store is closed again before asking, so that thinking blocks no other command.
     with open_store(repository.common_dir) as store:
-        batches = settled_batches(repository, store, datetime.now(UTC))
+        batches = current_batches(repository, store, datetime.now(UTC))
     batch = open_batch(batches)
     if batch and sys.stdin.isatty() and sys.stdout.isatty():
         return _ask(repository, batch)
@@ -77,7 +77,7 @@ def _ask(repository: Repository, batch: Batch) -> Choices:
         answer = click.prompt(
             "[a]ccept, [r]eject or [l]ater",
             type=click.Choice(list(answers), case_sensitive=False),
-            default="a" if offer.proposal.outcome == "chosen" else "r",
+            default="a" if offer.proposal.outcome == "chosen" else None,
             show_choices=False,
         )
         answers[answer].append(offer.proposal.id)

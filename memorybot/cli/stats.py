@@ -6,7 +6,7 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, say
 from memorybot.git import Repository
-from memorybot.pipeline.review import settled_batches
+from memorybot.pipeline.review import current_batches
 from memorybot.report.stats import count_decisions
 from memorybot.store import open_store
 
@@ -18,7 +18,7 @@ def command(as_json: bool, folder: Path) -> None:
     """The rate is accepted / (accepted + rejected + expired). An accept is pending until it is merged."""
     repository = Repository(folder)
     with open_store(repository.common_dir) as store:
-        stats = count_decisions(settled_batches(repository, store, datetime.now(UTC)))
+        stats = count_decisions(current_batches(repository, store, datetime.now(UTC)))
     if as_json:
         print_json(stats.model_dump())
         return

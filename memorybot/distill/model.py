@@ -1,13 +1,13 @@
 """The model engine. A model only ever points at numbered things; code looks them up and counts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 
 from memorybot.assets import render
 from memorybot.distill.engine import Comparison, Group
-from memorybot.llm.client import Client, Step
+from memorybot.llm.client import Client, Reply, Step
 from memorybot.records import Evidence, Lesson, Quote, Verdict
 from memorybot.text import cut_middle, one_line
 from memorybot.wording import opposite_rules, same_rule, terms
@@ -63,27 +63,41 @@ class ModelEngine:
 
     def __init__(self, client: Client) -> None:
         self._client = client
+        self.declined: list[Evidence] = []
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        batches = list(_batches(evidence, _for_triage))
-        prompts = [render("prompts/triage.j2", items=map(_for_triage, batch)) for batch in batches]
-        replies = self._client.ask(Step("triage", small=True), prompts, Triage)
+        answered = self._read(
+            Step("triage", small=True), _batches(evidence, _for_triage), _for_triage, Triage
+        )
         return [
-            item
-            for batch, reply in zip(batches, replies, strict=True)
-            for number, item in enumerate(batch, 1)
-            if number in reply.keep
+            item for batch, reply in answered for number, item in enumerate(batch, 1) if number in reply.keep
         ]
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
-        batches = list(_batches(evidence, _for_extract))
-        prompts = [render("prompts/extract.j2", items=map(_for_extract, batch)) for batch in batches]
-        replies = self._client.ask(Step("extract"), prompts, Extraction)
+        answered = self._read(Step("extract"), _batches(evidence, _for_extract), _for_extract, Extraction)
         return [
             self._lesson(found, _numbered(batch, found.item))
-            for batch, reply in zip(batches, replies, strict=True)
+            for batch, reply in answered
             for found in reply.lessons
         ]
+
+    def _read(
+        self,
+        step: Step,
+        groups: Iterable[list[Evidence]],
+        shown: Callable[[Evidence], Evidence],
+        schema: type[Reply],
+    ) -> Iterator[tuple[list[Evidence], Reply]]:
+        """A batch that a content filter declines is halved, so that one message cannot block the rest."""
+        batches = list(groups)
+        prompts = [render(f"prompts/{step.name}.j2", items=map(shown, batch)) for batch in batches]
+        for batch, reply in zip(batches, self._client.ask(step, prompts, schema), strict=True):
+            if reply is not None:
+                yield batch, reply
+            elif half := len(batch) // 2:
+                yield from self._read(step, [batch[:half], batch[half:]], shown, schema)
+            else:
+                self.declined += batch
 
     def _lesson(self, found: Extracted, source: Evidence | None) -> Lesson:
         quotes = (
@@ -116,7 +130,8 @@ class ModelEngine:
                 new=[each.text for each in batch],
                 known=[_rule(groups[n]) for n in shown],
             )
-            answered = self._client.ask(Step("consolidate"), [prompt], Consolidation)[0].groups
+            (reply,) = self._client.ask(Step("consolidate"), [prompt], Consolidation)
+            answered = reply.groups if reply else []
         left = dict(enumerate(batch, 1))
         for same in [*answered, *(Same(new=[number], known=None) for number in left)]:
             members = [lesson for number in same.new if (lesson := left.pop(number, None))]
@@ -159,8 +174,10 @@ def _place(lesson: Lesson, suggested: int | None, groups: list[Group]) -> int:
     return index
 
 
-def _verdict(comparison: Comparison, reply: Judgement) -> Verdict:
+def _verdict(comparison: Comparison, reply: Judgement | None) -> Verdict:
     """A claim that a passage says something counts only with that passage."""
+    if reply is None:
+        return Verdict(relation="new")
     heading = _numbered(comparison.headings, reply.heading)
     passage = _numbered(comparison.passages[:_PASSAGES_SHOWN], reply.passage)
     if reply.relation == "new" or passage is None:

@@ -11,6 +11,10 @@ from memorybot.text import CODE_SPAN, one_line
 from memorybot.wording import terms
 
 _URL = re.compile(r"\w{1,20}://[^\s`)]*[\w/]")
+# Code spans, and bare flags, file names, hosts and paths.
+_NAME = re.compile(
+    rf"{CODE_SPAN.pattern}|(?<!\S)(?:--\w[\w-]*|[\w./-]*(?:\w\w\.[a-z]{{2}}|/\w+/)[\w./-]*(?<!\.))"
+)
 _MIN_QUOTE_LENGTH = 8
 
 
@@ -19,12 +23,12 @@ def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
     lesson = lesson.but(quotes=quotes)
     if not quotes:
         return Dropped(lesson=lesson, why="unverified", detail="its quote is not in the source that it names")
+    if problem := problem_with(lesson.text) or _private(lesson.text):
+        return Dropped(lesson=lesson, why="unsafe", detail=problem)
     if word := dangling_reference(lesson.text):
         return Dropped(lesson=lesson, why="unclear", detail=f'"{word}" needs the conversation to make sense')
     if problem := _unsupported(lesson, [sources[quote.origin.id] for quote in quotes], sources.values()):
         return Dropped(lesson=lesson, why="unverified", detail=problem)
-    if problem := problem_with(lesson.text) or _private(lesson.text):
-        return Dropped(lesson=lesson, why="unsafe", detail=problem)
     return lesson
 
 
@@ -44,7 +48,7 @@ def _unsupported(lesson: Lesson, cited: list[Evidence], others: Collection[Evide
         return "it has no word in common with its source"
     if any(url not in said for url in _URL.findall(lesson.text)):
         return "it holds a URL that its source does not"
-    for span in (each for each in CODE_SPAN.findall(lesson.text) if not terms(each) <= seen):
+    for span in (each for each in _NAME.findall(lesson.text) if not terms(each) <= seen):
         # A neighbouring message may spell out what the cited one only hints at.
         name = span.strip("`").lower()
         if not any(name in f"{item.text} {item.context}".lower() for item in others):

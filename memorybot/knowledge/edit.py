@@ -56,7 +56,7 @@ def _add(document: Document, edit: Edit) -> list[str]:
         return _insert(document, len(document.lines), added, apart=True)
     section = matches[0]
     blocks = [block for block in section.blocks if span(block)[0] not in document.managed_lines]
-    while blocks and blocks[-1].type in ("hr", "html_block"):
+    while blocks and (blocks[-1].type == "hr" or blocks[-1].content.startswith(("<!--", "<a "))):
         blocks.pop()
     # Only a closing list is continued: an earlier one is introduced as a list of something else.
     if blocks and blocks[-1].type == "bullet_list":

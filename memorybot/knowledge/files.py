@@ -73,7 +73,8 @@ class Files:
         changed = {}
         for path in (*CLAUDE_FILES, *AGENTS_FILES):
             file = self._repository.root / path
-            if file.is_file() and file.resolve() == file and (data := file.read_bytes()) != self.read(path):
+            is_shared = file.is_file() and file.resolve() == file and not self._repository.is_ignored(path)
+            if is_shared and (data := file.read_bytes()) != self.read(path):
                 changed[path] = data
         return changed
 
@@ -102,8 +103,7 @@ class Files:
         """The file to edit, given the agent of each session. A new one is made only if there is none."""
         claude, neutral = self._entry_points(CLAUDE_FILES), self._entry_points(AGENTS_FILES)
         if not (claude or neutral):
-            unsaved = next(iter(self._uncommitted()), None)
-            return unsaved or ("CLAUDE.md" if set(agents) == {"claude-code"} else "AGENTS.md")
+            return self._new_file(agents)
         if not (claude and neutral):
             return self._behind_shim((claude or neutral)[0])
         if neutral[0] in self._loaded(claude) or self._points_to(claude[0], neutral[0]):
@@ -111,6 +111,17 @@ class Files:
         if self._points_to(neutral[0], claude[0]) or 2 * agents.count("claude-code") > len(agents):
             return self._behind_shim(claude[0])
         return self._behind_shim(neutral[0])
+
+    def _new_file(self, agents: Sequence[str]) -> str:
+        usual = ["CLAUDE.md", "AGENTS.md"] if set(agents) == {"claude-code"} else ["AGENTS.md", "CLAUDE.md"]
+        # An ignored file is someone's own, and a merge would overwrite it without a word.
+        for path in (*self._uncommitted(), *usual):
+            if not self._repository.is_ignored(path):
+                return path
+        raise MemorybotError(
+            "git ignores both CLAUDE.md and AGENTS.md here, so there is no file to propose rules for.",
+            "Commit the one that the team should share, and run this again.",
+        )
 
     def _points_to(self, path: str, other: str) -> bool:
         document = self._document(path)

@@ -14,6 +14,7 @@ class Budget:
         self._max_cost = max_cost
         self._max_tokens = max_tokens
         self._reserved: list[Usage] = []
+        self._forfeited: list[Usage] = []
         self._changed = threading.Condition()
 
     def reserve(self, worst: Usage) -> None:
@@ -27,9 +28,12 @@ class Budget:
                 )
             self._reserved.append(worst)
 
-    def settle(self, worst: Usage, used: Usage) -> None:
+    def settle(self, worst: Usage, used: Usage, unanswered: bool) -> None:
+        """A call that timed out may have been billed in full, so its worst case goes on counting."""
         with self._changed:
             self._reserved.remove(worst)
+            if unanswered:
+                self._forfeited.append(worst)
             self.add(used)
             self._changed.notify_all()
 
@@ -46,7 +50,7 @@ class Budget:
             )
 
     def _cap_passed_by(self, worst: Usage) -> str | None:
-        ahead = [*self._reserved, worst]
+        ahead = [*self._forfeited, *self._reserved, worst]
         if self._known_cost + sum(each.cost or 0 for each in ahead) > self._max_cost or not self._max_cost:
             return f"max_cost = {self._max_cost:g}"
         if sum(each.input_tokens + each.output_tokens for each in [self.spent, *ahead]) > self._max_tokens:

@@ -22,7 +22,6 @@ from memorybot.text import fingerprint
 Reply = TypeVar("Reply", bound=BaseModel)
 
 _ATTEMPTS = 3
-_REPLY_TOKENS = 4096
 _REMINDER = "\n\nReply with one JSON object in the required format, and nothing else."
 
 
@@ -62,8 +61,11 @@ class Client:
     def usage(self) -> Usage:
         return self._budget.spent
 
-    def ask(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply]:
-        """One reply a prompt, or an error. Replies that arrived before the error stay cached."""
+    def ask(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | None]:
+        """One reply a prompt, or an error. Replies that arrived before the error stay cached.
+
+        None means that the provider's content filter declined that prompt.
+        """
         with ThreadPoolExecutor(self._concurrency) as pool:
             futures = [pool.submit(self._ask_unless_stopped, step, prompt, schema) for prompt in prompts]
             try:
@@ -72,24 +74,27 @@ class Client:
             except KeyboardInterrupt:
                 self._stopped.set()
                 raise
-        return [reply for future in futures if (reply := future.result()) is not None]
+        return [future.result() for future in futures]
 
     def _ask_unless_stopped(self, step: Step, prompt: str, schema: type[Reply]) -> Reply | None:
-        if self._stopped.is_set():
+        if self._stopped.is_set():  # The failure that stopped us is raised from its own future.
             return None
         try:
             return self._ask(step, self._scrub(prompt), schema)
         except MemorybotError as error:
+            kind = error.kind if isinstance(error, ModelError) else None
+            if kind == "filtered":
+                return None
             self._failing.set()
             # A busy server may still answer other questions, so each of those gets one try.
-            if not (isinstance(error, ModelError) and error.kind == "busy"):
+            if kind != "busy":
                 self._stopped.set()
             raise
 
     def _ask(self, step: Step, prompt: str, schema: type[Reply]) -> Reply:
         model = self._models.small if step.small else self._models.main
         form = json.dumps(schema.model_json_schema(), sort_keys=True)
-        key = fingerprint(model, self._models.api_base, prompt, form, _REPLY_TOKENS, length=40)
+        key = fingerprint(model, self._models.api_base, prompt, form, length=40)
         call = ModelCall(
             at=datetime.now(UTC), step=step.name, model=model, key=key, prompt=prompt, usage=Usage()
         )
@@ -115,19 +120,20 @@ class Client:
         raise AssertionError("tenacity either returns or raises")
 
     def _call(self, call: ModelCall, schema: type[Reply]) -> Reply:
-        worst = self._provider.worst_case(call.model, call.prompt, schema, _REPLY_TOKENS)
-        text, usage = "", Usage(calls=1)
+        worst = self._provider.worst_case(call.model, call.prompt, schema)
+        text, usage, unanswered = "", Usage(calls=1), False
         self._budget.reserve(worst)
         started = time.monotonic()
         try:
-            text, usage = self._provider.complete(call.model, call.prompt, schema, _REPLY_TOKENS)
+            text, usage = self._provider.complete(call.model, call.prompt, schema)
             reply = self._parse(call.model, text, schema)
         except ModelError as error:
+            unanswered = error.kind == "timeout"
             failure = {"reply": self._scrub(text), "error": error.cause, "usage": usage}
             self._log.record(call.but(**failure, seconds=time.monotonic() - started))
             raise
         finally:
-            self._budget.settle(worst, usage)
+            self._budget.settle(worst, usage, unanswered)
         self._log.record(
             call.but(reply=reply.model_dump_json(), usage=usage, seconds=time.monotonic() - started)
         )

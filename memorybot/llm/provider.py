@@ -14,7 +14,7 @@ from memorybot.errors import MemorybotError
 from memorybot.records import Usage
 from memorybot.text import cut_middle, one_line
 
-FailureKind = Literal["busy", "unreachable", "junk", "refused"]
+FailureKind = Literal["busy", "timeout", "unreachable", "junk", "filtered", "refused"]
 
 _IMPORT_LOCK = threading.Lock()
 _CLASS_NAMES = re.compile(r"\b(?:litellm\.)?\w{1,40}(?:Error:|Exception -) ")
@@ -25,7 +25,7 @@ class ModelError(MemorybotError):
     def __init__(self, kind: FailureKind, cause: str, remedy: str, retry_after: float = 0) -> None:
         super().__init__(cause, f"{remedy} Nothing collected is lost. {_OR_BUILTIN}")
         self.kind = kind
-        self.passing = kind != "refused"
+        self.passing = kind not in ("filtered", "refused")
         self.retry_after = retry_after
 
 
@@ -49,21 +49,19 @@ class Provider:
         self._timeout = timeout
         self._scrub = scrub
 
-    def worst_case(self, model: str, prompt: str, schema: type[BaseModel], reply_tokens: int) -> Usage:
+    def worst_case(self, model: str, prompt: str, schema: type[BaseModel]) -> Usage:
         # Tokenizers for some models are downloads. Two bytes a token is well above ordinary text.
         size = len(prompt.encode()) + len(json.dumps(schema.model_json_schema()))
-        return _priced(model, size // 2, reply_tokens)
+        return _priced(model, size // 2, _reply_limit(model))
 
-    def complete(
-        self, model: str, prompt: str, schema: type[BaseModel], reply_tokens: int
-    ) -> tuple[str, Usage]:
+    def complete(self, model: str, prompt: str, schema: type[BaseModel]) -> tuple[str, Usage]:
         self._check_set_up(model)
         try:
             response = _litellm().completion(
                 model=model,
                 messages=[{"role": "user", "content": prompt}],
                 response_format=schema,
-                max_tokens=reply_tokens,
+                max_tokens=_reply_limit(model),
                 api_base=self._api_base,
                 timeout=self._timeout,
                 max_retries=0,
@@ -104,9 +102,11 @@ class Provider:
         )
         if status in (401, 403):  # The provider's own words may repeat the key.
             return ModelError("refused", f"The key for {model} was refused ({status}).", "Check the key.")
+        if isinstance(error, _litellm().ContentPolicyViolationError) or "safety system" in said:
+            return ModelError("filtered", f"{model}'s content filter declined the request.", "")
         if isinstance(error, _litellm().Timeout):
             return ModelError(
-                "unreachable",
+                "timeout",
                 f"{model} timed out: no reply in {self._timeout:g} seconds.",
                 "Run this again, or raise `timeout` in .memorybot.toml.",
             )
@@ -125,6 +125,14 @@ class Provider:
             f"{model} refused the request: {said}",
             "Check the model's name and MEMORYBOT_API_BASE.",
         )
+
+
+def _reply_limit(model: str) -> int:
+    """Reasoning counts against the limit, so a model that is known to allow more gets more."""
+    try:
+        return min(int(_litellm().get_max_tokens(model)), 8192)
+    except Exception:  # It raises a bare Exception for a model that it does not know.
+        return 4096
 
 
 def _retry_after(error: Exception) -> float:

@@ -45,7 +45,8 @@ def inspect(path: Path) -> Inspection:
         whole = agents.read(path)
     except agents.UnreadableError as error:
         return Inspection(path, None, [], f"Skipped {path.name}: {error}.")
-    session = prune(whole.but(events=tuple(event for event in whole.events if event.kind == "human")))
+    prompts = (event.but(kind="human") for event in whole.events if event.kind in ("human", "script"))
+    session = prune(whole.but(events=tuple(prompts)))
     digest = build_digest(session, session.id, session.events)
     turns = [
         ScoredTurn(event.line, event.text, score(turn.text))

@@ -10,10 +10,11 @@ from memorybot.gather import gather
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.index import shortlist
 from memorybot.knowledge.markdown import Document
+from memorybot.pipeline.job import Job
 from memorybot.propose.edits import propose
+from memorybot.propose.placement import fitting_sections
 from memorybot.propose.screen import screen
 from memorybot.records import Batch, Dropped, Lesson, Proposal
-from memorybot.store import Store
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,14 @@ class Findings:
 
 
 def find_proposals(
-    store: Store,
-    engine: Engine,
-    files: Files,
-    batches: Sequence[Batch],
-    now: datetime,
-    until: datetime | None,
-    remember: bool,
+    job: Job, engine: Engine, files: Files, batches: Sequence[Batch], until: datetime | None
 ) -> Findings:
-    digests = store.archive.digests()
+    store = job.store
     processed = store.memory.processed(engine.name)
-    evidence = [item for item in gather(digests, until) if item.origin.id not in processed]
+    evidence = [item for item in gather(store.archive.digests(), until) if item.origin.id not in processed]
     known = store.memory.lessons()
     learned = learn(engine, evidence, known)
-    if remember:
+    if not job.dry_run:
         store.memory.save_progress(engine.name, (item.origin.id for item in evidence), learned.lessons)
 
     fresh = {lesson.id: lesson for lesson in learned.lessons}
@@ -49,14 +44,13 @@ def find_proposals(
     if not candidates:
         return Findings(len(evidence), [], dropped)
 
-    target = files.target([digest.agent for digest in digests if digest.kind == "interactive"])
-    content = files.read(target) or b""
-    headings = [section.path for section in Document(content).open_sections()]
+    content = files.read(job.target) or b""
+    headings = [section.path for section in fitting_sections(Document(content))]
     passages = shortlist(files.passages(), (each.lesson.text for each in candidates))
     verdicts = engine.compare(
         [Comparison(each.lesson, found, headings) for each, found in zip(candidates, passages, strict=True)]
     )
-    proposals, not_new = propose(zip(candidates, verdicts, strict=True), target, content, now)
+    proposals, not_new = propose(zip(candidates, verdicts, strict=True), job.target, content, job.now)
     return Findings(len(evidence), proposals, [*not_new, *dropped])
 
 

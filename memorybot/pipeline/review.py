@@ -11,6 +11,9 @@ from memorybot.review.choices import Choices, apply_choices
 from memorybot.review.settle import settle
 from memorybot.store import Store
 
+# A merge can reach this clone well after its branch was deleted.
+_STILL_WATCHED = 4
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -28,28 +31,44 @@ def offers(repository: Repository, batch: Batch) -> list[Offer]:
 
 
 def settled_batches(
-    repository: Repository, store: Store, now: datetime, remember: bool = True
+    repository: Repository, store: Store, now: datetime, base: str | None = None
 ) -> list[Batch]:
-    """All batches, after a look at whether the newest has been merged or deleted."""
+    """All batches, after a look at what has been merged or deleted. The caller saves them."""
     batches = store.memory.batches()
-    if batches and (settled := settle(repository, batches[-1], now)) != batches[-1]:
-        batches[-1] = settled
-        if remember:
-            store.memory.save_batch(settled)
+    for index in range(max(0, len(batches) - _STILL_WATCHED), len(batches)):
+        # A line that was proposed again counts in the later batch.
+        again = {proposal.id for later in batches[index + 1 :] for proposal in later.proposals}
+        batch = batches[index]
+        if any(
+            each.outcome not in ("accepted", "edited") and each.id not in again for each in batch.proposals
+        ):
+            pairs = zip(batch.proposals, settle(repository, batch, now, base).proposals, strict=True)
+            batches[index] = batch.but(proposals=tuple(old if old.id in again else new for old, new in pairs))
     return batches
+
+
+def current_batches(repository: Repository, store: Store, now: datetime) -> list[Batch]:
+    batches = settled_batches(repository, store, now)
+    store.memory.save_batches(batches)
+    return batches
+
+
+def save_and_write(repository: Repository, store: Store, batch: Batch) -> Batch:
+    """Saved first, without a tip: after a kill, the next run sees that the branch is still to be written."""
+    if problem := obstacle(repository, batch):
+        raise problem
+    store.memory.save_batches([batch.but(tip=None)])
+    written = write_branch(repository, batch)
+    store.memory.save_batches([written])
+    return written
 
 
 def review(repository: Repository, store: Store, choices: Choices, now: datetime) -> list[Proposal]:
     """Records the choices and narrows the branch. Returns the proposals whose standing changed."""
-    before = settled_batches(repository, store, now)
+    before = current_batches(repository, store, now)
     after = apply_choices(before, choices, now)
     if before and [each.id for each in before[-1].live] != [each.id for each in after[-1].live]:
-        if problem := obstacle(repository, before[-1]):
-            raise problem
-        after[-1] = write_branch(repository, after[-1])
-    changed = []
-    for old, new in zip(before, after, strict=True):
-        if old != new:
-            store.memory.save_batch(new)
-            changed += [each for each in new.proposals if each not in old.proposals]
-    return changed
+        after[-1] = save_and_write(repository, store, after[-1])
+    store.memory.save_batches(after)
+    pairs = zip(before, after, strict=True)
+    return [each for old, new in pairs for each in new.proposals if each not in old.proposals]

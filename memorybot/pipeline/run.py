@@ -16,16 +16,17 @@ from memorybot.knowledge.files import Files
 from memorybot.llm.client import Client
 from memorybot.pipeline.collect import collect
 from memorybot.pipeline.distill import Findings, find_proposals
+from memorybot.pipeline.job import Job
 from memorybot.pipeline.progress import Progress
-from memorybot.pipeline.review import Offer, offers, settled_batches
-from memorybot.records import Base, Batch, Dropped, Proposal, Usage
+from memorybot.pipeline.review import Offer, offers
+from memorybot.pipeline.upkeep import catch_up
+from memorybot.records import Batch, Dropped, DropReason, Proposal, Usage
 from memorybot.redact import redact
 from memorybot.review.base import local_base, remote_base
-from memorybot.review.branch import is_outdated, new_batch, obstacle, rebased, write_branch
+from memorybot.review.branch import new_batch
 from memorybot.review.choices import open_batch
-from memorybot.review.publish import follow, other_open_pull, publish
-from memorybot.review.settle import close, is_idle
-from memorybot.store import Store, open_store
+from memorybot.review.publish import other_open_pull, publish
+from memorybot.store import open_store
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,41 @@ class Result:
 
 
 def run(repository: Repository, options: Options, progress: Progress) -> Result:
+    now = options.as_of or datetime.now(UTC)
     base = local_base(repository, options.settings.base_branch)
     github = None
     if options.publish and not options.dry_run:  # Before any money is spent.
         github = _connect(repository)
         base = remote_base(repository, options.settings.base_branch or github.default_branch)
     with open_store(repository.common_dir) as store:
-        return _Run(repository, store, options, base, github, progress).execute()
+        result = Result(collect(repository, store, options.transcripts, progress))
+        if not result.collected.sessions:
+            return result
+        files = Files(repository, base.commit)
+        target = files.target(store.archive.agents())
+        earlier = open_batch(store.memory.batches())
+        job = Job(repository, store, github, base, target, now, options.dry_run)
+        batches = catch_up(job)
+        if earlier:
+            waiting = {proposal.id for proposal in earlier.live}
+            result.settled = [p for p in batches[-1].proposals if p.id in waiting and not p.awaits_merge]
+
+        findings = _distill(job, files, batches, options, progress, result)
+        batch = open_batch(batches)
+        chosen, result.dropped = _choose(findings, batch, options.settings.max_proposals)
+        if chosen:
+            batch = new_batch(repository, base, chosen, [each.branch for each in batches], now)
+            result.is_new = True
+        if batch is None:
+            return result
+        result.offers = offers(repository, batch)
+        result.notes += _work_tree_notes(repository, batch)
+        if result.is_new and options.dry_run:
+            return result
+        result.batch = job.write(batch) if result.is_new else batch
+        if github:
+            result.batch = _publish(job, github, result.batch, options.settings, result.notes)
+        return result
 
 
 def _connect(repository: Repository) -> GitHub:
@@ -73,129 +102,53 @@ def _connect(repository: Repository) -> GitHub:
     return GitHub(remote_address(url))
 
 
-class _Run:
-    def __init__(
-        self,
-        repository: Repository,
-        store: Store,
-        options: Options,
-        base: Base,
-        github: GitHub | None,
-        progress: Progress,
-    ) -> None:
-        self._repository = repository
-        self._store = store
-        self._options = options
-        self._base = base
-        self._github = github
-        self._progress = progress
-        self._now = options.as_of or datetime.now(UTC)
-
-    def execute(self) -> Result:
-        result = Result(collect(self._repository, self._store, self._options.transcripts, self._progress))
-        batches = self._catch_up(result)
-        findings = self._distill(batches, result)
-        batch = self._choose(findings, batches, result)
-        if batch is None:
-            return result
-        result.offers = offers(self._repository, batch)
-        if result.is_new and self._options.dry_run:
-            return result
-        if batch.tip is None and not self._options.dry_run:
-            # Saved first: after a kill, a batch without a branch is finished, but a stray branch is not.
-            batch = self._write(self._save(batch))
-        result.batch = self._publish(self._github, batch, result) if self._github else batch
-        return result
-
-    def _save(self, batch: Batch) -> Batch:
-        if not self._options.dry_run:
-            self._store.memory.save_batch(batch)
-        return batch
-
-    def _write(self, batch: Batch) -> Batch:
-        return batch if self._options.dry_run else self._save(write_branch(self._repository, batch))
-
-    def _catch_up(self, result: Result) -> list[Batch]:
-        """Learns what became of the last batch, and keeps its branch mergeable."""
-        earlier = open_batch(self._store.memory.batches())
-        batches = settled_batches(self._repository, self._store, self._now, not self._options.dry_run)
-        if batch := open_batch(batches):
-            batches[-1] = self._refresh(self._follow(batch))
-        if earlier:
-            waiting = {proposal.id for proposal in earlier.live}
-            result.settled = [p for p in batches[-1].proposals if p.id in waiting and not p.awaits_merge]
-        return batches
-
-    def _follow(self, batch: Batch) -> Batch:
-        pull = self._github.pull_for(batch.branch) if self._github else None
-        if pull is None:
-            return batch
-        followed = follow(self._repository, batch, pull, self._base, self._now)
-        if pull.state != "open" or [p.id for p in followed.live] == [p.id for p in batch.live]:
-            return self._save(followed)
-        if problem := obstacle(self._repository, batch):
-            raise problem
-        return self._write(followed)
-
-    def _refresh(self, batch: Batch) -> Batch:
-        if not batch.live or batch.pull_number or obstacle(self._repository, batch):
-            return batch
-        if is_idle(batch, self._now):
-            return self._write(close(batch, "expired", self._now))
-        unpushed = self._github and not self._repository.is_ancestor(batch.base.commit, self._base.commit)
-        if unpushed or is_outdated(self._repository, batch, self._base):
-            return self._write(rebased(self._repository, batch, self._base, self._now))
-        return batch
-
-    def _distill(self, batches: list[Batch], result: Result) -> Findings:
-        options = self._options
-        client = options.models and Client(
-            options.models, options.settings, self._store.calls, redact, self._progress
-        )
-        findings = find_proposals(
-            self._store,
-            ModelEngine(client) if client else BuiltinEngine(),
-            Files(self._repository, self._base.commit),
-            batches,
-            now=self._now,
-            until=options.as_of,
-            remember=not options.dry_run,
-        )
-        result.read = findings.read
-        result.usage = client.usage if client else Usage()
-        return findings
-
-    def _choose(self, findings: Findings, batches: list[Batch], result: Result) -> Batch | None:
-        """The batch that is still open, or else a new one of the strongest proposals."""
-        batch, cap = open_batch(batches), self._options.settings.max_proposals
-        if batch:
-            detail = f"until {batch.branch} is merged or rejected"
-            left = [Dropped(lesson=each.lesson, why="waiting", detail=detail) for each in findings.proposals]
-        else:
-            detail = f"kept for the next branch, as one holds at most {cap}"
-            left = [
-                Dropped(lesson=each.lesson, why="over_cap", detail=detail)
-                for each in findings.proposals[cap:]
-            ]
-            if findings.proposals:
-                taken = [each.branch for each in batches]
-                batch = new_batch(self._repository, self._base, findings.proposals[:cap], taken, self._now)
-                result.is_new = True
-        result.dropped = [*left, *findings.dropped]
-        if batch:
-            result.notes += self._uncommitted_targets(batch)
-        return batch
-
-    def _uncommitted_targets(self, batch: Batch) -> list[str]:
-        return [
-            f"{file} is not committed. Commit it and run this again, and the branch will be built on it."
-            for file in sorted({proposal.edit.file for proposal in batch.live})
-            if (self._repository.root / file).exists() and self._repository.read("HEAD", file) is None
+def _distill(
+    job: Job, files: Files, batches: list[Batch], options: Options, progress: Progress, result: Result
+) -> Findings:
+    client = options.models and Client(options.models, options.settings, job.store.calls, redact, progress)
+    model = ModelEngine(client) if client else None
+    findings = find_proposals(job, model or BuiltinEngine(), files, batches, options.as_of)
+    result.read = findings.read
+    if client and model:
+        result.usage = client.usage
+        result.notes += [
+            f"The model's content filter declined {each.origin.source}." for each in model.declined
         ]
+    return findings
 
-    def _publish(self, github: GitHub, batch: Batch, result: Result) -> Batch:
-        if batch.pull_number is None and (other := other_open_pull(github, batch)):
-            result.notes.append(f"Not published: another memory pull request is still open, {other.url}")
-            return batch
-        quotes = self._options.settings.public_quotes
-        return self._save(publish(self._repository, github, batch, self._base, quotes))
+
+def _choose(findings: Findings, still_open: Batch | None, cap: int) -> tuple[list[Proposal], list[Dropped]]:
+    """The strongest proposals, unless a batch is still open, and everything else with its reason."""
+    why: DropReason = "over_cap"
+    detail = f"kept for the next branch, as one holds at most {cap}"
+    if still_open:
+        cap, why, detail = 0, "waiting", f"until {still_open.branch} is merged or rejected"
+    left = [Dropped(lesson=each.lesson, why=why, detail=detail) for each in findings.proposals[cap:]]
+    return findings.proposals[:cap], [*left, *findings.dropped]
+
+
+def _work_tree_notes(repository: Repository, batch: Batch) -> list[str]:
+    files = sorted({proposal.edit.file for proposal in batch.live})
+    notes = [
+        f"{file} has changes that are not committed. Commit them and run this again before you merge."
+        for file in files
+        if repository.has_uncommitted(file)
+    ]
+    if (
+        files == ["AGENTS.md"]
+        and (repository.root / "CLAUDE.md").exists()
+        and repository.is_ignored("CLAUDE.md")
+    ):
+        notes.append(
+            "Claude Code loads AGENTS.md only if your git-ignored CLAUDE.md has the line @AGENTS.md."
+        )
+    return notes
+
+
+def _publish(job: Job, github: GitHub, batch: Batch, settings: Settings, notes: list[str]) -> Batch:
+    if batch.pull_number is None and (other := other_open_pull(github, batch)):
+        notes.append(f"Not published: another memory pull request is still open, {other.url}")
+        return batch
+    published = publish(job.repository, github, batch, job.base, settings.public_quotes)
+    job.save(published)
+    return published

@@ -34,20 +34,37 @@ _TOPICS = (
     (r"imports?|comments?|naming|types?|exports?|log\w*|docstrings?", r"style|coding \w+"),
     (r"secrets?|credentials?", r"security|secrets"),
 )
+_CAPTIVE = re.compile(
+    r"\A\W*(?:don'?ts?|do not|never|avoid|examples?)\W*$|\b(?:never|not|don't|avoid|examples?|includes?|are)\b.*:\W*\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
 _GENERAL = (
     r"^(?:general |project |development |important )?(?:rules|conventions|guidelines|notes)$",
     r"^workflow$",
 )
 
 
+def fitting_sections(document: Document) -> list[Section]:
+    """Not those where a rule would read as one more example, or one more thing never to do."""
+    return [section for section in document.open_sections() if not _CAPTIVE.search(_lead_in(section))]
+
+
+def _lead_in(section: Section) -> str:
+    """The title, and the sentence that introduces the section's closing list."""
+    if [block.type for block in section.blocks[-2:]] != ["paragraph", "bullet_list"]:
+        return section.title
+    return f"{section.title}\n{section.blocks[-2].children[0].content[-200:]}"
+
+
 def choose_heading(rule: str, document: Document) -> str:
-    sections = [section for section in document.open_sections() if section.level <= _MAX_LEVEL]
+    sections = [section for section in fitting_sections(document) if section.level <= _MAX_LEVEL]
     for pattern in (*_topic_titles(rule), *_GENERAL):
         named = [each for each in sections if re.search(rf"\b(?:{pattern})\b", each.title, re.IGNORECASE)]
         if fitting := [each for each in named if len(terms(each.title)) <= _MAX_TITLE_TERMS]:
             return min(fitting, key=_narrowness).path
     only = document.sections[-1]
-    if len(document.sections) <= 2 and only.blocks and only.blocks[-1].type == "bullet_list":
+    is_one_list = len(document.sections) <= 2 and only.blocks and only.blocks[-1].type == "bullet_list"
+    if is_one_list and not _CAPTIVE.search(_lead_in(only)):
         return only.path
     return _NEW_HEADING
 

@@ -30,6 +30,11 @@ def screen(
     results = [_screen(lesson, past.get(lesson.id, []), lesson.id in fresh) for lesson in lessons]
     dropped = [each for each in results if isinstance(each, Dropped)]
     founded = [lesson for lesson in lessons if _is_founded(lesson)]
+    offered = [lesson for lesson in lessons if lesson.id in past and past[lesson.id][-1].awaits_merge]
+    for lesson in offered:
+        if newer := _reversal(lesson, founded):
+            detail = f"still on the branch, so reject {lesson.id}; said since: {newer.text}"
+            dropped.append(Dropped(lesson=lesson, why="superseded", detail=detail))
     candidates = []
     for candidate in (each for each in results if isinstance(each, Candidate)):
         if newer := _reversal(candidate.lesson, founded):

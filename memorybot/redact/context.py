@@ -8,13 +8,14 @@ _PASSWORD = r"pass(?:word|wd|phrase)|(?<=_)pass|(?<![a-z])(?:pwd|pw)"
 _KEY = r"secret|token|credentials?|(?:api|access|private|auth|signing|encryption|master)[ _-]?key"
 _LABEL = rf"(?:{_PASSWORD}|{_KEY}|(?<![a-z])(?:key|auth|dsn|salt))"
 _QUOTED = r"""\\?"(?P<double>[^"\n]{1,300}?)\\?"|'(?P<single>[^'\n]{1,300})'|`(?P<ticked>[^`\n]{1,300})`"""
-_VALUE = rf"""(?:{_QUOTED}|["'`]?(?P<bare>[^\s"'`]+))"""
+_VALUE = rf"""(?:{_QUOTED}|["'`]?(?P<bare>[^\s"'`]{{1,2000}}+))"""
 _WHOSE = r"(?: (?:for|of|to|on)(?: \S{1,40}){1,4}?)?"
 _ASSIGN = r"""\\?["'*]{0,2}[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))\*{0,2}[ \t]{0,20}"""
 
 _REFERENCE = re.compile(
-    r"\$(?:[{(]|(?-i:[A-Z_][A-Z\d_]*|[a-z_]+)\W*$)|[<{\[]|%\w+%|\*+$|\.\.\.|(?:process\.env|os\.|env\.|self\.|this\.|secrets\.)|[\w.]+[(\[]"
-    r"|(?:true|false|null|none|nil|undefined|str|string|int|bool|required|optional|redacted)\W*$",
+    r"(?:\$[{(].*|\$(?-i:[A-Z_][A-Z\d_]*|[a-z_]+)|[<{\[%]{1,2}[a-z_ .-]*|\*+|\.\.\."
+    r"|(?:process\.env|os|env|self|this|secrets)\..*|[a-z_.]+[(\[][a-z_.]*"
+    r"|true|false|null|none|nil|undefined|str|string|int|bool|required|optional|redacted)\W{0,9}",
     re.IGNORECASE,
 )
 _WORDS = re.compile(r"[A-Za-z]+(?:[-_./ ][A-Za-z]+)*[.,;:!?)]*")
@@ -26,7 +27,7 @@ _DESCRIPTION = re.compile(
 
 def _literal(value: str) -> bool:
     """Anything but a variable, a call, a type or a placeholder."""
-    return len(value) >= 3 and not _REFERENCE.match(value)
+    return len(value) >= 3 and not _REFERENCE.fullmatch(value)
 
 
 def _unlike_prose(value: str) -> bool:
@@ -51,6 +52,21 @@ def _not_a_description(value: str) -> bool:
     return _literal(value) and not _DESCRIPTION.fullmatch(value.rstrip(".,;:!?)"))
 
 
+def _long(value: str) -> bool:
+    return len(value) >= 8 and _literal(value)
+
+
+def _unlike_port(value: str) -> bool:
+    return not value.isdigit() and _literal(value)
+
+
+def _password_like(word: str) -> bool:
+    digits = sum(map(str.isdigit, word))
+    has_symbol = re.search(r"[!#$%^&*]|@\D", word[1:])
+    mixed_case = word not in (word.lower(), word.upper())
+    return any(map(str.isalpha, word)) and bool((digits and has_symbol) or (digits >= 2 and mixed_case))
+
+
 def _always(value: str) -> bool:
     return True
 
@@ -63,10 +79,21 @@ def _rule(pattern: str, accept: Callable[[str], bool]) -> tuple[re.Pattern[str],
 _LABELLED = (
     _rule(rf"(?:pass(?:word|wd|phrase)|_pass|_pwd|secret)(?:_?key)?\\?[\"']?={_VALUE}", _literal),
     _rule(
-        rf"pass(?:word|wd|phrase){_ASSIGN}(?:{_QUOTED}|(?P<bare>[^\s\"'`]+)[ \t]{{0,9}}(?:\n|$))", _literal
+        rf"pass(?:word|wd|phrase){_ASSIGN}(?:{_QUOTED}|(?P<bare>[^\s\"'`]{{1,300}}+)[ \t]{{0,9}}(?:\n|#|$))",
+        _literal,
     ),
     _rule(rf"(?:{_PASSWORD}|secret)(?:_?key)?(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", _unlike_prose),
-    _rule(rf"(?:_token|_key|apikey)={_VALUE}", lambda value: len(value) >= 8 and _literal(value)),
+    _rule(rf"(?:token|_key|apikey)={_VALUE}", _long),
+    _rule(rf"(?:{_KEY}){_ASSIGN}(?:{_QUOTED})", lambda value: _long(value) and " " not in value),
+    _rule(rf"<(?:{_PASSWORD}|{_KEY})>(?P<bare>[^<\n]{{1,300}})</", _literal),
+    _rule(rf"(?:{_PASSWORD}|secret)[\"'], ?(?:{_QUOTED})", _unlike_prose),
+    _rule(rf"(?:{_PASSWORD}|{_KEY}|_key)[\"']?\s{{1,40}}value: ?{_VALUE}", _literal),
+    _rule(rf"(?:identified by|with password) (?:{_QUOTED})", _literal),
+    _rule(
+        rf"echo (?:-n )?{_VALUE} ?\| ?(?:sudo -s|[^\n|]{{0,200}}(?:--password-stdin|secret set))", _literal
+    ),
+    _rule(rf"(?:redis-cli\b[^\n]{{0,200}}? -a|secret set\b[^\n]{{0,200}}? (?:-b|--body)) {_VALUE}", _literal),
+    _rule(rf"(?:sshpass|login)\b[^\n]{{0,200}}? -p ?{_VALUE}", _literal),
     _rule(rf"{_LABEL}(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", _key_like),
     _rule(
         rf"(?:{_PASSWORD}|secret){_WHOSE} (?:is|was|to):? {_VALUE}",
@@ -77,13 +104,19 @@ _LABELLED = (
     _rule(rf"{_LABEL}{_WHOSE}(?: is| was)?:?\s{{1,3}}{_VALUE}", _key_like),
     _rule(rf"--(?:password|passwd|token|secret|api-key)[ =](?!-){_VALUE}", _literal),
     _rule(r"(?:curl|wget)\b[^\n]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,80}:(?P<bare>[^\s'\"]+)", _literal),
-    _rule(r"(?:mysql\w{0,9}|sshpass)\b[^\n]{0,200}? -p ?['\"]?(?P<bare>[^\s'\"]+)", _unlike_prose),
+    _rule(rf"mysql\w{{0,9}}\b[^\n]{{0,200}}? -p{_VALUE}", _unlike_port),
     _rule(r"authorization[\\\"']{0,2}: ?[\\\"']{0,2}(?:bearer|basic|token) (?P<bare>[^\s\"'\\]+)", _literal),
     _rule(r"bearer (?P<bare>[\w.~+/=-]+)", _key_like),
     _rule(r"cookie: (?P<bare>[^\s=]{1,80}=[^\n\"']+)", _always),
     _rule(r"://(?P<bare>(?!git@)[^\s/@]{1,300}(?:@[^\s/@]{1,100}){0,3})@", _always),
     _rule(r"[?&](?:sig|signature|x-amz-signature|code)=(?P<bare>[^\s&\"']+)", _key_like),
-    _rule(r"(?s)-----begin [a-z ]{0,30}private key[a-z ]{0,9}-----(?P<bare>.*?)(?:-----end|\Z)", _always),
+    _rule(r"://(?P<bare>[\w.-]{1,80}:(?!\d+/)[^\s@]{1,200})@", _literal),
+    # Only key material: a header that is merely mentioned must not swallow the text after it.
+    _rule(
+        r"private key(?: block)?-----"
+        r"(?P<bare>(?:(?:\s|\\[rn]){0,9}[a-z0-9+/=]{12,}+)++(?:\s\S{1,12}\s(?=-))?)",
+        _always,
+    ),
 )
 _SHAPES = (
     _rule(r"(?P<bare>A[KS]IA[A-Z0-9]{16})", _always),
@@ -96,7 +129,14 @@ _SHAPES = (
 _LOWER_ASCII = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 _ANY_LABEL = re.compile(
     r"pass|pw|secret|token|credential|key|auth|dsn|salt|curl|wget|mysql|bearer|cookie|@|sig|code="
+    r"|identified|sudo|redis|login"
 )
+# Near these, a word that looks like a password is taken for one, whatever the syntax.
+_SIGNING_IN = re.compile(
+    r"pass(?:word|wd|phrase)|pwd\b|cred(?:s|ential)|(?:log|sign)[ -]?in\b|auth ?=|sudo|admin\b"
+)
+_NEAR = 100
+_WORD = re.compile(r"(?<![\w!@#$%^&*+.-])[\w!@#$%^&*+-]{8,64}+(?![\w!@#$%^&*+-]|\.\w)")
 
 
 def find(text: str) -> Iterator[tuple[int, int]]:
@@ -109,3 +149,8 @@ def find(text: str) -> Iterator[tuple[int, int]]:
                 start, end = match.span(match.lastgroup or 0)
                 if accept(text[start:end]):
                     yield start, end
+    if _SIGNING_IN.search(lower):
+        for word in _WORD.finditer(text):
+            nearby = _SIGNING_IN.search(lower, max(0, word.start() - _NEAR), word.end() + _NEAR)
+            if nearby and _password_like(word[0]):
+                yield word.span()

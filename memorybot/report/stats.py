@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from memorybot.records import Batch, Record
+from memorybot.records import Batch, Proposal, Record
 
 
 class Stats(Record):
@@ -19,7 +19,7 @@ def count_decisions(batches: Sequence[Batch]) -> Stats:
     proposals = [proposal for batch in batches for proposal in batch.proposals]
     latest = {proposal.id: proposal for proposal in proposals}
     # One that was put off or reopened is the same proposal when it returns.
-    counted = [p for p in proposals if p.outcome not in ("later", "reopened") or latest[p.id] is p]
+    counted = [p for p in proposals if latest[p.id] is p or not _was_carried_over(p)]
     outcomes = Counter(proposal.outcome for proposal in counted)
     accepted = outcomes["accepted"] + outcomes["edited"]
     decided = accepted + outcomes["rejected"] + outcomes["expired"]
@@ -31,3 +31,9 @@ def count_decisions(batches: Sequence[Batch]) -> Stats:
         pending=len(counted) - decided,
         acceptance_rate=accepted / decided if decided else None,
     )
+
+
+def _was_carried_over(proposal: Proposal) -> bool:
+    # Its pull request may still have been merged afterwards.
+    last = next(each for each in reversed(proposal.decisions) if each.outcome != "accepted")
+    return last.outcome in ("later", "reopened")

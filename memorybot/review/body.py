@@ -67,9 +67,9 @@ def _inert(text: str) -> str:
     return text if harmless else _span(text)
 
 
-def ticked(text: str) -> list[str]:
-    """Any writer can edit the body, so only ids and ticks are taken from it."""
-    return [match[3] for match in _BOX.finditer(text) if match[1] != " "]
+def boxes(text: str) -> dict[str, bool]:
+    """Whether each id is ticked. Any writer can edit the body, so nothing else is taken from it."""
+    return {match[3]: match[1] != " " for match in _BOX.finditer(text)}
 
 
 def with_ticks(text: str, ids: Collection[str]) -> str:

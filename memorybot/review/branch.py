@@ -34,12 +34,19 @@ def obstacle(repository: Repository, batch: Batch) -> MemorybotError | None:
             "Switch to another branch, and run this again.",
         )
     tip = repository.tip(batch.branch)
-    if tip and repository.committers(batch.base.commit, tip) - {BOT_EMAIL}:
+    if tip and not _is_ours(repository, batch, tip):
         return MemorybotError(
             f"{batch.branch} has commits that memorybot did not make, and it will not overwrite them.",
             "Remove what you do not want by hand, and merge: what you merge counts as accepted.",
         )
     return None
+
+
+def _is_ours(repository: Repository, batch: Batch, tip: str) -> bool:
+    """The top commit tells, since memorybot never builds on a person's commit to its branch."""
+    return repository.is_ancestor(tip, batch.base.commit) or repository.committers(f"{tip}^", tip) == {
+        BOT_EMAIL
+    }
 
 
 def write_branch(repository: Repository, batch: Batch) -> Batch:
@@ -55,28 +62,29 @@ def write_branch(repository: Repository, batch: Batch) -> Batch:
     return batch.but(tip=tip)
 
 
-def rebased(repository: Repository, batch: Batch, base: Base, now: datetime) -> Batch:
-    """The batch on another base. A proposal that no longer fits is put off, to be compared afresh."""
+def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: datetime) -> Batch:
+    """The batch on another base, whose instruction file is `target`."""
 
-    def fits(proposal: Proposal) -> bool:
-        content = repository.read(base.commit, proposal.edit.file)
+    def moved(proposal: Proposal) -> Proposal:
+        if not proposal.awaits_merge:
+            return proposal
+        if repository.read(base.commit, proposal.edit.file) is None:
+            proposal = proposal.but(edit=proposal.edit.but(file=target))
         try:
-            apply_edit(content or b"", proposal.edit)
+            apply_edit(repository.read(base.commit, proposal.edit.file) or b"", proposal.edit)
         except NoPlaceError:
-            return False
-        return content is not None or repository.read(batch.base.commit, proposal.edit.file) is None
+            return proposal.decided("later", now)  # To be compared afresh.
+        return proposal
 
-    kept = (
-        each.decided("later", now) if each.awaits_merge and not fits(each) else each
-        for each in batch.proposals
-    )
-    return batch.but(base=base, proposals=tuple(kept))
+    return batch.but(base=base, proposals=tuple(map(moved, batch.proposals)))
 
 
-def is_outdated(repository: Repository, batch: Batch, base: Base) -> bool:
-    """Whether the base has moved on and changed a file that the batch edits, so that merging might conflict."""
-    files = {proposal.edit.file for proposal in batch.live}
-    return repository.is_ancestor(batch.base.commit, base.commit) and any(
+def is_outdated(repository: Repository, batch: Batch, base: Base, target: str) -> bool:
+    """Whether merging the branch as it is might conflict, hide a new file, or bring back dropped commits."""
+    if not repository.is_ancestor(batch.base.commit, base.commit):
+        return base.branch is not None and base.branch == batch.base.branch
+    files = {target, *(proposal.edit.file for proposal in batch.live)}
+    return any(
         repository.read(base.commit, file) != repository.read(batch.base.commit, file) for file in files
     )
 

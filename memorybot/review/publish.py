@@ -14,22 +14,27 @@ from memorybot.review.settle import close, settle_merged
 
 def follow(repository: Repository, batch: Batch, pull: PullRequest, base: Base, now: datetime) -> Batch:
     """Takes over what people did on GitHub: merged, closed, or ticked boxes."""
-    batch = batch.but(pull_number=pull.number, pull_url=pull.url)
+    batch = batch.but(pull_number=pull.number, pull_url=pull.url, pull_is_open=pull.state == "open")
     if pull.state == "merged":
         return settle_merged(repository, batch, base.commit, now)
     if pull.state == "closed":
         return close(batch, "rejected", now)
-    ids = [proposal.id for proposal in batch.proposals]
-    ticked = tuple(each for each in ids if each in body.ticked(pull.body))
-    if ticked == batch.ticked:
+    boxes = body.boxes(pull.body)
+    ticked = _ticked(batch, boxes)
+    if ticked == batch.ticked or not batch.live:
         return batch
+    # Ticks say nothing about a proposal that the pull request does not show.
     if not ticked:
-        restored = (
-            p.decided("open", now) if p.outcome in ("chosen", "rejected") else p for p in batch.proposals
-        )
+        decided = [p.id for p in batch.proposals if p.id in boxes and p.outcome in ("chosen", "rejected")]
+        restored = (p.decided("open", now) if p.id in decided else p for p in batch.proposals)
         return batch.but(proposals=tuple(restored), ticked=())
-    unticked = [proposal.id for proposal in batch.live if proposal.id not in ticked]
-    return decide(batch, Choices(accept=ticked, reject=unticked), now).but(ticked=ticked)
+    unticked = [each.id for each in batch.live if boxes.get(each.id) is False]
+    unseen = [each.id for each in batch.live if each.id not in boxes]
+    return decide(batch, Choices(accept=ticked, reject=unticked, reopen=unseen), now).but(ticked=ticked)
+
+
+def _ticked(batch: Batch, boxes: dict[str, bool]) -> tuple[str, ...]:
+    return tuple(proposal.id for proposal in batch.proposals if boxes.get(proposal.id))
 
 
 def other_open_pull(github: GitHub, batch: Batch) -> PullRequest | None:
@@ -41,12 +46,16 @@ def publish(repository: Repository, github: GitHub, batch: Batch, base: Base, pu
     _push(repository, batch, base)
     chosen = tuple(proposal.id for proposal in batch.live if proposal.outcome == "chosen")
     pull = github.pull_for(batch.branch)
+    text = body.body(batch, with_quotes=github.private or public_quotes)
     if pull is None:
-        text = body.body(batch, with_quotes=github.private or public_quotes)
         pull = github.open_draft(batch.branch, base.branch or github.default_branch, body.title(batch), text)
-    elif tuple(body.ticked(pull.body)) == batch.ticked != chosen:
+    elif _ticked(batch, boxes := body.boxes(pull.body)) != batch.ticked:
+        chosen = batch.ticked  # Someone ticked a box just now; the next run takes that over.
+    elif any(proposal.id not in boxes for proposal in batch.live):
+        github.set_body(pull.number, text)
+    elif chosen != batch.ticked:
         github.set_body(pull.number, body.with_ticks(pull.body, chosen))
-    return batch.but(pull_number=pull.number, pull_url=pull.url, ticked=chosen)
+    return batch.but(pull_number=pull.number, pull_url=pull.url, pull_is_open=True, ticked=chosen)
 
 
 def _push(repository: Repository, batch: Batch, base: Base) -> None:

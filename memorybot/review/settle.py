@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Literal
 
 from memorybot.git import Repository
 from memorybot.knowledge.markdown import Document
@@ -9,28 +10,30 @@ from memorybot.records import Batch, Outcome, Passage, Proposal
 from memorybot.review.branch import BRANCH_PREFIX
 from memorybot.wording import same_rule, terms
 
+_BranchState = Literal["open", "merged", "deleted"]
 _IDLE_LIMIT = timedelta(days=14)
 
 
-def settle(repository: Repository, batch: Batch, now: datetime) -> Batch:
-    """By what this clone shows. Deleting an unpublished branch is the local way to close it."""
+def settle(repository: Repository, batch: Batch, now: datetime, base: str | None = None) -> Batch:
+    """By what this clone shows, and a newer `base`. Deleting an unpublished branch closes it."""
     if batch.tip is None:
         return batch
     tip = repository.tip(batch.branch)
-    offered = {passage.text for passage in _added(repository, batch, tip or batch.tip)}
-    for commit in _landing_places(repository, batch):
+    last_tip = tip or batch.tip
+    offered = {passage.text for passage in _added(repository, batch, last_tip)}
+    everywhere = []
+    for commit in _landing_places(repository, batch, base):
         landed = _added(repository, batch, commit)
-        merged = bool(offered) and (
-            offered <= {passage.text for passage in landed}
-            or repository.is_ancestor(tip or batch.tip, commit)
-        )
-        batch = _judge(batch, landed, merged, now)
-    return close(batch, "rejected", now) if tip is None and batch.pull_number is None else batch
+        everywhere += landed
+        whole = offered <= {passage.text for passage in landed}
+        merged = bool(offered) and (whole or repository.is_ancestor(last_tip, commit))
+        batch = _judge(batch, landed, "merged" if merged else "open", now)
+    return _judge(batch, everywhere, "deleted", now) if tip is None and batch.pull_number is None else batch
 
 
 def settle_merged(repository: Repository, batch: Batch, commit: str, now: datetime) -> Batch:
     """For a batch that is known to have been merged into `commit`."""
-    return _judge(batch, _added(repository, batch, commit), True, now)
+    return _judge(batch, _added(repository, batch, commit), "merged", now)
 
 
 def close(batch: Batch, outcome: Outcome, now: datetime) -> Batch:
@@ -44,12 +47,19 @@ def is_idle(batch: Batch, now: datetime) -> bool:
     return waiting and now - max(proposal.decisions[-1].at for proposal in batch.proposals) > _IDLE_LIMIT
 
 
-def _landing_places(repository: Repository, batch: Batch) -> list[str]:
+def _landing_places(repository: Repository, batch: Batch, base: str | None) -> list[str]:
     commits = [*repository.tips(batch.base.branch), *repository.tips(repository.default_branch())]
-    if batch.base.branch is None and not (repository.current_branch() or "").startswith(BRANCH_PREFIX):
-        commits += filter(None, [repository.resolve("HEAD")])
-    moved = (commit for commit in dict.fromkeys(commits) if commit not in batch.base.default_tips)
-    return [commit for commit in moved if not repository.is_ancestor(commit, batch.base.commit)]
+    current, head = repository.current_branch(), repository.resolve("HEAD")
+    # Checking the memory branch out, by name or detached, is not merging it.
+    is_looking = current.startswith(BRANCH_PREFIX) if current else batch.base.branch is not None
+    if head and not is_looking and repository.is_ancestor(batch.base.commit, head):
+        commits.append(head)
+    moved = [commit for commit in commits if commit not in batch.base.default_tips]
+    if base and not (is_looking and base == head):
+        moved.append(base)
+    return [
+        commit for commit in dict.fromkeys(moved) if not repository.is_ancestor(commit, batch.base.commit)
+    ]
 
 
 def _added(repository: Repository, batch: Batch, commit: str) -> list[Passage]:
@@ -63,13 +73,15 @@ def _added(repository: Repository, batch: Batch, commit: str) -> list[Passage]:
     return [passage for passage in passages(commit) if passage.text not in before]
 
 
-def _judge(batch: Batch, landed: list[Passage], merged: bool, now: datetime) -> Batch:
+def _judge(batch: Batch, landed: list[Passage], state: _BranchState, now: datetime) -> Batch:
     texts = {passage.text for passage in landed}
     proposed = {proposal.edit.new for proposal in batch.proposals}
     missing = [each for each in batch.live if each.edit.new not in texts]
     reworded = set()
-    for passage in (each for each in landed if each.text not in proposed):
-        if original := _original_of(passage, missing, merged):
+    wanted = frozenset().union(*(terms(each.edit.new) for each in missing))
+    others = {each.text: each for each in landed if each.text not in proposed}.values()
+    for passage in sorted(others, key=lambda each: -len(wanted & terms(each.text))):
+        if original := _original_of(passage, missing, state):
             missing.remove(original)
             reworded.add(original.id)
 
@@ -78,19 +90,20 @@ def _judge(batch: Batch, landed: list[Passage], merged: bool, now: datetime) -> 
             return "accepted"
         if proposal.id in reworded:
             return "edited"
-        return "rejected" if merged and proposal.awaits_merge else proposal.outcome
+        return "rejected" if state != "open" and proposal.awaits_merge else proposal.outcome
 
     return batch.but(proposals=tuple(each.decided(outcome(each), now) for each in batch.proposals))
 
 
-def _original_of(passage: Passage, missing: list[Proposal], merged: bool) -> Proposal | None:
-    """After a merge, a related line at a proposal's place is its rewording. Before, only close wording is."""
+def _original_of(passage: Passage, missing: list[Proposal], state: _BranchState) -> Proposal | None:
+    """The less sure it is that there was a merge, the closer a line must be to count as a rewording."""
 
     def shared(proposal: Proposal) -> int:
         return len(terms(proposal.edit.new) & terms(passage.text))
 
     def fits(proposal: Proposal) -> bool:
-        in_place = passage.heading.endswith(proposal.edit.heading) and shared(proposal) > 0
-        return same_rule(proposal.edit.new, passage.text) or (merged and in_place)
+        near = state == "merged" or (state == "deleted" and shared(proposal) > 0)
+        in_place = passage.heading.endswith(proposal.edit.heading)
+        return same_rule(proposal.edit.new, passage.text) or (near and in_place)
 
     return max(filter(fits, missing), key=shared, default=None)

@@ -67,6 +67,10 @@ class Archive:
     def digests(self) -> list[Digest]:
         return [Digest.model_validate_json(row[0]) for row in self._db.execute("SELECT digest FROM sessions")]
 
+    def agents(self) -> list[str]:
+        """The agent of each session that a person took part in."""
+        return [row[0] for row in self._db.execute("SELECT agent FROM sessions WHERE kind = 'interactive'")]
+
     def conversations(self) -> set[str]:
         """The families that hold more than subagents."""
         return {row[0] for row in self._db.execute("SELECT family FROM sessions WHERE kind != 'subagent'")}

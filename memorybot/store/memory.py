@@ -34,9 +34,9 @@ class Memory:
         rows = self._db.execute("SELECT batch FROM batches ORDER BY rowid")
         return [Batch.model_validate_json(row[0]) for row in rows]
 
-    def save_batch(self, batch: Batch) -> None:
+    def save_batches(self, batches: Iterable[Batch]) -> None:
         with self._db:
-            self._db.execute(
-                "INSERT INTO batches VALUES (?1, ?2) ON CONFLICT (branch) DO UPDATE SET batch = ?2",
-                (batch.branch, batch.model_dump_json()),
+            self._db.executemany(
+                "INSERT INTO batches VALUES (?1, ?2) ON CONFLICT (branch) DO UPDATE SET batch = ?2 WHERE batch != ?2",
+                ((batch.branch, batch.model_dump_json()) for batch in batches),
             )

@@ -22,6 +22,7 @@ class FakeModel(JsonServer):
         self.lessons = {}
         self.failures = []
         self.delay = 0
+        self.filtered = None
         self.busiest = 0
         self._active = 0
         self._lock = threading.Lock()
@@ -62,6 +63,11 @@ class FakeModel(JsonServer):
             self._active -= 1
         if headers["Authorization"] != f"Bearer {self.key}":
             return 401, {"error": {"message": f"Incorrect API key: {headers['Authorization']}"}}
+        if self.filtered and self.filtered in body["messages"][0]["content"]:
+            error = {"type": "invalid_request_error", "code": "content_policy_violation"}
+            return 400, {
+                "error": error | {"message": "Your request was rejected as a result of our safety system."}
+            }
         if self.failures:
             return self.failures.pop(0), {"error": {"message": "The server is struggling."}}
         reply = self.replies[body["response_format"]["json_schema"]["name"]](body["messages"][0]["content"])

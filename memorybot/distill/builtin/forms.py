@@ -20,67 +20,47 @@ class Form:
 
 
 _MODAL = r"(?:should|must|need to|have to|want(?: you)? to|are supposed to)"
-_ADDRESS = rf"(?:(?:you|we) {_MODAL}|i (?:want|need) you to|(?:can|could) you(?: please)?|to|please)"
+_ADDRESS = (
+    rf"(?:(?:(?:you|we) {_MODAL}|i (?:want|need) you to|(?:can|could) you(?: please)?|to|please"
+    r"|make sure (?:to|you)|remember to|it(?:'s| is) important (?:that (?:you|we)|to)) )?"
+)
 _ANY_VERB = rf"(?:{VERB}\b|(?!{NOT_A_VERB}\b)[a-z-]{{3,}}(?<![^e]ed)(?<!ing)(?<![^s]s)\b)"
 _CONTRAST = r"\b(?:instead of|rather than|not|never)\b"
+_DONT = r"(?:don't|do not)"
+_WORK = rf"(?:[\w-]+ ){{0,2}}{PROCESS_NOUN}(?: \w+)?"
+_SUBJECT = r"(?:[\w`./-]+ ){1,5}"
 
-# Tried in order, against the start of a clause.
-_FORMS = [
-    (re.compile(pattern, re.IGNORECASE), template, force)
-    for pattern, template, force in (
-        (rf"(?:{_ADDRESS} )?((?:always|never) {PRODUCT_VERB}\b.+)", r"\1", Force.REQUEST),
-        (
-            rf"(?:{_ADDRESS} )?(always|never)(?:,? (?:ever|always|never))*,? ({_ANY_VERB}.*)",
-            r"\1 \2",
-            Force.STANDING,
-        ),
-        (rf"(?:make sure (?:to|you)|remember to) (always|never) ({_ANY_VERB}.*)", r"\1 \2", Force.STANDING),
-        (rf"(?:(?:don't|do not) ever|under no circumstances) ({_ANY_VERB}.*)", r"never \1", Force.STANDING),
-        (rf"we ((?:always|never) {PRACTICE_VERB} .+)", r"\1", Force.STANDING),
-        (rf"(we only {PRACTICE_VERB} .+)", r"\1", Force.STANDING),
-        (rf"we ((?:use|prefer) .+{_CONTRAST}.+|prefer .+ over .+)", r"\1", Force.STANDING),
-        (r"we ((?:don't|do not) (?:use|commit|allow|mock|force.push|squash) .+)", r"\1", Force.STANDING),
-        (
-            rf"((?:[\w-]+ ){{0,2}}{PROCESS_NOUN}(?: \w+)? (?:should|must) (?:always|never|only) .+)",
-            r"\1",
-            Force.STANDING,
-        ),
-        (
-            rf"((?:all|every|each) (?:[\w-]+ )?{PROCESS_NOUN}(?: \w+)? (?:must|needs?) .+)",
-            r"\1",
-            Force.STANDING,
-        ),
-        (r"(?:don't|do not) forget to (.+)", r"\1", Force.CORRECTION),
-        (rf"remember to ({VERB} .+)", r"\1", Force.CORRECTION),
-        (
-            rf"(?:please )?((?:don't|do not) (?!worry|bother|care|think|know|see|need|want){_ANY_VERB}.*)",
-            r"\1",
-            Force.CORRECTION,
-        ),
-        (
-            rf"(?:not to|(?:you|we) (?:shouldn't|should not|must not)) ({VERB} .+)",
-            r"don't \1",
-            Force.CORRECTION,
-        ),
-        (
-            r"stop (using|adding|running|creating|editing|writing|committing|making) (.+)",
-            r"avoid \1 \2",
-            Force.CORRECTION,
-        ),
-        (
-            rf"(?:{_ADDRESS} )?((?:use|run) .+{_CONTRAST}.+|(?:prefer|avoid|only use) .+)",
-            r"\1",
-            Force.CORRECTION,
-        ),
-        (r"((?:we use|(?:[\w`./-]+ ){1,4}(?:should|must) (?:always|never)) .+)", r"\1", Force.CORRECTION),
-        (rf"(?:{_ADDRESS} )?(?:also )?({VERB} .+)", r"\1", Force.REQUEST),
-        (
-            r"((?:[\w`./-]+ ){1,5}(?:should|must|go in|goes in|lives? in|belongs? in) .+)",
-            r"\1",
-            Force.REQUEST,
-        ),
-    )
-]
+_FEATURE = re.compile(rf"(?:always|never) {PRODUCT_VERB} (?:the |.*\b(?:when|while|if)\b)", re.IGNORECASE)
+
+# Tried in order against a whole clause. The rule is the groups, joined; "don't" stands for an empty one.
+_FORMS = {
+    Force.STANDING: (
+        rf"{_ADDRESS}(always|never)(?:,? (?:ever|always|never))*,? ({_ANY_VERB}.*)",
+        rf"we ((?:always|never) {PRACTICE_VERB} .+)",
+        rf"(we only {PRACTICE_VERB} .+)",
+        rf"we ((?:use|prefer) .+{_CONTRAST}.+|prefer .+ over .+)",
+        rf"we ({_DONT} (?:use|commit|allow|mock|force.push|squash) .+)",
+        rf"({_DONT} {VERB} .+(?:\bby hand|\bmanually|[,;] we (?:use|prefer) .+))",
+        rf"({_WORK} (?:(?:should|must) (?:always|never|only)|(?:always|never) {VERB}) .+)",
+        rf"({_WORK} (?:are \w+ed|go|live|belong) .+, (?:not|never) .+)",
+        rf"((?:all|every|each) (?:{_WORK}|new [\w -]{{1,30}}) (?:must|needs?) .+)",
+    ),
+    Force.CORRECTION: (
+        rf"(?:{_DONT} forget|remember|you (?:keep forgetting|always forget)) to ({_ANY_VERB} .+)",
+        rf"{_ADDRESS}({_DONT} (?!worry|bother|care|think|know|see|need|want){_ANY_VERB}.*)",
+        rf"()(?:not to|(?:you|we) (?:shouldn't|should not|must not)) ({VERB} .+)",
+        r"(stop (?:using|adding|creating|editing|writing|committing|making) .+)",
+        rf"{_ADDRESS}((?:use|run) .+{_CONTRAST}.+|(?:prefer|avoid|only use) .+)",
+        rf"((?:we use|{_SUBJECT}(?:should|must) (?:always|never)|(?:all|every) {_SUBJECT}must) .+)",
+    ),
+    Force.REQUEST: (
+        r"(no \S+ .+)",
+        rf"{_ADDRESS}(?:also )?({VERB} .+)",
+        rf"({_SUBJECT}(?:should|must|go in|goes in|lives? in|belongs? in) .+)",
+    ),
+}
+_PATTERNS = [(re.compile(form, re.IGNORECASE), force) for force, forms in _FORMS.items() for form in forms]
+_EMPHATIC = re.compile(rf"^(?:{_DONT} ever|under no circumstances)\b", re.IGNORECASE)
 
 _OCCASION = re.compile(r"(?:whenever|(?:every|each|any) ?time|before|after|when|while|if|for|in|on)\b", re.I)
 _STATE = re.compile(r"we(?:'re| are) (?:still )?(?:in )?[\w.-]+$", re.IGNORECASE)
@@ -110,9 +90,10 @@ def parse(sentence: str) -> Form | None:
 
 
 def _clause(text: str) -> Form | None:
-    for pattern, template, force in _FORMS:
-        if match := pattern.fullmatch(text):
-            return Form(match.expand(template), force)
+    for pattern, force in _PATTERNS:
+        if match := pattern.fullmatch(_EMPHATIC.sub("never", text)):
+            rule = " ".join(group or "don't" for group in match.groups())
+            return Form(rule, Force.REQUEST if _FEATURE.match(rule) else force)
     return None
 
 

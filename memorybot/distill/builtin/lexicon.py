@@ -22,7 +22,7 @@ VERB = (
     )
     + ")"
 )
-# After "always" or "never" these ask for a feature or describe a fault more often than they set a rule.
+# "Always show the spinner" asks for a feature, but "never show stack traces" sets a rule.
 PRODUCT_VERB = _any_of(
     "show display hide render return default fall appear open_the redirect retry crash fail"
 )
@@ -36,21 +36,30 @@ PROCESS_NOUN = _any_of(
     imports? migrations? prs? pull_requests? releases? secrets? tests?"""
 )
 
-FILLER = _any_of(
-    """actually again ah also and argh btw but by_the_way cool damn dude ffs fyi good great hey hmm+ important
-    just nice no nope note now oh ok okay omg one_more_thing perfect please pls right seriously so sorry thank_you
-    thanks ugh wait well wtf yeah yep yes"""
+WIDGET = _any_of(
+    "banner button dialog dropdown form header icon label menu modal page sidebar spinner tooltip"
 )
-SWEARING = _any_of(r"the_fuck fuck(?:ing|in)? (?:god)?damn(?:ed)? freaking bloody ffs wtf")
+
+FILLER = _any_of(
+    """actually again ah also and argh btw but by_the_way damn dude ffs fyi hey hmm+ just note_that now oh ok
+    okay omg one_more_thing please pls seriously so sorry thank_you thanks ugh wtf yeah yep yes"""
+)
+INTERJECTION = _any_of("cool good great important nice no nope note perfect right stop wait well")
+SWEARING = _any_of(r"the_fuck fuck(?:ing|in)? (?:god)?damn(?:ed)? freaking bloody shitty stupid ffs wtf")
+INSULT = _any_of("idiots? morons? assholes? dumbass shit")
 HEDGE = _any_of("maybe perhaps probably potentially possibly might i_guess idk not_sure i_wonder what_if")
-MOMENT = _any_of("now first afterwards? later just still already (?:is|are)_done finished")
+MOMENT = _any_of(
+    """now first afterwards? later just still already until here anything any_(?:files|code|changes)
+    (?:is|are)_done finished"""
+)
 
 # The speaker says that what follows is meant to last.
 LASTING = _any_of(
-    """from_now_on from_here_on going_forward moving_forward as_a_rule for_future_reference henceforth
-    (?:in|for)_(?:the_)?future next_time (?:in|for)_this_(?:repo(?:sitory)?|project|codebase|monorepo)
+    r"""from_now_on from_here_on going_forward moving_forward as_a_rule for_future_reference henceforth
+    (?:one_thing_)?(?:in|for)_(?:the_)?future next_time (?:in|for)_this_(?:repo(?:sitory)?|project|codebase|monorepo)
     (?:i|we)(?:'ve|_have)?(?:_already)?_(?:told_you|said|agreed)(?:_before|_already)?(?:_that|_to)?
-    (?:our|the|team)_(?:rule|convention|policy)(?:_is)?(?:_that|_to)?(?=[:,_]) new_rule
-    (?:remember|keep_in_mind)(?!_to)(?:_that|_this)?""".replace("[:,_]", "[:,\\x20]")
+    how_many_times_do_i_have_to_(?:tell_you|say_it)(?:_to)?
+    (?:our|the|team)_(?:rule|convention|policy)_is(?:_that|_to)? (?:(?:new|our|team)_)?(?:rule|convention)(?=:)
+    (?:remember|keep_in_mind)(?!_to)(?:_that|_this)?"""
 )
 INSTRUCTION_FILE = r"(?:(?:claude|agents|gemini|skill)[. ]?md|skill|your memory|cursorrules)"

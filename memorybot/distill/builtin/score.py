@@ -3,7 +3,8 @@
 import re
 
 from memorybot.distill.builtin.lexicon import INSTRUCTION_FILE, LASTING, PROCESS_NOUN
-from memorybot.distill.builtin.statements import own_sentences, statements
+from memorybot.distill.builtin.message import own_sentences
+from memorybot.distill.builtin.statements import statements
 
 # Only a message with a sentence in the form of a rule reaches this.
 TRIAGE_CUTOFF = 0.3
@@ -26,6 +27,6 @@ _CUES = [
 def score(message: str) -> float:
     if found := statements(message):
         return max(statement.confidence for statement in found)
-    own = " ".join(own_sentences(message))
+    own = " ".join(sentence.text for sentence in own_sentences(message))
     hints = sum(weight for pattern, weight in _CUES if pattern.search(own))
     return round(min(hints * min(1, 400 / max(len(message), 1)), TRIAGE_CUTOFF - 0.01), 2)

@@ -39,7 +39,7 @@ def tidy(rule: str) -> str:
         prose = _ACRONYM.sub(lambda match: match[1].upper() + match[2], prose)
         return _LITERAL.sub(_as_code, re.sub(r"(?<!\S)i(?=[ '])", "I", prose))
 
-    rule = _outside_code(re.sub(r"(?<=\w) again$|,(?= when )", "", rule), polish)
+    rule = _outside_code(re.sub(r"(?<=[\w`]) (?:again$|here(?=,|$))|,(?= when )", "", rule), polish)
     first = rule.split(" ", 1)[0]
     return (rule[0].upper() + rule[1:] if re.fullmatch(r"[a-z']+[:,]?", first) else rule) + "."
 

@@ -1,0 +1,28 @@
+"""What every part of one run shares. A dry run's job writes nothing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from memorybot.git import Repository
+from memorybot.github import GitHub
+from memorybot.pipeline.review import save_and_write
+from memorybot.records import Base, Batch
+from memorybot.store import Store
+
+
+@dataclass(frozen=True)
+class Job:
+    repository: Repository
+    store: Store
+    github: GitHub | None
+    base: Base
+    target: str
+    now: datetime
+    dry_run: bool
+
+    def save(self, *batches: Batch) -> None:
+        if not self.dry_run:
+            self.store.memory.save_batches(batches)
+
+    def write(self, batch: Batch) -> Batch:
+        return batch if self.dry_run else save_and_write(self.repository, self.store, batch)
