@@ -40,7 +40,10 @@ class Replay:
         self._call("git", "-C", self._clone, "update-ref", "--no-deref", "HEAD", arguments.commit)
 
     def _call(self, *command: str | Path) -> bytes:
-        return subprocess.check_output(command, env=self._env)
+        done = subprocess.run(command, env=self._env, capture_output=True, check=False)
+        if done.returncode:
+            sys.exit(done.stderr.decode(errors="replace"))
+        return done.stdout
 
     def memorybot(self, *arguments: str | Path) -> Any:
         return json.loads(

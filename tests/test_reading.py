@@ -208,3 +208,11 @@ def test_fields_of_the_wrong_type_never_lose_the_rest_of_a_session(project):
             session.raw(b"[" * 5000 + b"\n").human("the last word").save()
     project.run()
     assert project.sql("SELECT count(*) FROM events WHERE text = 'the last word'") == [(120,)]
+
+
+def test_a_codex_header_that_recurs_inside_turns_loses_none(project):
+    session = project.codex()
+    for turn in ("a", "b"):
+        session.row("event_msg", type="task_started", turn_id=turn).raw(session.rows[0])
+        session.row("event_msg", type="user_message", message="again please")
+    assert turns(session) == ["again please", "again please"]

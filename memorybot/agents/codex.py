@@ -52,20 +52,25 @@ class _Reader:
         self._timeline = timeline
         self._meta: Row = {}
         self._threads: set[str] = set()
-        self._scope = ""
+        self._thread = self._turn = ""
         self._repeats: Counter[tuple[str, str, int]] = Counter()
         self._calls: dict[str, tuple[str, str]] = {}
         self._last_command = ""
+
+    @property
+    def _scope(self) -> str:
+        """Older rollouts have no turn ids."""
+        return self._turn or self._thread
 
     def take(self, kind: str, payload: Row) -> None:
         detail = payload.get("type")
         if kind == "session_meta":
             # A fork replays its parent's header after its own.
             self._meta = self._meta or payload
-            self._scope = as_name(payload.get("id"))
-            self._threads.add(self._scope)
+            self._thread = as_name(payload.get("id"))
+            self._threads.add(self._thread)
         elif kind == "turn_context" or detail == "task_started":
-            self._scope = as_name(payload.get("turn_id")) or self._scope
+            self._turn = as_name(payload.get("turn_id")) or self._turn
             if detail == "task_started" and payload.get("turn_id"):
                 self._repeats.clear()
         elif kind == "event_msg":
