@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+
+from memorybot.redact import values
 
 _PASSWORD = r"pass(?:word|wd|phrase)|(?<=_)pass|(?<![a-z])(?:pwd|pw)"
 _KEY = r"secret|token|credentials?|(?:api|access|private|auth|signing|encryption|master)[ _-]?key"
@@ -12,64 +13,6 @@ _VALUE = rf"""(?:{_QUOTED}|["'`]?(?P<bare>[^\s"'`]{{1,2000}}+))"""
 _WHOSE = r"(?: (?:for|of|to|on)(?: \S{1,40}){1,4}?)?"
 _ASSIGN = r"""\\?["'*]{0,2}[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))\*{0,2}[ \t]{0,20}"""
 
-_REFERENCE = re.compile(
-    r"(?:\$[{(].*|\$(?-i:[A-Z_][A-Z\d_]*|[a-z_]+)|[<{\[%]{1,2}[a-z_ .-]*|\*+|\.\.\."
-    r"|(?:process\.env|os|env|self|this|secrets)\..*|[a-z_.]+[(\[][a-z_.]*"
-    r"|true|false|null|none|nil|undefined|str|string|int|bool|required|optional|redacted)\W{0,9}",
-    re.IGNORECASE,
-)
-_WORDS = re.compile(r"[A-Za-z]+(?:[-_./ ][A-Za-z]+)*[.,;:!?)]*")
-_DESCRIPTION = re.compile(
-    r"[a-z]+(?:ed|ing|ly)|the|not|now|too|set|sent|kept|also|only|just|still|never|always|already|being|from"
-    r"|for|same|right|wrong|(?:in)?(?:correct|valid)|empty|blank|weak|strong|hidden|shown|visible|there|fine"
-)
-
-
-def _literal(value: str) -> bool:
-    """Anything but a variable, a call, a type or a placeholder."""
-    return len(value) >= 3 and not _REFERENCE.fullmatch(value)
-
-
-def _unlike_prose(value: str) -> bool:
-    if len(value) < 6 or not _literal(value):
-        return False
-    return _random(value) if _WORDS.fullmatch(value) else any(map(str.isalnum, value))
-
-
-def _key_like(value: str) -> bool:
-    return len(value) >= 12 and " " not in value and any(map(str.isdigit, value)) and _literal(value)
-
-
-def _random(value: str) -> bool:
-    """Names and paths stay in one kind of character for several letters; random text does not."""
-    kinds = ["d" if c.isdigit() else "u" if c.isupper() else "l" for c in value if c.isalnum()]
-    changes = sum(first != second and first + second != "ul" for first, second in pairwise(kinds))
-    return len(kinds) >= 16 and {"u", "l"} <= set(kinds) and changes >= 0.28 * len(kinds)
-
-
-def _not_a_description(value: str) -> bool:
-    """Tells "the password is marmalade" from "the password is required"."""
-    return _literal(value) and not _DESCRIPTION.fullmatch(value.rstrip(".,;:!?)"))
-
-
-def _long(value: str) -> bool:
-    return len(value) >= 8 and _literal(value)
-
-
-def _unlike_port(value: str) -> bool:
-    return not value.isdigit() and _literal(value)
-
-
-def _password_like(word: str) -> bool:
-    digits = sum(map(str.isdigit, word))
-    has_symbol = re.search(r"[!#$%^&*]|@\D", word[1:])
-    mixed_case = word not in (word.lower(), word.upper())
-    return any(map(str.isalpha, word)) and bool((digits and has_symbol) or (digits >= 2 and mixed_case))
-
-
-def _always(value: str) -> bool:
-    return True
-
 
 def _rule(pattern: str, accept: Callable[[str], bool]) -> tuple[re.Pattern[str], Callable[[str], bool]]:
     return re.compile(pattern), accept
@@ -77,54 +20,65 @@ def _rule(pattern: str, accept: Callable[[str], bool]) -> tuple[re.Pattern[str],
 
 # Matched against lower-cased text, which is much faster than ignoring case.
 _LABELLED = (
-    _rule(rf"(?:pass(?:word|wd|phrase)|_pass|_pwd|secret)(?:_?key)?\\?[\"']?={_VALUE}", _literal),
+    _rule(rf"(?:pass(?:word|wd|phrase)|_pass|_pwd|secret)(?:_?key)?\\?[\"']?={_VALUE}", values.literal),
     _rule(
         rf"pass(?:word|wd|phrase){_ASSIGN}(?:{_QUOTED}|(?P<bare>[^\s\"'`]{{1,300}}+)[ \t]{{0,9}}(?:\n|#|$))",
-        _literal,
+        values.literal,
     ),
-    _rule(rf"(?:{_PASSWORD}|secret)(?:_?key)?(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", _unlike_prose),
-    _rule(rf"(?:token|_key|apikey)={_VALUE}", _long),
-    _rule(rf"(?:{_KEY}){_ASSIGN}(?:{_QUOTED})", lambda value: _long(value) and " " not in value),
-    _rule(rf"<(?:{_PASSWORD}|{_KEY})>(?P<bare>[^<\n]{{1,300}})</", _literal),
-    _rule(rf"(?:{_PASSWORD}|secret)[\"'], ?(?:{_QUOTED})", _unlike_prose),
-    _rule(rf"(?:{_PASSWORD}|{_KEY}|_key)[\"']?\s{{1,40}}value: ?{_VALUE}", _literal),
-    _rule(rf"(?:identified by|with password) (?:{_QUOTED})", _literal),
+    _rule(rf"(?:{_PASSWORD}|secret)(?:_?key)?(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", values.unlike_prose),
+    _rule(rf"(?:token|_key|apikey)={_VALUE}", values.long),
+    _rule(rf"(?:{_KEY}){_ASSIGN}(?:{_QUOTED})", lambda value: values.long(value) and " " not in value),
+    _rule(rf"<(?:{_PASSWORD}|{_KEY})>(?P<bare>[^<\n]{{1,300}})</", values.literal),
+    _rule(rf"(?:{_PASSWORD}|secret)[\"'], ?(?:{_QUOTED})", values.unlike_prose),
+    _rule(rf"(?:{_PASSWORD}|{_KEY}|_key)[\"']?\s{{1,40}}value: ?{_VALUE}", values.literal),
+    _rule(rf"(?:identified by|with password) (?:{_QUOTED})", values.literal),
     _rule(
-        rf"echo (?:-n )?{_VALUE} ?\| ?(?:sudo -s|[^\n|]{{0,200}}(?:--password-stdin|secret set))", _literal
+        rf"echo (?:-n )?{_VALUE} ?\| ?(?:sudo -s|[^\n|]{{0,200}}(?:--password-stdin|secret set))",
+        values.literal,
     ),
-    _rule(rf"(?:redis-cli\b[^\n]{{0,200}}? -a|secret set\b[^\n]{{0,200}}? (?:-b|--body)) {_VALUE}", _literal),
-    _rule(rf"(?:sshpass|login)\b[^\n]{{0,200}}? -p ?{_VALUE}", _literal),
-    _rule(rf"{_LABEL}(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", _key_like),
+    _rule(
+        rf"(?:redis-cli\b[^\n]{{0,200}}? -a|secret set\b[^\n]{{0,200}}? (?:-b|--body)) {_VALUE}",
+        values.literal,
+    ),
+    _rule(rf"(?:sshpass|login)\b[^\n]{{0,200}}? -p ?{_VALUE}", values.literal),
+    _rule(rf"{_LABEL}(?:_\w{{1,20}})?{_ASSIGN}{_VALUE}", values.key_like),
     _rule(
         rf"(?:{_PASSWORD}|secret){_WHOSE} (?:is|was|to):? {_VALUE}",
-        _unlike_prose,
+        values.unlike_prose,
     ),
-    _rule(rf"pass(?:word|phrase){_WHOSE} (?:is|was):? {_VALUE}", _not_a_description),
-    _rule(rf"(?:pass(?:word|phrase)) {_VALUE}", lambda value: _unlike_prose(value) and not value.isalpha()),
-    _rule(rf"{_LABEL}{_WHOSE}(?: is| was)?:?\s{{1,3}}{_VALUE}", _key_like),
-    _rule(rf"--(?:password|passwd|token|secret|api-key)[ =](?!-){_VALUE}", _literal),
-    _rule(r"(?:curl|wget)\b[^\n]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,80}:(?P<bare>[^\s'\"]+)", _literal),
-    _rule(rf"mysql\w{{0,9}}\b[^\n]{{0,200}}? -p{_VALUE}", _unlike_port),
-    _rule(r"authorization[\\\"']{0,2}: ?[\\\"']{0,2}(?:bearer|basic|token) (?P<bare>[^\s\"'\\]+)", _literal),
-    _rule(r"bearer (?P<bare>[\w.~+/=-]+)", _key_like),
-    _rule(r"cookie: (?P<bare>[^\s=]{1,80}=[^\n\"']+)", _always),
-    _rule(r"://(?P<bare>(?!git@)[^\s/@]{1,300}(?:@[^\s/@]{1,100}){0,3})@", _always),
-    _rule(r"[?&](?:sig|signature|x-amz-signature|code)=(?P<bare>[^\s&\"']+)", _key_like),
-    _rule(r"://(?P<bare>[\w.-]{1,80}:(?!\d+/)[^\s@]{1,200})@", _literal),
+    _rule(rf"pass(?:word|phrase){_WHOSE} (?:is|was):? {_VALUE}", values.not_a_description),
+    _rule(
+        rf"(?:pass(?:word|phrase)) {_VALUE}", lambda value: values.unlike_prose(value) and not value.isalpha()
+    ),
+    _rule(rf"{_LABEL}{_WHOSE}(?: is| was)?:?\s{{1,3}}{_VALUE}", values.key_like),
+    _rule(rf"--(?:password|passwd|token|secret|api-key)[ =](?!-){_VALUE}", values.literal),
+    _rule(
+        r"(?:curl|wget)\b[^\n]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,80}:(?P<bare>[^\s'\"]+)", values.literal
+    ),
+    _rule(rf"mysql\w{{0,9}}\b[^\n]{{0,200}}? -p{_VALUE}", values.unlike_port),
+    _rule(
+        r"authorization[\\\"']{0,2}: ?[\\\"']{0,2}(?:bearer|basic|token) (?P<bare>[^\s\"'\\]+)",
+        values.literal,
+    ),
+    _rule(r"bearer (?P<bare>[\w.~+/=-]+)", values.key_like),
+    _rule(r"cookie: (?P<bare>[^\s=]{1,80}=[^\n\"']+)", values.always),
+    _rule(r"://(?P<bare>(?!git@)[^\s/@]{1,300}(?:@[^\s/@]{1,100}){0,3})@", values.always),
+    _rule(r"[?&](?:sig|signature|x-amz-signature|code)=(?P<bare>[^\s&\"']+)", values.key_like),
+    _rule(r"://(?P<bare>[\w.-]{1,80}:(?!\d+/)[^\s@]{1,200})@", values.literal),
     # Only key material: a header that is merely mentioned must not swallow the text after it.
     _rule(
         r"private key(?: block)?-----"
         r"(?P<bare>(?:(?:\s|\\[rn]){0,9}[a-z0-9+/=]{12,}+)++(?:\s\S{1,12}\s(?=-))?)",
-        _always,
+        values.always,
     ),
 )
 _SHAPES = (
-    _rule(r"(?P<bare>A[KS]IA[A-Z0-9]{16})", _always),
+    _rule(r"(?P<bare>A[KS]IA[A-Z0-9]{16})", values.always),
     _rule(
         r"(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-(?:ant|proj)-)[\w-]{16,})",
-        _always,
+        values.always,
     ),
-    _rule(r"(?P<bare>[A-Za-z0-9+/_=-]{24,})", _random),
+    _rule(r"(?P<bare>[A-Za-z0-9+/_=-]{24,})", values.random),
 )
 _LOWER_ASCII = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 _ANY_LABEL = re.compile(
@@ -152,5 +106,5 @@ def find(text: str) -> Iterator[tuple[int, int]]:
     if _SIGNING_IN.search(lower):
         for word in _WORD.finditer(text):
             nearby = _SIGNING_IN.search(lower, max(0, word.start() - _NEAR), word.end() + _NEAR)
-            if nearby and _password_like(word[0]):
+            if nearby and values.password_like(word[0]):
                 yield word.span()
