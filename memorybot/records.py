@@ -3,6 +3,7 @@
 Digests, lessons and batches are stored as JSON, so a new field needs a default.
 """
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Literal, Self
 
@@ -200,6 +201,10 @@ class Proposal(Record):
     def awaits_merge(self) -> bool:
         return self.outcome in ("open", "chosen")
 
+    @property
+    def was_merged(self) -> bool:
+        return self.outcome in ("accepted", "edited")
+
     def decided(self, outcome: Outcome, at: datetime) -> Self:
         if outcome == self.outcome:
             return self
@@ -236,6 +241,13 @@ class Batch(Record):
     @property
     def live(self) -> tuple[Proposal, ...]:
         return tuple(proposal for proposal in self.proposals if proposal.awaits_merge)
+
+    @property
+    def live_ids(self) -> list[str]:
+        return [proposal.id for proposal in self.live]
+
+    def decided(self, outcome_of: Callable[[Proposal], Outcome], at: datetime) -> Self:
+        return self.but(proposals=tuple(each.decided(outcome_of(each), at) for each in self.proposals))
 
 
 class Usage(Record):

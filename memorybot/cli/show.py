@@ -9,6 +9,7 @@ from rich.panel import Panel
 from rich.table import Table
 
 from memorybot.cli.terminal import indented, out, say, styled
+from memorybot.knowledge.markdown import HEADING_SEPARATOR
 from memorybot.pipeline.review import Offer
 from memorybot.records import Batch, Dropped, DropReason, Outcome, Proposal, Usage
 from memorybot.text import count, cut_middle, one_line
@@ -60,7 +61,9 @@ def show_offer(offer: Offer) -> None:
         facts.add_row("Said", styled((said, "italic"), (source, "dim")))
     if (more := len(lesson.quotes) - _QUOTES_SHOWN) > 0:
         facts.add_row("", styled((f"and {count(more, 'earlier quote')}", "dim")))
-    place = " > ".join(filter(None, (proposal.edit.file, proposal.edit.heading.rpartition(" > ")[2])))
+    place = " > ".join(
+        filter(None, (proposal.edit.file, proposal.edit.heading.rpartition(HEADING_SEPARATOR)[2]))
+    )
     title = styled((proposal.id, "bold cyan"), "  ", place)
     out.print(
         Panel(Group(change, "", facts), title=title, title_align="left", width=min(out.width, _MAX_WIDTH))

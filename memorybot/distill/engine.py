@@ -14,6 +14,13 @@ class Group:
     members: tuple[Lesson, ...]
     known: Lesson | None
 
+    @property
+    def rule(self) -> str:
+        return (self.known or self.members[0]).text
+
+    def joined_by(self, lesson: Lesson) -> "Group":
+        return Group((*self.members, lesson), self.known)
+
 
 @dataclass(frozen=True)
 class Comparison:

@@ -22,10 +22,7 @@ def learn(engine: Engine, evidence: Sequence[Evidence], known: Sequence[Lesson])
     sources = {item.origin.id: item for item in promising}
     checked = [verify(lesson, sources) for lesson in engine.extract(promising)]
     found = [each for each in checked if isinstance(each, Lesson)]
-    merged: dict[str, Lesson] = {}
-    for group in engine.consolidate(found, known):
-        lesson = _merge(Group(group.members, group.known and merged.get(group.known.id, group.known)))
-        merged[lesson.id] = lesson
+    merged = {lesson.id: lesson for lesson in map(_merge, engine.consolidate(found, known))}
     # A rule that another quote does support has not been dropped.
     kept = {lesson.text for lesson in found}
     failed = {each.lesson.text: each for each in checked if isinstance(each, Dropped)}

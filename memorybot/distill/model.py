@@ -122,13 +122,13 @@ class ModelEngine:
     def _join(self, batch: Sequence[Lesson], groups: list[Group]) -> None:
         """Adds each lesson to the group that states its rule, or to a new one."""
         words = frozenset().union(*(terms(lesson.text) for lesson in batch))
-        shown = sorted(range(len(groups)), key=lambda n: -len(words & terms(_rule(groups[n]))))[:_KNOWN_SHOWN]
+        shown = sorted(range(len(groups)), key=lambda n: -len(words & terms(groups[n].rule)))[:_KNOWN_SHOWN]
         answered: list[Same] = []
         if shown or len(batch) > 1:
             prompt = render(
                 "prompts/consolidate.j2",
                 new=[each.text for each in batch],
-                known=[_rule(groups[n]) for n in shown],
+                known=[groups[n].rule for n in shown],
             )
             (reply,) = self._client.ask(Step("consolidate"), [prompt], Consolidation)
             answered = reply.groups if reply else []
@@ -156,21 +156,17 @@ class ModelEngine:
         return [_verdict(each, reply) for each, reply in zip(comparisons, replies, strict=True)]
 
 
-def _rule(group: Group) -> str:
-    return (group.known or group.members[0]).text
-
-
 def _place(lesson: Lesson, suggested: int | None, groups: list[Group]) -> int:
     """Puts a lesson where the model suggests, unless the wording alone shows that to be wrong."""
-    index = next((n for n, group in enumerate(groups) if same_rule(lesson.text, _rule(group))), None)
+    index = next((n for n, group in enumerate(groups) if same_rule(lesson.text, group.rule)), None)
     if suggested is not None and index is None:
-        rule = _rule(groups[suggested])
+        rule = groups[suggested].rule
         if terms(lesson.text) & terms(rule) and not opposite_rules(lesson.text, rule):
             index = suggested
     if index is None:
         groups.append(Group((lesson,), None))
         return len(groups) - 1 if suggested is None else suggested
-    groups[index] = Group((*groups[index].members, lesson), groups[index].known)
+    groups[index] = groups[index].joined_by(lesson)
     return index
 
 
@@ -204,7 +200,8 @@ def _batches(evidence: Sequence[Evidence], shown: Callable[[Evidence], Evidence]
     batch: list[Evidence] = []
     size = 0
     for item in evidence:
-        weight = len(shown(item).text) + len(shown(item).context) + 30
+        visible = shown(item)
+        weight = len(visible.text) + len(visible.context) + 30
         if batch and size + weight > _REQUEST_SIZE:
             yield batch
             batch, size = [], 0

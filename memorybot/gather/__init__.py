@@ -14,7 +14,7 @@ def gather(digests: Iterable[Digest], until: datetime | None) -> list[Evidence]:
 
 
 def _evidence(digest: Digest) -> Iterator[Evidence]:
-    if digest.kind == "headless":  # Its commits are no sighting either.
+    if digest.kind == "headless":  # A script may repeat such a run for ever, so it is no sighting.
         return
     session = f"{digest.agent} session {digest.session}"
     for turn in digest.turns:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
@@ -29,11 +30,13 @@ class Files:
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository = repository
         self._tree = repository.files(commit)
+        # Choosing the target asks about the same few files again and again.
+        self._document = lru_cache(maxsize=16)(self._parse)
 
     def read(self, path: str) -> bytes | None:
         return self._repository.blob(self._tree[path].sha) if path in self._tree else None
 
-    def _document(self, path: str) -> Document:
+    def _parse(self, path: str) -> Document:
         data = self.read(path) or b""
         return Document(data if len(data) <= _MAX_BYTES else b"")
 

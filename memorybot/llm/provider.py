@@ -102,6 +102,7 @@ class Provider:
         )
         if status in (401, 403):  # The provider's own words may repeat the key.
             return ModelError("refused", f"The key for {model} was refused ({status}).", "Check the key.")
+        # litellm takes some refusals by a content filter for ordinary bad requests.
         if isinstance(error, _litellm().ContentPolicyViolationError) or "safety system" in said:
             return ModelError("filtered", f"{model}'s content filter declined the request.", "")
         if isinstance(error, _litellm().Timeout):

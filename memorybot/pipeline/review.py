@@ -39,9 +39,7 @@ def settled_batches(
         # A line that was proposed again counts in the later batch.
         again = {proposal.id for later in batches[index + 1 :] for proposal in later.proposals}
         batch = batches[index]
-        if any(
-            each.outcome not in ("accepted", "edited") and each.id not in again for each in batch.proposals
-        ):
+        if any(not each.was_merged and each.id not in again for each in batch.proposals):
             pairs = zip(batch.proposals, settle(repository, batch, now, base).proposals, strict=True)
             batches[index] = batch.but(proposals=tuple(old if old.id in again else new for old, new in pairs))
     return batches
@@ -67,7 +65,7 @@ def review(repository: Repository, store: Store, choices: Choices, now: datetime
     """Records the choices and narrows the branch. Returns the proposals whose standing changed."""
     before = current_batches(repository, store, now)
     after = apply_choices(before, choices, now)
-    if before and [each.id for each in before[-1].live] != [each.id for each in after[-1].live]:
+    if before and before[-1].live_ids != after[-1].live_ids:
         after[-1] = save_and_write(repository, store, after[-1])
     store.memory.save_batches(after)
     pairs = zip(before, after, strict=True)

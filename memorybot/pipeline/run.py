@@ -71,8 +71,9 @@ def run(repository: Repository, options: Options, progress: Progress) -> Result:
         job = Job(repository, store, github, base, target, now, options.dry_run)
         batches = catch_up(job)
         if earlier:
-            waiting = {proposal.id for proposal in earlier.live}
-            result.settled = [p for p in batches[-1].proposals if p.id in waiting and not p.awaits_merge]
+            result.settled = [
+                p for p in batches[-1].proposals if p.id in earlier.live_ids and not p.awaits_merge
+            ]
 
         findings = _distill(job, files, batches, options, progress, result)
         batch = open_batch(batches)

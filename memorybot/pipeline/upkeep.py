@@ -23,7 +23,7 @@ def _follow(job: Job, batch: Batch) -> Batch:
     if followed.pull_is_open and all(each.outcome in ("rejected", "later") for each in followed.proposals):
         job.github.close(pull.number)
         followed = followed.but(pull_is_open=False)
-    if followed.pull_is_open and [p.id for p in followed.live] != [p.id for p in batch.live]:
+    if followed.pull_is_open and followed.live_ids != batch.live_ids:
         return job.write(followed)
     job.save(followed)
     return followed

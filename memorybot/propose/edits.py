@@ -7,7 +7,7 @@ from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.markdown import Document
 from memorybot.propose.placement import choose_heading, in_style
 from memorybot.propose.screen import Candidate
-from memorybot.records import Decision, Dropped, Edit, Lesson, Passage, Proposal, Verdict
+from memorybot.records import Decision, Dropped, DropReason, Edit, Lesson, Passage, Proposal, Verdict
 from memorybot.text import count, cut_middle
 from memorybot.wording import sentences
 
@@ -28,8 +28,8 @@ def propose(
             edit = Edit(file=file, heading=passage.heading, old=passage.text, new=new)
         else:
             where = f"{passage.file}:{passage.line} says: {cut_middle(passage.text, 160)}"
-            why = "covered" if verdict.relation == "covered" else "contradicts"
-            dropped.append(Dropped.model_validate({"lesson": lesson, "why": why, "detail": where}))
+            why: DropReason = "covered" if verdict.relation == "covered" else "contradicts"
+            dropped.append(Dropped(lesson=lesson, why=why, detail=where))
             continue
         try:
             apply_edit(content, edit)

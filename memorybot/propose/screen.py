@@ -60,10 +60,10 @@ def _screen(lesson: Lesson, past: list[Proposal], fresh: bool) -> Candidate | Dr
         return Candidate(lesson, f"{'Put off' if last.outcome == 'later' else 'Reopened'} on {day}.")
     if last.outcome == "expired" and sum(proposal.outcome == "expired" for proposal in past) == 1:
         return Candidate(lesson, f"It expired undecided on {day}, and returns only this once.")
-    verb = "accepted" if last.outcome == "edited" else last.outcome
+    verb = "accepted" if last.was_merged else last.outcome
     if _seen_twice(lesson, after=decided):
         return Candidate(lesson, f"{verb.capitalize()} on {day}, but seen at least twice since.")
-    if verb == "accepted":
+    if last.was_merged:
         return Dropped(lesson=lesson, why="covered", detail=f"accepted on {day}") if fresh else None
     return Dropped(lesson=lesson, why="rejected", detail=f"{verb} on {day}")
 

@@ -29,7 +29,7 @@ def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
     """What is neither accepted nor put off, now or in an earlier review, is rejected."""
 
     def outcome(proposal: Proposal) -> Outcome:
-        if proposal.outcome in ("accepted", "edited"):
+        if proposal.was_merged:
             return proposal.outcome
         if proposal.id in choices.accept:
             return "chosen"
@@ -38,7 +38,7 @@ def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
         passed_over = proposal.outcome == "open" and proposal.id not in choices.reopen
         return "rejected" if passed_over or proposal.id in choices.reject else proposal.outcome
 
-    return batch.but(proposals=tuple(each.decided(outcome(each), now) for each in batch.proposals))
+    return batch.decided(outcome, now)
 
 
 def apply_choices(batches: Sequence[Batch], choices: Choices, now: datetime) -> list[Batch]:
@@ -71,7 +71,5 @@ def _reopen(batches: list[Batch], proposal_id: str, now: datetime) -> None:
         )
     index, proposal = held[-1]
     batch = batches[index]
-    reopened = proposal.decided("open" if batch.live else "reopened", now)
-    batches[index] = batch.but(
-        proposals=tuple(reopened if each is proposal else each for each in batch.proposals)
-    )
+    outcome: Outcome = "open" if batch.live else "reopened"
+    batches[index] = batch.decided(lambda each: outcome if each is proposal else each.outcome, now)

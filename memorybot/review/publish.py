@@ -26,8 +26,7 @@ def follow(repository: Repository, batch: Batch, pull: PullRequest, base: Base, 
     # Ticks say nothing about a proposal that the pull request does not show.
     if not ticked:
         decided = [p.id for p in batch.proposals if p.id in boxes and p.outcome in ("chosen", "rejected")]
-        restored = (p.decided("open", now) if p.id in decided else p for p in batch.proposals)
-        return batch.but(proposals=tuple(restored), ticked=())
+        return batch.decided(lambda p: "open" if p.id in decided else p.outcome, now).but(ticked=())
     unticked = [each.id for each in batch.live if boxes.get(each.id) is False]
     unseen = [each.id for each in batch.live if each.id not in boxes]
     return decide(batch, Choices(accept=ticked, reject=unticked, reopen=unseen), now).but(ticked=ticked)

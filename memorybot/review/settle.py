@@ -1,6 +1,6 @@
 """Works out what became of a batch from the merged file's content, whatever the way of merging."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -20,10 +20,11 @@ def settle(repository: Repository, batch: Batch, now: datetime, base: str | None
         return batch
     tip = repository.tip(batch.branch)
     last_tip = tip or batch.tip
-    offered = {passage.text for passage in _added(repository, batch, last_tip)}
+    added = _additions(repository, batch)
+    offered = {passage.text for passage in added(last_tip)}
     everywhere = []
     for commit in _landing_places(repository, batch, base):
-        landed = _added(repository, batch, commit)
+        landed = added(commit)
         everywhere += landed
         whole = offered <= {passage.text for passage in landed}
         merged = bool(offered) and (whole or repository.is_ancestor(last_tip, commit))
@@ -33,12 +34,11 @@ def settle(repository: Repository, batch: Batch, now: datetime, base: str | None
 
 def settle_merged(repository: Repository, batch: Batch, commit: str, now: datetime) -> Batch:
     """For a batch that is known to have been merged into `commit`."""
-    return _judge(batch, _added(repository, batch, commit), "merged", now)
+    return _judge(batch, _additions(repository, batch)(commit), "merged", now)
 
 
 def close(batch: Batch, outcome: Outcome, now: datetime) -> Batch:
-    closed = (each.decided(outcome, now) if each.awaits_merge else each for each in batch.proposals)
-    return batch.but(proposals=tuple(closed))
+    return batch.decided(lambda each: outcome if each.awaits_merge else each.outcome, now)
 
 
 def is_idle(batch: Batch, now: datetime) -> bool:
@@ -62,15 +62,15 @@ def _landing_places(repository: Repository, batch: Batch, base: str | None) -> l
     ]
 
 
-def _added(repository: Repository, batch: Batch, commit: str) -> list[Passage]:
-    """The passages that the batch's files have at `commit` and did not have at its base."""
+def _additions(repository: Repository, batch: Batch) -> Callable[[str], list[Passage]]:
+    """For any commit, the passages that the batch's files have there and did not have at its base."""
 
     def passages(at: str) -> Iterable[Passage]:
         for file in sorted({proposal.edit.file for proposal in batch.proposals}):
             yield from Document(repository.read(at, file) or b"").passages(file)
 
     before = {passage.text for passage in passages(batch.base.commit)}
-    return [passage for passage in passages(commit) if passage.text not in before]
+    return lambda commit: [passage for passage in passages(commit) if passage.text not in before]
 
 
 def _judge(batch: Batch, landed: list[Passage], state: _BranchState, now: datetime) -> Batch:
@@ -92,7 +92,7 @@ def _judge(batch: Batch, landed: list[Passage], state: _BranchState, now: dateti
             return "edited"
         return "rejected" if state != "open" and proposal.awaits_merge else proposal.outcome
 
-    return batch.but(proposals=tuple(each.decided(outcome(each), now) for each in batch.proposals))
+    return batch.decided(outcome, now)
 
 
 def _original_of(passage: Passage, missing: list[Proposal], state: _BranchState) -> Proposal | None:

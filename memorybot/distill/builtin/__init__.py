@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from memorybot.distill.builtin.score import TRIAGE_CUTOFF, score
 from memorybot.distill.builtin.statements import statements
 from memorybot.distill.engine import Comparison, Group
+from memorybot.knowledge.markdown import HEADING_SEPARATOR
 from memorybot.records import Evidence, Lesson, Passage, Quote, Verdict
 from memorybot.wording import agree, opposite_rules, same_rule, says_all_of, sentences, terms, wording
 
@@ -18,7 +18,7 @@ class BuiltinEngine:
     name = "builtin"
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        return [item for item in evidence if score(item.text) >= TRIAGE_CUTOFF]
+        return [item for item in evidence if statements(item.text)]
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
         return [
@@ -38,8 +38,8 @@ class BuiltinEngine:
         groups = [Group((), lesson) for lesson in known]
         for lesson in sorted(found, key=lambda each: (-each.confidence, -len(terms(each.text)))):
             for index, group in enumerate(groups):
-                if _restates(lesson.text, (group.known or group.members[0]).text):
-                    groups[index] = Group((*group.members, lesson), group.known)
+                if _restates(lesson.text, group.rule):
+                    groups[index] = group.joined_by(lesson)
                     break
             else:
                 groups.append(Group((lesson,), None))
@@ -65,7 +65,7 @@ def _compare(rule: str, passages: Sequence[Passage]) -> Verdict:
 
 def _covers(passage: Passage, rule: str) -> bool:
     ours = wording(rule)
-    title = passage.heading.rpartition(" > ")[2]
+    title = passage.heading.rpartition(HEADING_SEPARATOR)[2]
     for sentence in [*sentences(passage.text), passage.text]:
         theirs = wording(sentence)
         if not agree(ours, theirs) or len(ours.terms) < _MIN_SHARE_OF_SENTENCE * len(theirs.terms):

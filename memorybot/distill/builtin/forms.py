@@ -90,8 +90,9 @@ def parse(sentence: str) -> Form | None:
 
 
 def _clause(text: str) -> Form | None:
+    text = _EMPHATIC.sub("never", text)
     for pattern, force in _PATTERNS:
-        if match := pattern.fullmatch(_EMPHATIC.sub("never", text)):
+        if match := pattern.fullmatch(text):
             rule = " ".join(group or "don't" for group in match.groups())
             return Form(rule, Force.REQUEST if _FEATURE.match(rule) else force)
     return None
