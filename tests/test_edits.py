@@ -91,6 +91,8 @@ def add(text, heading="A", rule="New."):
         (b"# A\n1. x\n## B\n", b"# A\n1. x\n\n- New.\n\n## B\n"),
         (b"A\n=\n\ntext\n\n---\n\n# B\n", b"A\n=\n\ntext\n\n- New.\n\n---\n\n# B\n"),
         (b"# A\n|a|\n|-|\n|b|\n", b"# A\n|a|\n|-|\n|b|\n\n- New.\n"),
+        (b"# A\nSo:\n```\n<!-- x -->\n```\n", b"# A\nSo:\n```\n<!-- x -->\n```\n\n- New.\n"),
+        (b"# A\n- x\n\n<!-- y -->\n# B\n", b"# A\n- x\n- New.\n\n<!-- y -->\n# B\n"),
         (b"```\n# A\n```\n", b"```\n# A\n```\n\n## A\n\n- New.\n"),
         (b"---\n# A\n---\n# T\n", b"---\n# A\n---\n# T\n\n## A\n\n- New.\n"),
         (b"# A\n- x\xe2\x80\xa8y\x0cz\n# B\n", b"# A\n- x\xe2\x80\xa8y\x0cz\n- New.\n# B\n"),

@@ -56,7 +56,7 @@ def _add(document: Document, edit: Edit) -> list[str]:
         return _insert(document, len(document.lines), added, apart=True)
     section = matches[0]
     blocks = [block for block in section.blocks if span(block)[0] not in document.managed_lines]
-    while blocks and (blocks[-1].type == "hr" or blocks[-1].content.startswith(("<!--", "<a "))):
+    while blocks and _closes_a_section(blocks[-1]):
         blocks.pop()
     # Only a closing list is continued: an earlier one is introduced as a list of something else.
     if blocks and blocks[-1].type == "bullet_list":
@@ -66,6 +66,11 @@ def _add(document: Document, edit: Edit) -> list[str]:
         return _insert(document, end, [_bullet(document, items[-1]) + edit.new], apart=loose)
     end = _content_end(document, section, blocks)
     return _insert(document, end, [_usual_bullet(document) + edit.new], apart=True)
+
+
+def _closes_a_section(block: SyntaxTreeNode) -> bool:
+    """A divider, or a comment or anchor that leads into the next heading."""
+    return block.type == "hr" or (block.type == "html_block" and block.content.startswith(("<!--", "<a ")))
 
 
 def _content_end(document: Document, section: Section, blocks: list[SyntaxTreeNode]) -> int:
