@@ -28,7 +28,10 @@ class Commit(Record):
 
 
 class Event(Record):
-    """One step of a conversation. Its key is the same in every fork or copy that holds it."""
+    """One step of a conversation. Its key is the same in every fork or copy that holds it.
+
+    `files` are those that it changed, and `branch` is the one checked out, where the agent records it.
+    """
 
     key: str
     kind: EventKind
@@ -38,9 +41,13 @@ class Event(Record):
     output: str = ""
     failed: bool = False
     commits: tuple[Commit, ...] = ()
+    files: tuple[str, ...] = ()
+    branch: str = ""
 
 
 class Session(Record):
+    """An `imported` session came from a branch of the repository, and may be anyone's."""
+
     agent: str
     id: str
     version: str = ""
@@ -52,6 +59,7 @@ class Session(Record):
     pull_requests: tuple[str, ...] = ()
     events: tuple[Event, ...] = ()
     skipped_lines: int = 0
+    imported: bool = False
 
 
 class Turn(Record):
@@ -62,8 +70,28 @@ class Turn(Record):
     before: str
 
 
+# Strongest first: git's output in the transcript, the session's id in a hook's environment, or a guess.
+LinkBasis = Literal["transcript", "hook", "inferred"]
+
+
 class LinkedCommit(Commit):
+    """`sha` is the commit as first linked. `became` is what amend, rebase and squash made of it, latest last."""
+
     at: datetime
+    basis: LinkBasis = "transcript"
+    became: tuple[str, ...] = ()
+
+    @property
+    def latest(self) -> str:
+        return self.became[-1] if self.became else self.sha
+
+
+class Hints(Record):
+    """What hooks saw: (commit, session id) pairs, (old, new) commits, and transcripts' paths."""
+
+    commits: tuple[tuple[str, str], ...] = ()
+    rewrites: tuple[tuple[str, str], ...] = ()
+    transcripts: tuple[str, ...] = ()
 
 
 class Digest(Record):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from memorybot.agents import claude_code, codex
+from memorybot.agents.end_hook import EndHook
 from memorybot.agents.jsonl import JsonLines, Row, UnreadableError
 from memorybot.agents.timeline import Timeline, Whereabouts
 from memorybot.records import Session
@@ -34,6 +35,14 @@ class NoConversationError(UnreadableError):
 
 class Agent(Protocol):
     NAME: str
+    TITLE: str
+    PROGRAM: str
+    # Those of the environment that move its files.
+    VARIABLES: tuple[str, ...]
+    END_HOOK: EndHook | None
+
+    def home(self) -> Path:
+        """The agent's own folder, which exists once it has run on this machine."""
 
     def folders(self) -> list[Path]:
         """Where the agent keeps transcripts, for all repositories."""

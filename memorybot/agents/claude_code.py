@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from memorybot.agents.end_hook import EndHook, SettingsHook
 from memorybot.agents.jsonl import Row, as_name, as_row, as_rows, text_parts
 from memorybot.agents.timeline import Timeline, Whereabouts
 from memorybot.config import variable
 from memorybot.records import Session, SessionKind
 
 NAME = "claude-code"
+TITLE = "Claude Code"
+PROGRAM = "claude"
+VARIABLES: tuple[str, ...] = ("CLAUDE_CONFIG_DIR",)
+END_HOOK: EndHook | None = SettingsHook(".claude/settings.local.json", "settings.json", ("SessionEnd",))
 
 _CONVERSATION = ("user", "assistant", "attachment")
 _MACHINE_FLAGS = ("isMeta", "isCompactSummary", "isSidechain", "isVisibleInTranscriptOnly", "planContent")
@@ -16,11 +21,16 @@ _DENIAL = "The user doesn't want to proceed with this tool use"
 _DENIAL_FOOTER = "\n\nNote: The user's next message"
 _TOOL_SUBJECTS = ("file_path", "notebook_path", "pattern", "query", "url", "skill", "description")
 
+_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+
+
+def home() -> Path:
+    return Path(variable("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+
 
 def folders() -> list[Path]:
-    if moved := variable("CLAUDE_CONFIG_DIR"):
-        return [Path(moved).expanduser() / "projects"]
-    return [Path.home() / ".claude" / "projects", Path.home() / ".config" / "claude" / "projects"]
+    older = [] if variable("CLAUDE_CONFIG_DIR") else [Path.home() / ".config" / "claude" / "projects"]
+    return [home() / "projects", *older]
 
 
 def whereabouts(row: Row) -> Whereabouts | None:
@@ -54,6 +64,7 @@ class _Reader:
             return
         self._note_facts(row)
         self._timeline.move_to(line, row.get("timestamp"))
+        self._timeline.branch = as_name(row.get("gitBranch")) or self._timeline.branch
         identity = as_name(row.get("uuid")) or f"{self._id}:{line}"
         content = as_row(row.get("message")).get("content")
         if kind == "assistant":
@@ -106,7 +117,10 @@ class _Reader:
             commit = as_row(as_row(details.get("gitOperation")).get("commit"))
             self._timeline.command(identity + call_id, command, output, failed, as_name(commit.get("sha")))
         else:
-            self._timeline.tool(identity + call_id, call, output, failed)
+            name, _, subject = call.partition(" ")
+            self._timeline.tool(
+                identity + call_id, call, output, failed, [subject] if name in _EDITORS else []
+            )
         if typed and not row.get("isSidechain"):
             self._timeline.human(identity, typed)
 

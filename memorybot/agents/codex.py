@@ -6,12 +6,23 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from memorybot.agents.end_hook import EndHook, SettingsHook
 from memorybot.agents.jsonl import Row, as_name, as_row, text_parts
 from memorybot.agents.timeline import Timeline, Whereabouts
 from memorybot.config import variable
 from memorybot.records import Session, SessionKind
 
 NAME = "codex"
+TITLE = "Codex"
+PROGRAM = "codex"
+VARIABLES: tuple[str, ...] = ("CODEX_HOME",)
+# Older versions have no SessionEnd, and Stop ends every turn.
+END_HOOK: EndHook | None = SettingsHook(
+    ".codex/hooks.json",
+    "hooks.json",
+    ("SessionEnd", "Stop"),
+    reminder="Codex skips a hook until you trust it: run /hooks there once.",
+)
 
 _CALLS = ("function_call", "custom_tool_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
@@ -25,9 +36,12 @@ _FAILURE = re.compile(
 )
 
 
+def home() -> Path:
+    return Path(variable("CODEX_HOME") or "~/.codex").expanduser()
+
+
 def folders() -> list[Path]:
-    home = Path(variable("CODEX_HOME") or "~/.codex").expanduser()
-    return [home / "sessions", home / "archived_sessions"]
+    return [home() / "sessions", home() / "archived_sessions"]
 
 
 def whereabouts(row: Row) -> Whereabouts | None:
@@ -54,7 +68,7 @@ class _Reader:
         self._threads: set[str] = set()
         self._thread = self._turn = ""
         self._repeats: Counter[tuple[str, str, int]] = Counter()
-        self._calls: dict[str, tuple[str, str]] = {}
+        self._calls: dict[str, tuple[str, str, list[str]]] = {}
         self._last_command = ""
 
     @property
@@ -115,18 +129,18 @@ class _Reader:
         if not command and (name in _POLLS or "tools.write_stdin(" in source):
             command = self._last_command
         self._last_command = command or self._last_command
-        call = " ".join([name, *_PATCHED_FILE.findall(source)])
-        self._calls[as_name(payload.get("call_id"))] = (call, command)
+        patched = _PATCHED_FILE.findall(source)
+        self._calls[as_name(payload.get("call_id"))] = (" ".join([name, *patched]), command, patched)
 
     def _take_output(self, payload: Row) -> None:
         call_id = as_name(payload.get("call_id"))
-        call, command = self._calls.pop(call_id, ("", ""))
+        call, command, patched = self._calls.pop(call_id, ("", "", []))
         output = "\n".join(map(_unwrap, text_parts(payload.get("output"))))
         failed = bool(_FAILURE.search(output[:400]))
         if command:
             self._timeline.command(self._scope + call_id, command, output, failed)
         else:
-            self._timeline.tool(self._scope + call_id, call, output, failed)
+            self._timeline.tool(self._scope + call_id, call, output, failed, patched)
 
     def _kind(self) -> SessionKind:
         source = self._meta.get("source")

@@ -1,6 +1,7 @@
 """Builds a session's events in the same way for every agent."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -29,6 +30,7 @@ class Timeline:
         self._events: dict[str, Event] = {}
         self._line = 0
         self._at = fallback_time
+        self.branch = ""
 
     def move_to(self, line: int, timestamp: object) -> None:
         """A row without a usable time takes that of the row before."""
@@ -54,9 +56,10 @@ class Timeline:
         commits = tuple(Commit(sha=each, message=subject.strip()) for each, subject in found.items())
         self._add("command", identity, command, output, failed, commits)
 
-    def tool(self, identity: str, call: str, output: str, failed: bool) -> None:
+    def tool(self, identity: str, call: str, output: str, failed: bool, changed: Iterable[str] = ()) -> None:
         """What a tool read or wrote is in the repository already, so only a failure's output is kept."""
-        self._add("tool", identity, call, output if failed else "", failed)
+        files = () if failed else tuple(dict.fromkeys(filter(None, changed)))
+        self._add("tool", identity, call, output if failed else "", failed, files=files)
 
     def _add(
         self,
@@ -66,6 +69,7 @@ class Timeline:
         output: str = "",
         failed: bool = False,
         commits: tuple[Commit, ...] = (),
+        files: tuple[str, ...] = (),
     ) -> None:
         text = cut_middle(text, _TEXT_LIMIT)
         key = fingerprint(kind, identity, text)
@@ -79,6 +83,8 @@ class Timeline:
                 output=cut_middle(output, _OUTPUT_LIMIT),
                 failed=failed,
                 commits=commits,
+                files=files,
+                branch=self.branch,
             )
 
     def events(self) -> tuple[Event, ...]:

@@ -1,6 +1,7 @@
 """Cuts a session down to what is worth keeping, and redacts all of that."""
 
 import re
+from functools import lru_cache
 
 from memorybot.git import remote_address
 from memorybot.records import Event, EventKind, Session
@@ -25,6 +26,9 @@ _SHOWS_SECRETS = re.compile(
     re.MULTILINE,
 )
 
+# Every event of a session repeats its branch.
+_redact_name = lru_cache(maxsize=64)(redact)
+
 
 def prune(session: Session) -> Session:
     return session.but(
@@ -46,4 +50,6 @@ def _prune_event(event: Event, cwd: str) -> Event:
         text=keep(event.text, _TEXT_LIMITS[event.kind]),
         output=keep(output, _FAILURE_LIMIT if event.failed else _OUTPUT_LIMIT),
         commits=tuple(commit.but(message=keep(commit.message, _MESSAGE_LIMIT)) for commit in event.commits),
+        files=tuple(keep(file, _TEXT_LIMITS["tool"]) for file in event.files),
+        branch=_redact_name(event.branch),
     )

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 from memorybot.records import Digest, Event, Session
 
-_EVENT_COLUMNS = ("key", "kind", "line", "at", "text", "output", "failed", "commits")
+_EVENT_COLUMNS = ("key", "kind", "line", "at", "text", "output", "failed", "commits", "files", "branch")
+_LIST_COLUMNS = ("commits", "files")
 
 
 class Archive:
@@ -33,7 +34,10 @@ class Archive:
     def events(self, session: str) -> list[Event]:
         query = f"SELECT {', '.join(_EVENT_COLUMNS)} FROM events WHERE session = ? ORDER BY rowid"
         rows = (dict(zip(_EVENT_COLUMNS, row, strict=True)) for row in self._db.execute(query, (session,)))
-        return [Event.model_validate(row | {"commits": json.loads(row["commits"])}) for row in rows]
+        return [
+            Event.model_validate(row | {name: json.loads(row[name]) for name in _LIST_COLUMNS})
+            for row in rows
+        ]
 
     def add(self, session: Session, digest: Digest, kin: Iterable[str]) -> None:
         """Appends the session's events, and moves the families in `kin` into the digest's."""
@@ -41,16 +45,19 @@ class Archive:
         with self._db:
             self._db.executemany(
                 "INSERT INTO events VALUES"
-                " (:key, :session, :kind, :line, :at, :text, :output, :failed, :commits)",
+                " (:key, :session, :kind, :line, :at, :text, :output, :failed, :commits, :files, :branch)",
                 (
-                    event | {"session": session.id, "commits": json.dumps(event["commits"])}
+                    event
+                    | {"session": session.id}
+                    | {name: json.dumps(event[name]) for name in _LIST_COLUMNS}
                     for event in events
                 ),
             )
             self._db.execute(
                 "INSERT INTO sessions VALUES (:id, :family, :agent, :version, :kind, :cwd, :branch, :remote,"
-                " :pull_requests, :collected_at, :digest) ON CONFLICT (id) DO UPDATE SET family = :family,"
-                " kind = :kind, version = :version, pull_requests = :pull_requests, digest = :digest",
+                " :pull_requests, :collected_at, :digest, :imported) ON CONFLICT (id) DO UPDATE SET"
+                " family = :family, kind = :kind, version = :version, pull_requests = :pull_requests,"
+                " collected_at = :collected_at, digest = :digest, imported = min(imported, :imported)",
                 session.model_dump(exclude={"events"})
                 | {
                     "family": digest.family,

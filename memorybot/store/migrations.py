@@ -52,7 +52,14 @@ CREATE TABLE model_calls (
 );
 """
 
-MIGRATIONS = {1: _INITIAL}
+_TEAM_CAPTURE = """
+ALTER TABLE events ADD COLUMN files TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE events ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN imported INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE erased (name TEXT PRIMARY KEY, reason TEXT NOT NULL);
+"""
+
+MIGRATIONS = {1: _INITIAL, 2: _TEAM_CAPTURE}
 
 
 def migrate(connection: sqlite3.Connection) -> None:
