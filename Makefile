@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+AGENTS := .venv/agents
+AGENT_PACKAGES ?= @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 husky@9.1.7
 
-.PHONY: demo test lint constraints
+.PHONY: demo test test-agents lint constraints
 
 demo: $(INSTALLED)
 	$(BIN)/memorybot demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto
+
+# Needs Linux, npm and 800 MB. The agents get no network, and none of your environment.
+test-agents: $(INSTALLED)
+	npm install --prefix $(AGENTS) --silent --ignore-scripts $(AGENT_PACKAGES)
+	node $(AGENTS)/node_modules/@anthropic-ai/claude-code/install.cjs
+	unshare --net --map-root-user sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && env -i PATH="$$PATH" $(BIN)/pytest -v tests/real_agents'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -32,6 +32,13 @@ class Settings(BaseModel):
     max_tokens: int = Field(default=2_000_000, ge=0)
     concurrency: int = Field(default=4, ge=1, le=32)
     timeout: float = Field(default=120.0, gt=0)
+    share_key: str | None = None
+    share_plain_text: bool = False
+    # A name, never a URL: only the developer decides where a remote leads.
+    share_remote: str = Field(default="origin", pattern=r"^\w[\w.-]*$")
+    share_prefix: str = Field(default="refs/memorybot/sessions", pattern=r"^refs(/\w[\w-]*){2,}$")
+    retention_days: int = Field(default=90, ge=1, le=36_500)
+    archive_days: int | None = Field(default=None, ge=1, le=36_500)
 
 
 @dataclass(frozen=True)
@@ -43,9 +50,12 @@ class Models:
 
 def load_settings(root: Path) -> Settings:
     try:
-        data = (root / SETTINGS_FILE).read_bytes()
+        return parse_settings((root / SETTINGS_FILE).read_bytes())
     except FileNotFoundError:
         return Settings()
+
+
+def parse_settings(data: bytes) -> Settings:
     try:
         values = tomllib.loads(data.decode(encoding_of(data)).removeprefix("\ufeff"))
     except UnicodeDecodeError as error:
@@ -74,6 +84,11 @@ def _explain(error: ValidationError) -> MemorybotError:
         return MemorybotError(
             f"{SETTINGS_FILE} has an unknown setting `{key}`.",
             f"Did you mean `{close[0]}`?" if close else f"Remove it. The settings are: {known}.",
+        )
+    if key == "share_remote":
+        return MemorybotError(
+            f"`share_remote` in {SETTINGS_FILE} must be a remote's name, such as origin, and never a URL.",
+            "Add the URL with `git remote add NAME URL`, and give that name.",
         )
     return MemorybotError(
         f"{SETTINGS_FILE} sets `{key}` to {problem['input']!r}. {problem['msg']}.",

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import signal
+import subprocess
 import tempfile
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,6 +31,16 @@ _INHERITED = (
     "GIT_PREFIX",
 )
 _USERINFO = re.compile(r"(?<=://)[^/@\s]+@")
+# Every way in which git, ssh or a credential manager would ask a person.
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "GCM_GUI_PROMPT": "false",
+}
+_NETWORK_SECONDS = 120
 
 
 class GitError(MemorybotError):
@@ -84,14 +96,42 @@ class Repository:
                 env={"GIT_TERMINAL_PROMPT": "0", **env},
             )
         if status:
-            said = _USERINFO.sub("", complaint.strip())
-            raise GitError(
-                f"`git {arguments[0]}` failed: {said}", "Fix what git reports, and run this again."
-            )
+            raise _failure(arguments[0], complaint)
         return bytes(output)
 
     def run(self, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
         return os.fsdecode(self._execute(arguments, stdin, env or {})).removesuffix("\n")
+
+    def run_unattended(
+        self, *arguments: str, env: dict[str, str] | None = None, config: dict[str, str] | None = None
+    ) -> str:
+        """For the network: with no terminal to prompt on, and a limit on time."""
+        settings = {"credential.interactive": "false", **(config or {})}
+        options = [part for name, value in settings.items() for part in ("-c", f"{name}={value}")]
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaint:
+            # Files, not pipes: an ssh master process or a credential cache would keep a pipe open.
+            process = subprocess.Popen(
+                ["git", *options, *arguments],
+                cwd=self.root,
+                env=os.environ | _NO_PROMPTS | {"LC_ALL": "C"} | (env or {}),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=complaint,
+                start_new_session=True,
+            )
+            try:
+                process.wait(_NETWORK_SECONDS)
+            except subprocess.TimeoutExpired as error:
+                raise _failure(arguments[0], f"no answer in {_NETWORK_SECONDS} seconds.") from error
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+            output.seek(0)
+            complaint.seek(0)
+            if process.returncode:
+                raise _failure(arguments[0], complaint.read().decode(errors="replace"))
+            return os.fsdecode(output.read())
 
     def _ask(self, *arguments: str) -> str | None:
         """For questions that git answers with its exit status."""
@@ -128,6 +168,18 @@ class Repository:
     def is_ignored(self, path: str) -> bool:
         return self._ask("check-ignore", "--quiet", "--", path) is not None
 
+    def is_private(self, path: Path) -> bool:
+        """Whether writing there changes only this work tree, and nothing that is committed."""
+        target = path.resolve()
+        if not target.is_relative_to(self.root) or common_dir_at(target.parent) != self.common_dir:
+            return False
+        return not self.run("ls-files", "--", str(target), env={"GIT_LITERAL_PATHSPECS": "1"})
+
+    def config_scope(self, name: str) -> str | None:
+        """Where a setting comes from: `local`, `global` and so on."""
+        found = self._ask("config", "--show-scope", "--get", name)
+        return found and found.partition("\t")[0]
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._ask("merge-base", "--is-ancestor", older, newer) is not None
 
@@ -145,6 +197,10 @@ class Repository:
         listing = self._ask("config", "--get-regexp", r"^remote\..*\.url$") or ""
         pairs = (line.partition(" ") for line in listing.splitlines())
         return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
+
+    def push_urls(self, remote: str) -> list[str]:
+        """As git will use them, after `insteadOf` and its kin."""
+        return (self._ask("remote", "get-url", "--push", "--all", remote) or "").splitlines()
 
     def message(self, revision: str) -> tuple[str, str] | None:
         """A commit's full id and its message, if this clone has it."""
@@ -187,10 +243,7 @@ class Repository:
         """A commit that changes one file. The same arguments always give the same commit."""
         blob = self.run("hash-object", "-w", "--stdin", stdin=content)
         tree = self._tree_with(parent, path.split("/"), blob)
-        identity = {"NAME": BOT_NAME, "EMAIL": BOT_EMAIL, "DATE": f"@{int(at.timestamp())} +0000"}
-        env = {
-            f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()
-        }
+        env = bot_identity(at)
         parents = ("-p", parent) if parent else ()
         return self.run("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode(), env=env)
 
@@ -234,6 +287,16 @@ class Repository:
                 error.cause,
                 f"Check that you can push to {REMOTE} without a prompt. The local branch is kept.",
             ) from error
+
+
+def _failure(command: str, complaint: str) -> GitError:
+    said = _USERINFO.sub("", complaint.strip())
+    return GitError(f"`git {command}` failed: {said}", "Fix what git reports, and run this again.")
+
+
+def bot_identity(at: datetime) -> dict[str, str]:
+    identity = {"NAME": BOT_NAME, "EMAIL": BOT_EMAIL, "DATE": f"@{int(at.timestamp())} +0000"}
+    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
 
 
 def common_dir_at(folder: Path) -> Path | None:

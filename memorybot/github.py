@@ -26,10 +26,18 @@ class PullRequest:
     body: str
 
 
+def _token() -> str | None:
+    return variable("GITHUB_TOKEN") or variable("GH_TOKEN")
+
+
+def has_token() -> bool:
+    return _token() is not None
+
+
 class GitHub:
     def __init__(self, remote_address: str) -> None:
         """`remote_address` is `host/owner/name`, or empty if the remote is not on a network."""
-        token = variable("GITHUB_TOKEN") or variable("GH_TOKEN")
+        token = _token()
         if not token or not re.fullmatch(r"[!-~]+", token):
             raise MemorybotError(
                 "Publishing needs a GitHub token, and neither GITHUB_TOKEN nor GH_TOKEN holds one.",
@@ -88,6 +96,18 @@ class GitHub:
     def close(self, number: int) -> None:
         with self._explained():
             self._repository.get_pull(number).edit(state="closed")
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def has_secret(self, name: str) -> bool:
+        with self._explained():
+            return any(secret.name == name for secret in self._repository.get_secrets())
+
+    def set_secret(self, name: str, value: str) -> None:
+        with self._explained():
+            self._repository.create_secret(name, value)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

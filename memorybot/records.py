@@ -95,9 +95,13 @@ class Hints(Record):
 
 
 class Digest(Record):
-    """What distilling needs of a session. A session, its forks and its subagents share a family."""
+    """What distilling needs of a session. A session, its forks and its subagents share a family.
+
+    A shared one says when it was last `collected`, from which its retention counts.
+    """
 
     format: int = 1
+    collected: datetime | None = None
     session: str
     family: str
     agent: str

@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import re
+from pathlib import Path
 
 CUT_MARK = " [...] "
 CODE_SPAN = re.compile(r"`[^`\n]+`")
@@ -44,6 +45,11 @@ def cut_middle(text: str, limit: int) -> str:
 def fingerprint(*parts: object, length: int = 24) -> str:
     joined = "\0".join(map(str, parts))
     return hashlib.sha256(joined.encode("utf-8", "replace")).hexdigest()[:length]
+
+
+def near(path: Path, root: Path) -> str:
+    """The path as a person in `root` would write it."""
+    return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
 
 def count(number: int, noun: str) -> str:

@@ -1,10 +1,12 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.support.fake_github import FakeGitHub
 from tests.support.fake_model import FakeModel
-from tests.support.project import Project, git
+from tests.support.project import Project, git, wait_for_worker
 
 INSTRUCTIONS = """\
 # Orchard
@@ -27,6 +29,8 @@ def home(tmp_path, tmp_path_factory, monkeypatch):
     folder = tmp_path / "home"
     folder.mkdir()
     monkeypatch.chdir(folder)
+    # Which agents are found must not depend on what this machine has installed.
+    monkeypatch.setenv("PATH", os.pathsep.join([str(Path(shutil.which("git")).parent), "/usr/bin", "/bin"]))
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -35,7 +39,9 @@ def home(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
     # Kingfisher takes seconds to compile its rules.
     monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "kingfisher"))
-    return folder
+    yield folder
+    for pid_file in tmp_path.rglob("worker.pid"):
+        wait_for_worker(pid_file.parent)
 
 
 @pytest.fixture
@@ -63,13 +69,28 @@ def model(monkeypatch):
 
 
 @pytest.fixture
-def github(project, tmp_path, monkeypatch):
+def origin(project, tmp_path):
     bare = tmp_path / "origin.git"
     git(tmp_path, "init", "-q", "--bare", "-b", "main", str(bare))
     project.git("remote", "add", "origin", str(bare))
     project.git("push", "-q", "-u", "origin", "main")
-    with FakeGitHub(bare) as server:
+    return bare
+
+
+@pytest.fixture
+def github(origin, monkeypatch):
+    with FakeGitHub(origin) as server:
         monkeypatch.setenv("GITHUB_API_URL", server.url)
         monkeypatch.setenv("GITHUB_REPOSITORY", server.name)
         monkeypatch.setenv("GITHUB_TOKEN", server.token)
         yield server
+
+
+@pytest.fixture
+def sharer(project, origin):
+    """The team has a key, and this clone has agreed to share."""
+    project.cli("init")
+    project.commit({})
+    project.git("push", "-q")
+    project.cli("install", "--share")
+    return project

@@ -1,9 +1,7 @@
 """What ships: the wheel, the hook, and docs that match the product."""
 
-import os
 import subprocess
 import sys
-import time
 import zipfile
 from pathlib import Path
 
@@ -23,26 +21,6 @@ def test_the_wheel_holds_every_asset_and_runs_the_demo(tmp_path):
     assert {f"memorybot/_assets/{path.relative_to(ROOT)}" for path in assets} <= shipped
     demo = subprocess.check_output([sys.executable, "-m", "memorybot", "demo"], cwd=tmp_path / "site")
     assert b"3 proposals" in demo
-
-
-def test_the_session_end_hook_collects_in_the_background(project):
-    project.say("hello")
-    store = project.root / ".git/memorybot/store.db"
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-    def hook(**variables):
-        done = subprocess.run(
-            ROOT / "hooks/session-end", cwd=project.root, env=os.environ | variables, capture_output=True
-        )
-        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
-
-    hook(PATH="/nonexistent")
-    hook(PATH=path)
-    deadline = time.monotonic() + 120
-    while not store.exists() and time.monotonic() < deadline:
-        time.sleep(0.1)
-    project.cli("stats")  # Waits for the hook's lock.
-    assert project.sql("SELECT count(*) FROM sessions") == [(1,)]
 
 
 def test_every_command_flag_and_setting_is_documented():

@@ -16,6 +16,7 @@ from memorybot.text import fingerprint
 
 __all__ = [
     "AGENTS",
+    "Agent",
     "NoConversationError",
     "UnreadableError",
     "Whereabouts",

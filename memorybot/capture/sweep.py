@@ -90,7 +90,7 @@ class _Sweep:
         self._result.skipped_lines += session.skipped_lines
         if warning := silence_warning(path, session):
             self._result.warnings.append(warning)
-        self._store(session)
+        self._store(self._archive.erasure.admitted(session))
         return True
 
     def _locate(self, path: Path) -> agents.Whereabouts:

@@ -11,7 +11,7 @@ import click
 
 from memorybot import __version__
 from memorybot.cli.options import FOLDER
-from memorybot.errors import MemorybotError
+from memorybot.errors import as_failure
 from memorybot.text import printable
 
 # Listed here so that --help imports no command, and a command no other.
@@ -20,9 +20,18 @@ COMMANDS = {
     "run": "Turn this repository's sessions into a branch of proposed rules.",
     "review": "Accept, reject or put off the proposals on the branch.",
     "stats": "Show how many proposals were accepted.",
+    "install": "Collect sessions from now on, through git's and the agents' hooks.",
+    "uninstall": "Remove the hooks, and restore what was there.",
+    "doctor": "Check that hooks, sharing, the model and GitHub really work.",
+    "init": "Make the team's settings file and the key for sharing.",
+    "share": "Push this clone's digests to the team now.",
+    "sessions": "List the stored sessions and their commits.",
+    "forget": "Erase a session, here and where it was shared.",
     "collect": "Store this repository's transcripts, pruned and redacted.",
     "inspect": "Show what would be kept of a transcript, storing nothing.",
 }
+# Installed copies of hooks/spool call this, so its name and argument must stay.
+_UNLISTED = {"worker": "Work through the hooks' events."}
 
 
 class _Commands(click.Group):
@@ -30,10 +39,11 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        summary = (COMMANDS | _UNLISTED).get(cmd_name)
+        if summary is None:
             return None
         command: click.Command = importlib.import_module(f"memorybot.cli.{cmd_name}").command
-        command.help = "\n\n".join(filter(None, (COMMANDS[cmd_name], command.callback.__doc__)))
+        command.help = "\n\n".join(filter(None, (summary, command.callback.__doc__)))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -48,20 +58,9 @@ class _Commands(click.Group):
         except Exception as error:
             if os.environ.get("MEMORYBOT_DEBUG"):
                 raise
-            failure = _as_failure(error)
+            failure = as_failure(error)
             click.echo(printable(f"Error: {failure.cause}\n{failure.remedy}"), err=True)
             ctx.exit(1)
-
-
-def _as_failure(error: Exception) -> MemorybotError:
-    if isinstance(error, MemorybotError):
-        return error
-    if isinstance(error, OSError):
-        return MemorybotError(f"{error}.", "Check the path, its permissions and the free disk space.")
-    return MemorybotError(
-        f"memorybot {__version__} met a fault of its own ({type(error).__name__}). Nothing stored is lost.",
-        "Run this again with MEMORYBOT_DEBUG=1, and report the traceback.",
-    )
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

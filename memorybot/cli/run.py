@@ -53,7 +53,7 @@ def command(
     settings = load_settings(repository.root)
     if max_proposals:
         settings = settings.model_copy(update={"max_proposals": max_proposals})
-    options = Options(settings, load_models(), dry_run, publish, as_of)
+    options = Options(settings, load_models(), dry_run, publish, as_of, with_team=True)
     with progress_bar() as progress:
         result = run(repository, options, progress)
     warn([*result.notes, *result.collected.warnings])
@@ -93,20 +93,22 @@ def _document(result: Result, options: Options) -> dict[str, object]:
         "branch": result.batch and result.batch.branch,
         "pull_request": result.batch and result.batch.pull_url,
         "engine": "model" if options.models else "builtin",
+        "warnings": [*result.notes, *result.collected.warnings],
         "usage": result.usage.model_dump(),
     }
 
 
 def show_run(result: Result, options: Options, folder: Path) -> None:
     collected = result.collected
-    if not collected.sessions:
+    if not (collected.sessions or result.shared or result.offers):
         say("Nothing to propose: no Claude Code or Codex session has run in this repository.")
         say(("Looked in " + ", ".join(map(str, agent_folders())), "dim"))
         say("Work with an agent here first, or name transcripts with `memorybot collect PATH`.")
         return
-    say(
-        f"{count(collected.sessions, 'session')} collected; {count(result.read, 'new message')} to learn from."
-    )
+    sessions = f"{count(collected.sessions, 'session')} collected"
+    if result.shared:
+        sessions += f" and {result.shared:,} shared by the team"
+    say(f"{sessions}; {count(result.read, 'new message')} to learn from.")
     show_outcomes(result.settled)
     say()
     for offer in result.offers:

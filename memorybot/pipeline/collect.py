@@ -7,12 +7,15 @@ from pathlib import Path
 from memorybot import agents
 from memorybot.capture.digest import build_digest
 from memorybot.capture.prune import prune
+from memorybot.capture.spool import Spool
 from memorybot.capture.sweep import Collected, agent_folders, find_transcripts, silence_warning, sweep
 from memorybot.distill.builtin.score import score
 from memorybot.git import Repository
+from memorybot.pipeline.forget import expire
 from memorybot.pipeline.progress import Progress, tracked
 from memorybot.records import Session
 from memorybot.store import Store
+from memorybot.store.clone import Clone
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,13 @@ class Inspection:
 
 
 def collect(repository: Repository, store: Store, paths: Sequence[Path], progress: Progress) -> Collected:
-    files = find_transcripts(paths or agent_folders())
+    hints = Spool(Clone(repository.common_dir).folder).peek()
+    files = find_transcripts(paths or [*agent_folders(), *filter(Path.is_file, map(Path, hints.transcripts))])
     collected = sweep(repository, store.archive, tracked(files, "collect", progress), named=bool(paths))
     if paths and not files:
         collected.warnings.append("No .jsonl file lies under the folders that you named.")
+    expire(repository, store)
+    collected.sessions = len(store.archive.conversations())
     return collected
 
 

@@ -10,6 +10,7 @@ from memorybot.gather import gather
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.index import shortlist
 from memorybot.knowledge.markdown import Document
+from memorybot.pipeline.forget import unquoted
 from memorybot.pipeline.job import Job
 from memorybot.propose.edits import propose
 from memorybot.propose.placement import fitting_sections
@@ -31,8 +32,8 @@ def find_proposals(
 ) -> Findings:
     store = job.store
     processed = store.memory.processed(engine.name)
-    evidence = [item for item in gather(store.archive.digests(), until) if item.origin.id not in processed]
-    known = store.memory.lessons()
+    evidence = [item for item in gather(job.sources.digests, until) if item.origin.id not in processed]
+    known = [unquoted(lesson, job.sources.forgotten) for lesson in store.memory.lessons()]
     learned = learn(engine, evidence, known)
     if not job.dry_run:
         store.memory.save_progress(engine.name, (item.origin.id for item in evidence), learned.lessons)

@@ -6,6 +6,7 @@ from datetime import datetime
 from memorybot.git import Repository
 from memorybot.github import GitHub
 from memorybot.pipeline.review import save_and_write
+from memorybot.pipeline.team import Sources
 from memorybot.records import Base, Batch
 from memorybot.store import Store
 
@@ -14,6 +15,7 @@ from memorybot.store import Store
 class Job:
     repository: Repository
     store: Store
+    sources: Sources
     github: GitHub | None
     base: Base
     target: str

@@ -9,6 +9,10 @@ Item = TypeVar("Item")
 Progress = Callable[[str, int, int], None]
 
 
+def silently(_step: str, _done: int, _total: int) -> None:
+    """For work that nobody watches."""
+
+
 def tracked(items: Sequence[Item], step: str, progress: Progress) -> Iterator[Item]:
     for done, item in enumerate(items):
         progress(step, done, len(items))

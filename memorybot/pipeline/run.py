@@ -16,9 +16,11 @@ from memorybot.knowledge.files import Files
 from memorybot.llm.client import Client
 from memorybot.pipeline.collect import collect
 from memorybot.pipeline.distill import Findings, find_proposals
+from memorybot.pipeline.forget import obey_tombstones
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.progress import Progress
 from memorybot.pipeline.review import Offer, offers
+from memorybot.pipeline.team import can_read_team, fetch_team, pool
 from memorybot.pipeline.upkeep import catch_up
 from memorybot.records import Batch, Dropped, DropReason, Proposal, Usage
 from memorybot.redact import redact
@@ -26,6 +28,7 @@ from memorybot.review.base import local_base, remote_base
 from memorybot.review.branch import new_batch
 from memorybot.review.choices import open_batch
 from memorybot.review.publish import other_open_pull, publish
+from memorybot.share.inbox import Team
 from memorybot.store import open_store
 
 
@@ -37,13 +40,18 @@ class Options:
     publish: bool = False
     as_of: datetime | None = None
     transcripts: Sequence[Path] = ()
+    with_team: bool = False
 
 
 @dataclass
 class Result:
-    """`batch` is None when there is no branch; `settled` are earlier proposals whose fate this run learned."""
+    """`batch` is None when there is no branch; `settled` are earlier proposals whose fate this run learned.
+
+    `shared` counts the sessions that only other clones have.
+    """
 
     collected: Collected
+    shared: int = 0
     read: int = 0
     batch: Batch | None = None
     is_new: bool = False
@@ -61,14 +69,20 @@ def run(repository: Repository, options: Options, progress: Progress) -> Result:
     if options.publish and not options.dry_run:  # Before any money is spent.
         github = _connect(repository)
         base = remote_base(repository, options.settings.base_branch or github.default_branch)
+    with_team = options.with_team and can_read_team(repository, options.settings)
+    team = fetch_team(repository, options.settings) if with_team else Team()
     with open_store(repository.common_dir) as store:
-        result = Result(collect(repository, store, options.transcripts, progress))
-        if not result.collected.sessions:
+        result = Result(collect(repository, store, options.transcripts, progress), notes=list(team.warnings))
+        if not options.dry_run:
+            result.notes += obey_tombstones(repository, store, team.forgotten)
+        sources = pool(store, team)
+        result.shared = sources.shared
+        if not (result.collected.sessions or result.shared or open_batch(store.memory.batches())):
             return result
         files = Files(repository, base.commit)
-        target = files.target(store.archive.agents())
+        target = files.target([each.agent for each in sources.digests if each.kind == "interactive"])
         earlier = open_batch(store.memory.batches())
-        job = Job(repository, store, github, base, target, now, options.dry_run)
+        job = Job(repository, store, sources, github, base, target, now, options.dry_run)
         batches = catch_up(job)
         if earlier:
             result.settled = [

@@ -75,7 +75,7 @@ _LABELLED = (
 _SHAPES = (
     _rule(r"(?P<bare>A[KS]IA[A-Z0-9]{16})", values.always),
     _rule(
-        r"(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-(?:ant|proj)-)[\w-]{16,})",
+        r"(?P<bare>(?:mbsk1_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-(?:ant|proj)-)[\w-]{16,})",
         values.always,
     ),
     _rule(r"(?P<bare>[A-Za-z0-9+/_=-]{24,})", values.random),

@@ -21,6 +21,7 @@ class Store:
         self.archive = Archive(connection)
         self.memory = Memory(connection)
         self.calls = CallLog(connection)
+        self.erasure = self.archive.erasure
 
 
 @contextmanager

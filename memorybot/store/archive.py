@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from memorybot.records import Digest, Event, Session
+from memorybot.store.erasure import Erasure
 
 _EVENT_COLUMNS = ("key", "kind", "line", "at", "text", "output", "failed", "commits", "files", "branch")
 _LIST_COLUMNS = ("commits", "files")
@@ -14,6 +15,7 @@ _LIST_COLUMNS = ("commits", "files")
 class Archive:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+        self.erasure = Erasure(connection)
 
     def signatures(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT path_hash, signature FROM files"))
@@ -74,9 +76,17 @@ class Archive:
     def digests(self) -> list[Digest]:
         return [Digest.model_validate_json(row[0]) for row in self._db.execute("SELECT digest FROM sessions")]
 
-    def agents(self) -> list[str]:
-        """The agent of each session that a person took part in."""
-        return [row[0] for row in self._db.execute("SELECT agent FROM sessions WHERE kind = 'interactive'")]
+    def own_digests(self, since: datetime) -> list[Digest]:
+        """Of the sessions that ran on this machine, and were collected since then."""
+        query = "SELECT digest, collected_at FROM sessions WHERE NOT imported AND collected_at >= ?"
+        rows = self._db.execute(query, (since.isoformat(),))
+        return [
+            Digest.model_validate_json(each).but(collected=datetime.fromisoformat(at)) for each, at in rows
+        ]
+
+    def last_collected(self) -> datetime | None:
+        (latest,) = self._db.execute("SELECT max(collected_at) FROM sessions").fetchone()
+        return datetime.fromisoformat(latest) if latest else None
 
     def conversations(self) -> set[str]:
         """The families that hold more than subagents."""

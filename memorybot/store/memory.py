@@ -1,7 +1,7 @@
 """What has been learned, proposed and decided."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from memorybot.records import Batch, Lesson
 
@@ -28,6 +28,23 @@ class Memory:
                 "INSERT INTO lessons VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET lesson = ?2",
                 ((lesson.id, lesson.model_dump_json()) for lesson in lessons),
             )
+
+    def revise_lessons(self, kept: Iterable[Lesson], undone: Sequence[Lesson]) -> None:
+        """The `undone` ones are deleted, and their evidence counts as unread."""
+        with self._db:
+            self._db.executemany(
+                "UPDATE lessons SET lesson = ? WHERE id = ?",
+                ((each.model_dump_json(), each.id) for each in kept),
+            )
+            self._db.executemany("DELETE FROM lessons WHERE id = ?", ((each.id,) for each in undone))
+            self._db.executemany(
+                "DELETE FROM progress WHERE evidence = ?",
+                ((quote.origin.id,) for each in undone for quote in each.quotes),
+            )
+
+    def delete_batch(self, branch: str) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM batches WHERE branch = ?", (branch,))
 
     def batches(self) -> list[Batch]:
         """Oldest first."""

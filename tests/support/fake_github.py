@@ -1,6 +1,9 @@
 """GitHub's pull request API, with state, over a real bare repository."""
 
+from base64 import b64decode, b64encode
 from urllib.parse import parse_qs, urlencode, urlsplit
+
+from nacl.public import PrivateKey, SealedBox
 
 from tests.support.project import git
 from tests.support.server import JsonServer
@@ -21,6 +24,8 @@ class FakeGitHub(JsonServer):
         self.refusal = None
         self.loses_next_reply = False
         self.pulls = []
+        self.secrets = {}
+        self._secrets_key = PrivateKey.generate()
 
     def git(self, *arguments):
         return git(self.bare, *arguments)
@@ -79,7 +84,21 @@ class FakeGitHub(JsonServer):
             case "GET" | "PATCH", ["pulls", number]:
                 self.pulls[int(number) - 1].update(body or {})
                 return 200, self.pulls[int(number) - 1]
+            case _, ["actions", "secrets", *name]:
+                return self._secret(method, name, body)
         raise AssertionError(f"unexpected request: {method} {path}")
+
+    def _secret(self, method, name, body):
+        if self.refusal:
+            return 403, {"message": self.refusal}
+        if method == "PUT":
+            self.secrets[name[0]] = (
+                SealedBox(self._secrets_key).decrypt(b64decode(body["encrypted_value"])).decode()
+            )
+            return 201, {}
+        if name == ["public-key"]:
+            return 200, {"key_id": "1", "key": b64encode(bytes(self._secrets_key.public_key)).decode()}
+        return 200, {"total_count": len(self.secrets), "secrets": [{"name": each} for each in self.secrets]}
 
     def _list(self, query):
         def wanted(pull):

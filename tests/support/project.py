@@ -3,11 +3,13 @@
 import json
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 
 from click.testing import CliRunner
 
 from memorybot.cli.main import main
+from memorybot.pipeline.worker import is_working
 from tests.support.transcripts import Claude, Codex
 
 
@@ -29,6 +31,13 @@ def cli_json(*arguments):
     return json.loads(cli(*arguments, "--json").stdout)
 
 
+def wait_for_worker(state):
+    deadline = time.monotonic() + 180
+    while is_working(state):
+        assert time.monotonic() < deadline, "the worker does not finish"
+        time.sleep(0.05)
+
+
 def texts(result):
     return sorted(proposal["text"] for proposal in result["proposals"])
 
@@ -38,11 +47,12 @@ def drops(result):
 
 
 class Project:
-    def __init__(self, root, home):
+    def __init__(self, root, home, clone_of=None):
         self.root = root
         self.home = home
+        self.state = root / ".git/memorybot"
         root.mkdir(parents=True)
-        self.git("init", "-q", "-b", "main")
+        self.git(*(("clone", "-q", str(clone_of), ".") if clone_of else ("init", "-q", "-b", "main")))
 
     def git(self, *arguments):
         return git(self.root, *arguments)
@@ -92,4 +102,10 @@ class Project:
             return db.execute(query).fetchall()
 
     def stored_bytes(self):
-        return b"".join(path.read_bytes() for path in (self.root / ".git/memorybot").iterdir())
+        return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
+
+    def turns(self):
+        return sorted(text for (text,) in self.sql("SELECT text FROM events WHERE kind = 'human'"))
+
+    def wait_for_worker(self):
+        wait_for_worker(self.state)

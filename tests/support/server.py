@@ -18,7 +18,7 @@ class JsonServer:
             def answer(self):
                 body = json.loads(self.rfile.read(int(self.headers.get("Content-Length") or 0)) or "null")
                 status, reply, *extra = fake.handle(self.command, self.path, self.headers, body)
-                data = json.dumps(reply).encode()
+                data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
                 with suppress(ConnectionError):  # The client may have timed out.
                     self.send_response(status)
                     for name, value in {
@@ -30,7 +30,7 @@ class JsonServer:
                     self.end_headers()
                     self.wfile.write(data)
 
-            do_GET = do_POST = do_PATCH = answer  # noqa: N815
+            do_GET = do_POST = do_PUT = do_PATCH = answer  # noqa: N815
 
             def log_message(self, *_):
                 pass

@@ -1,0 +1,36 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import folder_option, json_option
+from memorybot.cli.terminal import print_json, say
+from memorybot.git import Repository
+from memorybot.pipeline.doctor import examine
+
+_STYLES = {"ok": "green", "off": "dim", "warning": "yellow", "failed": "bold red"}
+
+
+@click.command("doctor")
+@json_option
+@folder_option
+@click.pass_context
+def command(ctx: click.Context, as_json: bool, folder: Path) -> None:
+    """It fires each hook, without running your own part of it, and waits for the worker.
+    If a model is set, it is asked one short question. Exits 1 if a check fails."""
+    checks = []
+    for check in examine(Repository(folder)):
+        checks.append(check)
+        if not as_json:
+            margin = "\n" + " " * 23
+            say(
+                (f"{check.status:<9}", _STYLES[check.status]),
+                f"{check.name:<14}",
+                check.detail.replace("\n", margin),
+            )
+            if check.remedy:
+                say(margin[1:], (check.remedy, "dim" if check.status == "off" else "cyan"))
+    if as_json:
+        print_json({"checks": [asdict(check) for check in checks]})
+    if any(check.status == "failed" for check in checks):
+        ctx.exit(1)

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import folder_option
+from memorybot.cli.terminal import progress_bar, say, warn
+from memorybot.errors import MemorybotError
+from memorybot.git import Repository
+from memorybot.pipeline.collect import collect
+from memorybot.pipeline.forget import family_of, forget
+from memorybot.pipeline.share import send_tombstones
+from memorybot.store import open_store
+from memorybot.text import count
+
+
+@click.command("forget")
+@click.argument("sessions", metavar="SESSION...", nargs=-1, required=True)
+@folder_option
+def command(sessions: tuple[str, ...], folder: Path) -> None:
+    """SESSION is an id from `memorybot sessions`, or its start. Its forks and subagents go with it,
+    and it is never collected again."""
+    repository = Repository(folder)
+    with open_store(repository.common_dir) as store:
+        with progress_bar() as progress:
+            collect(repository, store, (), progress)  # The session may have ended a moment ago.
+        families = {family_of(store, each) for each in sessions}
+        warn(forget(repository, store, families))
+    say(
+        (f"Erased {count(len(families), 'session')}", "bold"),
+        " from this clone, with the lessons drawn from it.",
+    )
+    say(
+        "Copies may remain in the agent's own transcript and with any model that was sent it. If it was shared,",
+        " the host, other clones and published pull requests may keep copies too. If it held a secret, change that.",
+    )
+    try:
+        was_shared = send_tombstones(repository)
+    except MemorybotError as error:
+        raise MemorybotError(f"The tombstone has not been sent yet. {error.cause}", error.remedy) from error
+    if was_shared:
+        say(
+            "Its digest is gone from your ref, and a tombstone makes the team's next run drop what it learned."
+        )

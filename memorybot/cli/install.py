@@ -1,0 +1,97 @@
+import sys
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import folder_option
+from memorybot.cli.terminal import progress_bar, say, warn
+from memorybot.config import Settings, load_settings
+from memorybot.git import Repository
+from memorybot.install.site import Site
+from memorybot.pipeline.collect import collect
+from memorybot.pipeline.install import install
+from memorybot.pipeline.share import agree, load_of, stop_sharing
+from memorybot.share.terms import offered_terms
+from memorybot.store import open_store
+from memorybot.store.clone import Clone, Terms
+from memorybot.store.sealing import key_id
+from memorybot.text import count, near
+
+
+@click.command("install")
+@click.option("--share/--no-share", default=None, help="Send digests to the team after each push.")
+@click.option(
+    "--weekly/--no-weekly", default=None, help="Look for proposals every seven days, with no model."
+)
+@folder_option
+def command(share: bool | None, weekly: bool | None, folder: Path) -> None:
+    """Existing hooks and settings keep working. Running it again repairs, and keeps your choices."""
+    repository = Repository(folder)
+    if share is False:
+        stop_sharing(repository)
+    for site in install(repository, weekly):
+        _show(site, repository.root)
+    with open_store(repository.common_dir) as store, progress_bar() as progress:
+        collected = collect(repository, store, (), progress)
+    warn(collected.warnings)
+    say(f"\n{count(collected.sessions, 'session')} stored. New ones are collected in the background.")
+    clone = Clone(repository.common_dir)
+    if clone.installation.read().weekly:
+        say("Every seven days the builtin engine looks for proposals, and a commit tells you if any wait.")
+    if share:
+        _turn_sharing_on(repository)
+    elif (state := clone.sharing.read()).on and state.terms:
+        say(f"Digests are shared to {state.terms.place}.")
+    else:
+        say("Sharing is off: your sessions stay on this machine.")
+    say(("Next: ", "bold"), ("memorybot doctor", "cyan"), " tries each hook.")
+
+
+def _show(site: Site, root: Path) -> None:
+    if site.file:
+        say(("Installed      ", "green"), f"{site.name:<14}{near(site.file, root)}")
+    else:
+        say(("Not installed  ", "yellow"), site.name)
+    if site.advice:
+        say(f"  {site.advice}")
+    if site.lines:
+        say("\n", (site.lines, "cyan"))
+
+
+def _turn_sharing_on(repository: Repository) -> None:
+    settings = load_settings(repository.root)
+    terms = offered_terms(repository, settings)
+    _explain(terms, settings, len(load_of(repository, settings).digests))
+    if sys.stdin.isatty() and sys.stdout.isatty() and not click.confirm("Share on these terms?"):
+        say("Nothing was agreed to.")
+        return
+    warn(agree(repository, terms))
+    say(("Sharing is on. ", "bold green"), "No digest has left yet; the first go after your next push.")
+    say(
+        ("memorybot share --dry-run", "cyan"),
+        " shows them, and ",
+        ("memorybot forget", "cyan"),
+        " erases one.",
+    )
+
+
+def _explain(terms: Terms, settings: Settings, stored: int) -> None:
+    readers = (
+        f"whoever has the team's private key ({key_id(terms.key)}). That includes anyone with write access,"
+        " who can reach it through a workflow, and can also forge a digest."
+        if terms.key
+        else "ANYONE who can read that repository. The team's settings allow plain text."
+    )
+    say(
+        (
+            "\nEverything that you type to an agent in this repository will leave this machine, redacted.",
+            "bold",
+        )
+    )
+    say(
+        "  What:    your messages, a little of what the agent said or ran before each, and the messages of",
+        f" linked commits, pushed or not. Stored sessions go too: {stored:,} now. Redaction can miss a secret.",
+    )
+    say(f"  Where:   {terms.place}, for {settings.retention_days} days from collection.")
+    say(f"  Readers: {readers}")
+    say("  Then:    excerpts go to the team's model, and quotes may appear in a pull request.\n")

@@ -1,0 +1,87 @@
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import folder_option, json_option
+from memorybot.cli.terminal import print_json, say, warn
+from memorybot.config import load_settings
+from memorybot.errors import MemorybotError
+from memorybot.git import Repository
+from memorybot.pipeline.team import can_read_team, fetch_team
+from memorybot.records import Digest
+from memorybot.store import open_store
+from memorybot.text import count, cut_middle, one_line
+
+
+@click.command("sessions")
+@click.option("--team", is_flag=True, help="List those that the team has shared instead.")
+@json_option
+@folder_option
+def command(team: bool, as_json: bool, folder: Path) -> None:
+    """Oldest first. It does not collect."""
+    repository = Repository(folder)
+    digests = _shared(repository) if team else _stored(repository)
+    digests.sort(key=lambda each: (_began(each) or datetime.min.replace(tzinfo=UTC), each.session))
+    if as_json:
+        print_json([_document(each) for each in digests])
+        return
+    listed = [each for each in digests if each.kind != "subagent" or each.commits]
+    for digest in listed:
+        _show(digest)
+    if not listed:
+        say("Nobody has shared a session." if team else "No session is stored. Run `memorybot collect`.")
+
+
+def _stored(repository: Repository) -> list[Digest]:
+    with open_store(repository.common_dir) as store:
+        return store.archive.digests()
+
+
+def _shared(repository: Repository) -> list[Digest]:
+    settings = load_settings(repository.root)
+    if not can_read_team(repository, settings):
+        raise MemorybotError(
+            f"Reading the team's digests takes its private key, and a remote named `{settings.share_remote}`.",
+            "Set MEMORYBOT_KEY to the key that `memorybot init` saved for whoever ran it.",
+        )
+    team = fetch_team(repository, settings)
+    warn(team.warnings)
+    return team.digests
+
+
+def _began(digest: Digest) -> datetime | None:
+    return min([*(turn.at for turn in digest.turns), *(commit.at for commit in digest.commits)], default=None)
+
+
+def _document(digest: Digest) -> dict[str, object]:
+    began = _began(digest)
+    return {
+        "session_id": digest.session,
+        "agent": digest.agent,
+        "kind": digest.kind,
+        "began": began and began.isoformat(),
+        "turns": len(digest.turns),
+        "opening": digest.turns[0].text if digest.turns else None,
+        "commits": [
+            {
+                "sha": commit.latest,
+                "subject": commit.message.partition("\n")[0],
+                "basis": commit.basis,
+                "earlier": [commit.sha, *commit.became][:-1],
+            }
+            for commit in digest.commits
+        ],
+    }
+
+
+def _show(digest: Digest) -> None:
+    began = _began(digest)
+    facts = [f"{began:%Y-%m-%d}"] if began else []
+    facts += [digest.agent, count(len(digest.turns), "turn") if digest.turns else digest.kind]
+    say((digest.session, "bold"), "  ", (", ".join(facts), "dim"))
+    if digest.turns:
+        say("  ", cut_middle(one_line(digest.turns[0].text), 100))
+    for commit in digest.commits:
+        mark = " (inferred)" if commit.basis == "inferred" else ""
+        say((f"  {commit.latest[:10]} ", "cyan"), commit.message.partition("\n")[0], (mark, "yellow"))

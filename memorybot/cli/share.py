@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import folder_option, json_option
+from memorybot.cli.terminal import print_json, progress_bar, say, warn
+from memorybot.config import load_settings
+from memorybot.git import Repository
+from memorybot.pipeline.collect import collect
+from memorybot.pipeline.errands import clear_failure
+from memorybot.pipeline.share import Load, load_of, owes_tombstones, send_tombstones, share
+from memorybot.records import Digest
+from memorybot.share.terms import obstacle
+from memorybot.store import open_store
+from memorybot.store.clone import Clone
+from memorybot.text import count
+
+
+@click.command("share")
+@click.option("--dry-run", is_flag=True, help="Show exactly what would leave, and send nothing.")
+@json_option
+@folder_option
+def command(dry_run: bool, as_json: bool, folder: Path) -> None:
+    """It collects first. Sharing must have been turned on with `memorybot install --share`."""
+    repository = Repository(folder)
+    settings = load_settings(repository.root)
+    clone = Clone(repository.common_dir)
+    with open_store(repository.common_dir) as store, progress_bar() as progress:
+        warn(collect(repository, store, (), progress).warnings)
+    problem = obstacle(repository, settings, clone.sharing.read())
+    if problem and not dry_run and owes_tombstones(repository):
+        send_tombstones(repository)
+        warn(["The tombstones that `forget` could not send have been sent."])
+    if dry_run:
+        load = load_of(repository, settings)
+    else:
+        load = share(repository)
+        clear_failure(clone, "share")
+    warn(load.warnings)
+    state = clone.sharing.read()
+    terms = None if problem else state.terms
+    if as_json:
+        print_json(
+            {
+                "digests": [load.digests[name].model_dump(mode="json") for name in load.new],
+                "shared": len(load.digests),
+                "tombstones": sorted(load.tombstones),
+                "remote": terms and terms.remote,
+                "ref": terms and f"{terms.prefix}/{state.clone_id}",
+                "sealed": settings.share_key is not None,
+            }
+        )
+        return
+    for name in load.new if dry_run else ():
+        _show(load.digests[name])
+    where = f"{terms.place}/{state.clone_id}, {'sealed' if terms.key else 'in plain text'}" if terms else ""
+    say((_summary(load, dry_run), "bold"), f" Place: {where}." if where else "")
+    if problem:
+        say(problem.cause, " Nothing leaves until you run ", ("memorybot install --share", "cyan"), ".")
+
+
+def _summary(load: Load, dry_run: bool) -> str:
+    verb = "Dry run: would send" if dry_run else "Sent"
+    tombstones = f", and {count(len(load.tombstones), 'tombstone')}" if load.tombstones else ""
+    return f"{verb} {len(load.new):,} new or changed, of {count(len(load.digests), 'digest')}{tombstones}."
+
+
+def _show(digest: Digest) -> None:
+    say((f"{digest.agent} {digest.kind} session {digest.session}", "bold"))
+    for turn in digest.turns:
+        say((f"  {turn.at:%Y-%m-%d %H:%M}, line {turn.line}", "dim"))
+        if turn.before:
+            say(("    agent: ", "dim"), (turn.before, "dim"))
+        say(("    you:   ", "cyan"), turn.text.replace("\n", "\n           "))
+    for commit in digest.commits:
+        say((f"  commit {commit.latest[:10]}: ", "dim"), commit.message.replace("\n", "\n    "))
+    say()

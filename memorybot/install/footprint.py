@@ -1,0 +1,78 @@
+"""Records each file before it is changed, so that `uninstall` finds it even after a killed `install`."""
+
+import glob
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from memorybot.disk import read_file, write_file
+from memorybot.git import Repository
+from memorybot.install import block
+from memorybot.store.clone import Clone
+from memorybot.text import near
+
+
+class Footprint:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._record = Clone(repository.common_dir).installation
+        self._exclude = repository.common_dir / "info" / "exclude"
+
+    def _name(self, path: Path) -> str:
+        """Relative where it can be, since a clone may be moved."""
+        return near(path, self._repository.common_dir.parent)
+
+    def _path(self, name: str) -> Path:
+        return self._repository.common_dir.parent / name
+
+    def touch(self, path: Path, containers: tuple[str, ...] = ()) -> None:
+        """Also makes the file's folder."""
+        name = self._name(path)
+        new = [self._name(each) for each in (path, *path.parents) if not os.path.lexists(each)]
+        self._record.change(
+            lambda state: state.but(
+                touched=state.touched | {name: tuple({*state.touched.get(name, ()), *containers})},
+                created=tuple(sorted({*state.created, *new})),
+            )
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+
+    def hide(self, path: Path, worktree: Path) -> None:
+        """Keeps a file that `install` makes out of `git status`, and so out of commits."""
+        if not (path.is_relative_to(worktree) and self.was_created(path)):
+            return
+        pattern = os.fsencode("/" + glob.escape(path.relative_to(worktree).as_posix()) + "\n")
+        content = read_file(self._exclude)
+        listed = block.inside(content) or b""
+        if pattern not in listed.splitlines(keepends=True):
+            self.touch(self._exclude)
+            write_file(self._exclude, block.between(block.without(content), listed + pattern), 0o644)
+
+    def files(self) -> list[Path]:
+        return [self._path(name) for name in self._record.read().touched]
+
+    def containers(self, path: Path) -> tuple[str, ...] | None:
+        """None if there is no record of this file."""
+        return self._record.read().touched.get(self._name(path))
+
+    def was_created(self, path: Path) -> bool:
+        return self._name(path) in self._record.read().created
+
+    def remove_block(self, path: Path) -> bool:
+        content = read_file(path)
+        rest = block.without(content)
+        if rest == content:
+            return False
+        if not rest and (self.was_created(path) or self.containers(path) is None):
+            path.unlink()
+        else:
+            write_file(path, rest)
+        return True
+
+    def clear(self) -> None:
+        """The last step of `uninstall`."""
+        self.remove_block(self._exclude)
+        for name in sorted(self._record.read().created, reverse=True):
+            with suppress(OSError):  # Only empty folders go.
+                self._path(name).rmdir()
+        self._record.set(touched={}, created=())

@@ -1,0 +1,46 @@
+"""Runs a hook as git or an agent would, but only as far as memorybot's own lines."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+from uuid import uuid4
+
+from memorybot.disk import read_file
+from memorybot.git import Repository
+from memorybot.install.git_hooks import GitHooks
+from memorybot.install.script import git_command
+
+_PATIENCE = 30
+
+
+def fire(command: list[str], folder: Path) -> str | None:
+    """The token that the hook has put in the spool, if it has."""
+    token = f"{time.time_ns()}-{uuid4().hex[:8]}"
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=os.environ | {"MEMORYBOT_PROBE": token},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PATIENCE,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return token if f"probe {token}".encode() in done.stdout else None
+
+
+def fire_shell(command: str, folder: Path) -> str | None:
+    return fire(["/bin/sh", "-c", command], folder)
+
+
+def fire_git_hook(repository: Repository, hooks: GitHooks, hook: str) -> str | None:
+    """Where the person's own checks would run too, a test suite perhaps, it starts one step further in."""
+    entry, registered = hooks.folder / hook, hooks.registered_in(hook)
+    if not (registered and os.access(entry, os.X_OK)):
+        return None
+    if hooks.is_lefthooks(hook) or b"MEMORYBOT_PROBE" not in read_file(registered):
+        return fire_shell(git_command(hook), repository.root)
+    return fire([str(registered if registered.suffix == ".legacy" else entry)], repository.root)

@@ -1,0 +1,72 @@
+"""The clone's copy of hooks/spool, and the shell commands that call it."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from memorybot import assets
+from memorybot.disk import read_file, write_file
+
+GIT_HOOKS = ("post-commit", "post-rewrite", "pre-push")
+
+_NAME = "spool"
+_PYTHON = "python"
+
+
+def deploy(state: Path) -> None:
+    state.mkdir(mode=0o700, exist_ok=True)
+    write_file(state / _PYTHON, os.fsencode(sys.executable) + b"\n")
+    write_file(state / _NAME, _shipped())
+
+
+def refresh(state: Path) -> None:
+    """After an upgrade, the first worker brings the copy up to date."""
+    if read_file(state / _NAME) not in (b"", _shipped()):
+        write_file(state / _NAME, _shipped())
+
+
+def withdraw(state: Path) -> None:
+    for name in (_NAME, _PYTHON):
+        (state / name).unlink(missing_ok=True)
+
+
+def is_deployed(state: Path) -> bool:
+    return (state / _NAME).is_file()
+
+
+def _shipped() -> bytes:
+    return (assets.folder("hooks") / _NAME).read_bytes()
+
+
+def git_command(hook: str) -> str:
+    """The same in every clone, and harmless where memorybot is not installed, so it may be committed."""
+    return f'/bin/sh "$(git rev-parse --git-common-dir)/memorybot/{_NAME}" {hook} 2>/dev/null || :'
+
+
+def git_lines(hook: str) -> str:
+    """For the top of a shell hook. They leave its arguments and its input as they were."""
+    call = git_command(hook)
+    if hook == "post-rewrite":
+        call = (
+            "memorybot_input=$(command -p cat)\n"
+            f"printf '%s\\n' \"$memorybot_input\" | {call}\n"
+            "exec <<MEMORYBOT_INPUT\n$memorybot_input\nMEMORYBOT_INPUT"
+        )
+    # `doctor` must not set off what follows, such as a test suite.
+    return f'{call}\n[ -z "${{MEMORYBOT_PROBE:-}}" ] || exit 0\n'
+
+
+def calls_us(text: str, hook: str) -> bool:
+    return f'/memorybot/{_NAME}" {hook}' in text
+
+
+def agent_command(state: Path) -> str:
+    """By its full path, as a session may end in any folder. It stays silent if the clone is deleted."""
+    script = shlex.quote(str(state / _NAME))
+    return f"test ! -f {script} || /bin/sh {script} session-end"
+
+
+def is_agent_command(text: str) -> bool:
+    """Whether it is that of any clone."""
+    return text.startswith("test ! -f ") and text.replace("'", "").endswith(f"memorybot/{_NAME} session-end")

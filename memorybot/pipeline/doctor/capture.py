@@ -1,0 +1,145 @@
+"""Checks of hooks, the worker, and what they have collected."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+from memorybot.agents import AGENTS, Agent
+from memorybot.config import variable
+from memorybot.disk import read_file
+from memorybot.git import Repository
+from memorybot.install import probe, script
+from memorybot.install.agent_hooks import AgentHooks, hookable, is_present
+from memorybot.install.git_hooks import GitHooks
+from memorybot.install.settings_file import UnusableError
+from memorybot.pipeline.doctor.check import Check, when
+from memorybot.pipeline.worker import is_working
+from memorybot.redact import excerpt
+from memorybot.store import open_store
+from memorybot.store.clone import Clone
+from memorybot.text import count, near
+
+_INSTALL = "Run `memorybot install`, and add any lines that it prints."
+_WORKER_WAIT_SECONDS = 60
+
+
+def hooks_and_worker(repository: Repository) -> Iterator[Check]:
+    clone = Clone(repository.common_dir)
+    if variable("MEMORYBOT") == "0":
+        yield Check("hooks", "failed", "MEMORYBOT=0 turns every hook off.", "Unset MEMORYBOT.")
+        return
+    if not script.is_deployed(clone.folder):
+        yield Check("hooks", "failed", "Not installed in this clone.", "Run `memorybot install`.")
+        return
+    tokens: list[str] = []
+    git_hooks, agent_hooks = GitHooks(repository), AgentHooks(repository)
+    for hook in script.GIT_HOOKS:
+        path = git_hooks.registered_in(hook)
+        token = probe.fire_git_hook(repository, git_hooks, hook)
+        tokens += [token] if token else []
+        yield _git_hook(repository, hook, path, token is not None)
+    for agent in hookable():
+        yield _agent_hook(repository, agent_hooks, agent, tokens)
+    yield from _worker(clone, tokens)
+
+
+def _last_fired(repository: Repository, event: str) -> str:
+    fired = Clone(repository.common_dir).health.read().fired.get(event)
+    return f"last fired {when(fired)}" if fired else "has not fired yet"
+
+
+def _git_hook(repository: Repository, hook: str, path: Path | None, ran: bool) -> Check:
+    if path is None:
+        return Check(hook, "failed", "The hook that git runs does not call memorybot.", _INSTALL)
+    if not ran:
+        return Check(
+            hook,
+            "failed",
+            f"{near(path, repository.root)} calls memorybot, but that was not reached.",
+            "Check that the hook is executable, has LF line ends, and that its manager is not turned off.",
+        )
+    return Check(hook, "ok", f"runs, from {near(path, repository.root)}; {_last_fired(repository, hook)}")
+
+
+def _agent_hook(repository: Repository, hooks: AgentHooks, agent: Agent, tokens: list[str]) -> Check:
+    try:
+        path = hooks.registered_in(agent)
+    except UnusableError as error:
+        return Check(agent.TITLE, "failed", f"{error}.", "Correct it, and run `memorybot install`.")
+    if path is None:
+        detail = "No hook for the end of a session, so its sessions wait for the next commit."
+        return Check(agent.TITLE, "warning", detail, _INSTALL)
+    if not (token := probe.fire_shell(hooks.command, repository.root)):
+        return Check(
+            agent.TITLE, "failed", f"The command in {near(path, repository.root)} does not work.", _INSTALL
+        )
+    tokens.append(token)
+    detail = f"the command in {near(path, repository.root)} runs; a session's end "
+    reminder = agent.END_HOOK.reminder if agent.END_HOOK else ""
+    return Check(agent.TITLE, "ok", detail + _last_fired(repository, "session-end"), reminder)
+
+
+def _worker(clone: Clone, tokens: list[str]) -> Iterator[Check]:
+    def answered() -> bool:
+        return set(tokens) <= set(clone.health.read().probes)
+
+    deadline = time.monotonic() + _WORKER_WAIT_SECONDS
+    while not answered() and is_working(clone.folder) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    failures = clone.health.read().failures
+    for name, failure in failures.items():
+        yield Check(
+            "worker", "failed", f"Its {name} failed at {when(failure.at)}. {failure.cause}", failure.remedy
+        )
+    if failures or not tokens:
+        return
+    if answered():
+        yield Check("worker", "ok", "started by those hooks, and finished with no error")
+    elif is_working(clone.folder):
+        yield Check("worker", "warning", "It is still at work.", "Run `memorybot doctor` again in a while.")
+    else:
+        said = read_file(clone.folder / "worker.log").decode(errors="replace").strip()
+        remedy = "Run `memorybot install`, which records the Python that memorybot is installed in."
+        yield Check("worker", "failed", f"It does not start. {excerpt(said, 300)}".strip(), remedy)
+
+
+def agents_found(repository: Repository) -> Iterator[Check]:
+    with open_store(repository.common_dir) as store:
+        stored = Counter(each.agent for each in store.archive.digests() if each.kind != "subagent")
+    found = [
+        f"{agent.TITLE} ({count(stored[agent.NAME], 'session')} here)"
+        for agent in AGENTS
+        if stored[agent.NAME] or is_present(agent)
+    ]
+    if found:
+        yield Check("agents", "ok", ", ".join(found))
+    else:
+        remedy = "If one keeps its files elsewhere, set its variable, and run `memorybot install` again."
+        yield Check("agents", "warning", "No agent's folder or program was found.", remedy)
+
+
+def last_capture(repository: Repository) -> Iterator[Check]:
+    with open_store(repository.common_dir) as store:
+        last = store.archive.last_collected()
+    if last:
+        yield Check("capture", "ok", f"a session was last stored {when(last)}")
+    else:
+        yield Check(
+            "capture", "warning", "No session is stored yet.", "Work with an agent in this repository."
+        )
+    health = Clone(repository.common_dir).health
+    if warnings := health.read().warnings:
+        remedy = "Try `memorybot inspect` on that file; a newer memorybot may read it."
+        yield from (Check("capture", "warning", warning, remedy) for warning in warnings)
+        health.set(warnings=())
+
+
+def weekly_run(repository: Repository) -> Iterator[Check]:
+    if began := Clone(repository.common_dir).installation.read().weekly:
+        yield Check("weekly run", "ok", f"next with the first hook after {when(began + timedelta(days=7))}")
+    else:
+        yield Check(
+            "weekly run", "off", "Proposals come only from `memorybot run`.", "memorybot install --weekly"
+        )

@@ -1,0 +1,104 @@
+"""Checks of the settings, and of what lies beyond this machine: the remote, the model and GitHub."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from memorybot.config import SETTINGS_FILE, Settings, load_models, load_settings
+from memorybot.errors import MemorybotError
+from memorybot.git import REMOTE, Repository, remote_address
+from memorybot.github import GitHub, has_token
+from memorybot.llm.provider import Provider
+from memorybot.pipeline.doctor.check import Check, when
+from memorybot.pipeline.share import check_access, load_of, owes_tombstones
+from memorybot.pipeline.team import can_read_team, fetch_team
+from memorybot.redact import redact
+from memorybot.share.terms import obstacle
+from memorybot.store.clone import Clone
+from memorybot.store.keyring import VARIABLE, find_keys, team_keys
+from memorybot.store.sealing import check_public_key
+from memorybot.text import count
+
+
+class Readiness(BaseModel):
+    ready: bool
+
+
+def settings(repository: Repository) -> Iterator[Check]:
+    if key := load_settings(repository.root).share_key:
+        check_public_key(key)
+    exists = (repository.root / SETTINGS_FILE).exists()
+    yield Check("settings", "ok", f"{SETTINGS_FILE} is valid" if exists else "the defaults")
+
+
+def _usable_settings(repository: Repository) -> Settings:
+    """A broken file has been reported once already."""
+    try:
+        return load_settings(repository.root)
+    except MemorybotError:
+        return Settings()
+
+
+def sharing(repository: Repository) -> Iterator[Check]:
+    state = Clone(repository.common_dir).sharing.read()
+    if owes_tombstones(repository):
+        yield Check("sharing", "warning", "A tombstone has not been sent yet.", "Run `memorybot share`.")
+    if not (state.on and state.terms):
+        yield Check("sharing", "off", "Your sessions stay on this machine.", "memorybot install --share")
+        return
+    current = load_settings(repository.root)
+    if problem := obstacle(repository, current, state):
+        raise problem
+    check_access(repository, state.terms)
+    load = load_of(repository, current)
+    how = "sealed" if state.terms.key else "in plain text"
+    last = f"last sent {when(state.sent_at)}" if state.sent_at else "nothing sent yet"
+    yield Check(
+        "sharing", "ok", f"{state.terms.place} takes a push; {how}; {last}; {len(load.new):,} waiting"
+    )
+    yield from (Check("sharing", "warning", each, "The session stays local.") for each in load.warnings)
+
+
+def team(repository: Repository) -> Iterator[Check]:
+    current = _usable_settings(repository)
+    keys = find_keys(current.share_key)
+    if keys and current.share_key and not team_keys(current.share_key):
+        detail = f"{VARIABLE} is not the private half of the key in {SETTINGS_FILE}."
+        yield Check("team", "failed", detail, "Get the current key from whoever last ran `memorybot init`.")
+    elif not can_read_team(repository, current):
+        yield Check(
+            "team",
+            "off",
+            "`run` here reads only this clone's sessions.",
+            f"Set {VARIABLE} to read the team's.",
+        )
+    else:
+        shared = fetch_team(repository, current)
+        yield Check("team", "ok", f"{count(len(shared.digests), 'shared digest')} can be read")
+        remedy = "Its owner should upgrade memorybot and run `memorybot doctor`; or check your network."
+        yield from (Check("team", "warning", each, remedy) for each in shared.warnings)
+
+
+def model(repository: Repository) -> Iterator[Check]:
+    models = load_models()
+    current = _usable_settings(repository)
+    if models is None:
+        yield Check("model", "off", "The builtin engine needs none.", "Set MEMORYBOT_MODEL to use one.")
+    elif not (current.max_cost and current.max_tokens):
+        yield Check(
+            "model", "warning", "The settings allow no model call.", "Raise `max_cost` and `max_tokens`."
+        )
+    else:
+        provider = Provider(models.api_base, min(current.timeout, 30), redact)
+        for name in dict.fromkeys((models.main, models.small)):
+            provider.complete(name, 'Reply with the JSON object {"ready": true}.', Readiness)
+            yield Check("model", "ok", f"{name} answers")
+
+
+def github(repository: Repository) -> Iterator[Check]:
+    if not has_token():
+        yield Check("GitHub", "off", "`run --publish` needs a token.", "Set GITHUB_TOKEN or GH_TOKEN.")
+        return
+    client = GitHub(remote_address(repository.remote_urls().get(REMOTE, "")))
+    client.open_pulls()
+    yield Check("GitHub", "ok", f"the token reads {client.name} and its pull requests")

@@ -1,0 +1,135 @@
+"""Erases sessions with what derives from them: on request, on a teammate's tombstone, or with age."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
+
+from memorybot.config import SETTINGS_FILE, parse_settings
+from memorybot.errors import MemorybotError
+from memorybot.git import Repository
+from memorybot.pipeline.review import current_batches, save_and_write
+from memorybot.records import Batch, Lesson, Proposal
+from memorybot.review.branch import obstacle
+from memorybot.store import Store
+from memorybot.store.erasure import session_name
+
+_SHORTEST_PREFIX = 4
+
+
+def family_of(store: Store, wanted: str) -> str:
+    """For a session's id, or the start of one."""
+    families = {digest.session: digest.family for digest in store.archive.digests()}
+    if wanted in families or store.erasure.reasons([session_name(wanted)]):
+        return families.get(wanted, wanted)
+    matches = {family for session, family in families.items() if session.startswith(wanted)}
+    if len(matches) == 1 and len(wanted) >= _SHORTEST_PREFIX:
+        return matches.pop()
+    raise MemorybotError(
+        f"`{wanted}` is too short to tell which session you mean, so nothing was erased."
+        if matches
+        else f"No stored session has the id `{wanted}`, so nothing was erased.",
+        "`memorybot sessions` lists the ids.",
+    )
+
+
+def forget(repository: Repository, store: Store, families: Collection[str]) -> list[str]:
+    """Returns notes on what had to stay. The sessions go last, so that a killed `forget` can be repeated."""
+    notes = _erase_derived(repository, store, set(map(session_name, families)))
+    store.erasure.erase(families, for_good=True)
+    store.erasure.compact()
+    return notes
+
+
+def obey_tombstones(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+    """Anyone who can push can write a tombstone, so it never deletes from this clone's own archive."""
+    unseen = set(names) - store.erasure.names("tombstone", "obeyed")
+    if not unseen:
+        return []
+    notes = _erase_derived(repository, store, unseen)
+    store.erasure.mark(unseen, "obeyed")
+    store.erasure.compact()
+    return notes
+
+
+def expire(repository: Repository, store: Store) -> None:
+    """By the default branch's settings: a branch that was merely checked out must not delete anything."""
+    tip = next(iter(repository.tips(repository.default_branch())), None)
+    try:
+        days = parse_settings((tip and repository.read(tip, SETTINGS_FILE)) or b"").archive_days
+    except MemorybotError:  # Commands that need the settings report this; collecting must go on.
+        return
+    if days is None:
+        return
+    cutoff = datetime.now(UTC) - timedelta(days=days)
+    if families := store.erasure.families_collected_before(cutoff):
+        names = set(map(session_name, families))
+        batches = store.memory.batches()
+        _erase_lessons(store, names, keep={each.id for batch in batches for each in batch.proposals})
+        store.memory.save_batches(_without_quotes(batch, names) for batch in batches)
+        store.erasure.erase_model_texts(cutoff)
+        store.erasure.erase(families, for_good=False)
+        store.erasure.compact()
+
+
+def unquoted(lesson: Lesson, names: Collection[str]) -> Lesson:
+    kept = (quote for quote in lesson.quotes if session_name(quote.origin.sighting) not in names)
+    return lesson.but(quotes=tuple(kept))
+
+
+def _without_quotes(batch: Batch, names: Collection[str]) -> Batch:
+    return batch.but(
+        proposals=tuple(each.but(lesson=unquoted(each.lesson, names)) for each in batch.proposals)
+    )
+
+
+def _erase_derived(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+    now = datetime.now(UTC)
+    notes = [
+        note
+        for batch in current_batches(repository, store, now)
+        for note in _withdraw(repository, store, batch, names)
+    ]
+    _erase_lessons(
+        store, names, keep={each.id for batch in store.memory.batches() for each in batch.proposals}
+    )
+    store.erasure.erase_model_texts(now)
+    return notes
+
+
+def _withdraw(repository: Repository, store: Store, batch: Batch, names: Collection[str]) -> list[str]:
+    """A proposal that rests on these sessions alone goes, unless others have seen it already."""
+    stripped = _without_quotes(batch, names)
+    if stripped == batch:
+        return []
+    pairs = zip(batch.proposals, stripped.proposals, strict=True)
+    orphans = [new for old, new in pairs if old.lesson.quotes and not new.lesson.quotes]
+    is_stuck = any(each.awaits_merge for each in orphans) and obstacle(repository, batch) is not None
+    staying = [
+        each for each in orphans if batch.pull_number or each.was_merged or (is_stuck and each.awaits_merge)
+    ]
+    rest = stripped.but(proposals=tuple(p for p in stripped.proposals if p in staying or p not in orphans))
+    if rest.live_ids != batch.live_ids:
+        save_and_write(repository, store, rest)
+    else:
+        store.memory.save_batches([rest])
+    if not rest.proposals:
+        store.memory.delete_batch(rest.branch)
+    return [_note(batch, each) for each in staying]
+
+
+def _note(batch: Batch, proposal: Proposal) -> str:
+    place = proposal.edit.file if proposal.was_merged else batch.pull_url or batch.branch
+    return f"Proposal {proposal.id} came from a forgotten session, and its line stays in {place}."
+
+
+def _erase_lessons(store: Store, names: Collection[str], keep: Collection[str]) -> None:
+    """A lesson may be in the erased session's words, so it is learned afresh from the others.
+
+    One that was proposed keeps its id, by which its decision is remembered.
+    """
+    changed: Sequence[Lesson] = [
+        rest for lesson in store.memory.lessons() if (rest := unquoted(lesson, names)) != lesson
+    ]
+    store.memory.revise_lessons(
+        kept=[each for each in changed if each.id in keep],
+        undone=[each for each in changed if each.id not in keep],
+    )

@@ -1,0 +1,97 @@
+"""Sets a repository up for its team: the settings file, and the key that digests are sealed to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from memorybot import assets
+from memorybot.config import SETTINGS_FILE, load_settings
+from memorybot.disk import read_file, write_file
+from memorybot.errors import MemorybotError
+from memorybot.git import REMOTE, Repository, remote_address
+from memorybot.github import GitHub, has_token
+from memorybot.store.keyring import VARIABLE, key_file, save_keys, team_keys
+from memorybot.store.sealing import check_public_key, new_private_key, public_half
+from memorybot.text import encoding_of
+
+
+@dataclass(frozen=True)
+class Initialised:
+    """`key_file` is None if the team has a key and this machine lacks it.
+
+    `lost_earlier_key` means that a rotation could not carry the key before it along.
+    """
+
+    is_new_key: bool
+    is_rotation: bool
+    lost_earlier_key: bool
+    key_file: Path | None
+    secret_is_stored: bool = False
+    secret_note: str = ""
+
+
+def init(repository: Repository, rotate: bool) -> Initialised:
+    earlier = public_key = load_settings(repository.root).share_key
+    keys = team_keys(earlier) if earlier else []
+    lost_earlier_key = bool(earlier and rotate and not keys)
+    if rotate or not earlier:
+        keys.insert(0, new_private_key())
+        public_key = public_half(keys[0])
+        _check_is_outside(repository, key_file(public_key))
+        save_keys(keys)  # First: a public key without its private half would seal digests to nobody.
+        _write_key(repository.root / SETTINGS_FILE, public_key)
+    assert public_key
+    check_public_key(public_key)
+    path = key_file(public_key)
+    stored, note = _store_secret(repository, keys, replace=rotate) if keys else (False, "")
+    return Initialised(
+        public_key != earlier,
+        bool(earlier and rotate),
+        lost_earlier_key,
+        path if path.exists() else None,
+        stored,
+        note,
+    )
+
+
+def _check_is_outside(repository: Repository, path: Path) -> None:
+    if any(path.resolve().is_relative_to(root) for root in repository.worktrees()):
+        raise MemorybotError(
+            f"The private key would be saved in {path.parent}, which is inside this repository.",
+            "Set XDG_CONFIG_HOME to a folder outside it, and run this again.",
+        )
+
+
+def _write_key(path: Path, public_key: str) -> None:
+    if path.is_symlink():
+        raise MemorybotError(f"{path} is a symlink.", "Replace it with a file, and run this again.")
+    data = read_file(path)
+    encoding = encoding_of(data)
+    text = data.decode(encoding)
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    text = text.removeprefix(mark)
+    document = tomlkit.parse(text)
+    if "share_key" in document:
+        document["share_key"] = public_key
+        text = document.as_string()
+    else:
+        gap = newline * (2 - text.endswith("\n")) if text else ""
+        addition = assets.render("settings.toml.j2", key=public_key, is_new=not text)
+        text += gap + addition.replace("\n", newline)
+    write_file(path, (mark + text).encode(encoding), 0o644)
+
+
+def _store_secret(repository: Repository, keys: list[str], replace: bool) -> tuple[bool, str]:
+    if not has_token():
+        return False, "No GitHub token is set."
+    try:
+        github = GitHub(remote_address(repository.remote_urls().get(REMOTE, "")))
+        # A secret cannot be read back, so replacing one may destroy the only copy of a key.
+        if not replace and github.has_secret(VARIABLE):
+            return False, f"The repository has a {VARIABLE} secret already, which was left as it is."
+        github.set_secret(VARIABLE, ",".join(keys))
+    except MemorybotError as error:
+        return False, error.cause
+    return True, ""

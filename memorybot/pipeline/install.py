@@ -1,0 +1,72 @@
+"""Installing and removing the hooks in every work tree of a clone."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from memorybot.agents import AGENTS
+from memorybot.git import Repository, common_dir_at
+from memorybot.install import script
+from memorybot.install.agent_hooks import AgentHooks, hookable
+from memorybot.install.footprint import Footprint
+from memorybot.install.git_hooks import GitHooks
+from memorybot.install.site import Site
+from memorybot.store.clone import Clone
+
+# What the worker needs of a terminal's environment, and may not get from a GUI client.
+_REMEMBERED = ("HOME", "PATH", *(name for agent in AGENTS for name in agent.VARIABLES))
+
+
+@dataclass(frozen=True)
+class Removed:
+    files: list[Path]
+    problems: list[str]
+
+
+def _worktrees(repository: Repository) -> Iterator[Repository]:
+    """This one first."""
+    yield repository
+    for root in repository.worktrees():
+        if (
+            root != repository.root
+            and (root / ".git").exists()
+            and common_dir_at(root) == repository.common_dir
+        ):
+            yield Repository(root)
+
+
+def install(repository: Repository, weekly: bool | None) -> list[Site]:
+    """The hooks of this work tree. `weekly` is None to leave that choice as it is."""
+    clone = Clone(repository.common_dir)
+    began = clone.installation.read().weekly
+    clone.installation.set(
+        root=str(repository.root),
+        variables={name: os.environ[name] for name in _REMEMBERED if os.environ.get(name)},
+        weekly=began if weekly is None else (began or datetime.now(UTC)) if weekly else None,
+    )
+    script.deploy(clone.folder)
+    footprint = Footprint(repository)
+    sites = []
+    for worktree in _worktrees(repository):
+        git_hooks, agent_hooks = GitHooks(worktree), AgentHooks(worktree)
+        found = [git_hooks.register(hook, footprint) for hook in script.GIT_HOOKS]
+        found += [agent_hooks.register(agent, footprint) for agent in hookable()]
+        sites.append(found)
+    return sites[0]
+
+
+def uninstall(repository: Repository) -> Removed:
+    """What was collected stays."""
+    clone = Clone(repository.common_dir)
+    footprint = Footprint(repository)
+    script.withdraw(clone.folder)
+    removed = Removed([], [])
+    for worktree in _worktrees(repository):
+        files, problems = AgentHooks(worktree).unregister(footprint)
+        removed.files.extend([*GitHooks(worktree).unregister(footprint), *files])
+        removed.problems.extend(problems)
+    footprint.clear()
+    clone.installation.set(root="", variables={}, weekly=None)
+    return removed

@@ -1,0 +1,152 @@
+"""Agreeing to share, and sending this clone's digests."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import filelock
+
+from memorybot.config import Settings, load_settings
+from memorybot.errors import MemorybotError
+from memorybot.git import GitError, Repository
+from memorybot.records import Digest
+from memorybot.share.courier import Courier, new_clone_id
+from memorybot.share.outbox import Outbox, file_name, fits, session_in, tombstone_name
+from memorybot.share.parcel import TOO_LARGE
+from memorybot.share.terms import obstacle
+from memorybot.store import open_store
+from memorybot.store.clone import Clone, Terms
+from memorybot.store.erasure import session_name
+
+
+@dataclass(frozen=True)
+class Load:
+    """What the clone's ref should hold. `digests` are by file name, and `new` names those not sent yet."""
+
+    digests: dict[str, Digest]
+    tombstones: set[str]
+    new: list[str]
+    warnings: list[str]
+
+
+@contextmanager
+def _turn(clone: Clone) -> Iterator[None]:
+    """Apart from the store's lock, so that a slow network holds up no other command."""
+    clone.folder.mkdir(mode=0o700, exist_ok=True)
+    with filelock.FileLock(clone.folder / "share.lock", mode=0o600):
+        yield
+
+
+def load_of(repository: Repository, settings: Settings) -> Load:
+    since = datetime.now(UTC) - timedelta(days=settings.retention_days)
+    with open_store(repository.common_dir) as store:
+        own = [each for each in store.archive.own_digests(since) if each.turns or each.commits]
+        tombstones = store.erasure.names("tombstone")
+    digests = {file_name(each, settings.share_key): each for each in own if fits(each)}
+    sent = set(Clone(repository.common_dir).sharing.read().sent)
+    warnings = [
+        f"Left out session {each.session}: its digest is {TOO_LARGE}." for each in own if not fits(each)
+    ]
+    return Load(digests, tombstones, [name for name in digests if name not in sent], warnings)
+
+
+def agree(repository: Repository, terms: Terms) -> list[str]:
+    """Turns sharing on, if the remote takes a push. Returns warnings."""
+    clone = Clone(repository.common_dir)
+    warnings = []
+    with _turn(clone):
+        try:
+            Courier(repository, terms).check_access(really=True)
+        except GitError as error:
+            raise MemorybotError(
+                f"Cannot push to {terms.place}, so your sessions stay on this machine.\n{error.cause}",
+                "Sharing needs push access that works without a prompt. If the host takes only branches, set"
+                ' `share_prefix = "refs/heads/memorybot-sessions"`. Then run `memorybot install --share` again.',
+            ) from error
+        state = clone.sharing.read()
+        if state.terms and state.terms.place != terms.place:
+            try:
+                Courier(repository, state.terms).retract()
+            except MemorybotError:
+                warnings.append(
+                    f"What you shared before may still be at {state.terms.place}/{state.clone_id}."
+                )
+            clone.sharing.set(tips=(), sent=())
+        clone.sharing.set(
+            on=True, terms=terms, clone_id=state.clone_id or new_clone_id(), checked_at=datetime.now(UTC)
+        )
+    return warnings
+
+
+def check_access(repository: Repository, terms: Terms) -> None:
+    """Changes nothing on the remote."""
+    with _turn(Clone(repository.common_dir)), _explained(terms):
+        Courier(repository, terms).check_access(really=False)
+
+
+def stop_sharing(repository: Repository) -> None:
+    clone = Clone(repository.common_dir)
+    with _turn(clone):
+        clone.sharing.set(on=False, due=False)
+
+
+def share(repository: Repository, only_news: bool = False) -> Load:
+    """With `only_news`, the remote is not asked unless something has changed here."""
+    clone = Clone(repository.common_dir)
+    settings = load_settings(repository.root)
+    with _turn(clone):
+        state = clone.sharing.read()
+        if problem := obstacle(repository, settings, state):
+            raise problem
+        assert state.terms
+        load = load_of(repository, settings)
+        outbox = Outbox(clone.folder)
+        outbox.add(load.digests, state.terms.key)
+        outbox.keep_only(load.digests, load.tombstones)
+        if not (only_news and outbox.names() == list(state.sent) and len(state.tips) <= 1):
+            clone.sharing.set(due=True)
+            _deliver(repository, state.terms)
+        clone.sharing.set(due=False)
+    return load
+
+
+def owes_tombstones(repository: Repository) -> bool:
+    state = Clone(repository.common_dir).sharing.read()
+    if not state.tips:
+        return False
+    with open_store(repository.common_dir) as store:
+        return not {tombstone_name(each) for each in store.erasure.names("tombstone")} <= set(state.sent)
+
+
+def send_tombstones(repository: Repository) -> bool:
+    """Only ever removes, so it is done while sharing is off or paused too. False if nothing was ever sent."""
+    clone = Clone(repository.common_dir)
+    with _turn(clone):
+        state = clone.sharing.read()
+        with open_store(repository.common_dir) as store:
+            tombstones = store.erasure.names("tombstone")
+            stored = {session_name(each.session) for each in store.archive.digests()}
+        Outbox(clone.folder).keep_only(
+            [name for name in state.sent if session_in(name) in stored], tombstones
+        )
+        if state.terms and state.tips:
+            _deliver(repository, state.terms)
+    return bool(state.terms and state.tips)
+
+
+def _deliver(repository: Repository, terms: Terms) -> None:
+    with _explained(terms):
+        Courier(repository, terms).deliver()
+
+
+@contextmanager
+def _explained(terms: Terms) -> Iterator[None]:
+    try:
+        yield
+    except GitError as error:
+        raise MemorybotError(
+            f"Could not share to {terms.place}.\n{error.cause}",
+            f"Check that you can push to `{terms.remote}` without a prompt. Nothing is lost:"
+            " the hooks try again, and so does `memorybot share`.",
+        ) from error

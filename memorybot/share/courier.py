@@ -1,0 +1,117 @@
+"""Pushes the outbox to this clone's ref, as one parentless commit that replaces the last."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from itertools import groupby
+
+from memorybot.errors import MemorybotError
+from memorybot.git import GitError, Repository, bot_identity
+from memorybot.share.outbox import Outbox
+from memorybot.share.terms import addresses
+from memorybot.store.clone import Clone, Terms
+
+# --no-verify: the person's pre-push checks are about code, and may take minutes.
+_PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+
+
+def new_clone_id() -> str:
+    return secrets.token_hex(8)
+
+
+class Courier:
+    def __init__(self, repository: Repository, terms: Terms) -> None:
+        self._repository = repository
+        self._terms = terms
+        self._clone = Clone(repository.common_dir)
+        self._outbox = Outbox(self._clone.folder)
+        self._objects = self._clone.folder / "outgoing"
+        self._env = {
+            "GIT_OBJECT_DIRECTORY": str(self._objects),
+            # Git checks every local ref's object, though it sends none of them.
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(repository.common_dir / "objects")),
+        }
+        if addresses(repository, terms.remote) != (terms.address,):
+            raise MemorybotError(
+                f"The remote `{terms.remote}` no longer leads to {terms.address}.",
+                "Restore its URL, or run `memorybot install --share` to agree to the new one.",
+            )
+
+    def ref(self, name: str) -> str:
+        return f"{self._terms.prefix}/{name}"
+
+    def check_access(self, really: bool) -> None:
+        """Only a real push shows whether the host takes this kind of ref. That one is empty, and deleted again."""
+        ref = self.ref(f"trial-{new_clone_id()}")
+        with self._commit([]) as commit:
+            self._push(*([] if really else ["--dry-run"]), refspec=f"{commit}:{ref}")
+            if really:
+                with suppress(GitError):
+                    self._push(refspec=f":{ref}")
+
+    def deliver(self) -> None:
+        sharing = self._clone.sharing
+        state = sharing.read()
+        names = self._outbox.names()
+        tip = self._remote_tip(state.clone_id)
+        if tip and tip not in state.tips:  # A copy of this clone has written there, and keeps that ref.
+            state, tip = sharing.set(clone_id=new_clone_id(), tips=(), sent=()), ""
+        if state.tips == (tip,) and list(state.sent) == names:
+            return
+        if not (tip or names):
+            return
+        ref = self.ref(state.clone_id)
+        with self._commit(names) as commit:
+            # Noted first: the push may arrive though its answer does not.
+            sharing.set(tips=(tip, commit))
+            self._push(f"--force-with-lease={ref}:{tip}", refspec=f"{commit}:{ref}")
+        sharing.set(tips=(commit,), sent=tuple(names), sent_at=datetime.now(UTC))
+
+    def retract(self) -> None:
+        """Deletes this clone's ref."""
+        state = self._clone.sharing.read()
+        if (tip := self._remote_tip(state.clone_id)) and tip in state.tips:
+            with self._commit([]):
+                self._push(refspec=f":{self.ref(state.clone_id)}")
+
+    def _remote_tip(self, name: str) -> str:
+        (url,) = self._repository.push_urls(self._terms.remote)
+        rows = self._repository.run_unattended("ls-remote", "--", url, self.ref(name)).splitlines()
+        return next((sha for sha, ref in map(str.split, rows) if ref == self.ref(name)), "")
+
+    def _push(self, *options: str, refspec: str) -> None:
+        remote = self._terms.remote
+        self._repository.run_unattended(
+            *_PUSH, *options, remote, refspec, env=self._env, config={f"remote.{remote}.mirror": "false"}
+        )
+
+    @contextmanager
+    def _commit(self, names: Sequence[str]) -> Iterator[str]:
+        """Built outside the repository's own objects, which `forget` could not clean."""
+
+        def git(*arguments: str, stdin: str, **env: str) -> str:
+            return self._repository.run(*arguments, stdin=os.fsencode(stdin), env=self._env | env)
+
+        shutil.rmtree(self._objects, ignore_errors=True)
+        self._objects.mkdir(mode=0o700)
+        try:
+            paths = "".join(f"{_quoted(str(self._outbox.folder / name))}\n" for name in names)
+            blobs = git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=paths).split()
+            files = [(*name.split("/"), blob) for name, blob in zip(names, blobs, strict=True)]
+            top = ""
+            for folder, rows in groupby(files, key=lambda row: row[0]):
+                tree = git("mktree", stdin="".join(f"100644 blob {blob}\t{name}\n" for _, name, blob in rows))
+                top += f"040000 tree {tree}\t{folder}\n"
+            message = "Share session digests\n\n[skip ci]\n"
+            identity = bot_identity(datetime.now(UTC))
+            yield git("commit-tree", "--no-gpg-sign", git("mktree", stdin=top), stdin=message, **identity)
+        finally:
+            shutil.rmtree(self._objects, ignore_errors=True)
+
+
+def _quoted(path: str) -> str:
+    """As git reads a path in a list, where a colon or a newline would end it."""
+    return '"' + path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -1,0 +1,89 @@
+"""Fetches every clone's ref, and opens the digests in them. One bad digest never stops the rest."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from memorybot.config import Settings
+from memorybot.git import Repository
+from memorybot.records import Digest
+from memorybot.share.outbox import session_in
+from memorybot.share.parcel import DIGESTS, SIZE_LIMIT, TOMBSTONES, TOO_LARGE, ParcelError, unpack
+from memorybot.store.erasure import session_name
+from memorybot.store.sealing import Opener
+from memorybot.text import count
+
+_LANDING = "refs/memorybot-remote/sessions"
+
+
+@dataclass
+class Team:
+    """`forgotten` has the names in tombstones."""
+
+    digests: list[Digest] = field(default_factory=list)
+    forgotten: set[str] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
+
+
+def is_forgotten(digest: Digest, tombstones: set[str]) -> bool:
+    return not tombstones.isdisjoint(map(session_name, (digest.session, digest.family)))
+
+
+def fetch(repository: Repository, settings: Settings) -> None:
+    options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+    remote = settings.share_remote
+    repository.run_unattended(
+        "fetch",
+        *options,
+        "--prune",
+        "--no-prune-tags",
+        "--no-filter",  # Or a partial clone would come back for each digest.
+        "--no-auto-gc",
+        remote,
+        f"+{settings.share_prefix}/*:{_LANDING}/*",
+    )
+
+
+def read_team(repository: Repository, settings: Settings, keys: Sequence[str]) -> Team:
+    """From what was last fetched. Retention holds here too, as a clone may never push again."""
+    files = list(_files(repository))
+    team = Team(forgotten={session_in(path) for _, path, _, _ in files if path.startswith(f"{TOMBSTONES}/")})
+    opener = Opener(keys)
+    oldest = datetime.now(UTC) - timedelta(days=settings.retention_days)
+    skipped: Counter[tuple[str, str]] = Counter()
+    found = []
+    for clone, path, blob, size in files:
+        if not path.startswith(f"{DIGESTS}/") or session_in(path) in team.forgotten:
+            continue
+        try:
+            if size > SIZE_LIMIT:
+                raise ParcelError(TOO_LARGE)
+            found.append(unpack(repository.blob(blob) or b"", opener, settings.share_plain_text))
+        except ParcelError as error:
+            skipped[clone, str(error)] += 1
+    # Two clones of one person can hold the same session, one of them an earlier state of it.
+    fullest = {
+        each.session: each for each in sorted(found, key=lambda each: (len(each.turns), len(each.commits)))
+    }
+    team.digests = [
+        each
+        for each in fullest.values()
+        if each.collected and each.collected >= oldest and not is_forgotten(each, team.forgotten)
+    ]
+    team.warnings = [
+        f"Skipped {count(number, 'digest')} of clone {clone}: {why}."
+        for (clone, why), number in skipped.items()
+    ]
+    return team
+
+
+def _files(repository: Repository) -> Iterator[tuple[str, str, str, int]]:
+    """Each file's clone, path, blob and size."""
+    for row in repository.run("for-each-ref", "--format=%(tree) %(refname)", _LANDING).splitlines():
+        tree, _, ref = row.partition(" ")
+        entries = repository.run("ls-tree", "-r", "-l", "-z", tree).split("\0")[:-1] if tree else []
+        for facts, _, path in (entry.partition("\t") for entry in entries):
+            _, kind, blob, size = facts.split()
+            if kind == "blob":
+                yield ref.removeprefix(f"{_LANDING}/"), path, blob, int(size) if size.isdecimal() else 0

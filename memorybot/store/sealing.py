@@ -1,0 +1,109 @@
+"""The team's key pair, and sealed boxes: anyone can seal to the public half, and only the private half opens."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Sequence
+
+from nacl.exceptions import CryptoError
+from nacl.public import PrivateKey, PublicKey, SealedBox
+
+from memorybot.config import SETTINGS_FILE
+from memorybot.errors import MemorybotError
+from memorybot.text import fingerprint
+
+_PUBLIC = "mbpk1_"
+_PRIVATE = "mbsk1_"
+_HEADER = b"memorybot-sealed "
+_FORMAT = b"1"
+
+
+class SealError(Exception):
+    """The message says why the box stays shut."""
+
+
+class OtherKeyError(SealError):
+    pass
+
+
+def _spell(prefix: str, raw: bytes) -> str:
+    # With a checksum: a mistyped public key would seal everything to nobody.
+    return prefix + base64.urlsafe_b64encode(raw + hashlib.sha256(raw).digest()[:4]).decode()
+
+
+def _raw(prefix: str, text: str) -> bytes | None:
+    if not re.fullmatch(rf"{prefix}[\w-]{{48}}", text, re.ASCII):
+        return None
+    raw = base64.urlsafe_b64decode(text.removeprefix(prefix))[:32]
+    return raw if _spell(prefix, raw) == text else None
+
+
+def new_private_key() -> str:
+    return _spell(_PRIVATE, bytes(PrivateKey.generate()))
+
+
+def private_keys(text: str, origin: str) -> list[str]:
+    """Several, so that what was sealed before a rotation still opens. No error repeats a key."""
+    keys = text.replace(",", " ").removeprefix("\ufeff").split()
+    if any(key.startswith(_PUBLIC) for key in keys):
+        raise MemorybotError(
+            f"{origin} holds a public key.", f"Give it the private half, which starts with {_PRIVATE}."
+        )
+    if not all(_raw(_PRIVATE, key) for key in keys):
+        raise MemorybotError(
+            f"{origin} is not a memorybot key, or is cut short.",
+            "Give it the whole content of the file that `memorybot init` saved.",
+        )
+    return keys
+
+
+def _private(key: str) -> PrivateKey:
+    return PrivateKey(_raw(_PRIVATE, key) or b"")
+
+
+def public_half(private_key: str) -> str:
+    return _spell(_PUBLIC, bytes(_private(private_key).public_key))
+
+
+def check_public_key(key: str) -> PublicKey:
+    if raw := _raw(_PUBLIC, key):
+        return PublicKey(raw)
+    if _PRIVATE in key:
+        raise MemorybotError(
+            f"`share_key` in {SETTINGS_FILE} holds the private half of the key.",
+            "Treat that key as leaked, and run `memorybot init --rotate-key`.",
+        )
+    raise MemorybotError(
+        f"`share_key` in {SETTINGS_FILE} is not a memorybot public key, or has a typing error.",
+        "Restore it from git, or run `memorybot init --rotate-key`.",
+    )
+
+
+def key_id(public_key: str) -> str:
+    return fingerprint(public_key, length=12)
+
+
+def is_sealed(data: bytes) -> bool:
+    return data.startswith(_HEADER)
+
+
+def seal(content: bytes, public_key: str) -> bytes:
+    box = SealedBox(check_public_key(public_key)).encrypt(content)
+    return b"%b%b %b\n%b" % (_HEADER, _FORMAT, key_id(public_key).encode(), box)
+
+
+class Opener:
+    def __init__(self, keys: Sequence[str]) -> None:
+        self._boxes = {key_id(public_half(key)).encode(): SealedBox(_private(key)) for key in keys}
+
+    def open(self, data: bytes) -> bytes:
+        header, _, box = data.removeprefix(_HEADER).partition(b"\n")
+        version, _, wanted = header.partition(b" ")
+        if version != _FORMAT:
+            raise SealError("from a newer memorybot" if version.isdigit() else "damaged")
+        if wanted not in self._boxes:
+            raise OtherKeyError("sealed to a key that you do not have")
+        try:
+            return self._boxes[wanted].decrypt(box)
+        except CryptoError as error:
+            raise SealError("damaged") from error

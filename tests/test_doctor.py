@@ -1,0 +1,108 @@
+"""`doctor` tries each link for real, and names the one that is broken."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.hooks import end_session, executable, use_python
+from tests.support.managers import TOOLS, pre_commit, set_up_husky
+
+
+def checks(project, code=0):
+    found = json.loads(project.cli("doctor", "--json", code=code).stdout)["checks"]
+    assert all(check["remedy"] for check in found if check["status"] != "ok")
+    return {check["name"]: (check["status"], f"{check['detail']} {check['remedy']}") for check in found}
+
+
+def failures(project):
+    return {name: said for name, (status, said) in checks(project, code=1).items() if status == "failed"}
+
+
+def test_before_install(project):
+    assert list(failures(project)) == ["hooks"]
+
+
+def test_a_full_set_up_passes_and_pushes_nothing(project, origin, github, model):
+    model.replies["Readiness"] = lambda prompt: {"ready": True}
+    project.say("hello")
+    project.cli("init")
+    project.cli("install", "--share", "--weekly")
+    found = checks(project)
+    assert {status for status, _ in found.values()} == {"ok"}
+    assert found.keys() >= {"post-commit", "Claude Code", "worker", "capture", "sharing", "model", "GitHub"}
+    assert "Claude Code (1 session here)" in found["agents"][1]
+    assert model.steps() == [("Readiness", "main"), ("Readiness", "small")]
+    assert github.git("for-each-ref", "refs/memorybot") == ""
+
+
+@pytest.mark.parametrize("manager", ["none", "python", "husky", "pre-commit", "lefthook"])
+def test_it_does_not_set_off_the_persons_own_hooks(project, manager):
+    hook = project.root / ".git/hooks/post-commit"
+    if manager in ("none", "python"):
+        executable(hook, "#!/bin/sh\ntouch ran\n" if manager == "none" else "touch ran\n")
+    elif manager == "husky":
+        project.write({".husky/post-commit": "touch ran\n"})
+        set_up_husky(project)
+    elif manager == "lefthook":
+        project.write({"lefthook.yml": "post-commit: {jobs: [{run: touch ran}]}"})
+        subprocess.run([TOOLS / "lefthook", "install"], cwd=project.root, check=True, capture_output=True)
+    else:
+        touch = (
+            "{id: t, name: t, entry: touch ran, language: system, stages: [post-commit], always_run: true}"
+        )
+        project.commit({".pre-commit-config.yaml": f"repos: [{{repo: local, hooks: [{touch}]}}]"})
+        pre_commit(project, "install")
+    project.cli("install")
+    assert checks(project)["post-commit"][0] == "ok"
+    assert not (project.root / "ran").exists()
+    project.git("commit", "--allow-empty", "-m", "For real")
+    assert (project.root / "ran").exists()
+
+
+def test_hooks_that_were_replaced_disabled_or_cut_off(project):
+    project.cli("install")
+    hooks = project.root / ".git/hooks"
+    executable(hooks / "post-commit", "#!/bin/sh\n")
+    (hooks / "pre-push").chmod(0o644)
+    executable(hooks / "post-rewrite", (hooks / "post-rewrite").read_text().replace("\n", "\nexit 0\n", 1))
+    assert list(failures(project)) == ["post-commit", "post-rewrite", "pre-push"]
+
+
+def test_a_manager_that_took_the_hooks_over_until_install_is_run_again(project):
+    project.cli("install")
+    set_up_husky(project)
+    assert "memorybot install" in failures(project)["post-commit"]
+    project.cli("install")
+    assert checks(project)["post-commit"][0] == "ok"
+
+
+def test_a_worker_that_cannot_start(project):
+    project.cli("install")
+    use_python(project.state, "echo 'No module named memorybot' >&2\n")
+    assert "No module named memorybot" in failures(project)["worker"]
+
+
+def test_the_workers_last_error_until_it_is_mended(project):
+    project.cli("install")
+    store = project.state / "store.db"
+    sound = store.read_bytes()
+    store.write_bytes(b"not a database" * 100)
+    project.say("hello")
+    end_session(project)
+    project.wait_for_worker()
+    assert "is damaged" in failures(project)["worker"]
+    store.write_bytes(sound)
+    assert checks(project)["worker"][0] == "ok"
+    assert project.turns() == ["hello"]
+
+
+def test_wrong_keys_and_paused_sharing_are_each_reported(project, origin, github, model, monkeypatch):
+    project.cli("init")
+    project.cli("install", "--share")
+    project.cli("init", "--rotate-key")
+    for name in ("OPENAI_API_KEY", "GITHUB_TOKEN", "MEMORYBOT_KEY"):
+        monkeypatch.setenv(name, "wrong")
+    found = failures(project)
+    assert list(found) == ["sharing", "team", "model", "GitHub"]
+    assert "paused" in found["sharing"]
