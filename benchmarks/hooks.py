@@ -18,6 +18,7 @@ from pathlib import Path
 from memorybot.pipeline.worker import is_working
 
 COMMIT = ("git", "commit", "--quiet", "--allow-empty", "--message", "Work")
+BY_AGENT = ("env", "CLAUDE_CODE_SESSION_ID=session", *COMMIT)
 PAYLOAD = json.dumps({"session_id": "0" * 36, "transcript_path": "/gone.jsonl", "reason": "other"}).encode()
 
 
@@ -56,17 +57,22 @@ def main() -> None:
         for _ in range(rounds):
             times["python -c pass"].append(bench.time(bench.bare, sys.executable, "-c", "pass"))
             # A session's end is timed whole, the agent's own shell included.
-            for name, command in (("a commit", COMMIT), ("a session's end", bench.session_end)):
+            commands = {
+                "a commit": COMMIT,
+                "an agent's commit": BY_AGENT,
+                "a session's end": bench.session_end,
+            }
+            for name, command in commands.items():
                 for case in ("starting the worker", "worker running"):
-                    without = bench.time(bench.bare, *COMMIT) if command == COMMIT else 0
+                    without = bench.time(bench.bare, *command) if "git" in command else 0
                     times[f"added to {name}, {case}"].append(bench.time(bench.hooked, *command) - without)
                     time.sleep(0.2)
                 bench.wait_for_worker()
     python = statistics.median(times["python -c pass"])
-    print(f"{f'{rounds} rounds':<48}{'median':>10}{'90th pct':>11}{'of python':>11}")
+    print(f"{f'{rounds} rounds':<52}{'median':>10}{'90th pct':>11}{'of python':>11}")
     for name, values in times.items():
         median, high = statistics.median(values), statistics.quantiles(values, n=10)[-1]
-        print(f"{name:<48}{median:>7.1f} ms{high:>8.1f} ms{median / python:>11.2f}")
+        print(f"{name:<52}{median:>7.1f} ms{high:>8.1f} ms{median / python:>11.2f}")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,8 @@ class GitHooks:
         footprint.touch(path)
         if not self._in_git_dir:
             footprint.hide(path, self._repository.root)
-        hook_file.add(path, hook, sourced)
+        beside_store = path.parent.parent == self._repository.common_dir
+        hook_file.add(path, hook, git_lines(hook, beside_store), sourced)
         return Site(hook, path)
 
     def _by_hand(self, hook: str, path: Path, why: str) -> Site:

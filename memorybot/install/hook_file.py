@@ -13,7 +13,6 @@ from pathlib import Path
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.install import block
-from memorybot.install.script import git_lines
 
 _NEW = b"#!/bin/sh\n# A hook that memorybot created.\n"
 _SHELL = re.compile(rb"#![ \t]*\S*/(?:env[ \t]+)?(?:ba|da|k|z)?sh(?:[ \t][^\r\n]*)?\n")
@@ -33,7 +32,7 @@ def can_take_lines(path: Path, sourced: bool = False) -> bool:
     return sourced or (is_shell and os.access(path, os.X_OK))
 
 
-def add(path: Path, hook: str, sourced: bool = False) -> None:
+def add(path: Path, hook: str, lines: str, sourced: bool = False) -> None:
     kept = _kept(path, hook)
     content = read_file(path)
     chained = os.fsencode(kept.parent.name) in (block.inside(content) or b"")
@@ -45,7 +44,7 @@ def add(path: Path, hook: str, sourced: bool = False) -> None:
     top = len(_NEW) if content.startswith(_NEW) else 0
     if not top and content.startswith(b"#!"):
         top = content.find(b"\n") + 1 or len(content)
-    lines = git_lines(hook) + (_call(kept) if chained else "")
+    lines += _call(kept) if chained else ""
     write_file(path, block.between(content[:top], os.fsencode(lines), content[top:]), 0o755)
 
 

@@ -39,14 +39,18 @@ def _shipped() -> bytes:
     return (assets.folder("hooks") / _NAME).read_bytes()
 
 
-def git_command(hook: str) -> str:
-    """The same in every clone, and harmless where memorybot is not installed, so it may be committed."""
-    return f'/bin/sh "$(git rev-parse --git-common-dir)/memorybot/{_NAME}" {hook} 2>/dev/null || :'
+def git_command(hook: str, beside_store: bool = False) -> str:
+    """The same in every clone, and harmless where memorybot is not installed, so it may be committed.
+
+    A hook in git's own folder finds the store without asking git, which saves a process.
+    """
+    common_dir = "${0%/*}/.." if beside_store else "$(git rev-parse --git-common-dir)"
+    return f'/bin/sh "{common_dir}/memorybot/{_NAME}" {hook} 2>/dev/null || :'
 
 
-def git_lines(hook: str) -> str:
+def git_lines(hook: str, beside_store: bool = False) -> str:
     """For the top of a shell hook. They leave its arguments and its input as they were."""
-    call = git_command(hook)
+    call = git_command(hook, beside_store)
     if hook == "post-rewrite":
         call = (
             "memorybot_input=$(command -p cat)\n"
