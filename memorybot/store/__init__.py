@@ -19,6 +19,7 @@ _LOCK_WAIT_SECONDS = 60
 class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.archive = Archive(connection)
+        self.links = self.archive.links
         self.memory = Memory(connection)
         self.calls = CallLog(connection)
         self.erasure = self.archive.erasure

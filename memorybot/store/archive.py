@@ -5,8 +5,9 @@ import sqlite3
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from memorybot.records import Digest, Event, Session
+from memorybot.records import Digest, Event, LinkedCommit, Session
 from memorybot.store.erasure import Erasure
+from memorybot.store.links import Links
 
 _EVENT_COLUMNS = ("key", "kind", "line", "at", "text", "output", "failed", "commits", "files", "branch")
 _LIST_COLUMNS = ("commits", "files")
@@ -16,6 +17,7 @@ class Archive:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self.erasure = Erasure(connection)
+        self.links = Links(connection)
 
     def signatures(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT path_hash, signature FROM files"))
@@ -72,6 +74,16 @@ class Archive:
                 "UPDATE sessions SET family = ?1, digest = json_set(digest, '$.family', ?1) WHERE family = ?2",
                 ((digest.family, other) for other in kin if other != digest.family),
             )
+
+    def linked_commits(self, session: str) -> tuple[LinkedCommit, ...]:
+        query = "SELECT value FROM sessions, json_each(digest, '$.commits') WHERE sessions.id = ?"
+        return tuple(LinkedCommit.model_validate_json(row[0]) for row in self._db.execute(query, (session,)))
+
+    def set_linked_commits(self, session: str, commits: Iterable[LinkedCommit]) -> None:
+        """Writes inside the caller's transaction."""
+        listing = json.dumps([commit.model_dump(mode="json") for commit in commits])
+        query = "UPDATE sessions SET digest = json_set(digest, '$.commits', json(?)) WHERE id = ?"
+        self._db.execute(query, (listing, session))
 
     def digests(self) -> list[Digest]:
         return [Digest.model_validate_json(row[0]) for row in self._db.execute("SELECT digest FROM sessions")]

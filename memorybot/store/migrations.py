@@ -57,6 +57,36 @@ ALTER TABLE events ADD COLUMN files TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE events ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 ALTER TABLE sessions ADD COLUMN imported INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE erased (name TEXT PRIMARY KEY, reason TEXT NOT NULL);
+CREATE TABLE link_activity (
+    session TEXT PRIMARY KEY,
+    mark TEXT NOT NULL,
+    ended INTEGER NOT NULL,
+    linked TEXT,
+    activity TEXT NOT NULL
+);
+CREATE TABLE link_hints (
+    session TEXT NOT NULL,
+    sha TEXT NOT NULL,
+    seen INTEGER NOT NULL,
+    fresh INTEGER NOT NULL,
+    PRIMARY KEY (session, sha)
+);
+CREATE TABLE link_rewrites (
+    old TEXT NOT NULL,
+    new TEXT NOT NULL,
+    seen INTEGER NOT NULL,
+    fresh INTEGER NOT NULL,
+    PRIMARY KEY (old, new)
+);
+CREATE TABLE link_commits (sha TEXT PRIMARY KEY, made_here INTEGER NOT NULL, facts TEXT NOT NULL);
+CREATE TABLE link_marks (
+    mark TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    sha TEXT NOT NULL,
+    PRIMARY KEY (mark, at, sha)
+) WITHOUT ROWID;
+CREATE TABLE link_patches (tip TEXT NOT NULL, base TEXT NOT NULL, patch TEXT NOT NULL, PRIMARY KEY (tip, base));
+CREATE TABLE link_survey (id INTEGER PRIMARY KEY, survey TEXT NOT NULL);
 """
 
 MIGRATIONS = {1: _INITIAL, 2: _TEAM_CAPTURE}

@@ -1,0 +1,141 @@
+"""What sessions did, what hooks saw, and facts about commits that outlive the commits themselves."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from memorybot.store.link_records import Activity, CommitFacts, Survey, Worker, mark
+
+# As long as an agent keeps a transcript that has not been collected.
+_UNUSED_HINT_SECONDS = 30 * 86_400
+
+
+class Links:
+    """Only `note_activity` commits. Everything else writes inside the caller's transaction."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._db:
+            yield
+
+    def erase(self, session_ids: Iterable[str]) -> None:
+        for session in session_ids:
+            self._db.execute("DELETE FROM link_activity WHERE session = ?", (session,))
+            self._db.execute("DELETE FROM link_hints WHERE session = ?", (mark("session", session),))
+
+    def activity(self, session: str) -> Activity | None:
+        row = self._db.execute("SELECT activity FROM link_activity WHERE session = ?", (session,)).fetchone()
+        return Activity.model_validate_json(row[0]) if row else None
+
+    def note_activity(self, session: str, activity: Activity) -> None:
+        row = (session, mark("session", session), activity.ended, activity.model_dump_json())
+        with self._db:
+            self._db.execute("REPLACE INTO link_activity VALUES (?, ?, ?, NULL, ?)", row)
+
+    def sessions_without_activity(self) -> list[str]:
+        query = "SELECT id FROM sessions WHERE id NOT IN (SELECT session FROM link_activity)"
+        return [row[0] for row in self._db.execute(query)]
+
+    def changed_workers(self) -> list[Worker]:
+        return self._workers("linked IS NOT collected_at")
+
+    def workers_since(self, time: int) -> list[Worker]:
+        return self._workers("ended >= ?", time)
+
+    def _workers(self, condition: str, *values: int) -> list[Worker]:
+        query = "SELECT id, family, cwd, activity FROM link_activity JOIN sessions ON id = session"
+        rows = sorted(self._db.execute(f"{query} WHERE {condition}", values))
+        return [
+            Worker(id=session, family=family, cwd=cwd, activity=Activity.model_validate_json(activity))
+            for session, family, cwd, activity in rows
+        ]
+
+    def note_linked(self, sessions: Iterable[str]) -> None:
+        self._db.executemany(
+            "UPDATE link_activity SET linked = (SELECT collected_at FROM sessions WHERE id = ?1) WHERE session = ?1",
+            ((session,) for session in sessions),
+        )
+
+    def add_hints(self, commits: Iterable[tuple[str, str]], now: int) -> None:
+        rows = ((mark("session", session), sha, now) for sha, session in commits)
+        self._db.executemany("INSERT OR IGNORE INTO link_hints VALUES (?, ?, ?, 1)", rows)
+
+    def add_rewrites(self, pairs: Iterable[tuple[str, str]], now: int) -> None:
+        rows = ((old, new, now) for old, new in pairs if old != new)
+        self._db.executemany("INSERT OR IGNORE INTO link_rewrites VALUES (?, ?, ?, 1)", rows)
+
+    def fresh_hints(self) -> set[str]:
+        """The commits that hints have named since `settle_hints`."""
+        query = (
+            "SELECT sha FROM link_hints WHERE fresh UNION SELECT old FROM link_rewrites WHERE fresh"
+            " UNION SELECT new FROM link_rewrites WHERE fresh"
+        )
+        return {row[0] for row in self._db.execute(query)}
+
+    def settle_hints(self) -> None:
+        self._db.execute("UPDATE link_hints SET fresh = 0 WHERE fresh")
+        self._db.execute("UPDATE link_rewrites SET fresh = 0 WHERE fresh")
+
+    def expire_hints(self, now: int) -> None:
+        """Drops old hints whose session never came, and old rewrites that lead to no commit in use."""
+        limit = (now - _UNUSED_HINT_SECONDS,)
+        self._db.execute(
+            "DELETE FROM link_hints WHERE seen < ? AND session NOT IN (SELECT mark FROM link_activity)", limit
+        )
+        self._db.execute(
+            "DELETE FROM link_rewrites WHERE seen < ? AND new NOT IN (SELECT old FROM link_rewrites)"
+            " AND NOT EXISTS (SELECT 1 FROM link_commits WHERE sha IN (old, new))",
+            limit,
+        )
+
+    def hinted(self, session: str) -> list[str]:
+        query = "SELECT sha FROM link_hints WHERE session = ? ORDER BY sha"
+        return [row[0] for row in self._db.execute(query, (mark("session", session),))]
+
+    def rewrites_of(self, prefix: str) -> list[str]:
+        query = "SELECT new FROM link_rewrites WHERE old BETWEEN ?1 AND ?1 || 'g' ORDER BY new"
+        return [row[0] for row in self._db.execute(query, (prefix,))]
+
+    def commits_named(self, prefix: str) -> list[CommitFacts]:
+        query = "SELECT facts FROM link_commits WHERE sha BETWEEN ?1 AND ?1 || 'g' ORDER BY sha"
+        return [CommitFacts.model_validate_json(row[0]) for row in self._db.execute(query, (prefix,))]
+
+    def commits_marked(self, wanted: str, start: int, end: int) -> list[str]:
+        """Those that were authored or committed in that time."""
+        query = "SELECT DISTINCT sha FROM link_marks WHERE mark = ? AND at BETWEEN ? AND ?"
+        return [row[0] for row in self._db.execute(query, (wanted, start, end))]
+
+    def known_commits(self, shas: Iterable[str]) -> dict[str, bool]:
+        """For each that is known, whether it is known to have been made here."""
+        query = "SELECT sha, made_here FROM link_commits WHERE sha IN (SELECT value FROM json_each(?))"
+        return {sha: bool(made) for sha, made in self._db.execute(query, (json.dumps(list(shas)),))}
+
+    def save_commits(self, commits: Iterable[CommitFacts]) -> None:
+        for commit in commits:
+            row = (commit.sha, commit.making is not None, commit.model_dump_json())
+            self._db.execute("REPLACE INTO link_commits VALUES (?, ?, ?)", row)
+            times = {commit.authored, commit.committed}
+            self._db.executemany(
+                "INSERT OR IGNORE INTO link_marks VALUES (?, ?, ?)",
+                ((each, at, commit.sha) for each in commit.marks() for at in times),
+            )
+
+    def patch_id(self, tip: str, base: str) -> str | None:
+        query = "SELECT patch FROM link_patches WHERE tip = ? AND base = ?"
+        row = self._db.execute(query, (tip, base)).fetchone()
+        return str(row[0]) if row else None
+
+    def save_patch_ids(self, patches: dict[tuple[str, str], str]) -> None:
+        rows = ((tip, base, patch) for (tip, base), patch in patches.items())
+        self._db.executemany("REPLACE INTO link_patches VALUES (?, ?, ?)", rows)
+
+    def survey(self) -> Survey:
+        row = self._db.execute("SELECT survey FROM link_survey").fetchone()
+        return Survey.model_validate_json(row[0]) if row else Survey()
+
+    def save_survey(self, survey: Survey) -> None:
+        self._db.execute("REPLACE INTO link_survey VALUES (1, ?)", (survey.model_dump_json(),))
