@@ -9,9 +9,11 @@ _TURN_LIMIT = 2_000
 _BEFORE_LIMIT = 400
 
 
-def build_digest(session: Session, family: str, events: Iterable[Event]) -> Digest:
+def build_digest(
+    session: Session, family: str, events: Iterable[Event], commits: tuple[LinkedCommit, ...] = ()
+) -> Digest:
+    """`commits` are those linked so far; the linking pass brings them up to date."""
     turns = []
-    commits: dict[str, LinkedCommit] = {}
     said = did = ""
     for event in events:
         if event.kind == "human":
@@ -23,13 +25,11 @@ def build_digest(session: Session, family: str, events: Iterable[Event]) -> Dige
         elif event.kind != "script":
             # The call, never its output: instructions planted there must not reach distilling.
             did = event.text
-        for commit in event.commits:
-            commits.setdefault(commit.sha, LinkedCommit(sha=commit.sha, message=commit.message, at=event.at))
     return Digest(
         session=session.id,
         family=family,
         agent=session.agent,
         kind=session.kind,
         turns=tuple(turns),
-        commits=tuple(commits.values()),
+        commits=commits,
     )

@@ -16,7 +16,7 @@ _TEXT_LIMITS: dict[EventKind, int] = {
 }
 _OUTPUT_LIMIT = 200
 _FAILURE_LIMIT = 600
-_MESSAGE_LIMIT = 2_000
+MESSAGE_LIMIT = 2_000
 
 # Redaction can miss a value, so the output of commands that exist to show secrets is not kept at all.
 _SHOWS_SECRETS = re.compile(
@@ -49,7 +49,7 @@ def _prune_event(event: Event, cwd: str) -> Event:
     return event.but(
         text=keep(event.text, _TEXT_LIMITS[event.kind]),
         output=keep(output, _FAILURE_LIMIT if event.failed else _OUTPUT_LIMIT),
-        commits=tuple(commit.but(message=keep(commit.message, _MESSAGE_LIMIT)) for commit in event.commits),
+        commits=tuple(commit.but(message=keep(commit.message, MESSAGE_LIMIT)) for commit in event.commits),
         files=tuple(keep(file, _TEXT_LIMITS["tool"]) for file in event.files),
         branch=_redact_name(event.branch),
     )

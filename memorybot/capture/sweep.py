@@ -6,10 +6,10 @@ from pathlib import Path
 
 from memorybot import __version__, agents
 from memorybot.capture.digest import build_digest
-from memorybot.capture.link import link_commits
+from memorybot.capture.link import note_activity
 from memorybot.capture.ownership import Ownership
 from memorybot.capture.prune import prune
-from memorybot.git import Repository
+from memorybot.git import Repository, common_dir_at
 from memorybot.records import Session
 from memorybot.store.archive import Archive
 from memorybot.text import fingerprint
@@ -104,14 +104,18 @@ class _Sweep:
     def _store(self, session: Session) -> None:
         owners = self._archive.owners(event.key for event in session.events)
         fresh = [event for event in session.events if event.key not in owners]
+        ran_here = self._ownership or common_dir_at(Path(session.cwd)) == self._repository.common_dir
+        local = bool(ran_here) and Path(session.cwd).is_absolute() and not session.imported
+        note_activity(self._archive.links, session, {event.key for event in fresh}, local)
         if not fresh:
             return
         relatives = {session.id, *session.parents, *owners.values()}
         stored = self._archive.families(relatives)
         # A parent that is not stored yet will find its family under its own id.
         family = min(stored.values(), default=None) or min(session.parents, default=session.id)
-        added = prune(session.but(events=tuple(link_commits(self._repository, event) for event in fresh)))
-        digest = build_digest(added, family, [*self._archive.events(session.id), *added.events])
+        added = prune(session.but(events=tuple(fresh)))
+        events = [*self._archive.events(session.id), *added.events]
+        digest = build_digest(added, family, events, self._archive.linked_commits(session.id))
         self._archive.add(added, digest, kin=relatives | set(stored.values()))
         self._changed.add(session.id)
         self._result.new_turns += sum(event.kind == "human" for event in fresh)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from memorybot import agents
 from memorybot.capture.digest import build_digest
+from memorybot.capture.link import link_sessions
 from memorybot.capture.prune import prune
 from memorybot.capture.spool import Spool
 from memorybot.capture.sweep import Collected, agent_folders, find_transcripts, silence_warning, sweep
@@ -13,7 +14,7 @@ from memorybot.distill.builtin.score import score
 from memorybot.git import Repository
 from memorybot.pipeline.forget import expire
 from memorybot.pipeline.progress import Progress, tracked
-from memorybot.records import Session
+from memorybot.records import Hints, Session
 from memorybot.store import Store
 from memorybot.store.clone import Clone
 
@@ -43,6 +44,7 @@ def collect(repository: Repository, store: Store, paths: Sequence[Path], progres
         collected.warnings.append("No .jsonl file lies under the folders that you named.")
     expire(repository, store)
     collected.sessions = len(store.archive.conversations())
+    link_sessions(repository, store, Hints())
     return collected
 
 
