@@ -106,7 +106,8 @@ class _Sweep:
         fresh = [event for event in session.events if event.key not in owners]
         ran_here = self._ownership or common_dir_at(Path(session.cwd)) == self._repository.common_dir
         local = bool(ran_here) and Path(session.cwd).is_absolute() and not session.imported
-        note_activity(self._archive.links, session, {event.key for event in fresh}, local)
+        own = {event.key for event in session.events if owners.get(event.key, session.id) == session.id}
+        note_activity(self._archive.links, session, own, local)
         if not fresh:
             return
         relatives = {session.id, *session.parents, *owners.values()}

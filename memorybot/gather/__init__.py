@@ -34,7 +34,7 @@ def _turns(digest: Digest) -> Iterator[Evidence]:
 
 
 def _messages(digests: list[Digest]) -> Iterator[Evidence]:
-    """A message counts once, for the session that first wrote it, whoever amended it later.
+    """A message counts once, for the session that first wrote it, whoever amends or copies it later.
 
     An inferred link gives none: if the guess is wrong, the message and its real session would be two sightings.
     """
@@ -42,10 +42,13 @@ def _messages(digests: list[Digest]) -> Iterator[Evidence]:
     links.sort(key=lambda pair: (pair[0].at, -len(pair[0].became), pair[1].session))
     writers: dict[str, str] = {}
     for commit, digest in links:
-        if not commit.message or writers.get(commit.sha, digest.family) != digest.family:
+        words = commit.message.partition("(cherry picked from commit")[0].strip()
+        if not words or any(
+            writers.get(name, digest.family) != digest.family for name in (commit.sha, words)
+        ):
             continue
-        for sha in (commit.sha, *commit.became):
-            writers.setdefault(sha, digest.family)
+        for name in (commit.sha, words, *commit.became):
+            writers.setdefault(name, digest.family)
         origin = Origin(
             id=commit.sha,
             source=f"commit {commit.sha[:10]}, from {_name(digest)}",

@@ -12,6 +12,8 @@ def mark(kind: str, *parts: object) -> str:
 
 
 ANY_COMMIT = mark("commit")
+# One step with a wrong date must not make all of history recent.
+_LONGEST_SESSION = 180 * 86_400
 
 
 class Making(Record):
@@ -96,7 +98,7 @@ class Activity(Record):
 
     @property
     def began(self) -> int:
-        return self.spans[0][0]
+        return max(self.spans[0][0], self.ended - _LONGEST_SESSION)
 
     @property
     def ended(self) -> int:

@@ -17,8 +17,8 @@ _PULL_URL = re.compile(r"/(?:pull|merge_requests)/(\d{1,9})\b")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/")
 
 
-def note_activity(links: Links, session: Session, fresh: Container[str], local: bool) -> None:
-    """Adds the events whose keys are `fresh`. Adding one twice changes nothing."""
+def note_activity(links: Links, session: Session, own: Container[str], local: bool) -> None:
+    """Adds the events whose keys are `own`, and not a fork's copies. Adding one twice changes nothing."""
     stored = links.activity(session.id)
     before = stored or Activity()
     spans, calls, edits = list(before.spans), list(before.calls), list(before.edits)
@@ -26,7 +26,7 @@ def note_activity(links: Links, session: Session, fresh: Container[str], local: 
     previous = 0
     for event in session.events:
         at = int(event.at.timestamp())
-        if event.key in fresh:
+        if event.key in own:
             spans.append((at, at))
             calls += commit_calls(event, previous)
             edits += _edits(session, event)

@@ -95,14 +95,17 @@ class History:
         if not tips:
             return set()
         lines = [*tips, *(f"^{sha}" for sha in without)]
-        return set(self._run("rev-list", f"--max-age={max(since, 0)}", "--stdin", lines=lines).split())
+        options = ("--ignore-missing", f"--max-age={max(since, 0)}")
+        return set(self._run("rev-list", *options, "--stdin", lines=lines).split())
 
     def reflogs(self, refs: Collection[str]) -> dict[str, list[ReflogEntry]]:
         """The recent entries of each ref that has any, oldest first."""
         if not refs:
             return {}
         options = ("--no-show-signature", "--encoding=UTF-8", "--date=unix", f"--max-count={_REFLOG_ENTRIES}")
-        listing = self._run("log", "-g", *options, "--format=%H %gD %gs", "--stdin", "--", lines=refs)
+        listing = self._run(
+            "log", "-g", "--ignore-missing", *options, "--format=%H %gD %gs", "--stdin", "--", lines=refs
+        )
         logs: dict[str, list[ReflogEntry]] = {}
         for row in reversed(listing.split("\n")):
             if found := re.match(r"(\w+) (\S+)@\{(\d+)\} ?(.*)", row):

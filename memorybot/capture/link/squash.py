@@ -39,8 +39,7 @@ class Squashes:
 
     def _after(self, time: int, marks: Collection[str]) -> list[CommitFacts]:
         found = self._graph.marked(marks, time, time + SQUASH_HORIZON)
-        later = (each for each in found if each.committed >= time and not each.is_merge)
-        return list(later)
+        return [each for each in found if each.committed >= time and not each.is_merge]
 
     def _candidates(self, commit: CommitFacts, pulls: Collection[str]) -> Iterator[CommitFacts]:
         yield from self._signs(commit.sha)
@@ -48,6 +47,10 @@ class Squashes:
         for later in self._rest_of_branch(commit):
             yield from (each for each in self._signs(later.sha) if _touches(each, commit))
         yield from (each for each in self._after(commit.committed, pulls) if _covers(each, commit))
+        # A squash that is named after a branch's first commit holds the later ones too.
+        for earlier in self._branch_to(commit)[1:]:
+            named = (each for each in self._signs(earlier.sha) if each.committed >= commit.committed)
+            yield from (each for each in named if each.pull and commit.files.keys() <= each.files.keys())
 
     def _rest_of_branch(self, commit: CommitFacts) -> list[CommitFacts]:
         branch = [commit]
@@ -70,7 +73,9 @@ class Squashes:
             *(each for each in self._after(time, commit.subjects) if self._named_in(each, commit)),
         ]
         twins = [commit, *self._graph.twins(commit)]
-        return [each for each in signs or self._same_patch(commit) if each not in twins]
+        return [each for each in signs if each not in twins] or [
+            each for each in self._same_patch(commit) if each not in twins
+        ]
 
     def _named_in(self, squash: CommitFacts, commit: CommitFacts) -> bool:
         if commit.fixup:
@@ -97,13 +102,15 @@ class Squashes:
         files = sorted({path for each in branch for path in each.files})
         if not files or not branch[-1].parents:
             return []
+        merged = (sha for each in branch for sha in each.parents[1:] if sha in self._graph.settled)
+        base = next(merged, branch[-1].parents[0])
         alike = self._after(tip.committed, [mark("files", *files)])
         return [
             each
             for each in alike
             if each.sha in self._graph.settled
             and each.parents
-            and self._equal_patches((tip.sha, branch[-1].parents[0]), (each.sha, each.parents[0]))
+            and self._equal_patches((tip.sha, base), (each.sha, each.parents[0]))
         ]
 
     def _equal_patches(self, *ranges: tuple[str, str]) -> bool:

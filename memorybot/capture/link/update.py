@@ -25,11 +25,8 @@ def link_sessions(repository: Repository, store: Store, hints: Hints) -> None:
     """Keeps the hints, and brings every digest's commits up to date."""
     links, now = store.links, int(time.time())
     _keep(links, hints, now)
-    for session in links.sessions_without_activity():  # Stored by an earlier version.
-        events = tuple(store.archive.events(session))
-        note_activity(
-            links, Session(agent="", id=session, events=events), {each.key for each in events}, False
-        )
+    for session in links.sessions_without_activity():
+        _adopt(store, session)
 
     history = History(repository)
     surveyor = Surveyor(history, links)
@@ -56,6 +53,16 @@ def _keep(links: Links, hints: Hints, now: int) -> None:
     with links.transaction():
         links.add_hints((pair for pair in hints.commits if _FULL_ID.fullmatch(pair[0])), now)
         links.add_rewrites((pair for pair in hints.rewrites if all(map(_FULL_ID.fullmatch, pair))), now)
+
+
+def _adopt(store: Store, session: str) -> None:
+    """For a session from a store of format 1. Its commits were checked then, so they count as typed."""
+    events = tuple(
+        event.but(text="\n".join([event.text, *(commit.message for commit in event.commits)]))
+        for event in store.archive.events(session)
+    )
+    keys = {event.key for event in events}
+    note_activity(store.links, Session(agent="", id=session, events=events), keys, local=False)
 
 
 def _bears_since(links: Links, commit: CommitFacts) -> int:
