@@ -362,10 +362,15 @@ def test_a_guess_is_withdrawn_when_the_commits_maker_arrives_and_was_never_evide
     assert {each["source"].partition("session ")[2][:36] for each in proposal["evidence"]} == {maker.id}
 
 
-def test_a_session_shares_a_commit_that_another_made_of_its_edits(day):
-    editor = day.session().edit("a.py")
-    sha = day.session().commit("Commit what is there")
-    assert day.links(editor) == [("inferred", sha)]
+@pytest.mark.parametrize("cwd", [None, "/elsewhere/orchard"])
+def test_sessions_in_one_folder_share_a_commit_that_another_made_of_their_edits(day, cwd):
+    editors = [day.session(cwd=cwd).edit(f"{number}.py") for number in range(6)]
+    apart = day.session(cwd="/elsewhere/other").edit("0.py")
+    maker = day.session(cwd=cwd)
+    sha = maker.commit("Commit what is there")
+    for session in editors:
+        assert day.links(session, maker.path.parent) == [("inferred", sha)]
+    assert day.links(apart, apart.path) == []
 
 
 @pytest.mark.parametrize("detached", [False, True])

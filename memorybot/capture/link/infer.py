@@ -35,23 +35,19 @@ def guess(
     graph: Graph, activity: Activity, authors: Collection[str], lost_at: Collection[int]
 ) -> list[Guess]:
     """`authors` are known to be the session's person. At the times `lost_at` it made commits that are gone."""
-    if not activity.local and not authors:
-        authors = _likely_author(graph, activity, lost_at)
 
     def is_own(commit: CommitFacts) -> bool:
         return commit.author in authors or (activity.local and commit.making is not None)
 
-    found = _carriers(graph, activity, is_own, lost_at)
-    # The reflog shows that a commit came from the work tree that the agent edited. Without it, ask for more.
-    return [each for each in found if (activity.local and each.commit.making) or each.share >= 1 / 4]
+    return _carriers(graph, activity, is_own, lost_at)
 
 
-def _likely_author(graph: Graph, activity: Activity, lost_at: Collection[int]) -> set[str]:
+def likely_author(graph: Graph, activity: Activity) -> set[str]:
     """Whoever clearly leads in making commits that are mostly the session's edits, soon after them."""
     candidates = {each.author for edit in activity.edits for each in _holding(graph, edit, LONGEST_WAIT)}
 
     def weight(author: str) -> float:
-        found = _carriers(graph, activity, lambda commit: commit.author == author, lost_at)
+        found = _carriers(graph, activity, lambda commit: commit.author == author, ())
         return sum(len(each.files) / (1 + each.hours) for each in found if each.share >= 1 / 2)
 
     weights = {author: weight(author) for author in sorted(candidates)}

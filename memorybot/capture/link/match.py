@@ -1,12 +1,12 @@
 """Weighs the sessions' claims against each other: a weaker basis gets only what no stronger one explains."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from memorybot.capture.link.direct import Link, Witness
 from memorybot.capture.link.follow import Follower
-from memorybot.capture.link.graph import Graph
-from memorybot.capture.link.infer import Guess, guess, made_at
+from memorybot.capture.link.graph import DAY, Graph
+from memorybot.capture.link.infer import Guess, guess, likely_author, made_at
 from memorybot.store.link_records import Worker
 
 
@@ -15,7 +15,7 @@ class Matching:
 
     def __init__(self, graph: Graph, workers: Sequence[Worker], own_author: str) -> None:
         self._graph = graph
-        self._workers = workers
+        self._workers = {worker.id: worker for worker in workers}
         self._own_author = own_author
         follower = Follower(graph)
         self._witness = witness = Witness(graph, follower)
@@ -33,7 +33,7 @@ class Matching:
                 for link in witness.timed(each, self._authors[each.family], self._makers)
             ]
         )
-        self._add(self._inferred())
+        self._add(list(self._inferred()))
 
     def _add(self, found: list[tuple[Worker, Link]]) -> None:
         for worker, link in found:
@@ -43,32 +43,52 @@ class Matching:
                 if commit.authored == commit.committed or commit.sha != link.forms[0]:
                     self._authors[worker.family].add(commit.author)
 
-    def _inferred(self) -> list[tuple[Worker, Link]]:
+    def _inferred(self) -> Iterator[tuple[Worker, Link]]:
         guesses: dict[str, dict[str, Guess]] = defaultdict(dict)
-        for worker in self._workers:
-            authors = self._authors[worker.family] | ({self._own_author} if worker.activity.local else set())
-            lost = [link.at for link in self.links[worker.id] if not self._graph.known(link.told_by)]
-            for each in guess(self._graph, worker.activity, authors, lost):
-                guesses[each.commit.sha][worker.id] = each
-        local = {worker.id for worker in self._workers if worker.activity.local}
-        by_id = {worker.id: worker for worker in self._workers}
-        return [
-            (
-                by_id[session],
-                self._witness.link(by_id[session], each.commit, "inferred", made_at(each.commit)),
-            )
-            for rivals in guesses.values()
-            for session, each in rivals.items()
-            if (session in local or local.isdisjoint(rivals)) and self._stands(session, each, by_id)
-        ]
+        for worker in self._workers.values():
+            if worker.activity.edits:
+                lost = [link.at for link in self.links[worker.id] if not self._graph.known(link.told_by)]
+                for each in guess(self._graph, worker.activity, self._person(worker), lost):
+                    guesses[each.commit.sha][worker.id] = each
+        for rivals in guesses.values():
+            for session, each in rivals.items():
+                worker = self._workers[session]
+                if self._is_supported(worker, rivals) and self._may_share(worker, each):
+                    yield worker, self._witness.link(worker, each.commit, "inferred", made_at(each.commit))
 
-    def _stands(self, session: str, guessed: Guess, workers: dict[str, Worker]) -> bool:
-        """Another session's commit is shared only if half of it is this one's edits, to files the other left alone."""
+    def _person(self, worker: Worker) -> set[str]:
+        """The addresses that a session's person commits under. Sessions in one folder are one person's."""
+        if worker.activity.local:
+            return self._authors[worker.family] | {self._own_author}
+        start, end = worker.activity.began - DAY, worker.activity.ended + DAY
+        nearby = [
+            each
+            for each in self._workers.values()
+            if each.cwd == worker.cwd and each.activity.began <= end and each.activity.ended >= start
+        ]
+        return (
+            self._authors[worker.family]
+            or {author for each in nearby for author in self._authors[each.family]}
+            or likely_author(self._graph, worker.activity)
+        )
+
+    def _is_supported(self, worker: Worker, rivals: dict[str, Guess]) -> bool:
+        """Without the reflog's word, a fair part of the commit must be edits made in the session's folder."""
+        commit = rivals[worker.id].commit
+        others = [self._workers[session] for session in rivals]
+        if worker.activity.local and commit.making:
+            return True
+        if not worker.activity.local and any(each.activity.local for each in others):
+            return False
+        files = {file for each in others if each.cwd == worker.cwd for file in rivals[each.id].files}
+        return 4 * len(files) >= len(commit.files)
+
+    def _may_share(self, worker: Worker, guessed: Guess) -> bool:
+        """Another session's commit, only if that took up this one's edits to files that it left alone itself."""
         commit = guessed.commit
         forms = [commit] if commit.making else [commit, *self._graph.twins(commit)]
-        makers = {maker for form in forms for maker in self._makers.get(form.sha, ())}
-        if not makers:
-            return True
-        edits = (edit for maker in makers for edit in workers[maker].activity.edits)
-        theirs = {path for edit in edits if edit.at <= commit.committed for path in edit.paths}
-        return session not in makers and 2 * len(guessed.files - theirs) >= len(commit.files)
+        makers = [self._workers[maker] for form in forms for maker in self._makers.get(form.sha, ())]
+        if any(maker.id == worker.id or maker.cwd != worker.cwd for maker in makers):
+            return False
+        edits = (edit for maker in makers for edit in maker.activity.edits if edit.at <= commit.committed)
+        return bool(guessed.files.difference(*(edit.paths for edit in edits)))
