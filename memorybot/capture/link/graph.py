@@ -19,6 +19,7 @@ class Graph:
         self.live = live
         self.settled = settled
         self.named = cache(links.commits_named)
+        self._twins: dict[str, list[CommitFacts]] = {}
 
     def get(self, sha: str) -> CommitFacts | None:
         return next((each for each in self.named(sha) if each.sha == sha), None)
@@ -53,6 +54,11 @@ class Graph:
 
     def twins(self, commit: CommitFacts) -> list[CommitFacts]:
         """Its other forms, by the author and date that a rewrite keeps. A script can commit twice in a second."""
+        if commit.sha not in self._twins:
+            self._twins[commit.sha] = self._find_twins(commit)
+        return self._twins[commit.sha]
+
+    def _find_twins(self, commit: CommitFacts) -> list[CommitFacts]:
         same_second = self.marked([commit.authorship], commit.authored, commit.authored)
         others = [each for each in same_second if each.sha != commit.sha and not self.in_line(commit, each)]
         subjects = [each.subjects for each in same_second if each is commit or each not in others]
