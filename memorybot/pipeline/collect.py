@@ -14,7 +14,7 @@ from memorybot.distill.builtin.score import score
 from memorybot.git import Repository
 from memorybot.pipeline.forget import expire
 from memorybot.pipeline.progress import Progress, tracked
-from memorybot.records import Hints, Session
+from memorybot.records import Session
 from memorybot.store import Store
 from memorybot.store.clone import Clone
 
@@ -42,9 +42,9 @@ def collect(repository: Repository, store: Store, paths: Sequence[Path], progres
     collected = sweep(repository, store.archive, tracked(files, "collect", progress), named=bool(paths))
     if paths and not files:
         collected.warnings.append("No .jsonl file lies under the folders that you named.")
+    link_sessions(repository, store, hints)
     expire(repository, store)
     collected.sessions = len(store.archive.conversations())
-    link_sessions(repository, store, Hints())
     return collected
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 from memorybot.records import Session
+from memorybot.store.links import Links
 from memorybot.text import fingerprint
 
 # A "tombstone" is a session that its owner forgot here, and an "obeyed" one was forgotten in another clone.
@@ -68,6 +69,7 @@ class Erasure:
             self._db.execute(f"DELETE FROM progress WHERE evidence IN {_LISTED}", (json.dumps(keys),))
             self._db.execute(f"DELETE FROM events WHERE session IN {_LISTED}", listed)
             self._db.execute(f"DELETE FROM sessions WHERE id IN {_LISTED}", listed)
+            Links(self._db).erase(sessions)
 
     def erase_model_texts(self, before: datetime) -> None:
         """A request mixes many sessions, so it goes whole. Its cost stays on record."""
