@@ -32,7 +32,7 @@ _INHERITED = (
 )
 _USERINFO = re.compile(r"(?<=://)[^/@\s]+@")
 # Every way in which git, ssh or a credential manager would ask a person.
-_NO_PROMPTS = {
+NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
     "SSH_ASKPASS": "",
@@ -40,6 +40,8 @@ _NO_PROMPTS = {
     "GCM_INTERACTIVE": "never",
     "GCM_GUI_PROMPT": "false",
 }
+# A partial clone must not fetch. Git before 2.45 may not know the first, and the second allows no protocol.
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _NETWORK_SECONDS = 120
 
 
@@ -113,7 +115,7 @@ class Repository:
             process = subprocess.Popen(
                 ["git", *options, *arguments],
                 cwd=self.root,
-                env=os.environ | _NO_PROMPTS | {"LC_ALL": "C"} | (env or {}),
+                env=os.environ | NO_PROMPTS | {"LC_ALL": "C"} | (env or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=complaint,
@@ -173,7 +175,10 @@ class Repository:
         target = path.resolve()
         if not target.is_relative_to(self.root) or common_dir_at(target.parent) != self.common_dir:
             return False
-        return not self.run("ls-files", "--", str(target), env={"GIT_LITERAL_PATHSPECS": "1"})
+        return not self.is_tracked(target)
+
+    def is_tracked(self, path: Path) -> bool:
+        return bool(self.run("ls-files", "--", str(path), env={"GIT_LITERAL_PATHSPECS": "1"}))
 
     def config_scope(self, name: str) -> str | None:
         """Where a setting comes from: `local`, `global` and so on."""
@@ -233,9 +238,9 @@ class Repository:
         except ValueError:
             return None
 
-    def read(self, commit: str, path: str) -> bytes | None:
+    def read(self, commit: str, path: str, env: dict[str, str] | None = None) -> bytes | None:
         try:
-            return self._execute(("cat-file", "blob", f"{commit}:{path}"), b"", {})
+            return self._execute(("cat-file", "blob", f"{commit}:{path}"), b"", env or {})
         except GitError:
             return None
 

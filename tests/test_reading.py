@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from tests.support.project import cli, cli_json
-from tests.support.transcripts import DENIAL
+from tests.support.transcripts import DENIAL, mangle
 
 
 def inspect(transcript, data=None):
@@ -189,22 +189,12 @@ def test_a_file_of_another_kind_is_named_and_the_rest_is_read(project, tmp_path)
     assert "Skipped notes.jsonl" in cli("inspect", other, code=1).stderr
 
 
-def _mangle(value, chance):
-    if chance.random() < 0.12:
-        return chance.choice(
-            [None, 7, True, [], {}, "", "\0", [[]], [{"text": 1}], {"type": []}, "0001-01-01T00:00+09"]
-        )
-    if isinstance(value, dict):
-        return {key: _mangle(each, chance) for key, each in value.items()}
-    return [_mangle(each, chance) for each in value] if isinstance(value, list) else value
-
-
 def test_fields_of_the_wrong_type_never_lose_the_rest_of_a_session(project):
     chance = random.Random(1)
     for _ in range(60):
         for session in (project.claude().queued("x"), project.codex().paginated("x")):
             session.human("one").shell("git commit", "[main abc1234] One").human("two").shell("ls", "a")
-            session.rows[1:] = [_mangle(row, chance) for row in session.rows[1:]]
+            session.rows[1:] = [mangle(row, chance) for row in session.rows[1:]]
             session.raw(b"[" * 5000 + b"\n").human("the last word").save()
     project.run()
     assert project.sql("SELECT count(*) FROM events WHERE text = 'the last word'") == [(120,)]

@@ -149,7 +149,7 @@ def test_a_commit_message_closes_no_issue_and_pings_nobody(project):
 
 
 def test_with_nothing_to_propose_it_says_why(project):
-    assert "no Claude Code or Codex session" in project.cli("run").stdout
+    assert "no agent session" in project.cli("run").stdout
     project.say("fix the parser")
     assert "no message stated a standing rule" in project.cli("run").stdout
     assert "nothing new" in project.cli("run").stdout

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from memorybot.agents import AGENTS
 from tests.support.hooks import count_workers, end_session, hold_events, spooled, try_git, use_python
 from tests.support.secrets import GITHUB_TOKEN
 
@@ -137,6 +138,26 @@ def test_the_session_id_in_the_environment_links_a_commit_that_the_transcript_do
         project.git("rev-parse", "HEAD"),
         [first],
     )
+
+
+@pytest.mark.parametrize("place", ["branch", "detached", "packed", "worktree"])
+def test_each_agents_session_id_is_noted_with_the_commit(project, tmp_path, place):
+    names = [name for agent in AGENTS for name in agent.SESSION_VARIABLES]
+    hold_events(project.state)
+    if place == "worktree":
+        project.git("worktree", "add", "-q", str(tmp_path / "linked"))
+        project.root = tmp_path / "linked"
+    elif place == "detached":
+        project.git("switch", "--detach")
+    elif place == "packed":
+        hook = project.root / ".git/hooks/post-commit"
+        hook.write_text(hook.read_text().replace("\n", "\ngit pack-refs --all\n", 1))
+    commit(project, env=os.environ | {name: name for name in names})
+    assert (project.state / "events").read_text().split() == [
+        "post-commit",
+        project.git("rev-parse", "HEAD"),
+        *names,
+    ]
 
 
 def test_a_hook_survives_a_missing_python_and_an_unwritable_spool(project):

@@ -1,37 +1,12 @@
 """One module an agent: where its transcripts lie, and how to read them."""
 
-from collections.abc import Iterator
-from contextlib import closing
-from datetime import UTC, datetime
-from itertools import islice
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from memorybot.agents import claude_code, codex
+from memorybot.agents import aider, claude_code, codex, copilot_cli, cursor, gemini_cli, opencode, pi
 from memorybot.agents.end_hook import EndHook
-from memorybot.agents.jsonl import JsonLines, Row, UnreadableError
-from memorybot.agents.timeline import Timeline, Whereabouts
-from memorybot.records import Session
-from memorybot.text import fingerprint
-
-__all__ = [
-    "AGENTS",
-    "Agent",
-    "NoConversationError",
-    "UnreadableError",
-    "Whereabouts",
-    "locate",
-    "read",
-    "transcripts_in",
-]
-
-_OPENING_ROWS = 1000
-
-
-class NoConversationError(UnreadableError):
-    def __init__(self, damaged: bool) -> None:
-        super().__init__("it holds no Claude Code or Codex conversation in JSON Lines")
-        self.damaged = damaged
+from memorybot.agents.source import Clue, Source, Transcript
 
 
 class Agent(Protocol):
@@ -40,53 +15,27 @@ class Agent(Protocol):
     PROGRAM: str
     # Those of the environment that move its files.
     VARIABLES: tuple[str, ...]
+    # Those that hold the session's id in the shell commands that it runs.
+    SESSION_VARIABLES: tuple[str, ...]
     END_HOOK: EndHook | None
 
     def home(self) -> Path:
         """The agent's own folder, which exists once it has run on this machine."""
 
-    def folders(self) -> list[Path]:
-        """Where the agent keeps transcripts, for all repositories."""
+    def folders(self, worktrees: Sequence[Path]) -> list[Path]:
+        """The folders or files that would hold these worktrees' sessions, perhaps among others'."""
 
-    def whereabouts(self, row: Row) -> Whereabouts | None:
-        """Where the session ran, or None if this row is not recognisably this agent's."""
+    def files(self, folder: Path) -> Iterable[Path]:
+        """The transcripts in one of those folders. It opens none."""
 
-    def read(self, rows: Iterator[tuple[int, Row]], timeline: Timeline) -> Session:
-        """Adds the conversation to the timeline, and returns the session's other facts."""
+    def filed_under(self, source: Source) -> str:
+        """Where a file's sessions ran, as far as that shows without knowing its format; else empty."""
 
+    def recognises(self, clue: Clue) -> bool:
+        """Whether the clue is from one of this agent's formats."""
 
-AGENTS: tuple[Agent, ...] = (claude_code, codex)
-
-
-def transcripts_in(folder: Path) -> list[Path]:
-    found = folder.rglob("*.jsonl*")
-    return sorted(path for path in found if path.name.endswith((".jsonl", ".jsonl.zst")) and path.is_file())
+    def transcripts(self, source: Source, clue: Clue) -> Iterable[Transcript]:
+        """The sessions in a source that it recognised by this clue. Read each before taking the next."""
 
 
-def _identify(path: Path) -> tuple[Agent, Whereabouts]:
-    """Tells the format by content, from the file's opening rows."""
-    lines = JsonLines(path)
-    with closing(lines.rows()) as rows:
-        for _, row in islice(rows, _OPENING_ROWS):
-            for agent in AGENTS:
-                if place := agent.whereabouts(row):
-                    return agent, place
-    raise NoConversationError(damaged=lines.skipped > 0)
-
-
-def locate(path: Path) -> Whereabouts:
-    return _identify(path)[1]
-
-
-def read(path: Path) -> Session:
-    """The whole session, not yet redacted."""
-    agent, _ = _identify(path)
-    lines = JsonLines(path)
-    timeline = Timeline(datetime.fromtimestamp(path.stat().st_mtime, UTC))
-    session = agent.read(lines.rows(), timeline)
-    events = timeline.events()
-    return session.but(
-        id=session.id or (events[0].key if events else fingerprint(path)),
-        events=events,
-        skipped_lines=lines.skipped,
-    )
+AGENTS: tuple[Agent, ...] = (claude_code, codex, gemini_cli, cursor, copilot_cli, opencode, aider, pi)

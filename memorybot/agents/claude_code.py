@@ -1,11 +1,15 @@
 """Claude Code: one file a session, under a folder for each working directory."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from memorybot.agents.end_hook import EndHook, SettingsHook
-from memorybot.agents.jsonl import Row, as_name, as_row, as_rows, text_parts
-from memorybot.agents.timeline import Timeline, Whereabouts
+from memorybot.agents.jsonl import Row, Rows, as_name, as_row, as_rows, one_session, text_parts
+from memorybot.agents.places import json_lines_under, worktree_named
+from memorybot.agents.source import Clue, Source, Transcript, Whereabouts
+from memorybot.agents.timeline import Timeline
+from memorybot.agents.tools import typed_answers
 from memorybot.config import variable
 from memorybot.records import Session, SessionKind
 
@@ -13,6 +17,7 @@ NAME = "claude-code"
 TITLE = "Claude Code"
 PROGRAM = "claude"
 VARIABLES: tuple[str, ...] = ("CLAUDE_CONFIG_DIR",)
+SESSION_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ID",)
 END_HOOK: EndHook | None = SettingsHook(".claude/settings.local.json", "settings.json", ("SessionEnd",))
 
 _CONVERSATION = ("user", "assistant", "attachment")
@@ -28,18 +33,28 @@ def home() -> Path:
     return Path(variable("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
 
 
-def folders() -> list[Path]:
+def folders(worktrees: Sequence[Path]) -> list[Path]:
     older = [] if variable("CLAUDE_CONFIG_DIR") else [Path.home() / ".config" / "claude" / "projects"]
     return [home() / "projects", *older]
 
 
-def whereabouts(row: Row) -> Whereabouts | None:
-    if row.get("type") in _CONVERSATION and ("sessionId" in row or "uuid" in row):
-        return Whereabouts(as_name(row.get("cwd")))
-    return None
+def files(folder: Path) -> Iterable[Path]:
+    return json_lines_under(folder)
 
 
-def read(rows: Iterator[tuple[int, Row]], timeline: Timeline) -> Session:
+def filed_under(source: Source) -> str:
+    return worktree_named(source.path.parent.name, source, lambda path: re.sub("[^A-Za-z0-9]", "-", path))
+
+
+def recognises(clue: Clue) -> bool:
+    return clue.row.get("type") in _CONVERSATION and ("sessionId" in clue.row or "uuid" in clue.row)
+
+
+def transcripts(source: Source, clue: Clue) -> Iterable[Transcript]:
+    return one_session(source, Whereabouts(as_name(clue.row.get("cwd"))), _read)
+
+
+def _read(rows: Rows, timeline: Timeline) -> Session:
     reader = _Reader(timeline)
     for line, row in rows:
         reader.take(line, row)
@@ -112,7 +127,7 @@ class _Reader:
             typed = output.partition("the user said:\n")[2].partition(_DENIAL_FOOTER)[0]
             output = "Denied by the user."
         elif call.startswith("AskUserQuestion"):
-            typed = _typed_answers(details)
+            typed = typed_answers(details.get("questions"), as_row(details.get("answers")).values())
         if command:
             commit = as_row(as_row(details.get("gitOperation")).get("commit"))
             self._timeline.command(identity + call_id, command, output, failed, as_name(commit.get("sha")))
@@ -159,13 +174,3 @@ def _is_from_person(row: Row) -> bool:
         and as_row(row.get("origin")).get("kind", "human") == "human"
         and row.get("promptSource") != "system"
     )
-
-
-def _typed_answers(details: Row) -> str:
-    """Answers to the agent's questions, less the options that the agent wrote itself."""
-    options = (
-        option for each in as_rows(details.get("questions")) for option in as_rows(each.get("options"))
-    )
-    labels = [as_name(option.get("label")) for option in options]
-    answers = (as_name(answer) for answer in as_row(details.get("answers")).values())
-    return "\n".join(answer for answer in answers if not any(label and label in answer for label in labels))

@@ -3,12 +3,15 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from memorybot.agents.end_hook import EndHook, SettingsHook
-from memorybot.agents.jsonl import Row, as_name, as_row, text_parts
-from memorybot.agents.timeline import Timeline, Whereabouts
+from memorybot.agents.jsonl import Row, Rows, as_name, as_row, one_session, text_parts
+from memorybot.agents.places import json_lines_under, worktree_mentioned
+from memorybot.agents.source import Clue, Source, Transcript, Whereabouts
+from memorybot.agents.timeline import Timeline
+from memorybot.agents.tools import PATCHED_FILE
 from memorybot.config import variable
 from memorybot.records import Session, SessionKind
 
@@ -16,6 +19,7 @@ NAME = "codex"
 TITLE = "Codex"
 PROGRAM = "codex"
 VARIABLES: tuple[str, ...] = ("CODEX_HOME",)
+SESSION_VARIABLES: tuple[str, ...] = ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
 # Older versions have no SessionEnd, and Stop ends every turn.
 END_HOOK: EndHook | None = SettingsHook(
     ".codex/hooks.json",
@@ -29,7 +33,6 @@ _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 # These return more output of a command that is still running.
 _POLLS = ("wait", "write_stdin")
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?: ?("(?:[^"\\\n]|\\.)*+")""")
-_PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
 _FAILURE = re.compile(
     r"^(?:(?:Process exited with code|Exit code:) -?[1-9]|Script failed|(?:exec command|patch) rejected)",
     re.MULTILINE,
@@ -40,20 +43,29 @@ def home() -> Path:
     return Path(variable("CODEX_HOME") or "~/.codex").expanduser()
 
 
-def folders() -> list[Path]:
+def folders(worktrees: Sequence[Path]) -> list[Path]:
     return [home() / "sessions", home() / "archived_sessions"]
 
 
-def whereabouts(row: Row) -> Whereabouts | None:
-    if row.get("type") in ("session_meta", "turn_context", "event_msg") and "payload" in row:
-        payload = as_row(row["payload"])
-        return Whereabouts(
-            as_name(payload.get("cwd")), as_name(as_row(payload.get("git")).get("repository_url"))
-        )
-    return None
+def files(folder: Path) -> Iterable[Path]:
+    return json_lines_under(folder)
 
 
-def read(rows: Iterator[tuple[int, Row]], timeline: Timeline) -> Session:
+def filed_under(source: Source) -> str:
+    return worktree_mentioned(source)
+
+
+def recognises(clue: Clue) -> bool:
+    return clue.row.get("type") in ("session_meta", "turn_context", "event_msg") and "payload" in clue.row
+
+
+def transcripts(source: Source, clue: Clue) -> Iterable[Transcript]:
+    payload = as_row(clue.row["payload"])
+    remote = as_name(as_row(payload.get("git")).get("repository_url"))
+    return one_session(source, Whereabouts(as_name(payload.get("cwd")), remote), _read)
+
+
+def _read(rows: Rows, timeline: Timeline) -> Session:
     reader = _Reader(timeline)
     for line, row in rows:
         timeline.move_to(line, row.get("timestamp"))
@@ -129,7 +141,7 @@ class _Reader:
         if not command and (name in _POLLS or "tools.write_stdin(" in source):
             command = self._last_command
         self._last_command = command or self._last_command
-        patched = _PATCHED_FILE.findall(source)
+        patched = PATCHED_FILE.findall(source)
         self._calls[as_name(payload.get("call_id"))] = (" ".join([name, *patched]), command, patched)
 
     def _take_output(self, payload: Row) -> None:

@@ -1,63 +1,60 @@
 """Reads JSON Lines as agents really write them: any line length, some lines broken, the last unfinished."""
 
-import io
 import json
-from collections.abc import Generator, Iterator
-from pathlib import Path
-from typing import Any
+import re
+from collections.abc import Callable, Generator, Iterator
 
 import orjson
-import zstandard
 
-from memorybot.text import encoding_of, printable
+from memorybot.agents.source import Row as Row
+from memorybot.agents.source import Source, Transcript, Whereabouts
+from memorybot.agents.timeline import Timeline
+from memorybot.records import Session
+from memorybot.text import printable
 
-Row = dict[str, Any]
+Rows = Iterator[tuple[int, Row]]
 
-_ZSTANDARD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BOM = "\ufeff".encode()
-
-
-class UnreadableError(Exception):
-    """The file as a whole cannot be read; the message says why."""
+_INDENTED_DOCUMENT = re.compile(r"\s*+\{[ \t\r]*+\n")
 
 
 class JsonLines:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, source: Source) -> None:
+        self._source = source
         self.skipped = 0
 
     def rows(self) -> Generator[tuple[int, Row]]:
-        """Each object with its 1-based line number."""
-        try:
-            for number, line in enumerate(self._lines(), 1):
-                row = _decode(line)
-                if isinstance(row, dict):
-                    yield number, row
-                # A last line without its newline is still being written.
-                elif line.endswith(b"\n") and line.removeprefix(_BOM).strip():
-                    self.skipped += 1
-        except OSError as error:
-            raise UnreadableError(error.strerror or "it cannot be opened") from error
-        except zstandard.ZstdError as error:
-            raise UnreadableError("its compression is damaged") from error
-
-    def _lines(self) -> Iterator[bytes]:
-        # Only \n ends a line: U+2028 and its kin occur raw inside strings.
-        with self._path.open("rb") as file:
-            start = file.read(4)
-            file.seek(0)
-            if start == _ZSTANDARD_MAGIC:
-                yield from io.BufferedReader(
-                    zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-                )
-            elif (encoding := encoding_of(start)) != "utf-8":
-                text = io.TextIOWrapper(file, encoding, errors="replace", newline="\n")
-                yield from (line.encode() for line in text)
-            else:
-                yield from file
+        """Each object with its 1-based line number. A file that is one indented document is one row."""
+        if _INDENTED_DOCUMENT.match(self._source.start) and (whole := document(self._source)):
+            yield 1, whole
+            return
+        for number, line in enumerate(self._source.lines(), 1):
+            row = decode(line)
+            if isinstance(row, dict):
+                yield number, row
+            # A last line without its newline is still being written.
+            elif line.endswith(b"\n") and line.removeprefix(_BOM).strip():
+                self.skipped += 1
 
 
-def _decode(line: bytes) -> object:
+def one_session(
+    source: Source, place: Whereabouts, read: Callable[[Rows, Timeline], Session]
+) -> list[Transcript]:
+    """For a file that holds one session. `read` fills the timeline, and returns the session's other facts."""
+
+    def whole() -> Session:
+        lines, timeline = JsonLines(source), Timeline(source.modified)
+        facts = read(lines.rows(), timeline)
+        return timeline.session(facts.but(cwd=facts.cwd or place.cwd or ""), lines.skipped)
+
+    return [Transcript(place, whole)]
+
+
+def document(source: Source) -> Row:
+    return as_row(decode(b"".join(source.lines())))
+
+
+def decode(line: bytes) -> object:
     try:
         return orjson.loads(line)
     except orjson.JSONDecodeError:
@@ -87,3 +84,7 @@ def text_parts(content: object) -> list[str]:
     if isinstance(content, str):
         return [content]
     return [block["text"] for block in as_rows(content) if isinstance(block.get("text"), str)]
+
+
+def text_of(content: object) -> str:
+    return "\n".join(text_parts(content))

@@ -2,11 +2,17 @@
 
 import re
 
-_WRAPPER = re.compile(
-    r"<(system[-_](?:reminder|instruction)|ide_(?:opened_file|selection|diagnostics)"
+
+def wrappers(names: str) -> re.Pattern[str]:
+    """Finds the opening tags whose name matches this expression."""
+    return re.compile(rf"<({names})(?: [^<>]{{0,500}})?>")
+
+
+_WRAPPER = wrappers(
+    r"system[-_](?:reminder|instruction)|ide_(?:opened_file|selection|diagnostics)"
     r"|local-command-(?:stdout|stderr|caveat)|bash-(?:input|stdout|stderr)|task-notification|teammate-message"
     r"|user-prompt-submit-hook|environment_context|user_instructions|subagent_notification|turn_aborted"
-    r"|recommended_plugins|heartbeat)(?: [^<>]{0,500})?>"
+    r"|recommended_plugins|heartbeat"
 )
 _MACHINE_OPENINGS = (
     "# AGENTS.md instructions",
@@ -30,7 +36,7 @@ _EDITOR_PREAMBLE_END = "## My request for Codex:"
 def human_words(text: str) -> str:
     if text.lstrip().startswith(_MACHINE_OPENINGS):  # A notification has more machine text after its tag.
         return ""
-    text = _INTERRUPT.sub("", _without_wrappers(text)).strip()
+    text = _INTERRUPT.sub("", without_wrappers(text, _WRAPPER)).strip()
     if text.startswith(_MACHINE_OPENINGS):
         return ""
     if text.startswith(("<command-name>", "<command-message>")):
@@ -38,11 +44,11 @@ def human_words(text: str) -> str:
     return text.rpartition(_EDITOR_PREAMBLE_END)[2].strip()
 
 
-def _without_wrappers(text: str) -> str:
+def without_wrappers(text: str, wrapper: re.Pattern[str]) -> str:
     kept = []
     position = 0
     unclosed = set()
-    while opening := _WRAPPER.search(text, position):
+    while opening := wrapper.search(text, position):
         closing = f"</{opening[1]}>"
         end = -1 if closing in unclosed else text.find(closing, opening.end())
         if end >= 0:

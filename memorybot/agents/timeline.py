@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from memorybot.agents.machine_text import human_words
-from memorybot.records import Commit, Event, EventKind
+from memorybot.records import Commit, Event, EventKind, Session
 from memorybot.text import cut_middle, fingerprint
 
 # These bound memory while reading. What is stored is cut shorter, after redaction.
 _TEXT_LIMIT = 40_000
 _OUTPUT_LIMIT = 4_000
+_UUID_DIGITS = 32
+# A smaller number is in some other unit, and would date the turn to 1970.
+_LEAST_MILLISECONDS = 10**11
 
 _COMMITTING = re.compile(r"\bgit\b[^\n|;&]{0,200}\b(?:commit|cherry-pick|revert|rebase|merge)\b")
 _COMMIT_LINE = re.compile(
@@ -19,10 +21,9 @@ _COMMIT_LINE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Whereabouts:
-    cwd: str
-    remote: str = ""
+def unique(identity: str, session: str) -> str:
+    """An id as long as a UUID stays the same in forks. A shorter one may recur in other sessions."""
+    return identity if len(identity) >= _UUID_DIGITS else f"{session}:{identity}"
 
 
 class Timeline:
@@ -33,12 +34,15 @@ class Timeline:
         self.branch = ""
 
     def move_to(self, line: int, timestamp: object) -> None:
-        """A row without a usable time takes that of the row before."""
+        """The time is ISO text or Unix milliseconds. A row without one takes that of the row before."""
         self._line = line
         try:
-            at = datetime.fromisoformat(timestamp) if isinstance(timestamp, str) else self._at
-            self._at = at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
-        except (ValueError, OverflowError):
+            if isinstance(timestamp, str):
+                at = datetime.fromisoformat(timestamp)
+                self._at = at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+            elif isinstance(timestamp, int | float) and timestamp > _LEAST_MILLISECONDS:
+                self._at = datetime.fromtimestamp(timestamp / 1000, UTC)
+        except (ValueError, OverflowError, OSError):
             pass
 
     def human(self, identity: str, text: str, headless: bool = False) -> None:
@@ -55,6 +59,10 @@ class Timeline:
             found[sha] = ""
         commits = tuple(Commit(sha=each, message=subject.strip()) for each, subject in found.items())
         self._add("command", identity, command, output, failed, commits)
+
+    def commit(self, identity: str, sha: str, subject: str) -> None:
+        """One that the agent made itself, and not through a shell."""
+        self._add("command", identity, f"Commit {sha} {subject}", commits=(Commit(sha=sha, message=subject),))
 
     def tool(self, identity: str, call: str, output: str, failed: bool, changed: Iterable[str] = ()) -> None:
         """What a tool read or wrote is in the repository already, so only a failure's output is kept."""
@@ -87,5 +95,9 @@ class Timeline:
                 branch=self.branch,
             )
 
-    def events(self) -> tuple[Event, ...]:
-        return tuple(self._events.values())
+    def session(self, facts: Session, skipped_lines: int = 0) -> Session:
+        return facts.but(
+            id=facts.id or next(iter(self._events), ""),
+            events=tuple(self._events.values()),
+            skipped_lines=facts.skipped_lines + skipped_lines,
+        )

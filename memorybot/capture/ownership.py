@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from memorybot.agents import Whereabouts
+from memorybot.agents.source import Whereabouts
 from memorybot.capture.link import find_commit
 from memorybot.git import Repository, common_dir_at, remote_address
 from memorybot.records import Session
@@ -19,7 +19,9 @@ class Ownership:
         self.signature = fingerprint(*self._worktrees, *sorted(self._remotes), length=8)
 
     def by_place(self, place: Whereabouts) -> bool | None:
-        """None when the folder is gone and only the session's own work can tell."""
+        """None when the folder is gone or unknown, and only the session's own work can tell."""
+        if place.cwd is None:
+            return None
         if not Path(place.cwd).is_absolute():
             return False
         folder = Path(os.path.realpath(place.cwd))

@@ -1,10 +1,12 @@
 """Reads transcripts into the archive. Sweeping again adds only what is new."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memorybot import __version__, agents
+from memorybot import __version__
+from memorybot.agents import AGENTS, finding, formats
+from memorybot.agents.source import Blob, Source, Transcript, UnavailableError, UnreadableError, Whereabouts
 from memorybot.capture.digest import build_digest
 from memorybot.capture.link import note_activity
 from memorybot.capture.ownership import Ownership
@@ -27,25 +29,20 @@ class Collected:
     warnings: list[str] = field(default_factory=list)
 
 
-def agent_folders() -> list[Path]:
-    return [folder for agent in agents.AGENTS for folder in agent.folders()]
-
-
-def find_transcripts(paths: Sequence[Path]) -> list[Path]:
-    found = (agents.transcripts_in(path) if path.is_dir() else [path] for path in paths if path.exists())
-    return list(dict.fromkeys(file.absolute() for files in found for file in files))
-
-
-def silence_warning(path: Path, session: Session) -> str | None:
-    """An agent that spoke to nobody suggests a format that has changed."""
-    if session.kind != "interactive" or any(event.kind == "human" for event in session.events):
-        return None
-    return f"{path.name}: no human turn found in this {session.agent} {session.version} transcript."
+def agent_folders(repository: Repository) -> dict[str, list[Path]]:
+    """Where each agent's sessions are looked for, by the agent's name."""
+    worktrees = repository.worktrees()
+    return {agent.NAME: agent.folders(worktrees) for agent in AGENTS}
 
 
 def sweep(repository: Repository, archive: Archive, files: Iterable[Path], named: bool) -> Collected:
     """Files that the user `named` count as this repository's, wherever they ran."""
     return _Sweep(repository, archive, None if named else Ownership(repository)).over(files)
+
+
+def sweep_imports(repository: Repository, archive: Archive, blobs: Iterable[Blob]) -> Collected:
+    """Transcripts from one of the repository's branches are its own, whoever wrote them."""
+    return _Sweep(repository, archive, None).over_imports(blobs)
 
 
 class _Sweep:
@@ -55,51 +52,96 @@ class _Sweep:
         self._ownership = ownership
         self._result = Collected()
         self._changed: set[str] = set()
+        self._known = archive.signatures()
+        self._seen: dict[str, str] = {}
+        self._head = repository.resolve("HEAD")
+        self._scope = f"{__version__} {ownership.signature if ownership else 'named'}"
 
     def over(self, files: Iterable[Path]) -> Collected:
-        known = self._archive.signatures()
-        seen = {}
-        head = self._repository.resolve("HEAD")
-        scope = self._ownership.signature if self._ownership else "named"
+        worktrees = self._repository.worktrees()
         for path in files:
             try:
-                status = path.stat()
-                # Paths are hashed because most of them name other projects.
-                key = fingerprint(path)
-                signature = f"{status.st_size} {status.st_mtime_ns} {__version__} {scope}"
-                for_now = f"{signature} {head}"
-                if known.get(key) not in (signature, for_now):
-                    seen[key] = signature if self._take(path) else for_now
-            except (agents.UnreadableError, OSError) as error:
-                self._result.skipped_files += 1
-                self._result.warnings.append(f"Skipped {path.name}: {error}.")
-        self._archive.remember_files(seen)
+                self._visit(Source(path, worktrees))
+            except (UnreadableError, OSError) as error:
+                self._skip(path.name, error)
+        return self._finish()
+
+    def over_imports(self, blobs: Iterable[Blob]) -> Collected:
+        for blob in blobs:
+            try:
+                self._take(blob, str(blob.path))
+            except UnreadableError as error:
+                self._skip(str(blob.path), error)
+        return self._finish()
+
+    def _finish(self) -> Collected:
+        self._archive.remember_files(self._seen)
         conversations = self._archive.conversations()
         self._result.sessions = len(conversations)
         self._result.new = len(conversations & set(self._archive.families(self._changed).values()))
         return self._result
 
-    def _take(self, path: Path) -> bool:
-        """Stores the session if it is ours. False if a commit that arrives later could show that it is."""
-        ours = self._ownership.by_place(self._locate(path)) if self._ownership else True
+    def _skip(self, name: str, reason: object) -> None:
+        self._result.skipped_files += 1
+        self._result.warnings.append(f"Skipped {name}: {reason}.")
+
+    def _visit(self, source: Source) -> None:
+        # Paths are hashed because most of them name other projects.
+        key = fingerprint(source.path)
+        signature = f"{finding.stamp(source.path)} {self._scope}"
+        known, _, fault = self._known.get(key, "").partition("\n")
+        if known not in (signature, self._for_now(signature)):
+            try:
+                settled = self._take(source, source.path.name)
+                self._seen[key], fault = signature if settled else self._for_now(signature), ""
+            except UnavailableError:
+                raise
+            except UnreadableError as error:
+                # The warning is repeated without reading again, since a hook's sweep shows it to nobody.
+                fault = str(error)
+                self._seen[key] = f"{signature}\n{fault}"
+        if fault:
+            self._skip(source.path.name, fault)
+
+    def _for_now(self, signature: str) -> str:
+        return f"{signature} {self._head}"
+
+    def _take(self, source: Source, name: str) -> bool:
+        """Stores the sessions that are ours. False if a commit that arrives later could show that more are."""
+        silence = formats.Silence()
+        verdicts = [self._take_session(source, transcript, silence) for transcript in self._open(source)]
+        self._result.warnings.extend(silence.warnings(name))
+        return all(verdicts)
+
+    def _open(self, source: Source) -> Iterable[Transcript]:
+        try:
+            return formats.transcripts(source)
+        except formats.UnrecognisedError as error:
+            if not self._ownership:
+                raise
+            matters = self._ownership.by_place(Whereabouts(error.cwd)) if error.cwd else error.damaged
+            if matters and not error.blank:
+                raise
+            return []
+
+    def _take_session(self, source: Source, transcript: Transcript, silence: formats.Silence) -> bool:
+        ours = self._ownership.by_place(transcript.place) if self._ownership else True
         if ours is False:
             return True
-        session = agents.read(path)
+        # One session's growth changes a file that holds many, and the others need not be read again.
+        key = fingerprint(source.path, transcript.part)
+        signature = f"{fingerprint(transcript.revision())} {self._scope}"
+        if transcript.part and self._known.get(key) == signature:
+            return True
+        session = transcript.read()
         if self._ownership and not (ours or self._ownership.by_work(session)):
             return not any(event.commits for event in session.events)
         self._result.skipped_lines += session.skipped_lines
-        if warning := silence_warning(path, session):
-            self._result.warnings.append(warning)
-        self._store(self._archive.erasure.admitted(session))
+        silence.note(session)
+        self._store(self._archive.erasure.admitted(session.but(imported=isinstance(source, Blob))))
+        if transcript.part:
+            self._seen[key] = signature
         return True
-
-    def _locate(self, path: Path) -> agents.Whereabouts:
-        try:
-            return agents.locate(path)
-        except agents.NoConversationError as error:
-            if error.damaged:
-                raise
-            return agents.Whereabouts(cwd="")  # Agents leave files that hold only bookkeeping.
 
     def _store(self, session: Session) -> None:
         owners = self._archive.owners(event.key for event in session.events)
@@ -109,6 +151,8 @@ class _Sweep:
         own = {event.key for event in session.events if owners.get(event.key, session.id) == session.id}
         note_activity(self._archive.links, session, own, local)
         if not fresh:
+            if local:
+                self._archive.claim(session.id)
             return
         relatives = {session.id, *session.parents, *owners.values()}
         stored = self._archive.families(relatives)

@@ -7,20 +7,27 @@ from memorybot.capture.sweep import agent_folders
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, progress_bar, say, warn
 from memorybot.git import Repository
-from memorybot.pipeline.collect import collect
+from memorybot.pipeline.collect import collect, collect_entire
 from memorybot.store import open_store
 from memorybot.text import count
 
 
 @click.command("collect")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--entire", is_flag=True, help="Import the entire/checkpoints/v1 branch instead.")
 @json_option
 @folder_option
-def command(paths: tuple[Path, ...], as_json: bool, folder: Path) -> None:
+def command(paths: tuple[Path, ...], entire: bool, as_json: bool, folder: Path) -> None:
     """Sweeps the agents' folders. Files and folders that you name count as this repository's instead."""
+    if entire and paths:
+        raise click.UsageError("--entire reads a branch, and takes no PATH. Run the two separately.")
     repository = Repository(folder)
     with open_store(repository.common_dir) as store, progress_bar() as progress:
-        found = collect(repository, store, paths, progress)
+        found = (
+            collect_entire(repository, store, progress)
+            if entire
+            else collect(repository, store, paths, progress)
+        )
     warn(found.warnings)
     skipped = found.skipped_files + found.skipped_lines
     if as_json:
@@ -34,6 +41,12 @@ def command(paths: tuple[Path, ...], as_json: bool, folder: Path) -> None:
         say(f"Skipped {count(found.skipped_lines, 'broken line')} and {count(found.skipped_files, 'file')}.")
     if found.sessions:
         say(("Next: ", "bold"), ("memorybot run", "cyan"))
-    elif not paths:
-        say(("Looked in " + ", ".join(map(str, agent_folders())), "dim"))
-        say("Work with Claude Code or Codex here first, or name transcripts with `memorybot collect PATH`.")
+    elif not (paths or entire):
+        show_where_looked(repository)
+
+
+def show_where_looked(repository: Repository) -> None:
+    say(("Looked in:", "dim"))
+    for agent, folders in agent_folders(repository).items():
+        say((f"  {agent}: {', '.join(map(str, folders))}", "dim"))
+    say("Work with an agent here first, or name transcripts with `memorybot collect PATH`.")

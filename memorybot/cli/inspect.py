@@ -4,13 +4,12 @@ from pathlib import Path
 import click
 from rich.table import Table
 
-from memorybot.capture.sweep import find_transcripts
+from memorybot.agents import AGENTS
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import out, print_json, progress_bar, say, styled, warn
 from memorybot.distill.builtin.score import TRIAGE_CUTOFF
 from memorybot.errors import MemorybotError
-from memorybot.pipeline.collect import Inspection, inspect
-from memorybot.pipeline.progress import tracked
+from memorybot.pipeline.collect import Inspected, inspect
 from memorybot.text import count
 
 
@@ -23,36 +22,41 @@ from memorybot.text import count
 def command(files: tuple[Path, ...], as_json: bool, folder: Path) -> None:
     """Lists the human turns, redacted, each with the builtin engine's score from 0 to 1."""
     with progress_bar() as progress:
-        inspections = [inspect(path) for path in tracked(find_transcripts(files), "collect", progress)]
-    warn(each.warning for each in inspections if each.warning)
+        inspections = inspect(files, progress)
+    warn(warning for each in inspections for warning in each.warnings)
     if as_json:
-        print_json([_document(each) for each in inspections])
+        print_json([entry for each in inspections for entry in _entries(each.file, each.sessions)])
     else:
         for each in inspections:
-            _show(each)
-    if not any(each.session for each in inspections):
+            # An Aider file holds many runs in which nothing was typed.
+            for inspected in [session for session in each.sessions if session.turns] or each.sessions:
+                _show(each.file, inspected)
+    if not any(each.sessions for each in inspections):
+        titles = ", ".join(agent.TITLE for agent in AGENTS)
         raise MemorybotError(
-            "No transcript could be read.", "Name a .jsonl file that Claude Code or Codex wrote."
+            "No transcript could be read.", f"Name one that one of these agents wrote: {titles}."
         )
 
 
-def _document(inspection: Inspection) -> dict[str, object]:
+def _entries(file: Path, sessions: list[Inspected]) -> list[dict[str, object]]:
+    return [
+        {
+            "file": str(file),
+            "agent": each.session.agent,
+            "session_id": each.session.id,
+            "skipped_lines": each.session.skipped_lines,
+            "turns": [asdict(turn) for turn in each.turns],
+        }
+        for each in sessions
+    ] or [{"file": str(file), "agent": None, "session_id": None, "skipped_lines": 0, "turns": []}]
+
+
+def _show(file: Path, inspection: Inspected) -> None:
     session = inspection.session
-    return {
-        "file": str(inspection.file),
-        "agent": session and session.agent,
-        "session_id": session and session.id,
-        "skipped_lines": session.skipped_lines if session else 0,
-        "turns": [asdict(turn) for turn in inspection.turns],
-    }
-
-
-def _show(inspection: Inspection) -> None:
-    if (session := inspection.session) is None:
-        return
-    say((str(inspection.file), "bold"))
+    say((str(file), "bold"))
+    writer = f"{session.agent} {session.version}".strip()
     facts = f"{count(len(inspection.turns), 'human turn')}, {count(session.skipped_lines, 'broken line')}"
-    say((f"{session.agent} {session.version}, {session.kind} session {session.id}: {facts}", "dim"))
+    say((f"{writer}, {session.kind} session {session.id}: {facts}", "dim"))
     table = Table("Line", "Score", box=None, pad_edge=False)
     table.add_column("Text", overflow="fold")
     for turn in inspection.turns:

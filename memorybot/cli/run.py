@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from memorybot.capture.sweep import agent_folders
+from memorybot.cli.collect import show_where_looked
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.show import describe_cost, show_dropped, show_next_steps, show_offer, show_outcomes
 from memorybot.cli.terminal import print_json, progress_bar, say, warn
@@ -101,9 +101,8 @@ def _document(result: Result, options: Options) -> dict[str, object]:
 def show_run(result: Result, options: Options, folder: Path) -> None:
     collected = result.collected
     if not (collected.sessions or result.shared or result.offers):
-        say("Nothing to propose: no Claude Code or Codex session has run in this repository.")
-        say(("Looked in " + ", ".join(map(str, agent_folders())), "dim"))
-        say("Work with an agent here first, or name transcripts with `memorybot collect PATH`.")
+        say("Nothing to propose: no agent session has run in this repository.")
+        show_where_looked(Repository(folder))
         return
     sessions = f"{count(collected.sessions, 'session')} collected"
     if result.shared:

@@ -12,6 +12,7 @@ from memorybot.records import Passage
 
 CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
 AGENTS_FILES = ("AGENTS.override.md", "AGENTS.md")
+GEMINI_FILES = ("GEMINI.md",)
 
 _INSTRUCTIONS = re.compile(
     r"(?:^|/)(?:(?:claude|agents|agents\.override|gemini|skill|copilot-instructions)\.md|\.cursorrules"
@@ -22,6 +23,9 @@ _FOR_PEOPLE = re.compile(r"^(?:\.github/)?(?:readme|contributing)(?:\.(?:md|rst|
 _DOCS = re.compile(rf"{_FOR_PEOPLE.pattern}|^docs?/.*\.mdx?$", re.IGNORECASE)
 _NOT_OURS = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata)/")
 _EDITABLE = re.compile(r"(?:\.(?:md|mdc|markdown|txt)|(?:^|/)\.\w*rules)$", re.IGNORECASE)
+# Given both files, these load only AGENTS.md. Copilot loads both, and Gemini CLI and Aider neither.
+_AGENTS_FILE_READERS = ("codex", "cursor", "opencode", "pi")
+_NEW_FILES = {"claude-code": "CLAUDE.md", "gemini-cli": "GEMINI.md"}
 _MAX_HOPS = 5
 _MAX_BYTES = 4 << 20
 
@@ -74,7 +78,7 @@ class Files:
 
     def _uncommitted(self) -> dict[str, bytes]:
         changed = {}
-        for path in (*CLAUDE_FILES, *AGENTS_FILES):
+        for path in (*CLAUDE_FILES, *AGENTS_FILES, *GEMINI_FILES):
             file = self._repository.root / path
             is_shared = file.is_file() and file.resolve() == file and not self._repository.is_ignored(path)
             if is_shared and (data := file.read_bytes()) != self.read(path):
@@ -105,20 +109,27 @@ class Files:
     def target(self, agents: Sequence[str]) -> str:
         """The file to edit, given the agent of each session. A new one is made only if there is none."""
         claude, neutral = self._entry_points(CLAUDE_FILES), self._entry_points(AGENTS_FILES)
+        if 2 * agents.count("gemini-cli") > len(agents) and (gemini := self._entry_points(GEMINI_FILES)):
+            loaded = self._loaded(gemini)
+            shared = (
+                path for path in (*neutral, *claude) if path in loaded or self._points_to(gemini[0], path)
+            )
+            return self._behind_shim(next(shared, gemini[0]))
         if not (claude or neutral):
             return self._new_file(agents)
         if not (claude and neutral):
             return self._behind_shim((claude or neutral)[0])
         if neutral[0] in self._loaded(claude) or self._points_to(claude[0], neutral[0]):
             return claude[0] if self._points_to(neutral[0], claude[0]) else self._behind_shim(neutral[0])
-        if self._points_to(neutral[0], claude[0]) or 2 * agents.count("claude-code") > len(agents):
+        neutral_readers = sum(agent in _AGENTS_FILE_READERS for agent in agents)
+        if self._points_to(neutral[0], claude[0]) or agents.count("claude-code") > neutral_readers:
             return self._behind_shim(claude[0])
         return self._behind_shim(neutral[0])
 
     def _new_file(self, agents: Sequence[str]) -> str:
-        usual = ["CLAUDE.md", "AGENTS.md"] if set(agents) == {"claude-code"} else ["AGENTS.md", "CLAUDE.md"]
+        own = [path for agent, path in _NEW_FILES.items() if set(agents) == {agent}]
         # An ignored file is someone's own, and a merge would overwrite it without a word.
-        for path in (*self._uncommitted(), *usual):
+        for path in (*self._uncommitted(), *own, "AGENTS.md", "CLAUDE.md"):
             if not self._repository.is_ignored(path):
                 return path
         raise MemorybotError(

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from memorybot.config import SETTINGS_FILE, parse_settings
 from memorybot.errors import MemorybotError
-from memorybot.git import Repository
+from memorybot.git import OFFLINE, Repository
 from memorybot.pipeline.review import current_batches, save_and_write
 from memorybot.records import Batch, Lesson, Proposal
 from memorybot.review.branch import obstacle
@@ -54,7 +54,7 @@ def expire(repository: Repository, store: Store) -> None:
     """By the default branch's settings: a branch that was merely checked out must not delete anything."""
     tip = next(iter(repository.tips(repository.default_branch())), None)
     try:
-        days = parse_settings((tip and repository.read(tip, SETTINGS_FILE)) or b"").archive_days
+        days = parse_settings((tip and repository.read(tip, SETTINGS_FILE, OFFLINE)) or b"").archive_days
     except MemorybotError:  # Commands that need the settings report this; collecting must go on.
         return
     if days is None:

@@ -12,7 +12,7 @@ import filelock
 from memorybot.capture.spool import Events, Spool, read_events
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
-from memorybot.git import Repository, common_dir_at
+from memorybot.git import NO_PROMPTS, Repository, common_dir_at
 from memorybot.install import script
 from memorybot.pipeline.errands import Errands, attempt
 from memorybot.store.clone import Clone
@@ -62,7 +62,7 @@ def _detach(clone: Clone) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # The hook's own umask would close git's new objects to other users of the repository.
     os.umask(~clone.folder.parent.stat().st_mode & 0o077)
-    os.environ["MEMORYBOT"] = "0"
+    os.environ.update(NO_PROMPTS, MEMORYBOT="0")
     os.environ.pop("GIT_CONFIG_PARAMETERS", None)  # The `-c` options of the command that fired the hook.
     with suppress(MemorybotError):
         remembered = clone.installation.read().variables

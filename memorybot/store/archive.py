@@ -75,6 +75,11 @@ class Archive:
                 ((digest.family, other) for other in kin if other != digest.family),
             )
 
+    def claim(self, session: str) -> None:
+        """For one that was imported before its own transcript was found here."""
+        with self._db:
+            self._db.execute("UPDATE sessions SET imported = 0 WHERE id = ? AND imported", (session,))
+
     def linked_commits(self, session: str) -> tuple[LinkedCommit, ...]:
         query = "SELECT value FROM sessions, json_each(digest, '$.commits') WHERE sessions.id = ?"
         return tuple(LinkedCommit.model_validate_json(row[0]) for row in self._db.execute(query, (session,)))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -12,6 +13,11 @@ DENIAL = (
 
 
 class Transcript:
+    """Every writer also has `human`, `agent`, `machine`, `shell` and `edit`, which the contract test calls."""
+
+    VERSION = "(version not recorded)"
+    RECORDS_COMMITS = RECORDS_FAILURES = True
+
     def __init__(self, home, cwd, days_ago=3):
         self.id = str(uuid4())
         self.home = home
@@ -21,6 +27,22 @@ class Transcript:
 
     def _now(self):
         return (self._start + timedelta(seconds=len(self.rows))).isoformat()
+
+    def _millis(self):
+        return int(datetime.fromisoformat(self._now()).timestamp() * 1000)
+
+    def commit(self, sha, subject):
+        return self.shell("git commit -a", f"[main {sha[:7]}] {subject}\n 1 file changed")
+
+    def broken(self):
+        return self.raw(b"{broken\n")
+
+    def copy_into(self, folder):
+        shutil.copy(self.path, folder)
+
+    def save_in_a_future_format(self):
+        row = {"v9": "start", "appVersion": "9.1.0", "folder": self.cwd}
+        self.save(json.dumps(row).encode() + b'\n{"v9": "said", "words": "hello"}\n')
 
     def data(self):
         return b"".join(
@@ -38,14 +60,16 @@ class Transcript:
 
 
 class Claude(Transcript):
+    VERSION = "2.1.200"
+
     def __init__(self, home, cwd, days_ago=3, **envelope):
         super().__init__(home, cwd, days_ago)
         self._envelope = envelope
-        self.path = home / ".claude/projects" / re.sub(r"\W", "-", self.cwd) / f"{self.id}.jsonl"
+        self.path = home / ".claude/projects" / re.sub(r"[\W_]", "-", self.cwd) / f"{self.id}.jsonl"
 
     def row(self, kind, **fields):
         envelope = {"sessionId": self.id, "uuid": str(uuid4()), "timestamp": self._now(), "cwd": self.cwd}
-        return self.raw({"type": kind, "version": "2.1.200"} | envelope | self._envelope | fields)
+        return self.raw({"type": kind, "version": self.VERSION} | envelope | self._envelope | fields)
 
     def human(self, content, **fields):
         return self.row("user", message={"role": "user", "content": content}, **fields)
@@ -66,6 +90,12 @@ class Claude(Transcript):
     def shell(self, command, output, failed=False, **fields):
         return self.tool("Bash", {"command": command}, output, failed, **fields)
 
+    def machine(self, text):
+        return self.human(f"<task-notification>{text}</task-notification>")
+
+    def edit(self, file):
+        return self.tool("Edit", {"file_path": file}, "Updated.")
+
     def queued(self, prompt, mode="prompt"):
         return self.row(
             "attachment", attachment={"type": "queued_command", "prompt": prompt, "commandMode": mode}
@@ -78,12 +108,14 @@ class Claude(Transcript):
 
 
 class Codex(Transcript):
+    VERSION = "0.150.0"
+
     def __init__(self, home, cwd, days_ago=3, **meta):
         super().__init__(home, cwd, days_ago)
         self.path = home / ".codex/sessions/2026/01/01" / f"rollout-{self.id}.jsonl"
         self.row(
             "session_meta",
-            **{"id": self.id, "cwd": self.cwd, "cli_version": "0.150.0", "source": "cli"} | meta,
+            **{"id": self.id, "cwd": self.cwd, "cli_version": self.VERSION, "source": "cli"} | meta,
         )
 
     def row(self, kind, **payload):
@@ -107,10 +139,31 @@ class Codex(Transcript):
         self.row("response_item", type="function_call", name=name, arguments=source, call_id=call)
         return self.row("response_item", type="function_call_output", call_id=call, output=output)
 
-    def shell(self, command, output):
+    def agent(self, text):
+        return self.row("event_msg", type="agent_message", message=text)
+
+    def machine(self, text):
+        return self._turn(text)
+
+    def edit(self, file):
+        return self.call("apply_patch", f"*** Begin Patch\n*** Update File: {file}\n*** End Patch", "Done.")
+
+    def shell(self, command, output, failed=False):
+        output = f"Process exited with code 1\n{output}" if failed else output
         return self.call("exec_command", json.dumps({"cmd": command}), output)
 
     def fork(self):
         copy = Codex(self.home, self.cwd, days_ago=1, forked_from_id=self.id)
         copy.rows += [row | {"timestamp": copy._now()} for row in self.rows]
         return copy
+
+
+def mangle(value, chance):
+    """The value with some of its fields in the wrong type."""
+    if chance.random() < 0.12:
+        return chance.choice(
+            [None, 7, True, [], {}, "", "\0", [[]], [{"text": 1}], {"type": []}, "0001-01-01T00:00+09"]
+        )
+    if isinstance(value, dict):
+        return {key: mangle(each, chance) for key, each in value.items()}
+    return [mangle(each, chance) for each in value] if isinstance(value, list) else value

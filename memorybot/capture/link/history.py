@@ -5,10 +5,8 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from memorybot.git import REMOTE, GitError, Repository
+from memorybot.git import OFFLINE, REMOTE, GitError, Repository
 
-# A partial clone must not fetch. Git before 2.45 may not know the first, and the second allows no protocol.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _TOOL_BRANCH = re.compile(r"(?:refs/heads/|refs/remotes/[^/]+/)?(?:memorybot|entire)/")
 _REFLOG_ENTRIES = 5_000
 # Git tries to fetch a missing object only when it is named in full.
@@ -44,7 +42,7 @@ class History:
 
     def _run(self, *arguments: str, lines: Iterable[str] = ()) -> str:
         stdin = os.fsencode("".join(f"{line}\n" for line in lines))
-        return self._repository.run(*arguments, stdin=stdin, env=_OFFLINE)
+        return self._repository.run(*arguments, stdin=stdin, env=OFFLINE)
 
     def branches(self) -> dict[str, str]:
         """The commit of each local and fetched branch, by its ref."""

@@ -1,0 +1,111 @@
+"""Tells a file's format by its content, and says when a transcript yields nothing."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import islice
+
+from memorybot.agents import AGENTS, Agent
+from memorybot.agents.jsonl import JsonLines
+from memorybot.agents.source import Clue, Source, Transcript, UnreadableError
+from memorybot.records import Session
+
+_OPENING_ROWS = 1000
+_VERSION = re.compile(r'(?:"\w{0,20}[vV]ersion": ?"|\bAider v)(\d{1,5}\.\d[\w.+-]{0,20})')
+# Claude Code leaves files that hold nothing but these.
+_BOOKKEEPING = (
+    "agent-color",
+    "agent-name",
+    "ai-title",
+    "custom-title",
+    "file-history-snapshot",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "pr-link",
+    "progress",
+    "queue-operation",
+    "summary",
+    "system",
+    "worktree-state",
+)
+
+
+class UnrecognisedError(UnreadableError):
+    """`cwd` is what the file is filed under, if it lies in an agent's folder. A `blank` one lost nothing."""
+
+    def __init__(self, source: Source, damaged: bool, blank: bool) -> None:
+        agent = _keeper(source)
+        self.cwd = agent.filed_under(source) if agent else ""
+        self.damaged = damaged
+        self.blank = blank
+        if agent and not blank:
+            version = _VERSION.search(source.start)
+            writer = _writer(agent.NAME, version[1] if version else "")
+            super().__init__(
+                f"this {writer} transcript is damaged or in a new format. A newer memorybot may read it"
+            )
+        else:
+            super().__init__("it holds no conversation in a format that memorybot reads")
+
+
+def transcripts(source: Source) -> Iterable[Transcript]:
+    if agent := _reader(clue := Clue(text=source.start)):
+        return agent.transcripts(source, clue)
+    lines = JsonLines(source)
+    blank = True
+    with closing(lines.rows()) as rows:
+        for _, row in islice(rows, _OPENING_ROWS):
+            if agent := _reader(clue := Clue(row=row)):
+                return agent.transcripts(source, clue)
+            blank = blank and row.get("type") in _BOOKKEEPING
+    raise UnrecognisedError(source, damaged=lines.skipped > 0, blank=blank and not lines.skipped)
+
+
+def is_transcript(source: Source) -> bool:
+    """For files that are probably something else, so prose is not searched for JSON."""
+    try:
+        if source.start.lstrip().startswith("{") or _reader(Clue(text=source.start)):
+            return any(transcripts(source))
+    except UnreadableError:
+        pass
+    return False
+
+
+def _reader(clue: Clue) -> Agent | None:
+    return next((agent for agent in AGENTS if agent.recognises(clue)), None)
+
+
+def _keeper(source: Source) -> Agent | None:
+    for agent in AGENTS:
+        if any(source.path.is_relative_to(folder.absolute()) for folder in agent.folders(source.worktrees)):
+            return agent
+    return None
+
+
+def _writer(agent: str, version: str) -> str:
+    return f"{agent} {version or '(version not recorded)'}"
+
+
+class Silence:
+    """Watches a file's sessions for signs of a format that has changed."""
+
+    def __init__(self) -> None:
+        self._heard: set[str] = set()
+        self._silent: set[str] = set()
+        self._unprompted: set[str] = set()
+
+    def note(self, session: Session) -> None:
+        writer = _writer(session.agent, session.version)
+        kinds = {event.kind for event in session.events}
+        if "human" in kinds or (kinds and session.kind != "interactive"):
+            self._heard.add(writer)
+            return
+        self._silent.add(writer)
+        if "agent" in kinds:
+            self._unprompted.add(writer)
+
+    def warnings(self, file: str) -> Sequence[str]:
+        """Among many sessions an empty one is normal, but not a version that only ever spoke to nobody."""
+        writers = self._unprompted - self._heard if self._heard else self._silent
+        return [f"{file}: no human turn found in this {writer} transcript." for writer in sorted(writers)]
