@@ -52,6 +52,8 @@ def obey_tombstones(repository: Repository, store: Store, names: Collection[str]
 
 def expire(repository: Repository, store: Store) -> None:
     """By the default branch's settings: a branch that was merely checked out must not delete anything."""
+    if not store.erasure.families_collected_before(datetime.now(UTC) - timedelta(days=1)):
+        return
     tip = next(iter(repository.tips(repository.default_branch())), None)
     try:
         days = parse_settings((tip and repository.read(tip, SETTINGS_FILE, OFFLINE)) or b"").archive_days

@@ -125,8 +125,10 @@ def test_commits_edits_and_failures_are_recorded(new, project):
     session.shell("make", "fine").shell("make check", "no", failed=True).save()
     project.cli("collect")
     assert stored(project, "tool", "files") == ['["src/pears.py"]']
-    commits = [commit for each in stored(project, "command", "commits") for commit in json.loads(each)]
-    assert [commit["sha"] for commit in commits] == ([sha] if session.RECORDS_COMMITS else [])
+    commits = project.json("sessions")[0]["commits"]
+    assert [commit["sha"] for commit in commits if commit["basis"] == "transcript"] == (
+        [sha] if session.RECORDS_COMMITS else []
+    )
     assert stored(project, "command", "failed") == [0, 0, session.RECORDS_FAILURES]
 
 
