@@ -19,7 +19,9 @@ from memorybot.pipeline.worker import is_working
 
 COMMIT = ("git", "commit", "--quiet", "--allow-empty", "--message", "Work")
 BY_AGENT = ("env", "CLAUDE_CODE_SESSION_ID=session", *COMMIT)
-PAYLOAD = json.dumps({"session_id": "0" * 36, "transcript_path": "/gone.jsonl", "reason": "other"}).encode()
+PAYLOAD = json.dumps(
+    {"session_id": "0" * 36, "transcript_path": "/gone.jsonl", "last_assistant_message": "word " * 4000}
+).encode()
 
 
 class Bench:
@@ -36,7 +38,14 @@ class Bench:
     def time(self, folder: Path, *command: str) -> float:
         """In milliseconds, until its output closes, which is how long an agent would wait."""
         started = time.perf_counter()
-        subprocess.run(command, cwd=folder, env=self._env, input=PAYLOAD, capture_output=True, check=True)
+        subprocess.run(
+            command,
+            cwd=folder,
+            env=self._env,
+            input=b"" if "git" in command else PAYLOAD,
+            capture_output=True,
+            check=True,
+        )
         return (time.perf_counter() - started) * 1000
 
     def wait_for_worker(self) -> None:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -30,7 +31,8 @@ _INHERITED = (
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
 )
-_USERINFO = re.compile(r"(?<=://)[^/@\s]+@")
+_USERINFO = re.compile(r"(?<=://)[^/\s]+@")
+_ADVICE = re.compile(r"\n\nPlease make sure you have the correct access rights\sand the repository exists\.")
 # Every way in which git, ssh or a credential manager would ask a person.
 NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -73,7 +75,7 @@ class Repository:
                 raise
             raise MemorybotError(
                 f"{folder.resolve()} is not inside a git repository's work tree.",
-                "Change to your repository or pass -C PATH. To see memorybot work, run `memorybot demo`.",
+                "Change to your repository or one of its worktrees, or pass -C PATH. To see memorybot work, run `memorybot demo`.",
             ) from error
         self._git = git.Git(self.root)
         self.common_dir = (self.root / self.run("rev-parse", "--git-common-dir")).resolve()
@@ -105,11 +107,11 @@ class Repository:
         return os.fsdecode(self._execute(arguments, stdin, env or {})).removesuffix("\n")
 
     def run_unattended(
-        self, *arguments: str, env: dict[str, str] | None = None, config: dict[str, str] | None = None
+        self, *arguments: str, env: dict[str, str] | None = None, config: Sequence[tuple[str, str]] = ()
     ) -> str:
         """For the network: with no terminal to prompt on, and a limit on time."""
-        settings = {"credential.interactive": "false", **(config or {})}
-        options = [part for name, value in settings.items() for part in ("-c", f"{name}={value}")]
+        settings = [("credential.interactive", "false"), *config]
+        options = [part for name, value in settings for part in ("-c", f"{name}={value}")]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaint:
             # Files, not pipes: an ssh master process or a credential cache would keep a pipe open.
             process = subprocess.Popen(
@@ -132,7 +134,9 @@ class Repository:
             output.seek(0)
             complaint.seek(0)
             if process.returncode:
-                raise _failure(arguments[0], complaint.read().decode(errors="replace"))
+                # `push --porcelain` gives its reason on a line of its output.
+                refusals = [line.rpartition(b"\t")[2] for line in output if line.startswith(b"!")]
+                raise _failure(arguments[0], b"".join([*refusals, complaint.read()]).decode(errors="replace"))
             return os.fsdecode(output.read())
 
     def _ask(self, *arguments: str) -> str | None:
@@ -202,6 +206,14 @@ class Repository:
         listing = self._ask("config", "--get-regexp", r"^remote\..*\.url$") or ""
         pairs = (line.partition(" ") for line in listing.splitlines())
         return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
+
+    def remote_settings(self, remote: str) -> list[tuple[str, str]]:
+        rows = (row.partition("\n") for row in self.run("config", "--list", "-z").split("\0"))
+        return [
+            (key.rpartition(".")[2], value)
+            for key, _, value in rows
+            if key.rpartition(".")[0] == f"remote.{remote}"
+        ]
 
     def push_urls(self, remote: str) -> list[str]:
         """As git will use them, after `insteadOf` and its kin."""
@@ -294,8 +306,12 @@ class Repository:
             ) from error
 
 
+def without_credentials(text: str) -> str:
+    return _USERINFO.sub("", text)
+
+
 def _failure(command: str, complaint: str) -> GitError:
-    said = _USERINFO.sub("", complaint.strip())
+    said = without_credentials(_ADVICE.sub("", complaint).strip())
     return GitError(f"`git {command}` failed: {said}", "Fix what git reports, and run this again.")
 
 

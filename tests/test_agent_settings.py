@@ -59,6 +59,7 @@ def test_what_the_agent_or_the_person_adds_later_outlasts_uninstall(project):
     path.write_text(json.dumps(changed, indent=2))
     project.cli("uninstall")
     assert values(path) == {"permissions": {"allow": ["Bash(ls)"]}, "hooks": {"SessionEnd": [THEIRS]}}
+    assert project.git("status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,19 @@ def test_hooks_that_were_replaced_disabled_or_cut_off(project):
     hooks = project.root / ".git/hooks"
     executable(hooks / "post-commit", "#!/bin/sh\n")
     (hooks / "pre-push").chmod(0o644)
-    executable(hooks / "post-rewrite", (hooks / "post-rewrite").read_text().replace("\n", "\nexit 0\n", 1))
-    assert list(failures(project)) == ["post-commit", "post-rewrite", "pre-push"]
+    rewrite = hooks / "post-rewrite"
+    rewrite.write_text(rewrite.read_text().replace("\n", "\n# ") + "\ntouch ran\n")
+    project.write({".claude/settings.json": '{"disableAllHooks": true}'})
+    assert list(failures(project)) == ["post-commit", "post-rewrite", "pre-push", "Claude Code"]
+    assert not (project.root / "ran").exists()
+
+
+def test_a_hook_with_other_lines_first_is_not_fired(project):
+    project.cli("install")
+    hook = project.root / ".git/hooks/pre-push"
+    hook.write_text(hook.read_text().replace("\n", "\ntouch ran\n", 1))
+    assert checks(project)["pre-push"][0] == "warning"
+    assert not (project.root / "ran").exists()
 
 
 def test_a_manager_that_took_the_hooks_over_until_install_is_run_again(project):

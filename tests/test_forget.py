@@ -92,6 +92,7 @@ def test_the_job_obeys_the_tombstone(sharer, origin):
     assert [path.split("/")[0] for path in shared_files(origin)] == ["digests", "forgotten"]
     result = job.run()
     assert result["proposals"] == result["dropped"] == job.branches() == []
+    assert "was withdrawn" in result["warnings"][0]
     assert b"quince" not in job.stored_bytes()
 
 
@@ -105,6 +106,19 @@ def test_a_tombstone_covers_another_clones_copy_but_leaves_its_archive(sharer, o
     sharer.cli("forget", session.id)
     assert openings(sharer) == second.run()["proposals"] == []
     assert second.turns() == [RULE]
+
+
+@pytest.mark.parametrize("lost", ["store.db", "."])
+def test_it_is_not_sent_again_after_the_store_or_the_clone_was_lost(sharer, origin, lost):
+    session = sharer.say(RULE)
+    sharer.cli("share")
+    assert openings(sharer) == [RULE]
+    sharer.cli("forget", session.id)
+    assert sharer.git("for-each-ref", "refs/memorybot-remote") == ""
+    (sharer.state / lost).resolve().rename(sharer.home / "lost")
+    sharer.cli("install", "--share")
+    sharer.cli("share")
+    assert [path.split("/")[0] for path in shared_files(origin)] == ["forgotten"]
 
 
 def test_with_sharing_off_forget_still_withdraws_and_sends_nothing_new(sharer, origin):

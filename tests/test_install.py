@@ -113,7 +113,7 @@ def test_a_disabled_hook_stays_disabled(project):
     hook = project.root / ".git/hooks/post-commit"
     hook.write_text("#!/bin/sh\ntouch ran\n")
     before = snapshot(hook.parent)
-    install(project)
+    assert "Your own hook is now .git/hooks-post-commit-before-memorybot/post-commit" in install(project)
     project.commit({})
     assert spooled(project.state) == ["post-commit"]
     assert not (project.root / "ran").exists()
@@ -135,11 +135,35 @@ def test_lines_that_another_tool_appends_run_and_outlast_uninstall(project, earl
     assert "spool" not in hook.read_text()
 
 
+def test_a_hook_that_was_linked_again_or_disabled_is_repaired_and_restored(project):
+    hooks = project.root / ".git/hooks"
+    executable(project.root / "check", "#!/bin/sh\n")
+    (hooks / "post-commit").symlink_to("../../check")
+    executable(hooks / "pre-push", "#!/bin/sh\n")
+    install(project)
+    (hooks / "post-commit").unlink()
+    (hooks / "post-commit").symlink_to("../../check")
+    (hooks / "pre-push").chmod(0o644)
+    assert "Not installed" not in install(project)
+    project.commit({})
+    assert spooled(project.state) == ["post-commit"]
+    project.cli("uninstall")
+    assert ((hooks / "post-commit").is_symlink(), (hooks / "pre-push").read_text()) == (True, "#!/bin/sh\n")
+    assert not list((project.root / ".git").glob("hooks-*"))
+
+
+def test_a_hook_that_other_hooks_link_to_is_left_alone(project):
+    hook = executable(project.root / ".git/hooks/pre-push", PYTHON)
+    hook.with_name("pre-commit").symlink_to("pre-push")
+    assert "pre-commit is a link to this hook" in install(project)
+    assert hook.read_text() == PYTHON
+
+
 def test_a_hook_that_was_set_aside_is_never_overwritten(project):
     hook = executable(project.root / ".git/hooks/pre-push", PYTHON)
     install(project)
     hook.write_text(PYTHON + "# newer\n")
-    assert "holds an earlier one" in project.cli("install", code=1).stderr
+    assert "Not installed  pre-push" in project.cli("install").stdout
     assert [each.read_text() for each in (project.root / ".git").glob("hooks-*/pre-push")] == [PYTHON]
     assert hook.read_text().endswith("# newer\n")
 
@@ -259,6 +283,7 @@ def test_the_shipped_pre_commit_hooks_collect_without_an_install(
     project.wait_for_worker()
     assert project.turns() == ["hello"]
     assert all(hook in (project.state / "health.json").read_text() for hook in ALL)
+    assert "through pre-commit" in project.cli("doctor").stdout
 
 
 def test_worktrees_made_before_and_after_share_the_hooks(project, tmp_path):

@@ -174,8 +174,10 @@ def test_changed_terms_pause_sharing_until_the_developer_agrees(sharer, origin, 
     sharer.say("after")
     assert "paused" in sharer.cli("share", code=1).stderr
     assert (len(shared_files(origin)), shared_refs(other)) == (1, [])
+    assert len(sharer.json("share", "--dry-run")["digests"]) == 2
     sharer.cli("install", "--share")
     sharer.cli("share")
+    sharer.git("fsck")
     assert openings(sharer) == ["after", "before"]
     assert len(shared_refs(origin)) == (change not in ("remote", "prefix"))
 
@@ -217,7 +219,7 @@ def test_after_a_rotation_the_new_secret_opens_old_digests_and_the_old_one_no_ne
     shutil.rmtree(home / ".config")
     monkeypatch.setenv("MEMORYBOT_KEY", new)
     assert openings(sharer) == ["hello"]
-    sharer.cli("install", "--share")
+    assert "What you shared before stays" in sharer.cli("install", "--share").stdout
     sharer.cli("share")
     assert openings(sharer) == ["hello"]
     monkeypatch.setenv("MEMORYBOT_KEY", old)
@@ -234,6 +236,24 @@ def test_a_copied_clone_takes_a_ref_of_its_own(sharer, origin, tmp_path, home):
         clone.cli("share")
     assert len(shared_refs(origin)) == 2
     assert openings(sharer) == ["both", "copy", "original", "original again"]
+    assert "may remain there" in copy.cli("forget", copy.json("sessions")[0]["session_id"]).stderr
+
+
+def test_a_mirror_for_reading_does_not_stop_later_shares(sharer, origin, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "cache.git")
+    sharer.git("config", f"url.{tmp_path}/cache.git.insteadOf", str(origin))
+    sharer.git("config", f"url.{origin}.pushInsteadOf", str(origin))
+    for words in ("one", "two"):
+        sharer.say(words)
+        sharer.cli("share")
+    assert len(shared_files(origin)) == 2
+
+
+@pytest.mark.parametrize("url", ["https://u:{}@[::1]:1/x.git", "helper::https://u:p@{}@host.invalid/x"])
+def test_a_remotes_credentials_are_not_shown(project, url):
+    project.cli("init")
+    project.git("remote", "add", "origin", url.format("swordfish"))
+    assert "swordfish" not in project.cli("install", "--share", code=1).output
 
 
 def collected_days_ago(project, session, days):
@@ -247,6 +267,7 @@ def test_retention_counts_from_collection_on_both_sides(sharer, origin):
     sharer.cli("collect")
     for days, session in sessions.items():
         collected_days_ago(sharer, session, days)
+    add_settings(sharer, "retention_days = 1000")  # Only a new agreement can lengthen it.
     sharer.cli("share")
     assert len(shared_files(origin)) == 2
     job = fresh_clone(sharer, origin)
@@ -299,6 +320,13 @@ def test_bad_digests_are_skipped_and_reported_and_the_rest_is_read(sharer, origi
     assert sorted(each.replace("digests", "digest") for each in result["warnings"]) == sorted(
         f"Skipped {len(files)} digest of clone stranger: {why}." for why, files in planted.items()
     )
+
+
+def test_a_tombstone_with_a_bad_name_is_reported(sharer, origin, tmp_path, home):
+    stranger = Project(tmp_path / "stranger", home)
+    stranger.commit({"forgotten/ab\udcff": ""})
+    stranger.git("push", str(origin), "HEAD:refs/memorybot/sessions/stranger")
+    assert "clone stranger" in sharer.run()["warnings"][0]
 
 
 def test_an_oversized_digest_stays_local_and_is_reported(sharer, origin):

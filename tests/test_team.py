@@ -59,7 +59,9 @@ def test_a_fresh_clone_reads_every_digest_once_with_the_key_and_none_without(
 
     job = fresh_clone(project, origin)
     assert "MEMORYBOT_KEY" in job.cli("sessions", "--team", code=1).stderr
-    assert job.run()["proposals"] == model.requests == []
+    keyless = job.run()
+    assert keyless["proposals"] == model.requests == []
+    assert "not on this machine" in keyless["warnings"][0]
     project.cli("init", "--rotate-key")
     monkeypatch.setenv("MEMORYBOT_KEY", key_files(home)[0].read_text())
     assert openings(job) == []
@@ -71,7 +73,6 @@ def test_a_fresh_clone_reads_every_digest_once_with_the_key_and_none_without(
     ]
     assert sorted(seen) == sorted((session, [sha]) for session, sha in made.items())
     model.teach("don't mock the database layer", "Do not mock the database layer.", explicit=False)
-    model.replies["Consolidation"] = lambda prompt: {"groups": []}
     result = job.run()
     assert texts(result) == ["Do not mock the database layer."]
     assert len(result["proposals"][0]["evidence"]) == 3

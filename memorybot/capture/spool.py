@@ -61,7 +61,9 @@ def read_events(files: list[Path]) -> Events:
         elif event == "session-end":
             with suppress(ValueError):
                 transcripts += (
-                    [path] if isinstance(path := json.loads(rest), str) and "\0" not in path else []
+                    [path]
+                    if isinstance(path := json.loads(rest.partition(":")[2]), str) and "\0" not in path
+                    else []
                 )
         elif event == "probe":
             probes += words

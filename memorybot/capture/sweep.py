@@ -69,9 +69,9 @@ class _Sweep:
     def over_imports(self, blobs: Iterable[Blob]) -> Collected:
         for blob in blobs:
             try:
-                self._take(blob, str(blob.path))
+                self._take(blob, f"checkpoint {blob.path}")
             except UnreadableError as error:
-                self._skip(str(blob.path), error)
+                self._skip(f"checkpoint {blob.path}", error)
         return self._finish()
 
     def _finish(self) -> Collected:

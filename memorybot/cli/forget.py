@@ -10,6 +10,7 @@ from memorybot.pipeline.collect import collect
 from memorybot.pipeline.forget import family_of, forget
 from memorybot.pipeline.share import send_tombstones
 from memorybot.store import open_store
+from memorybot.store.clone import Clone
 from memorybot.text import count
 
 
@@ -41,3 +42,8 @@ def command(sessions: tuple[str, ...], folder: Path) -> None:
         say(
             "Its digest is gone from your ref, and a tombstone makes the team's next run drop what it learned."
         )
+    abandoned = Clone(repository.common_dir).sharing.read().abandoned
+    warn(
+        f"This clone once shared to {place}, and no longer can. A digest may remain there."
+        for place in abandoned
+    )

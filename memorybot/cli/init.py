@@ -29,12 +29,14 @@ def command(rotate_key: bool, folder: Path) -> None:
     steps = []
     if done.key_file and not done.secret_is_stored:
         steps.append(
-            f"Make sure that the Actions secret {VARIABLE} holds this key. {done.secret_note} Paste the file"
+            f"For runs in GitHub Actions, the secret {VARIABLE} must hold this key. {done.secret_note} Paste the file"
             " under Settings > Secrets and variables > Actions, or run:\n"
             f"     gh secret set {VARIABLE} < {shlex.quote(str(done.key_file))}"
         )
     if done.is_new_key:
         steps.append(f"Commit {SETTINGS_FILE}, and push it.")
+    if done.is_new_key:
+        steps.append(f"Whoever else runs `memorybot run` for the team needs the private key as {VARIABLE}.")
     again = " again; until then their sharing is paused" if done.is_rotation else ""
     steps.append(f"Each developer who wants to share runs `memorybot install --share`{again}.")
     say(("\nLeft to do", "bold"))

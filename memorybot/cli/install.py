@@ -11,6 +11,7 @@ from memorybot.install.site import Site
 from memorybot.pipeline.collect import collect
 from memorybot.pipeline.install import install
 from memorybot.pipeline.share import agree, load_of, stop_sharing
+from memorybot.share.parcel import DIGESTS
 from memorybot.share.terms import offered_terms
 from memorybot.store import open_store
 from memorybot.store.clone import Clone, Terms
@@ -44,7 +45,13 @@ def command(share: bool | None, weekly: bool | None, folder: Path) -> None:
         say(f"Digests are shared to {state.terms.place}.")
     else:
         say("Sharing is off: your sessions stay on this machine.")
-    say(("Next: ", "bold"), ("memorybot doctor", "cyan"), " tries each hook.")
+    say(
+        ("Next: ", "bold"),
+        ("memorybot doctor", "cyan"),
+        " tries each hook, and ",
+        ("memorybot run", "cyan"),
+        " looks for proposals now.",
+    )
 
 
 def _show(site: Site, root: Path) -> None:
@@ -65,8 +72,10 @@ def _turn_sharing_on(repository: Repository) -> None:
     if sys.stdin.isatty() and sys.stdout.isatty() and not click.confirm("Share on these terms?"):
         say("Nothing was agreed to.")
         return
-    warn(agree(repository, terms))
-    say(("Sharing is on. ", "bold green"), "No digest has left yet; the first go after your next push.")
+    warn(agree(repository, settings, terms))
+    sent = any(name.startswith(DIGESTS) for name in Clone(repository.common_dir).sharing.read().sent)
+    so_far = "What you shared before stays until then." if sent else "None is there yet."
+    say(("Sharing is on. ", "bold green"), f"Digests go with your next push. {so_far}")
     say(
         ("memorybot share --dry-run", "cyan"),
         " shows them, and ",

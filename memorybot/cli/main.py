@@ -1,6 +1,7 @@
 """The `memorybot` command group, and the error boundary."""
 
 import importlib
+import inspect
 import io
 import os
 import sys
@@ -43,7 +44,7 @@ class _Commands(click.Group):
         if summary is None:
             return None
         command: click.Command = importlib.import_module(f"memorybot.cli.{cmd_name}").command
-        command.help = "\n\n".join(filter(None, (summary, command.callback.__doc__)))
+        command.help = "\n\n".join(filter(None, (summary, inspect.getdoc(command.callback))))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -6,9 +6,8 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, say, warn
 from memorybot.config import load_settings
-from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.pipeline.team import can_read_team, fetch_team
+from memorybot.pipeline.team import fetch_team, team_obstacle
 from memorybot.records import Digest
 from memorybot.store import open_store
 from memorybot.text import count, cut_middle, one_line
@@ -30,7 +29,11 @@ def command(team: bool, as_json: bool, folder: Path) -> None:
     for digest in listed:
         _show(digest)
     if not listed:
-        say("Nobody has shared a session." if team else "No session is stored. Run `memorybot collect`.")
+        say(
+            "There is no shared session that can be opened."
+            if team
+            else "No session is stored. Run `memorybot collect`."
+        )
 
 
 def _stored(repository: Repository) -> list[Digest]:
@@ -40,11 +43,8 @@ def _stored(repository: Repository) -> list[Digest]:
 
 def _shared(repository: Repository) -> list[Digest]:
     settings = load_settings(repository.root)
-    if not can_read_team(repository, settings):
-        raise MemorybotError(
-            f"Reading the team's digests takes its private key, and a remote named `{settings.share_remote}`.",
-            "Set MEMORYBOT_KEY to the key that `memorybot init` saved for whoever ran it.",
-        )
+    if problem := team_obstacle(repository, settings):
+        raise problem
     team = fetch_team(repository, settings)
     warn(team.warnings)
     return team.digests
@@ -83,5 +83,11 @@ def _show(digest: Digest) -> None:
     if digest.turns:
         say("  ", cut_middle(one_line(digest.turns[0].text), 100))
     for commit in digest.commits:
-        mark = " (inferred)" if commit.basis == "inferred" else ""
-        say((f"  {commit.latest[:10]} ", "cyan"), commit.message.partition("\n")[0], (mark, "yellow"))
+        later = f" (now in {commit.latest[:10]})" if commit.became else ""
+        guess = " (inferred)" if commit.basis == "inferred" else ""
+        say(
+            (f"  {commit.sha[:10]} ", "cyan"),
+            commit.message.partition("\n")[0],
+            (later, "dim"),
+            (guess, "yellow"),
+        )

@@ -53,16 +53,17 @@ def command(dry_run: bool, as_json: bool, folder: Path) -> None:
         return
     for name in load.new if dry_run else ():
         _show(load.digests[name])
-    where = f"{terms.place}/{state.clone_id}, {'sealed' if terms.key else 'in plain text'}" if terms else ""
-    say((_summary(load, dry_run), "bold"), f" Place: {where}." if where else "")
+    say((_summary(load, dry_run), "bold"))
+    if terms:
+        say(f"They go {'sealed' if terms.key else 'in plain text'} to {terms.place}/{state.clone_id}.")
     if problem:
         say(problem.cause, " Nothing leaves until you run ", ("memorybot install --share", "cyan"), ".")
 
 
 def _summary(load: Load, dry_run: bool) -> str:
     verb = "Dry run: would send" if dry_run else "Sent"
-    tombstones = f", and {count(len(load.tombstones), 'tombstone')}" if load.tombstones else ""
-    return f"{verb} {len(load.new):,} new or changed, of {count(len(load.digests), 'digest')}{tombstones}."
+    tombstones = f" {count(len(load.tombstones), 'session')} forgotten." if load.tombstones else ""
+    return f"{verb} {count(len(load.new), 'digest')}; {len(load.digests) - len(load.new):,} unchanged.{tombstones}"
 
 
 def _show(digest: Digest) -> None:

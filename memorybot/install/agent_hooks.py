@@ -77,6 +77,17 @@ class AgentHooks:
             return path
         return agent.home() / hook.user_file if self._user_settings(agent, hook).commands() else None
 
+    def turned_off_in(self, agent: Agent) -> Path | None:
+        """The nearest file that has the setting decides."""
+        hook = agent.END_HOOK
+        if not isinstance(hook, SettingsHook):
+            return None
+        own = self._repository.root / hook.project_file
+        for path in (own, own.with_name(own.name.replace(".local", "")), agent.home() / hook.user_file):
+            if (value := SettingsFile(path, hook, is_agent_command).get("disableAllHooks")) is not None:
+                return path if value else None
+        return None
+
     def unregister(self, footprint: Footprint) -> tuple[list[Path], list[str]]:
         """The files that changed, and what is wrong with those that could not be."""
         changed, problems = [], []

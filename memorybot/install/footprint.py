@@ -69,10 +69,22 @@ class Footprint:
             write_file(path, rest)
         return True
 
-    def clear(self) -> None:
-        """The last step of `uninstall`."""
-        self.remove_block(self._exclude)
+    def clear(self) -> list[Path]:
+        """The last step of `uninstall`. Returns the files that stay hidden, as others have written to them."""
+        content = read_file(self._exclude)
+        staying = {
+            line: path
+            for line in (block.inside(content) or b"").splitlines(keepends=True)
+            if (pattern := os.fsdecode(line).strip("/\r\n"))
+            for root in self._repository.worktrees()
+            for path in root.glob(pattern)
+        }
+        if staying:  # What they wrote may be a token.
+            write_file(self._exclude, block.between(block.without(content), b"".join(staying)))
+        else:
+            self.remove_block(self._exclude)
         for name in sorted(self._record.read().created, reverse=True):
             with suppress(OSError):  # Only empty folders go.
                 self._path(name).rmdir()
         self._record.set(touched={}, created=())
+        return list(staying.values())

@@ -7,8 +7,9 @@ from memorybot.disk import read_file
 from memorybot.git import Repository
 from memorybot.install import block, hook_file, lefthook
 from memorybot.install.footprint import Footprint
-from memorybot.install.script import GIT_HOOKS, calls_us, git_lines
+from memorybot.install.script import GIT_HOOKS, calls_us, git_command, git_lines
 from memorybot.install.site import Site
+from memorybot.text import near
 
 
 class GitHooks:
@@ -45,7 +46,8 @@ class GitHooks:
 
     def register(self, hook: str, footprint: Footprint) -> Site:
         known = self.registered_in(hook)
-        if known and block.inside(read_file(known)) is None:  # The team has added the lines itself.
+        # The team has added the lines itself.
+        if known and (known.is_symlink() or block.inside(read_file(known)) is None):
             return Site(hook, known)
         if self.is_lefthooks(hook):
             return lefthook.register(self._repository, footprint, hook)
@@ -56,6 +58,9 @@ class GitHooks:
             return self._register_with_husky(hook, footprint)
         if not (self._in_git_dir or (self._repository.is_private(path) and hook_file.can_take_lines(path))):
             return self._by_hand(hook, path, "The hook is committed, or is no shell script.")
+        if why := hook_file.obstacle(path, hook):
+            advice = f"{why} Make {path} run this when git calls it as {hook}:"
+            return Site(hook, None, advice, git_command(hook) + "\n")
         return self._write(hook, path, footprint)
 
     def _register_with_husky(self, hook: str, footprint: Footprint) -> Site:
@@ -72,8 +77,11 @@ class GitHooks:
         if not self._in_git_dir:
             footprint.hide(path, self._repository.root)
         beside_store = path.parent.parent == self._repository.common_dir
-        hook_file.add(path, hook, git_lines(hook, beside_store), sourced)
-        return Site(hook, path)
+        kept = hook_file.add(path, hook, git_lines(hook, beside_store), sourced)
+        moved = (
+            kept and f"Your own hook is now {near(kept, self._repository.root)}, and runs as it did before."
+        )
+        return Site(hook, path, moved or "")
 
     def _by_hand(self, hook: str, path: Path, why: str) -> Site:
         if path.exists():

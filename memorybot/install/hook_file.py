@@ -32,20 +32,29 @@ def can_take_lines(path: Path, sourced: bool = False) -> bool:
     return sourced or (is_shell and os.access(path, os.X_OK))
 
 
-def add(path: Path, hook: str, lines: str, sourced: bool = False) -> None:
+def obstacle(path: Path, hook: str) -> str:
+    """Why the file cannot be changed safely, if it cannot."""
+    for other in path.parent.glob("*"):
+        if other.is_symlink() and os.path.normpath(other.parent / other.readlink()) == str(path):
+            return f"{other.name} is a link to this hook."
     kept = _kept(path, hook)
-    content = read_file(path)
-    chained = os.fsencode(kept.parent.name) in (block.inside(content) or b"")
-    if not can_take_lines(path, sourced):
-        _set_aside(path, kept)
-    if not os.path.lexists(path):
-        content, chained = _NEW, os.path.lexists(kept)
-    content = block.without(content)
-    top = len(_NEW) if content.startswith(_NEW) else 0
+    if os.path.lexists(kept) and not can_take_lines(path) and not _is_chained(path, kept):
+        return "" if _is_same(path, kept) else f"It has replaced an earlier hook, which is in {kept.parent}."
+    return ""
+
+
+def add(path: Path, hook: str, lines: str, sourced: bool = False) -> Path | None:
+    """Returns where the earlier hook was moved to, if it was."""
+    remove(path, hook)
+    if moves := not can_take_lines(path, sourced):
+        _set_aside(path, _kept(path, hook))
+        lines += _call(_kept(path, hook))
+    content = read_file(path) if path.exists() else _NEW
+    top = len(_NEW) if content == _NEW else 0
     if not top and content.startswith(b"#!"):
         top = content.find(b"\n") + 1 or len(content)
-    lines += _call(kept) if chained else ""
     write_file(path, block.between(content[:top], os.fsencode(lines), content[top:]), 0o755)
+    return _kept(path, hook) if moves else None
 
 
 def remove(path: Path, hook: str) -> bool:
@@ -54,10 +63,15 @@ def remove(path: Path, hook: str) -> bool:
     ours = block.inside(content)
     kept = _kept(path, hook)
     if ours is None:
-        if os.path.lexists(kept) and path.name == hook and not os.path.lexists(path):
+        # A killed `install` leaves the first state, and a set-up script that is run again the second.
+        if (
+            os.path.lexists(kept)
+            and path.name == hook
+            and (not os.path.lexists(path) or _is_same(path, kept))
+        ):
             _bring_back(kept, path)
         return False
-    chained = os.fsencode(kept.parent.name) in ours and os.path.lexists(kept)
+    chained = _is_chained(path, kept) and os.path.lexists(kept)
     rest = block.without(content)
     if rest != _NEW:
         write_file(path, rest.replace(_NEW, b"#!/bin/sh\n" + os.fsencode(_call(kept) if chained else ""), 1))
@@ -66,6 +80,16 @@ def remove(path: Path, hook: str) -> bool:
     else:
         path.unlink()
     return True
+
+
+def _is_chained(path: Path, kept: Path) -> bool:
+    return os.fsencode(kept.parent.name) in (block.inside(read_file(path)) or b"")
+
+
+def _is_same(path: Path, kept: Path) -> bool:
+    if path.is_symlink() or kept.is_symlink():
+        return path.is_symlink() and kept.is_symlink() and path.readlink() == kept.readlink()
+    return read_file(path) == read_file(kept)
 
 
 def _kept(path: Path, hook: str) -> Path:
@@ -81,8 +105,8 @@ def _call(kept: Path) -> str:
 def _set_aside(path: Path, kept: Path) -> None:
     if os.path.lexists(kept):
         raise MemorybotError(
-            f"{path} has replaced memorybot's hook, and {kept} holds an earlier one.",
-            f"Delete {kept.parent} if you no longer need that, and run `memorybot install` again.",
+            f"{kept} holds an earlier hook, which {path} would overwrite.",
+            "Delete the one that you no longer need, and run `memorybot install` again.",
         )
     kept.parent.mkdir(exist_ok=True)
     # A hook may look for helpers in its own folder.

@@ -9,7 +9,7 @@ from uuid import uuid4
 from memorybot.disk import read_file
 from memorybot.git import Repository
 from memorybot.install.git_hooks import GitHooks
-from memorybot.install.script import git_command
+from memorybot.install.script import begins_with_us, git_command
 
 _PATIENCE = 30
 
@@ -36,11 +36,15 @@ def fire_shell(command: str, folder: Path) -> str | None:
     return fire(["/bin/sh", "-c", command], folder)
 
 
-def fire_git_hook(repository: Repository, hooks: GitHooks, hook: str) -> str | None:
-    """Where the person's own checks would run too, a test suite perhaps, it starts one step further in."""
-    entry, registered = hooks.folder / hook, hooks.registered_in(hook)
-    if not (registered and os.access(entry, os.X_OK)):
+def is_safe_to_fire(hooks: GitHooks, hook: str, registered: Path) -> bool:
+    return hooks.is_lefthooks(hook) or begins_with_us(os.fsdecode(read_file(registered)), hook)
+
+
+def fire_git_hook(repository: Repository, hooks: GitHooks, hook: str, registered: Path) -> str | None:
+    """Where a manager would run the person's own checks too, it starts one step further in."""
+    entry = hooks.folder / hook
+    if not os.access(entry, os.X_OK):
         return None
-    if hooks.is_lefthooks(hook) or b"MEMORYBOT_PROBE" not in read_file(registered):
+    if hooks.is_lefthooks(hook):
         return fire_shell(git_command(hook), repository.root)
     return fire([str(registered if registered.suffix == ".legacy" else entry)], repository.root)

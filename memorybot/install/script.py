@@ -61,8 +61,23 @@ def git_lines(hook: str, beside_store: bool = False) -> str:
     return f'{call}\n[ -z "${{MEMORYBOT_PROBE:-}}" ] || exit 0\n'
 
 
+def _code(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
+
+
 def calls_us(text: str, hook: str) -> bool:
-    return f'/memorybot/{_NAME}" {hook}' in text
+    return any(f'/memorybot/{_NAME}" {hook}' in line for line in _code(text))
+
+
+def begins_with_us(text: str, hook: str) -> bool:
+    """Then a probe runs nothing of the person's own."""
+    ours = (_code(git_lines(hook, beside_store)) for beside_store in (True, False))
+    return any(_code(text)[: len(lines)] == lines for lines in ours)
+
+
+def is_listed_for_pre_commit(root: Path) -> bool:
+    lines = _code(os.fsdecode(read_file(root / ".pre-commit-config.yaml")))
+    return any("memorybot-post-commit" in line for line in lines)
 
 
 def agent_command(state: Path) -> str:

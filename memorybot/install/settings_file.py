@@ -61,6 +61,9 @@ class SettingsFile:
             else:
                 yield from self._find(child)
 
+    def get(self, key: str) -> object:
+        return None if self._is_blank else json_edit.parse(self._text).value.get(key)
+
     def commands(self) -> list[str]:
         """Ours, for the event that ends a session."""
         chain = [] if self._is_blank else self._chain(self._hook.events[0])

@@ -18,6 +18,7 @@ from memorybot.git import Repository
 from memorybot.pipeline.forget import expire
 from memorybot.pipeline.progress import Progress, tracked
 from memorybot.records import Hints, Session
+from memorybot.share.outbox import Outbox
 from memorybot.store import Store
 from memorybot.store.clone import Clone
 
@@ -45,7 +46,9 @@ class Inspection:
 
 
 def collect(repository: Repository, store: Store, paths: Sequence[Path], progress: Progress) -> Collected:
-    hints = Spool(Clone(repository.common_dir).folder).peek()
+    state = Clone(repository.common_dir).folder
+    store.erasure.mark(Outbox(state).tombstones() - store.erasure.names("tombstone"), "tombstone")
+    hints = Spool(state).peek()
     files = finding.under(paths) if paths else _candidates(repository, hints)
     collected = sweep(repository, store.archive, tracked(files, "collect", progress), named=bool(paths))
     if paths and not files:

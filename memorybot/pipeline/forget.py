@@ -9,6 +9,7 @@ from memorybot.git import OFFLINE, Repository
 from memorybot.pipeline.review import current_batches, save_and_write
 from memorybot.records import Batch, Lesson, Proposal
 from memorybot.review.branch import obstacle
+from memorybot.share.inbox import drop_fetched
 from memorybot.store import Store
 from memorybot.store.erasure import session_name
 
@@ -27,14 +28,16 @@ def family_of(store: Store, wanted: str) -> str:
         f"`{wanted}` is too short to tell which session you mean, so nothing was erased."
         if matches
         else f"No stored session has the id `{wanted}`, so nothing was erased.",
-        "`memorybot sessions` lists the ids.",
+        f"`memorybot sessions` lists the ids; give at least {_SHORTEST_PREFIX} characters."
+        " A teammate's session can be forgotten only in their clone.",
     )
 
 
 def forget(repository: Repository, store: Store, families: Collection[str]) -> list[str]:
-    """Returns notes on what had to stay. The sessions go last, so that a killed `forget` can be repeated."""
+    """Returns notes on its proposals. The sessions go last, so that a killed `forget` can be repeated."""
     notes = _erase_derived(repository, store, set(map(session_name, families)))
     store.erasure.erase(families, for_good=True)
+    drop_fetched(repository)  # They include this clone's own ref.
     store.erasure.compact()
     return notes
 
@@ -115,7 +118,11 @@ def _withdraw(repository: Repository, store: Store, batch: Batch, names: Collect
         store.memory.save_batches([rest])
     if not rest.proposals:
         store.memory.delete_batch(rest.branch)
-    return [_note(batch, each) for each in staying]
+    withdrawn = [each for each in orphans if each.awaits_merge and each not in staying]
+    return [
+        *(f"Proposal {each.id} was withdrawn, since it came from a forgotten session." for each in withdrawn),
+        *(_note(batch, each) for each in staying),
+    ]
 
 
 def _note(batch: Batch, proposal: Proposal) -> str:

@@ -14,6 +14,7 @@ from memorybot.install.footprint import Footprint
 from memorybot.install.git_hooks import GitHooks
 from memorybot.install.site import Site
 from memorybot.store.clone import Clone
+from memorybot.text import near
 
 # What the worker needs of a terminal's environment, and may not get from a GUI client.
 _REMEMBERED = ("HOME", "PATH", *(name for agent in AGENTS for name in agent.VARIABLES))
@@ -67,6 +68,13 @@ def uninstall(repository: Repository) -> Removed:
         files, problems = AgentHooks(worktree).unregister(footprint)
         removed.files.extend([*GitHooks(worktree).unregister(footprint), *files])
         removed.problems.extend(problems)
-    footprint.clear()
+    removed.problems.extend(
+        f"{near(file, repository.root)} has gained other content, so it stays, hidden by .git/info/exclude."
+        for file in footprint.clear()
+    )
+    if script.is_listed_for_pre_commit(repository.root):
+        removed.problems.append(
+            ".pre-commit-config.yaml still lists memorybot's hooks. MEMORYBOT=0 turns them off."
+        )
     clone.installation.set(root="", variables={}, weekly=None)
     return removed

@@ -20,7 +20,7 @@ from memorybot.pipeline.forget import obey_tombstones
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.progress import Progress
 from memorybot.pipeline.review import Offer, offers
-from memorybot.pipeline.team import can_read_team, fetch_team, pool
+from memorybot.pipeline.team import pool, team_for_run
 from memorybot.pipeline.upkeep import catch_up
 from memorybot.records import Batch, Dropped, DropReason, Proposal, Usage
 from memorybot.redact import redact
@@ -69,8 +69,7 @@ def run(repository: Repository, options: Options, progress: Progress) -> Result:
     if options.publish and not options.dry_run:  # Before any money is spent.
         github = _connect(repository)
         base = remote_base(repository, options.settings.base_branch or github.default_branch)
-    with_team = options.with_team and can_read_team(repository, options.settings)
-    team = fetch_team(repository, options.settings) if with_team else Team()
+    team = team_for_run(repository, options.settings) if options.with_team else Team()
     with open_store(repository.common_dir) as store:
         result = Result(collect(repository, store, options.transcripts, progress), notes=list(team.warnings))
         if not options.dry_run:

@@ -10,8 +10,10 @@ import filelock
 from memorybot.config import Settings, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import GitError, Repository
+from memorybot.pipeline.forget import obey_tombstones
 from memorybot.records import Digest
 from memorybot.share.courier import Courier, new_clone_id
+from memorybot.share.inbox import fetch_tombstones, is_forgotten
 from memorybot.share.outbox import Outbox, file_name, fits, session_in, tombstone_name
 from memorybot.share.parcel import TOO_LARGE
 from memorybot.share.terms import obstacle
@@ -39,42 +41,55 @@ def _turn(clone: Clone) -> Iterator[None]:
 
 
 def load_of(repository: Repository, settings: Settings) -> Load:
-    since = datetime.now(UTC) - timedelta(days=settings.retention_days)
+    """Until the present terms are agreed to, it is all that agreeing would send."""
+    state = Clone(repository.common_dir).sharing.read()
+    is_agreed = obstacle(repository, settings, state) is None
+    days = min(settings.retention_days, state.days) if is_agreed and state.days else settings.retention_days
     with open_store(repository.common_dir) as store:
-        own = [each for each in store.archive.own_digests(since) if each.turns or each.commits]
+        stored = store.archive.own_digests(datetime.now(UTC) - timedelta(days=days))
         tombstones = store.erasure.names("tombstone")
+        forgotten = tombstones | store.erasure.names("obeyed")
+    own = [each for each in stored if (each.turns or each.commits) and not is_forgotten(each, forgotten)]
     digests = {file_name(each, settings.share_key): each for each in own if fits(each)}
-    sent = set(Clone(repository.common_dir).sharing.read().sent)
+    sent = set(state.sent) if is_agreed else set()
     warnings = [
         f"Left out session {each.session}: its digest is {TOO_LARGE}." for each in own if not fits(each)
     ]
     return Load(digests, tombstones, [name for name in digests if name not in sent], warnings)
 
 
-def agree(repository: Repository, terms: Terms) -> list[str]:
+def agree(repository: Repository, settings: Settings, terms: Terms) -> list[str]:
     """Turns sharing on, if the remote takes a push. Returns warnings."""
     clone = Clone(repository.common_dir)
-    warnings = []
     with _turn(clone):
         try:
             Courier(repository, terms).check_access(really=True)
+            # A session that was forgotten in an earlier clone may have been collected again in this one.
+            forgotten = fetch_tombstones(repository, settings)
         except GitError as error:
             raise MemorybotError(
                 f"Cannot push to {terms.place}, so your sessions stay on this machine.\n{error.cause}",
                 "Sharing needs push access that works without a prompt. If the host takes only branches, set"
                 ' `share_prefix = "refs/heads/memorybot-sessions"`. Then run `memorybot install --share` again.',
             ) from error
+        with open_store(repository.common_dir) as store:
+            warnings = obey_tombstones(repository, store, forgotten)
         state = clone.sharing.read()
         if state.terms and state.terms.place != terms.place:
             try:
                 Courier(repository, state.terms).retract()
             except MemorybotError:
-                warnings.append(
-                    f"What you shared before may still be at {state.terms.place}/{state.clone_id}."
+                state = clone.sharing.set(
+                    abandoned=(*state.abandoned, f"{state.terms.place}/{state.clone_id}")
                 )
+                warnings.append(f"What you shared before may still be at {state.abandoned[-1]}.")
             clone.sharing.set(tips=(), sent=())
         clone.sharing.set(
-            on=True, terms=terms, clone_id=state.clone_id or new_clone_id(), checked_at=datetime.now(UTC)
+            on=True,
+            terms=terms,
+            days=settings.retention_days,
+            clone_id=state.clone_id or new_clone_id(),
+            checked_at=datetime.now(UTC),
         )
     return warnings
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from memorybot.config import Settings
+from memorybot.errors import MemorybotError
 from memorybot.git import GitError, Repository
 from memorybot.records import Digest
 from memorybot.share.inbox import Team, fetch, is_forgotten, read_team
 from memorybot.store import Store
-from memorybot.store.keyring import find_keys
+from memorybot.store.keyring import VARIABLE, find_keys
+from memorybot.store.sealing import key_id
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,27 @@ def pool(store: Store, team: Team) -> Sources:
     return Sources([*others, *own.values()], forgotten, len(families))
 
 
-def can_read_team(repository: Repository, settings: Settings) -> bool:
-    has_access = settings.share_plain_text or bool(find_keys(settings.share_key))
-    return has_access and settings.share_remote in repository.remote_urls()
+def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError | None:
+    """Why this clone cannot read the team's digests, if it cannot."""
+    if not (find_keys(settings.share_key) or settings.share_plain_text):
+        if settings.share_key is None:
+            return MemorybotError("This repository has no team key.", "`memorybot init` makes one.")
+        return MemorybotError(
+            f"The team's digests are sealed to the key {key_id(settings.share_key)}, which is not on this machine.",
+            f"To read them, set {VARIABLE} to the key that `memorybot init` last saved, for whoever ran it.",
+        )
+    if settings.share_remote not in repository.remote_urls():
+        return MemorybotError(
+            f"This clone has no remote named `{settings.share_remote}`, where the team's digests lie.",
+            "Add it with `git remote add`.",
+        )
+    return None
+
+
+def team_for_run(repository: Repository, settings: Settings) -> Team:
+    if (problem := team_obstacle(repository, settings)) is None:
+        return fetch_team(repository, settings)
+    return Team(warnings=[f"Only this clone's sessions were read. {problem}"] if settings.share_key else [])
 
 
 def fetch_team(repository: Repository, settings: Settings) -> Team:

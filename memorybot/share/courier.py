@@ -1,6 +1,7 @@
 """Pushes the outbox to this clone's ref, as one parentless commit that replaces the last."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,9 @@ from memorybot.share.terms import addresses
 from memorybot.store.clone import Clone, Terms
 
 # --no-verify: the person's pre-push checks are about code, and may take minutes.
-_PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+_PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+_TWIN = "memorybot-outgoing"
+_ROUTE = ("url", "pushurl", "receivepack", "vcs", "proxy", "proxyauthmethod")
 
 
 def new_clone_id() -> str:
@@ -58,10 +61,9 @@ class Courier:
         names = self._outbox.names()
         tip = self._remote_tip(state.clone_id)
         if tip and tip not in state.tips:  # A copy of this clone has written there, and keeps that ref.
-            state, tip = sharing.set(clone_id=new_clone_id(), tips=(), sent=()), ""
-        if state.tips == (tip,) and list(state.sent) == names:
-            return
-        if not (tip or names):
+            abandoned = (*state.abandoned, f"{self._terms.place}/{state.clone_id}")
+            state, tip = sharing.set(clone_id=new_clone_id(), tips=(), sent=(), abandoned=abandoned), ""
+        if (state.tips == (tip,) and list(state.sent) == names) or not (tip or names):
             return
         ref = self.ref(state.clone_id)
         with self._commit(names) as commit:
@@ -78,14 +80,18 @@ class Courier:
                 self._push(refspec=f":{self.ref(state.clone_id)}")
 
     def _remote_tip(self, name: str) -> str:
-        (url,) = self._repository.push_urls(self._terms.remote)
-        rows = self._repository.run_unattended("ls-remote", "--", url, self.ref(name)).splitlines()
-        return next((sha for sha, ref in map(str.split, rows) if ref == self.ref(name)), "")
+        """Asked with a dry run, since `ls-remote` may be sent to a mirror that has no such refs."""
+        with self._commit([]) as commit:
+            report = self._push("--dry-run", refspec=f"+{commit}:{self.ref(name)}")
+        found = re.search(r"\t([0-9a-f]{40,64})\.\.", report)
+        return found[1] if found else commit if "[up to date]" in report else ""
 
-    def _push(self, *options: str, refspec: str) -> None:
-        remote = self._terms.remote
-        self._repository.run_unattended(
-            *_PUSH, *options, remote, refspec, env=self._env, config={f"remote.{remote}.mirror": "false"}
+    def _push(self, *options: str, refspec: str) -> str:
+        """Through a twin of the remote: the real one may keep a tracking ref to our short-lived commit."""
+        route = self._repository.remote_settings(self._terms.remote)
+        config = [(f"remote.{_TWIN}.{name}", value) for name, value in route if name in _ROUTE]
+        return self._repository.run_unattended(
+            *_PUSH, *options, _TWIN, refspec, env=self._env, config=[*config, ("core.abbrev", "no")]
         )
 
     @contextmanager

@@ -1,7 +1,9 @@
 """Fetches every clone's ref, and opens the digests in them. One bad digest never stops the rest."""
 
+import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -12,9 +14,10 @@ from memorybot.share.outbox import session_in
 from memorybot.share.parcel import DIGESTS, SIZE_LIMIT, TOMBSTONES, TOO_LARGE, ParcelError, unpack
 from memorybot.store.erasure import session_name
 from memorybot.store.sealing import Opener
-from memorybot.text import count
+from memorybot.text import count, printable
 
 _LANDING = "refs/memorybot-remote/sessions"
+_TOMBSTONE = re.compile(rf"{TOMBSTONES}/[0-9a-f]{{24}}")
 
 
 @dataclass
@@ -45,18 +48,38 @@ def fetch(repository: Repository, settings: Settings) -> None:
     )
 
 
+def drop_fetched(repository: Repository) -> None:
+    commands = repository.run("for-each-ref", "--format=delete %(refname)", _LANDING)
+    if commands:
+        repository.run("update-ref", "--stdin", stdin=os.fsencode(f"{commands}\n"))
+
+
+def fetch_tombstones(repository: Repository, settings: Settings) -> set[str]:
+    """They are not sealed, so this needs no key."""
+    fetch(repository, settings)
+    names = _tombstones(_files(repository))
+    drop_fetched(repository)
+    return names
+
+
+def _tombstones(files: Iterable[tuple[str, str, str, int]]) -> set[str]:
+    return {session_in(path) for _, path, _, _ in files if _TOMBSTONE.fullmatch(path)}
+
+
 def read_team(repository: Repository, settings: Settings, keys: Sequence[str]) -> Team:
     """From what was last fetched. Retention holds here too, as a clone may never push again."""
     files = list(_files(repository))
-    team = Team(forgotten={session_in(path) for _, path, _, _ in files if path.startswith(f"{TOMBSTONES}/")})
+    team = Team(forgotten=_tombstones(files))
     opener = Opener(keys)
     oldest = datetime.now(UTC) - timedelta(days=settings.retention_days)
     skipped: Counter[tuple[str, str]] = Counter()
     found = []
     for clone, path, blob, size in files:
-        if not path.startswith(f"{DIGESTS}/") or session_in(path) in team.forgotten:
+        if session_in(path) in team.forgotten:
             continue
         try:
+            if not path.startswith(f"{DIGESTS}/"):
+                raise ParcelError("under a name that this memorybot does not know")
             if size > SIZE_LIMIT:
                 raise ParcelError(TOO_LARGE)
             found.append(unpack(repository.blob(blob) or b"", opener, settings.share_plain_text))
@@ -86,4 +109,9 @@ def _files(repository: Repository) -> Iterator[tuple[str, str, str, int]]:
         for facts, _, path in (entry.partition("\t") for entry in entries):
             _, kind, blob, size = facts.split()
             if kind == "blob":
-                yield ref.removeprefix(f"{_LANDING}/"), path, blob, int(size) if size.isdecimal() else 0
+                yield (
+                    printable(ref.removeprefix(f"{_LANDING}/")),
+                    path,
+                    blob,
+                    int(size) if size.isdecimal() else 0,
+                )

@@ -46,13 +46,16 @@ class Outbox:
         for name in digests.keys() - self.names():
             self._write(name, pack(content_of(digests[name]), key))
 
-    def keep_only(self, names: Collection[str], tombstones: Iterable[str]) -> None:
-        markers = set(map(tombstone_name, tombstones))
-        present = set(self.names())
-        for name in markers - present:
-            self._write(name, b"")
-        for name in present - markers - set(names):
-            (self.folder / name).unlink()
+    def tombstones(self) -> set[str]:
+        """They are never removed, and so outlast a store that was lost."""
+        return {session_in(name) for name in self.names() if name.startswith(TOMBSTONES)}
+
+    def keep_only(self, digests: Collection[str], tombstones: Iterable[str]) -> None:
+        for name in set(tombstones) - self.tombstones():
+            self._write(tombstone_name(name), b"")
+        for name in set(self.names()) - set(digests):
+            if name.startswith(DIGESTS):
+                (self.folder / name).unlink()
 
     def _write(self, name: str, content: bytes) -> None:
         self.folder.mkdir(mode=0o700, exist_ok=True)

@@ -1,8 +1,10 @@
 """The terms that the team's settings offer, and whether they are still those that were agreed to."""
 
+import re
+
 from memorybot.config import SETTINGS_FILE, Settings
 from memorybot.errors import MemorybotError
-from memorybot.git import Repository, remote_address
+from memorybot.git import Repository, remote_address, without_credentials
 from memorybot.store.clone import Sharing, Terms
 from memorybot.store.sealing import check_public_key
 
@@ -11,7 +13,13 @@ _AGREE_AGAIN = "If you trust the change, run `memorybot install --share` to agre
 
 def addresses(repository: Repository, remote: str) -> tuple[str, ...]:
     """Without credentials, and the same for a repository's SSH and HTTPS URLs."""
-    return tuple(remote_address(url) or url for url in repository.push_urls(remote))
+    return tuple(map(_address, repository.push_urls(remote)))
+
+
+def _address(url: str) -> str:
+    bare = without_credentials(url.partition("?")[0] if "://" in url else url)
+    has_own_port = re.search(r"://[^/]+:(?!(?:22|80|443)/)\d+/", bare)
+    return bare if has_own_port else remote_address(bare) or bare
 
 
 def offered_terms(repository: Repository, settings: Settings) -> Terms:

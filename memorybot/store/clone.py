@@ -49,7 +49,8 @@ class Sharing(Record):
     """`terms` outlast turning sharing off, so that `forget` can still reach what was sent.
 
     `tips` are the commits that the remote's ref may hold, and `sent` names the files that last arrived.
-    A push after `checked_at` makes sharing `due`.
+    A push after `checked_at` makes sharing `due`. `days` is the retention that was agreed to, which later
+    settings can only shorten. `abandoned` are refs that hold earlier digests, and are out of reach.
     """
 
     on: bool = False
@@ -60,6 +61,8 @@ class Sharing(Record):
     sent_at: datetime | None = None
     checked_at: datetime | None = None
     due: bool = False
+    days: int | None = None
+    abandoned: tuple[str, ...] = ()
 
 
 class Failure(Record):

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
-from pathlib import Path
 
 from memorybot.agents import AGENTS, Agent
 from memorybot.config import variable
@@ -31,18 +30,28 @@ def hooks_and_worker(repository: Repository) -> Iterator[Check]:
         yield Check("hooks", "failed", "MEMORYBOT=0 turns every hook off.", "Unset MEMORYBOT.")
         return
     if not script.is_deployed(clone.folder):
-        yield Check("hooks", "failed", "Not installed in this clone.", "Run `memorybot install`.")
+        yield from _without_install(repository, clone)
         return
     tokens: list[str] = []
     git_hooks, agent_hooks = GitHooks(repository), AgentHooks(repository)
     for hook in script.GIT_HOOKS:
-        path = git_hooks.registered_in(hook)
-        token = probe.fire_git_hook(repository, git_hooks, hook)
-        tokens += [token] if token else []
-        yield _git_hook(repository, hook, path, token is not None)
+        yield _git_hook(repository, git_hooks, hook, tokens)
     for agent in hookable():
         yield _agent_hook(repository, agent_hooks, agent, tokens)
     yield from _worker(clone, tokens)
+
+
+def _without_install(repository: Repository, clone: Clone) -> Iterator[Check]:
+    if not script.is_listed_for_pre_commit(repository.root):
+        yield Check("hooks", "failed", "Not installed in this clone.", "Run `memorybot install`.")
+    elif "post-commit" in clone.health.read().fired:
+        yield Check(
+            "hooks", "ok", f"through pre-commit; post-commit {_last_fired(repository, 'post-commit')}"
+        )
+        yield from _worker(clone, [])
+    else:
+        remedy = "Run `pre-commit install`, check that memorybot is on PATH, and make a commit."
+        yield Check("hooks", "failed", "Listed for pre-commit, but no commit has reached the worker.", remedy)
 
 
 def _last_fired(repository: Repository, event: str) -> str:
@@ -50,24 +59,35 @@ def _last_fired(repository: Repository, event: str) -> str:
     return f"last fired {when(fired)}" if fired else "has not fired yet"
 
 
-def _git_hook(repository: Repository, hook: str, path: Path | None, ran: bool) -> Check:
+def _git_hook(repository: Repository, hooks: GitHooks, hook: str, tokens: list[str]) -> Check:
+    path = hooks.registered_in(hook)
     if path is None:
         return Check(hook, "failed", "The hook that git runs does not call memorybot.", _INSTALL)
-    if not ran:
+    if not probe.is_safe_to_fire(hooks, hook, path):
+        detail = f"Not tried, as that would run your own lines too; {_last_fired(repository, hook)}."
+        return Check(
+            hook, "warning", detail, f"Put memorybot's lines, whole, first in {near(path, repository.root)}."
+        )
+    if not (token := probe.fire_git_hook(repository, hooks, hook, path)):
         return Check(
             hook,
             "failed",
             f"{near(path, repository.root)} calls memorybot, but that was not reached.",
             "Check that the hook is executable, has LF line ends, and that its manager is not turned off.",
         )
+    tokens.append(token)
     return Check(hook, "ok", f"runs, from {near(path, repository.root)}; {_last_fired(repository, hook)}")
 
 
 def _agent_hook(repository: Repository, hooks: AgentHooks, agent: Agent, tokens: list[str]) -> Check:
     try:
-        path = hooks.registered_in(agent)
+        path, switch = hooks.registered_in(agent), hooks.turned_off_in(agent)
     except UnusableError as error:
         return Check(agent.TITLE, "failed", f"{error}.", "Correct it, and run `memorybot install`.")
+    if switch:
+        return Check(
+            agent.TITLE, "failed", f"{near(switch, repository.root)} sets `disableAllHooks`.", "Remove that."
+        )
     if path is None:
         detail = "No hook for the end of a session, so its sessions wait for the next commit."
         return Check(agent.TITLE, "warning", detail, _INSTALL)

@@ -11,7 +11,7 @@ from memorybot.github import GitHub, has_token
 from memorybot.llm.provider import Provider
 from memorybot.pipeline.doctor.check import Check, when
 from memorybot.pipeline.share import check_access, load_of, owes_tombstones
-from memorybot.pipeline.team import can_read_team, fetch_team
+from memorybot.pipeline.team import fetch_team, team_obstacle
 from memorybot.redact import redact
 from memorybot.share.terms import obstacle
 from memorybot.store.clone import Clone
@@ -65,13 +65,8 @@ def team(repository: Repository) -> Iterator[Check]:
     if keys and current.share_key and not team_keys(current.share_key):
         detail = f"{VARIABLE} is not the private half of the key in {SETTINGS_FILE}."
         yield Check("team", "failed", detail, "Get the current key from whoever last ran `memorybot init`.")
-    elif not can_read_team(repository, current):
-        yield Check(
-            "team",
-            "off",
-            "`run` here reads only this clone's sessions.",
-            f"Set {VARIABLE} to read the team's.",
-        )
+    elif problem := team_obstacle(repository, current):
+        yield Check("team", "off", f"`run` reads only this clone's sessions. {problem.cause}", problem.remedy)
     else:
         shared = fetch_team(repository, current)
         yield Check("team", "ok", f"{count(len(shared.digests), 'shared digest')} can be read")
