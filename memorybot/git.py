@@ -75,7 +75,7 @@ class Repository:
                 raise
             raise MemorybotError(
                 f"{folder.resolve()} is not inside a git repository's work tree.",
-                "Change to your repository or one of its worktrees, or pass -C PATH. To see memorybot work, run `memorybot demo`.",
+                "Change to a work tree, or pass -C PATH. To see memorybot work, run `memorybot demo`.",
             ) from error
         self._git = git.Git(self.root)
         self.common_dir = (self.root / self.run("rev-parse", "--git-common-dir")).resolve()

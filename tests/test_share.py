@@ -110,8 +110,8 @@ def test_a_push_that_ran_no_hook_is_noticed_at_the_next(sharer, origin):
 
 def test_offline_it_tries_later(sharer, origin):
     sharer.say("hello")
-    sharer.git("push", "-q")
     away = origin.rename(origin.with_name("away"))
+    sharer.git("push", "-q", str(away), "main")
     sharer.wait_for_worker()
     assert "Could not share" in (sharer.state / "health.json").read_text()
     away.rename(origin)
