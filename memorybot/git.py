@@ -44,6 +44,8 @@ NO_PROMPTS = {
 }
 # A partial clone must not fetch. Git before 2.45 may not know the first, and the second allows no protocol.
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+# It changes no ref but those in its refspec.
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
 _NETWORK_SECONDS = 120
 
 
@@ -207,6 +209,10 @@ class Repository:
         pairs = (line.partition(" ") for line in listing.splitlines())
         return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
 
+    def address(self) -> str:
+        """`host/owner/name` of the remote that pull requests go to, or empty."""
+        return remote_address(self.remote_urls().get(REMOTE, ""))
+
     def remote_settings(self, remote: str) -> list[tuple[str, str]]:
         rows = (row.partition("\n") for row in self.run("config", "--list", "-z").split("\0"))
         return [
@@ -235,9 +241,9 @@ class Repository:
             self.run("log", "--no-show-signature", "--format=%ce", f"{base}..{tip}", "--").splitlines()
         )
 
-    def files(self, commit: str) -> dict[str, TreeEntry]:
+    def files(self, commit: str, env: dict[str, str] | None = None) -> dict[str, TreeEntry]:
         entries = {}
-        for row in self.run("ls-tree", "-r", "-z", commit).split("\0")[:-1]:
+        for row in self.run("ls-tree", "-r", "-z", commit, env=env).split("\0")[:-1]:
             facts, _, path = row.partition("\t")
             mode, kind, sha = facts.split()
             if kind == "blob":
@@ -285,9 +291,8 @@ class Repository:
     def fetch(self, ref: str) -> str | None:
         """The commit at a ref of the remote, or None if there is no such ref."""
         landing = f"refs/memorybot-remote/{ref.removeprefix('refs/')}"
-        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
         try:
-            self.run("fetch", *options, REMOTE, f"+{ref}:{landing}")
+            self.run(*FETCH, REMOTE, f"+{ref}:{landing}")
         except GitError as error:
             if "couldn't find remote ref" in error.cause:
                 return None

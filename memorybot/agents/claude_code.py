@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from memorybot.agents.end_hook import EndHook, SettingsHook
-from memorybot.agents.jsonl import Row, Rows, as_name, as_row, as_rows, one_session, text_parts
+from memorybot.agents.jsonl import Row, Rows, as_name, as_row, as_rows, one_session, text_of
 from memorybot.agents.places import json_lines_under, worktree_named
 from memorybot.agents.source import Clue, Source, Transcript, Whereabouts
 from memorybot.agents.timeline import Timeline
-from memorybot.agents.tools import typed_answers
+from memorybot.agents.tools import DENIED, Call, typed_answers
 from memorybot.config import variable
 from memorybot.records import Session, SessionKind
 
@@ -83,14 +83,14 @@ class _Reader:
         identity = as_name(row.get("uuid")) or f"{self._id}:{line}"
         content = as_row(row.get("message")).get("content")
         if kind == "assistant":
-            self._timeline.agent(identity, "\n".join(text_parts(content)))
+            self._timeline.agent(identity, text_of(content))
             self._note_calls(content)
         elif kind == "user":
             for block in as_rows(content):
                 if block.get("type") == "tool_result":
                     self._take_result(identity, row, block)
             if _is_from_person(row):
-                self._timeline.human(identity, "\n".join(text_parts(content)), _is_headless(row))
+                self._timeline.human(identity, text_of(content), _is_headless(row))
         else:
             self._take_attachment(identity, row)
 
@@ -111,21 +111,20 @@ class _Reader:
     def _note_calls(self, content: object) -> None:
         for block in as_rows(content):
             if block.get("type") == "tool_use":
-                arguments = as_row(block.get("input"))
-                subject = next(filter(None, (as_name(arguments.get(key)) for key in _TOOL_SUBJECTS)), "")
-                call = f"{as_name(block.get('name'))} {subject}".strip()
-                self._calls[as_name(block.get("id"))] = (call, as_name(arguments.get("command")))
+                call = Call(as_name(block.get("name")), block.get("input"))
+                label = f"{call.name} {call.argument(*_TOOL_SUBJECTS)}".strip()
+                self._calls[as_name(block.get("id"))] = (label, call.argument("command"))
 
     def _take_result(self, identity: str, row: Row, block: Row) -> None:
         call_id = as_name(block.get("tool_use_id"))
         call, command = self._calls.pop(call_id, ("", ""))
-        output = "\n".join(text_parts(block.get("content")))
+        output = text_of(block.get("content"))
         failed = bool(block.get("is_error"))
         details = as_row(row.get("toolUseResult"))
         typed = ""
         if failed and output.startswith(_DENIAL):
             typed = output.partition("the user said:\n")[2].partition(_DENIAL_FOOTER)[0]
-            output = "Denied by the user."
+            output = DENIED
         elif call.startswith("AskUserQuestion"):
             typed = typed_answers(details.get("questions"), as_row(details.get("answers")).values())
         if command:
@@ -144,7 +143,7 @@ class _Reader:
         attachment = as_row(row.get("attachment"))
         queued = (attachment.get("type"), attachment.get("commandMode")) == ("queued_command", "prompt")
         if queued and _is_from_person(row) and _is_from_person(attachment):
-            self._timeline.human(identity, "\n".join(text_parts(attachment.get("prompt"))))
+            self._timeline.human(identity, text_of(attachment.get("prompt")))
 
     def session(self) -> Session:
         kinds: tuple[SessionKind, ...] = ("interactive", "headless", "subagent")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from memorybot.agents.end_hook import EndHook, SettingsHook
-from memorybot.agents.jsonl import Row, Rows, as_name, as_row, one_session, text_parts
+from memorybot.agents.jsonl import Row, Rows, as_name, as_row, one_session, text_of, text_parts
 from memorybot.agents.places import json_lines_under, worktree_mentioned
 from memorybot.agents.source import Clue, Source, Transcript, Whereabouts
 from memorybot.agents.timeline import Timeline
@@ -111,7 +111,7 @@ class _Reader:
         """Legacy rollouts have message events; paginated ones have completed items."""
         item = as_row(payload.get("item")) if payload.get("type") == "item_completed" else payload
         kind = as_name(item.get("type"))
-        text = "\n".join(text_parts(item.get("message") or item.get("content")))
+        text = text_of(item.get("message") or item.get("content"))
         if kind in ("user_message", "UserMessage") and self._kind() != "subagent":
             self._timeline.human(self._identity(kind, text), text, self._kind() == "headless")
         elif kind in ("agent_message", "AgentMessage"):
@@ -119,7 +119,7 @@ class _Reader:
         elif kind == "CommandExecution":
             # This is what really ran, so the script that asked for it need not be kept too.
             self._calls = {key: call for key, call in self._calls.items() if not call[1]}
-            output = "\n".join(text_parts(item.get("aggregated_output") or item.get("stdout")))
+            output = text_of(item.get("aggregated_output") or item.get("stdout"))
             command = _command_line(item.get("command"))
             self._timeline.command(
                 self._identity(kind, command), command, output, bool(item.get("exit_code"))

@@ -26,6 +26,10 @@ class SettingsHook:
     header: Row = field(default_factory=dict)
     reminder: str = ""
 
+    def document(self, command: str) -> Row:
+        """A whole settings file that holds only this hook."""
+        return {**self.header, "hooks": {event: [self.entry(command)] for event in self.events}}
+
 
 @dataclass(frozen=True)
 class ScriptHook:

@@ -43,7 +43,8 @@ class Tools:
         if call.name in self.shells and (command := call.argument("command")):
             timeline.command(identity, command, output, failed)
         elif call.name in self.editors:
-            timeline.tool(identity, " ".join([call.name, *call.files]), output, failed, call.files)
+            files = call.files
+            timeline.tool(identity, " ".join([call.name, *files]), output, failed, files)
         else:
             timeline.tool(identity, f"{call.name} {call.argument(*_SUBJECT_KEYS)}".strip(), output, failed)
 

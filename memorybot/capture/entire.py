@@ -53,8 +53,7 @@ class Checkpoints:
             self._list(tip, datetime.fromtimestamp(int(time), UTC))
 
     def _list(self, tip: str, committed: datetime) -> None:
-        rows = self._repository.run("ls-tree", "-r", "-z", tip, env=OFFLINE).split("\0")[:-1]
-        blobs = {path: facts.split()[2] for facts, _, path in (row.partition("\t") for row in rows)}
+        blobs = {path: entry.sha for path, entry in self._repository.files(tip, OFFLINE).items()}
         objects = self._repository.run(
             "rev-list", "--objects", "--no-walk", "--missing=print", tip, env=OFFLINE
         )

@@ -11,7 +11,6 @@ from memorybot.disk import read_file
 from memorybot.records import Hints
 
 _OPEN = "events"
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SESSION = re.compile(r"[\w.:-]{1,100}")
 
 
@@ -44,7 +43,7 @@ class Spool:
 
 
 def read_events(files: list[Path]) -> Events:
-    """A line that a killed hook left unfinished is ignored."""
+    """A killed hook may leave a line unfinished. Linking drops a commit id that is cut short."""
     commits: list[tuple[str, str]] = []
     rewrites: list[tuple[str, str]] = []
     transcripts: list[str] = []
@@ -53,11 +52,10 @@ def read_events(files: list[Path]) -> Events:
     for line in (line for file in files for line in read_file(file).decode(errors="replace").split("\n")):
         event, _, rest = line.partition(" ")
         words = rest.split()
-        if event == "post-commit" and words and _COMMIT.fullmatch(words[0]):
+        if event == "post-commit":
             commits += [(words[0], session) for session in words[1:] if _SESSION.fullmatch(session)]
         elif event == "post-rewrite":
-            pairs = zip(words[::2], words[1::2], strict=False)
-            rewrites += [pair for pair in pairs if all(map(_COMMIT.fullmatch, pair))]
+            rewrites += zip(words[::2], words[1::2], strict=False)
         elif event == "session-end":
             with suppress(ValueError):
                 transcripts += (

@@ -13,7 +13,7 @@ from memorybot.capture.ownership import Ownership
 from memorybot.capture.prune import prune
 from memorybot.git import Repository, common_dir_at
 from memorybot.records import Session
-from memorybot.store.archive import Archive
+from memorybot.store import Store
 from memorybot.text import fingerprint
 
 
@@ -35,24 +35,26 @@ def agent_folders(repository: Repository) -> dict[str, list[Path]]:
     return {agent.NAME: agent.folders(worktrees) for agent in AGENTS}
 
 
-def sweep(repository: Repository, archive: Archive, files: Iterable[Path], named: bool) -> Collected:
+def sweep(repository: Repository, store: Store, files: Iterable[Path], named: bool) -> Collected:
     """Files that the user `named` count as this repository's, wherever they ran."""
-    return _Sweep(repository, archive, None if named else Ownership(repository)).over(files)
+    return _Sweep(repository, store, None if named else Ownership(repository)).over(files)
 
 
-def sweep_imports(repository: Repository, archive: Archive, blobs: Iterable[Blob]) -> Collected:
+def sweep_imports(repository: Repository, store: Store, blobs: Iterable[Blob]) -> Collected:
     """Transcripts from one of the repository's branches are its own, whoever wrote them."""
-    return _Sweep(repository, archive, None).over_imports(blobs)
+    return _Sweep(repository, store, None).over_imports(blobs)
 
 
 class _Sweep:
-    def __init__(self, repository: Repository, archive: Archive, ownership: Ownership | None) -> None:
+    def __init__(self, repository: Repository, store: Store, ownership: Ownership | None) -> None:
         self._repository = repository
-        self._archive = archive
+        self._archive = store.archive
+        self._links = store.links
+        self._erasure = store.erasure
         self._ownership = ownership
         self._result = Collected()
         self._changed: set[str] = set()
-        self._known = archive.signatures()
+        self._known = store.archive.signatures()
         self._seen: dict[str, str] = {}
         self._head = repository.resolve("HEAD")
         self._scope = f"{__version__} {ownership.signature if ownership else 'named'}"
@@ -138,7 +140,7 @@ class _Sweep:
             return not any(event.commits for event in session.events)
         self._result.skipped_lines += session.skipped_lines
         silence.note(session)
-        self._store(self._archive.erasure.admitted(session.but(imported=isinstance(source, Blob))))
+        self._store(self._erasure.admitted(session.but(imported=isinstance(source, Blob))))
         if transcript.part:
             self._seen[key] = signature
         return True
@@ -149,7 +151,7 @@ class _Sweep:
         ran_here = self._ownership or common_dir_at(Path(session.cwd)) == self._repository.common_dir
         local = bool(ran_here) and Path(session.cwd).is_absolute() and not session.imported
         own = {event.key for event in session.events if owners.get(event.key, session.id) == session.id}
-        note_activity(self._archive.links, session, own, local)
+        note_activity(self._links, session, own, local)
         if not fresh:
             if local:
                 self._archive.claim(session.id)

@@ -5,7 +5,7 @@ import click
 
 from memorybot.capture.sweep import agent_folders
 from memorybot.cli.options import folder_option, json_option
-from memorybot.cli.terminal import print_json, progress_bar, say, warn
+from memorybot.cli.terminal import print_json, progress_bar, say, show_where_looked, warn
 from memorybot.git import Repository
 from memorybot.pipeline.collect import collect, collect_entire
 from memorybot.store import open_store
@@ -42,11 +42,4 @@ def command(paths: tuple[Path, ...], entire: bool, as_json: bool, folder: Path) 
     if found.sessions:
         say(("Next: ", "bold"), ("memorybot run", "cyan"))
     elif not (paths or entire):
-        show_where_looked(repository)
-
-
-def show_where_looked(repository: Repository) -> None:
-    say(("Looked in:", "dim"))
-    for agent, folders in agent_folders(repository).items():
-        say((f"  {agent}: {', '.join(map(str, folders))}", "dim"))
-    say("Work with an agent here first, or name transcripts with `memorybot collect PATH`.")
+        show_where_looked(agent_folders(repository))

@@ -35,7 +35,6 @@ def command(rotate_key: bool, folder: Path) -> None:
         )
     if done.is_new_key:
         steps.append(f"Commit {SETTINGS_FILE}, and push it.")
-    if done.is_new_key:
         steps.append(f"Whoever else runs `memorybot run` for the team needs the private key as {VARIABLE}.")
     again = " again; until then their sharing is paused" if done.is_rotation else ""
     steps.append(f"Each developer who wants to share runs `memorybot install --share`{again}.")

@@ -1,10 +1,9 @@
-import sys
 from pathlib import Path
 
 import click
 
 from memorybot.cli.options import folder_option
-from memorybot.cli.terminal import progress_bar, say, warn
+from memorybot.cli.terminal import can_prompt, progress_bar, say, warn
 from memorybot.config import Settings, load_settings
 from memorybot.git import Repository
 from memorybot.install.site import Site
@@ -69,7 +68,7 @@ def _turn_sharing_on(repository: Repository) -> None:
     settings = load_settings(repository.root)
     terms = offered_terms(repository, settings)
     _explain(terms, settings, len(load_of(repository, settings).digests))
-    if sys.stdin.isatty() and sys.stdout.isatty() and not click.confirm("Share on these terms?"):
+    if can_prompt() and not click.confirm("Share on these terms?"):
         say("Nothing was agreed to.")
         return
     warn(agree(repository, settings, terms))

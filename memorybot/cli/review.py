@@ -1,4 +1,3 @@
-import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -6,7 +5,7 @@ import click
 
 from memorybot.cli.options import folder_option
 from memorybot.cli.show import show_next_steps, show_offer, show_outcomes
-from memorybot.cli.terminal import say
+from memorybot.cli.terminal import can_prompt, say
 from memorybot.git import Repository
 from memorybot.pipeline.review import current_batches, offers, review
 from memorybot.records import Batch
@@ -53,7 +52,7 @@ def _list_or_ask(repository: Repository) -> Choices | None:
     with open_store(repository.common_dir) as store:
         batches = current_batches(repository, store, datetime.now(UTC))
     batch = open_batch(batches)
-    if batch and sys.stdin.isatty() and sys.stdout.isatty():
+    if batch and can_prompt():
         return _ask(repository, batch)
     if batch:
         for offer in offers(repository, batch):

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
-from memorybot.cli.collect import show_where_looked
+from memorybot.capture.sweep import agent_folders
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.show import describe_cost, show_dropped, show_next_steps, show_offer, show_outcomes
-from memorybot.cli.terminal import print_json, progress_bar, say, warn
+from memorybot.cli.terminal import print_json, progress_bar, say, show_where_looked, warn
 from memorybot.config import load_models, load_settings
 from memorybot.git import Repository
 from memorybot.pipeline.run import Options, Result, run
@@ -102,7 +102,7 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
     collected = result.collected
     if not (collected.sessions or result.shared or result.offers):
         say("Nothing to propose: no agent session has run in this repository.")
-        show_where_looked(Repository(folder))
+        show_where_looked(agent_folders(Repository(folder)))
         return
     sessions = f"{count(collected.sessions, 'session')} collected"
     if result.shared:

@@ -1,8 +1,10 @@
 """Results to stdout, progress and warnings to stderr. Users' text is never read as markup."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 import rich.progress
@@ -37,6 +39,17 @@ def say(*parts: str | tuple[str, str]) -> None:
 
 def indented(content: RenderableType, spaces: int = 2) -> None:
     out.print(Padding(content, (0, 0, 0, spaces), expand=False))
+
+
+def can_prompt() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def show_where_looked(folders: dict[str, list[Path]]) -> None:
+    say(("Looked in:", "dim"))
+    for agent, paths in folders.items():
+        say((f"  {agent}: {', '.join(map(str, paths))}", "dim"))
+    say("Work with an agent here first, or name transcripts with `memorybot collect PATH`.")
 
 
 def print_json(document: object) -> None:

@@ -55,12 +55,8 @@ class AgentHooks:
             try:
                 settings = self._project_settings(hook) if is_private else self._user_settings(agent, hook)
             except UnusableError as error:
-                wanted = {
-                    **hook.header,
-                    "hooks": {event: [hook.entry(self.command)] for event in hook.events},
-                }
                 advice = f"{error}. Correct it and run this again, or add:"
-                return Site(agent.TITLE, None, advice, json.dumps(wanted) + "\n")
+                return Site(agent.TITLE, None, advice, json.dumps(hook.document(self.command)) + "\n")
             settings.add(self.command, footprint)
             path = path if is_private else agent.home() / hook.user_file
         footprint.hide(path, root)

@@ -28,3 +28,8 @@ def without(content: bytes) -> bytes:
 def between(before: bytes, lines: bytes, after: bytes = b"") -> bytes:
     opening = b"\n" + _BEGIN + _JOINED if before and not before.endswith(b"\n") else _BEGIN
     return before + opening + b"\n" + lines + _END + b"\n" + after
+
+
+def extended(content: bytes, lines: bytes) -> bytes:
+    """With these lines added to the block, which then ends the file."""
+    return between(without(content), (inside(content) or b"") + lines)

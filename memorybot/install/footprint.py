@@ -43,10 +43,9 @@ class Footprint:
             return
         pattern = os.fsencode("/" + glob.escape(path.relative_to(worktree).as_posix()) + "\n")
         content = read_file(self._exclude)
-        listed = block.inside(content) or b""
-        if pattern not in listed.splitlines(keepends=True):
+        if pattern not in (block.inside(content) or b"").splitlines(keepends=True):
             self.touch(self._exclude)
-            write_file(self._exclude, block.between(block.without(content), listed + pattern), 0o644)
+            write_file(self._exclude, block.extended(content, pattern), 0o644)
 
     def files(self) -> list[Path]:
         return [self._path(name) for name in self._record.read().touched]

@@ -59,7 +59,7 @@ def register(repository: Repository, footprint: Footprint, hook: str) -> Site:
         return Site(hook, known)
     path = local_file(repository.root)
     content, entry = read_file(path), _entry(hook)
-    changed = block.between(block.without(content), (block.inside(content) or b"") + entry.encode())
+    changed = block.extended(content, entry.encode())
     before = _load(content)
     only_adds = (
         isinstance(before, dict) and hook not in before and _load(changed) == before | yaml.safe_load(entry)

@@ -70,13 +70,12 @@ class SettingsFile:
         return [command for _, _, command in self._find(chain[2])] if len(chain) == 3 else []
 
     def add(self, command: str, footprint: Footprint) -> None:
-        entry = self._hook.entry(command)
         if self._is_blank:
-            events = {event: [entry] for event in self._hook.events}
-            self._text += json.dumps({**self._hook.header, _HOOKS: events}, indent=2) + "\n"
-            footprint.touch(self._path, ("", _HOOKS, *events))
+            self._text += json.dumps(self._hook.document(command), indent=2) + "\n"
+            footprint.touch(self._path, ("", _HOOKS, *self._hook.events))
             self._save()
             return
+        entry = self._hook.entry(command)
         added = []
         for event in self._hook.events:
             self._remove_entries(event, lambda each: each != command)

@@ -50,7 +50,7 @@ def collect(repository: Repository, store: Store, paths: Sequence[Path], progres
     store.erasure.mark(Outbox(state).tombstones() - store.erasure.names("tombstone"), "tombstone")
     hints = Spool(state).peek()
     files = finding.under(paths) if paths else _candidates(repository, hints)
-    collected = sweep(repository, store.archive, tracked(files, "collect", progress), named=bool(paths))
+    collected = sweep(repository, store, tracked(files, "collect", progress), named=bool(paths))
     if paths and not files:
         collected.warnings.append("No transcript lies under the folders that you named.")
     return _finish(repository, store, hints, collected)
@@ -76,7 +76,7 @@ def _finish(repository: Repository, store: Store, hints: Hints, collected: Colle
 def collect_entire(repository: Repository, store: Store, progress: Progress) -> Collected:
     checkpoints = Checkpoints(repository, store.archive)
     blobs = checkpoints.transcripts(tracked(checkpoints.sessions(), "collect", progress))
-    collected = sweep_imports(repository, store.archive, blobs)
+    collected = sweep_imports(repository, store, blobs)
     collected.skipped_files += checkpoints.missing
     collected.warnings[:0] = checkpoints.warnings()
     return _finish(repository, store, Hints(), collected)

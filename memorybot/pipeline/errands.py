@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from memorybot.capture.spool import Events
 from memorybot.config import load_settings
@@ -19,7 +19,6 @@ from memorybot.share.terms import obstacle
 from memorybot.store import open_store
 from memorybot.store.clone import Clone, Failure
 
-_WEEK = timedelta(days=7)
 _WARNINGS_KEPT = 5
 
 
@@ -88,8 +87,8 @@ class Errands:
         return bool(at and moment and int(at[1]) > moment.timestamp())
 
     def _run_weekly(self) -> None:
-        began, now = self._clone.installation.read().weekly, datetime.now(UTC)
-        if began and now - began >= _WEEK:
+        due, now = self._clone.installation.read().next_run, datetime.now(UTC)
+        if due and now >= due:
             # Imported here, since it is slow to load and needed once a week.
             from memorybot.pipeline.run import Options, run
 

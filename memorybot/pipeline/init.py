@@ -9,7 +9,7 @@ from memorybot import assets
 from memorybot.config import SETTINGS_FILE, load_settings
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
-from memorybot.git import REMOTE, Repository, remote_address
+from memorybot.git import Repository
 from memorybot.github import GitHub, has_token
 from memorybot.store.keyring import VARIABLE, key_file, save_keys, team_keys
 from memorybot.store.sealing import check_public_key, new_private_key, public_half
@@ -87,7 +87,7 @@ def _store_secret(repository: Repository, keys: list[str], replace: bool) -> tup
     if not has_token():
         return False, "No GitHub token is set."
     try:
-        github = GitHub(remote_address(repository.remote_urls().get(REMOTE, "")))
+        github = GitHub(repository.address())
         # A secret cannot be read back, so replacing one may destroy the only copy of a key.
         if not replace and github.has_secret(VARIABLE):
             return False, f"The repository has a {VARIABLE} secret already, which was left as it is."

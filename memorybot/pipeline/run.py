@@ -76,11 +76,11 @@ def run(repository: Repository, options: Options, progress: Progress) -> Result:
             result.notes += obey_tombstones(repository, store, team.forgotten)
         sources = pool(store, team)
         result.shared = sources.shared
-        if not (result.collected.sessions or result.shared or open_batch(store.memory.batches())):
+        earlier = open_batch(store.memory.batches())
+        if not (result.collected.sessions or result.shared or earlier):
             return result
         files = Files(repository, base.commit)
         target = files.target([each.agent for each in sources.digests if each.kind == "interactive"])
-        earlier = open_batch(store.memory.batches())
         job = Job(repository, store, sources, github, base, target, now, options.dry_run)
         batches = catch_up(job)
         if earlier:

@@ -50,11 +50,13 @@ def load_of(repository: Repository, settings: Settings) -> Load:
         tombstones = store.erasure.names("tombstone")
         forgotten = tombstones | store.erasure.names("obeyed")
     own = [each for each in stored if (each.turns or each.commits) and not is_forgotten(each, forgotten)]
-    digests = {file_name(each, settings.share_key): each for each in own if fits(each)}
+    digests, warnings = {}, []
+    for each in own:
+        if fits(each):
+            digests[file_name(each, settings.share_key)] = each
+        else:
+            warnings.append(f"Left out session {each.session}: its digest is {TOO_LARGE}.")
     sent = set(state.sent) if is_agreed else set()
-    warnings = [
-        f"Left out session {each.session}: its digest is {TOO_LARGE}." for each in own if not fits(each)
-    ]
     return Load(digests, tombstones, [name for name in digests if name not in sent], warnings)
 
 

@@ -45,9 +45,8 @@ def work(state: Path, origin: Path) -> None:
 def is_working(state: Path) -> bool:
     try:
         pid = int(read_file(state / "worker.pid"))
-        if Path(
-            "/proc/self/fd"
-        ).is_dir():  # As in hooks/spool. A process that has exited can keep its number.
+        # As in hooks/spool. A process that has exited can keep its number.
+        if Path("/proc/self/fd").is_dir():
             return Path(f"/proc/{pid}/fd/2").samefile(state / "worker.log")
         os.kill(pid, 0)
     except (ValueError, OSError):

@@ -37,6 +37,10 @@ class Courier:
             # Git checks every local ref's object, though it sends none of them.
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(repository.common_dir / "objects")),
         }
+        # Pushes go through a twin of the remote: the real one may keep a tracking ref to our short-lived commit.
+        route = repository.remote_settings(terms.remote)
+        twin = [(f"remote.{_TWIN}.{name}", value) for name, value in route if name in _ROUTE]
+        self._config = [*twin, ("core.abbrev", "no")]
         if addresses(repository, terms.remote) != (terms.address,):
             raise MemorybotError(
                 f"The remote `{terms.remote}` no longer leads to {terms.address}.",
@@ -87,11 +91,8 @@ class Courier:
         return found[1] if found else commit if "[up to date]" in report else ""
 
     def _push(self, *options: str, refspec: str) -> str:
-        """Through a twin of the remote: the real one may keep a tracking ref to our short-lived commit."""
-        route = self._repository.remote_settings(self._terms.remote)
-        config = [(f"remote.{_TWIN}.{name}", value) for name, value in route if name in _ROUTE]
         return self._repository.run_unattended(
-            *_PUSH, *options, _TWIN, refspec, env=self._env, config=[*config, ("core.abbrev", "no")]
+            *_PUSH, *options, _TWIN, refspec, env=self._env, config=self._config
         )
 
     @contextmanager

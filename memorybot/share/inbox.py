@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from memorybot.config import Settings
-from memorybot.git import Repository
+from memorybot.git import FETCH, Repository
 from memorybot.records import Digest
 from memorybot.share.outbox import session_in
 from memorybot.share.parcel import DIGESTS, SIZE_LIMIT, TOMBSTONES, TOO_LARGE, ParcelError, unpack
@@ -34,16 +34,13 @@ def is_forgotten(digest: Digest, tombstones: set[str]) -> bool:
 
 
 def fetch(repository: Repository, settings: Settings) -> None:
-    options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-    remote = settings.share_remote
     repository.run_unattended(
-        "fetch",
-        *options,
+        *FETCH,
         "--prune",
         "--no-prune-tags",
         "--no-filter",  # Or a partial clone would come back for each digest.
         "--no-auto-gc",
-        remote,
+        settings.share_remote,
         f"+{settings.share_prefix}/*:{_LANDING}/*",
     )
 

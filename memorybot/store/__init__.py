@@ -10,6 +10,9 @@ import filelock
 from memorybot.errors import MemorybotError
 from memorybot.store.archive import Archive
 from memorybot.store.calls import CallLog
+from memorybot.store.clone import Clone
+from memorybot.store.erasure import Erasure
+from memorybot.store.links import Links
 from memorybot.store.memory import Memory
 from memorybot.store.migrations import migrate
 
@@ -19,16 +22,16 @@ _LOCK_WAIT_SECONDS = 60
 class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.archive = Archive(connection)
-        self.links = self.archive.links
+        self.links = Links(connection)
         self.memory = Memory(connection)
         self.calls = CallLog(connection)
-        self.erasure = self.archive.erasure
+        self.erasure = Erasure(connection)
 
 
 @contextmanager
 def open_store(common_dir: Path) -> Iterator[Store]:
     """Holds a lock, which dies with the process, so that commands in one clone take turns."""
-    folder = common_dir / "memorybot"
+    folder = Clone(common_dir).folder
     path = folder / "store.db"
     try:
         folder.mkdir(mode=0o700, exist_ok=True)

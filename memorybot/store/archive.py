@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from memorybot.records import Digest, Event, LinkedCommit, Session
-from memorybot.store.erasure import Erasure
-from memorybot.store.links import Links
 
 _EVENT_COLUMNS = ("key", "kind", "line", "at", "text", "output", "failed", "commits", "files", "branch")
 _LIST_COLUMNS = ("commits", "files")
@@ -16,8 +14,6 @@ _LIST_COLUMNS = ("commits", "files")
 class Archive:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
-        self.erasure = Erasure(connection)
-        self.links = Links(connection)
 
     def signatures(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT path_hash, signature FROM files"))

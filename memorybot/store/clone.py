@@ -5,7 +5,7 @@ They are not in it, so that the worker can still report a database that is locke
 
 import json
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -30,6 +30,10 @@ class Installation(Record):
     weekly: datetime | None = None
     touched: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     created: tuple[str, ...] = ()
+
+    @property
+    def next_run(self) -> datetime | None:
+        return self.weekly + timedelta(days=7) if self.weekly else None
 
 
 class Terms(Record):

@@ -22,10 +22,6 @@ class SealError(Exception):
     """The message says why the box stays shut."""
 
 
-class OtherKeyError(SealError):
-    pass
-
-
 def _spell(prefix: str, raw: bytes) -> str:
     # With a checksum: a mistyped public key would seal everything to nobody.
     return prefix + base64.urlsafe_b64encode(raw + hashlib.sha256(raw).digest()[:4]).decode()
@@ -102,7 +98,7 @@ class Opener:
         if version != _FORMAT:
             raise SealError("from a newer memorybot" if version.isdigit() else "damaged")
         if wanted not in self._boxes:
-            raise OtherKeyError("sealed to a key that you do not have")
+            raise SealError("sealed to a key that you do not have")
         try:
             return self._boxes[wanted].decrypt(box)
         except CryptoError as error:

@@ -84,9 +84,8 @@ class _Database:
                 " A newer memorybot may read it"
             )
         names = [name for name in _SESSION_FACTS if name in self._columns[table]]
-        rows = self._select(
-            f"SELECT {', '.join(names)} FROM {table} ORDER BY id DESC"
-        )  # Ids descend with time.
+        # Ids descend with time.
+        rows = self._select(f"SELECT {', '.join(names)} FROM {table} ORDER BY id DESC")
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _version(self, table: str) -> str:

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from datetime import timedelta
 
 from memorybot.agents import AGENTS, Agent
 from memorybot.config import variable
@@ -157,8 +156,8 @@ def last_capture(repository: Repository) -> Iterator[Check]:
 
 
 def weekly_run(repository: Repository) -> Iterator[Check]:
-    if began := Clone(repository.common_dir).installation.read().weekly:
-        yield Check("weekly run", "ok", f"next with the first hook after {when(began + timedelta(days=7))}")
+    if due := Clone(repository.common_dir).installation.read().next_run:
+        yield Check("weekly run", "ok", f"next with the first hook after {when(due)}")
     else:
         yield Check(
             "weekly run", "off", "Proposals come only from `memorybot run`.", "memorybot install --weekly"

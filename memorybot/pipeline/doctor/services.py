@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from memorybot.config import SETTINGS_FILE, Settings, load_models, load_settings
 from memorybot.errors import MemorybotError
-from memorybot.git import REMOTE, Repository, remote_address
+from memorybot.git import Repository
 from memorybot.github import GitHub, has_token
 from memorybot.llm.provider import Provider
 from memorybot.pipeline.doctor.check import Check, when
@@ -94,6 +94,6 @@ def github(repository: Repository) -> Iterator[Check]:
     if not has_token():
         yield Check("GitHub", "off", "`run --publish` needs a token.", "Set GITHUB_TOKEN or GH_TOKEN.")
         return
-    client = GitHub(remote_address(repository.remote_urls().get(REMOTE, "")))
+    client = GitHub(repository.address())
     client.open_pulls()
     yield Check("GitHub", "ok", f"the token reads {client.name} and its pull requests")
