@@ -5,6 +5,7 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,13 +14,26 @@ from memorybot.errors import MemorybotError
 from memorybot.text import encoding_of
 
 SETTINGS_FILE = ".memorybot.toml"
+WORKFLOW_FILE = ".github/workflows/memorybot.yml"
 
 # Anyone who can commit could otherwise choose where a developer's keys and words go.
 _ENVIRONMENT_ONLY = {
     "model": "MEMORYBOT_MODEL",
     "small_model": "MEMORYBOT_SMALL_MODEL",
     "api_base": "MEMORYBOT_API_BASE",
+    "slack_webhook": "MEMORYBOT_SLACK_WEBHOOK",
 }
+# What a setting must look like, where its pattern would not tell a person.
+_FORMS = {
+    "branch_prefix": 'Give letters, digits, "-" and "/", ending in "/" or "-", such as "bot/memory-"',
+    "commit_subject": 'Give one line, where the only field is {summary}, such as "chore: {summary}"',
+    "pr_title": 'Give one line, where the only field is {summary}, such as "chore: {summary}"',
+    "reviewers": 'Give a list of logins and teams, such as ["octocat", "example/docs"]',
+    "slack_ids": 'Map each reviewer to a Slack member or group id, such as { octocat = "U012AB3CD" }',
+}
+
+_Line = Annotated[str, Field(pattern=r"^(?:[^{}\x00-\x1f]|\{summary\})+$", max_length=120)]
+_Reviewer = Annotated[str, Field(pattern=r"^@?[\w-]+(/[\w.-]+)?$")]
 
 
 class Settings(BaseModel):
@@ -28,6 +42,14 @@ class Settings(BaseModel):
     max_proposals: int = Field(default=5, ge=1)
     base_branch: str | None = Field(default=None, pattern=r"^[^\s\-][^\s:]*$")
     public_quotes: bool = False
+    branch_prefix: str = Field(default="memorybot/", pattern=r"^(\w[\w-]*/)*\w[\w-]*[/-]$")
+    commit_subject: _Line = "docs: {summary}"
+    pr_title: _Line = "docs: {summary}"
+    sign_commits: bool | None = None
+    reviewers: list[_Reviewer] | None = None
+    slack_ids: dict[_Reviewer, Annotated[str, Field(pattern=r"^[UWS][A-Z0-9]+$")]] = {}
+    slack_export: str | None = Field(default=None, min_length=1)
+    notes_folder: str | None = Field(default=None, min_length=1)
     max_cost: float = Field(default=2.0, ge=0)
     max_tokens: int = Field(default=2_000_000, ge=0)
     concurrency: int = Field(default=4, ge=1, le=32)
@@ -91,7 +113,7 @@ def _explain(error: ValidationError) -> MemorybotError:
             "Add the URL with `git remote add NAME URL`, and give that name.",
         )
     return MemorybotError(
-        f"{SETTINGS_FILE} sets `{key}` to {problem['input']!r}. {problem['msg']}.",
+        f"{SETTINGS_FILE} sets `{key}` to {problem['input']!r}. {_FORMS.get(key, problem['msg'])}.",
         "Correct it, or remove the line to use the default.",
     )
 

@@ -108,10 +108,21 @@ class Digest(Record):
     kind: SessionKind
     turns: tuple[Turn, ...]
     commits: tuple[LinkedCommit, ...]
+    person: str = ""
+    pull_requests: tuple[str, ...] = ()
+
+
+# A "turn" was typed to an agent, a "pull" is a pull request's own text, and a "review" a comment on it.
+EvidenceKind = Literal["turn", "commit", "pull", "review", "note"]
 
 
 class Origin(Record):
-    """Where a piece of evidence was seen. Evidence with the same `sighting` counts once."""
+    """Where a piece of evidence was seen. Evidence with the same `sighting` counts once.
+
+    That is a session's family, or a name with a colon, such as "pull:12", where there is no session.
+    `person` is "space:name" or empty; one person has unrelated names in different spaces.
+    `private` text is not open to the repository's readers.
+    """
 
     id: str
     source: str
@@ -119,6 +130,10 @@ class Origin(Record):
     agent: str
     speaker: Speaker
     at: datetime
+    kind: EvidenceKind = "turn"
+    person: str = ""
+    pull: int | None = None
+    private: bool = True
 
 
 class Evidence(Record):
@@ -131,6 +146,10 @@ class Quote(Record):
     text: str
     origin: Origin
     explicit: bool
+
+    @property
+    def is_instruction(self) -> bool:
+        return self.explicit and self.origin.speaker == "human"
 
 
 class Lesson(Record):
@@ -147,7 +166,7 @@ class Lesson(Record):
 
     @property
     def explicit(self) -> bool:
-        return any(quote.explicit and quote.origin.speaker == "human" for quote in self.quotes)
+        return any(quote.is_instruction for quote in self.quotes)
 
     @property
     def last_seen(self) -> datetime:
@@ -172,6 +191,7 @@ class Verdict(Record):
 
 
 DropReason = Literal[
+    "abandoned",
     "covered",
     "contradicts",
     "no_place",

@@ -25,6 +25,7 @@ _DROP_TITLES: dict[DropReason, str] = {
     "covered": "Already written down",
     "rejected": "Rejected before",
     "superseded": "Reversed later",
+    "abandoned": "From abandoned work",
     "waiting": "Waiting",
     "unclear": "Does not stand alone",
     "unsafe": "Not safe to write down",

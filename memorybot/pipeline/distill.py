@@ -6,15 +6,15 @@ from datetime import datetime
 
 from memorybot.distill.engine import Comparison, Engine
 from memorybot.distill.learn import learn
-from memorybot.gather import gather
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.index import shortlist
 from memorybot.knowledge.markdown import Document
+from memorybot.pipeline.evidence import Gathered
 from memorybot.pipeline.forget import unquoted
 from memorybot.pipeline.job import Job
 from memorybot.propose.edits import propose
 from memorybot.propose.placement import fitting_sections
-from memorybot.propose.screen import screen
+from memorybot.propose.screen import screen, without_abandoned
 from memorybot.records import Batch, Dropped, Lesson, Proposal
 
 
@@ -28,20 +28,28 @@ class Findings:
 
 
 def find_proposals(
-    job: Job, engine: Engine, files: Files, batches: Sequence[Batch], until: datetime | None
+    job: Job,
+    engine: Engine,
+    gathered: Gathered,
+    files: Files,
+    batches: Sequence[Batch],
+    until: datetime | None,
 ) -> Findings:
     store = job.store
     processed = store.memory.processed(engine.name)
-    evidence = [item for item in gather(job.sources.digests, until) if item.origin.id not in processed]
+    evidence = [item for item in gathered.evidence if item.origin.id not in processed]
     known = [unquoted(lesson, job.sources.forgotten) for lesson in store.memory.lessons()]
     learned = learn(engine, evidence, known)
     if not job.dry_run:
-        store.memory.save_progress(engine.name, (item.origin.id for item in evidence), learned.lessons)
+        store.memory.save_progress(
+            engine.name, (item.origin.id for item in evidence), learned.lessons, gathered.bookmark
+        )
 
     fresh = {lesson.id: lesson for lesson in learned.lessons}
     lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]
+    lessons, abandoned = without_abandoned(lessons, gathered.is_abandoned)
     candidates, screened_out = screen([lesson for lesson in lessons if lesson.quotes], batches, fresh)
-    dropped = [*learned.dropped, *screened_out]
+    dropped = [*learned.dropped, *abandoned, *screened_out]
     if not candidates:
         return Findings(len(evidence), [], dropped)
 

@@ -10,7 +10,8 @@ from memorybot.config import SETTINGS_FILE, load_settings
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.github import GitHub, has_token
+from memorybot.github.connection import GitHub, has_token
+from memorybot.github.secrets import has_secret, set_secret
 from memorybot.store.keyring import VARIABLE, key_file, save_keys, team_keys
 from memorybot.store.sealing import check_public_key, new_private_key, public_half
 from memorybot.text import encoding_of
@@ -89,9 +90,9 @@ def _store_secret(repository: Repository, keys: list[str], replace: bool) -> tup
     try:
         github = GitHub(repository.address())
         # A secret cannot be read back, so replacing one may destroy the only copy of a key.
-        if not replace and github.has_secret(VARIABLE):
+        if not replace and has_secret(github, VARIABLE):
             return False, f"The repository has a {VARIABLE} secret already, which was left as it is."
-        github.set_secret(VARIABLE, ",".join(keys))
+        set_secret(github, VARIABLE, ",".join(keys))
     except MemorybotError as error:
         return False, error.cause
     return True, ""

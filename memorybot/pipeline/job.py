@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memorybot.git import Repository
-from memorybot.github import GitHub
+from memorybot.github.connection import GitHub
 from memorybot.pipeline.review import save_and_write
 from memorybot.pipeline.team import Sources
 from memorybot.records import Base, Batch

@@ -11,11 +11,13 @@ from memorybot.distill.builtin import BuiltinEngine
 from memorybot.distill.model import ModelEngine
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, Repository, remote_address
-from memorybot.github import GitHub
+from memorybot.github.connection import GitHub
 from memorybot.knowledge.files import Files
 from memorybot.llm.client import Client
 from memorybot.pipeline.collect import collect
+from memorybot.pipeline.connect import reader
 from memorybot.pipeline.distill import Findings, find_proposals
+from memorybot.pipeline.evidence import Gathered, Scope, gather_evidence
 from memorybot.pipeline.forget import obey_tombstones
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.progress import Progress
@@ -77,7 +79,13 @@ def run(repository: Repository, options: Options, progress: Progress) -> Result:
         sources = pool(store, team)
         result.shared = sources.shared
         earlier = open_batch(store.memory.batches())
-        if not (result.collected.sessions or result.shared or earlier):
+        engine_name = (ModelEngine if options.models else BuiltinEngine).name
+        scope = Scope(options.settings, base.commit, now, options.as_of, store.memory.bookmark(engine_name))
+        gathered = gather_evidence(
+            repository, github or reader(repository, result.notes), sources.digests, scope
+        )
+        result.notes += gathered.warnings
+        if not (result.collected.sessions or result.shared or earlier or gathered.evidence):
             return result
         files = Files(repository, base.commit)
         target = files.target([each.agent for each in sources.digests if each.kind == "interactive"])
@@ -88,7 +96,7 @@ def run(repository: Repository, options: Options, progress: Progress) -> Result:
                 p for p in batches[-1].proposals if p.id in earlier.live_ids and not p.awaits_merge
             ]
 
-        findings = _distill(job, files, batches, options, progress, result)
+        findings = _distill(job, gathered, files, batches, options, progress, result)
         batch = open_batch(batches)
         chosen, result.dropped = _choose(findings, batch, options.settings.max_proposals)
         if chosen:
@@ -117,11 +125,17 @@ def _connect(repository: Repository) -> GitHub:
 
 
 def _distill(
-    job: Job, files: Files, batches: list[Batch], options: Options, progress: Progress, result: Result
+    job: Job,
+    gathered: Gathered,
+    files: Files,
+    batches: list[Batch],
+    options: Options,
+    progress: Progress,
+    result: Result,
 ) -> Findings:
     client = options.models and Client(options.models, options.settings, job.store.calls, redact, progress)
     model = ModelEngine(client) if client else None
-    findings = find_proposals(job, model or BuiltinEngine(), files, batches, options.as_of)
+    findings = find_proposals(job, model or BuiltinEngine(), gathered, files, batches, options.as_of)
     result.read = findings.read
     if client and model:
         result.usage = client.usage

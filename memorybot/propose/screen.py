@@ -1,11 +1,11 @@
 """Which lessons have earned a reviewer's attention, by their evidence and by past decisions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from memorybot.records import Batch, Dropped, Lesson, Proposal
+from memorybot.records import Batch, Dropped, Lesson, Origin, Proposal
 from memorybot.wording import opposite_rules
 
 _WINDOW = timedelta(days=90)
@@ -17,6 +17,22 @@ class Candidate:
 
     lesson: Lesson
     history: str = ""
+
+
+def without_abandoned(
+    lessons: Sequence[Lesson], is_abandoned: Callable[[Origin], bool]
+) -> tuple[list[Lesson], list[Dropped]]:
+    """What was only inferred from work that was given up or reverted is no evidence."""
+    kept, dropped = [], []
+    for lesson in lessons:
+        quotes = tuple(each for each in lesson.quotes if each.is_instruction or not is_abandoned(each.origin))
+        rest = lesson.but(quotes=quotes)
+        if rest == lesson or _is_founded(rest):
+            kept.append(rest)
+        else:
+            detail = "it was inferred from work that was closed unmerged, or reverted"
+            dropped.append(Dropped(lesson=lesson, why="abandoned", detail=detail))
+    return kept, dropped
 
 
 def screen(

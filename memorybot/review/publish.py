@@ -4,7 +4,7 @@ from datetime import datetime
 
 from memorybot.errors import MemorybotError
 from memorybot.git import BOT_EMAIL, REMOTE, Repository
-from memorybot.github import GitHub, PullRequest
+from memorybot.github.connection import GitHub, PullRequest
 from memorybot.records import Base, Batch
 from memorybot.review import body
 from memorybot.review.branch import BRANCH_PREFIX

@@ -16,13 +16,21 @@ class Memory:
             row[0] for row in self._db.execute("SELECT evidence FROM progress WHERE engine = ?", (engine,))
         }
 
+    def bookmark(self, engine: str) -> str:
+        """How far the engine has read the repository's pull requests; empty before the first time."""
+        row = self._db.execute("SELECT bookmark FROM bookmarks WHERE engine = ?", (engine,)).fetchone()
+        return row[0] if row else ""
+
     def lessons(self) -> list[Lesson]:
         rows = self._db.execute("SELECT lesson FROM lessons ORDER BY rowid")
         return [Lesson.model_validate_json(row[0]) for row in rows]
 
-    def save_progress(self, engine: str, evidence: Iterable[str], lessons: Iterable[Lesson]) -> None:
+    def save_progress(
+        self, engine: str, evidence: Iterable[str], lessons: Iterable[Lesson], bookmark: str
+    ) -> None:
         """One transaction: evidence never counts as read unless its lessons are kept."""
         with self._db:
+            self._db.execute("REPLACE INTO bookmarks VALUES (?, ?)", (engine, bookmark))
             self._db.executemany("REPLACE INTO progress VALUES (?, ?)", ((engine, each) for each in evidence))
             self._db.executemany(
                 "INSERT INTO lessons VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET lesson = ?2",

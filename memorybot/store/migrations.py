@@ -89,7 +89,9 @@ CREATE TABLE link_patches (tip TEXT NOT NULL, base TEXT NOT NULL, patch TEXT NOT
 CREATE TABLE link_survey (id INTEGER PRIMARY KEY, survey TEXT NOT NULL);
 """
 
-MIGRATIONS = {1: _INITIAL, 2: _TEAM_CAPTURE}
+_BOOKMARKS = "CREATE TABLE bookmarks (engine TEXT PRIMARY KEY, bookmark TEXT NOT NULL)"
+
+MIGRATIONS = {1: _INITIAL, 2: _TEAM_CAPTURE, 3: _BOOKMARKS}
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from memorybot.config import SETTINGS_FILE, Settings, load_models, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.github import GitHub, has_token
+from memorybot.github.connection import GitHub, has_token
 from memorybot.llm.provider import Provider
 from memorybot.pipeline.doctor.check import Check, when
 from memorybot.pipeline.share import check_access, load_of, owes_tombstones

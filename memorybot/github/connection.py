@@ -1,4 +1,4 @@
-"""One repository on GitHub, through PyGithub."""
+"""The client, who may write, and what GitHub's refusals mean."""
 
 import logging
 import re
@@ -46,8 +46,8 @@ class GitHub:
         self._api = (url_variable("GITHUB_API_URL") or _PUBLIC_API).rstrip("/")
         host, _, path = remote_address.partition("/")
         on_github = self._api != _PUBLIC_API or host.removeprefix("ssh.") == "github.com"
-        self._name = variable("GITHUB_REPOSITORY") or (path if on_github else "")
-        if not re.fullmatch(r"[\w.-]+/[\w.-]+", self._name):
+        self.name = variable("GITHUB_REPOSITORY") or (path if on_github else "")
+        if not re.fullmatch(r"[\w.-]+/[\w.-]+", self.name):
             raise MemorybotError(
                 "Cannot tell which GitHub repository the remote `origin` is.",
                 "Set GITHUB_REPOSITORY to owner/name, and for GitHub Enterprise set GITHUB_API_URL too.",
@@ -59,58 +59,61 @@ class GitHub:
             per_page=100,
             retry=github.GithubRetry(total=3, backoff_factor=0.5, max_rate_limit_wait=60),
             api_version="2022-11-28",
+            # Requests go one at a time and few of them write, which keeps under the secondary limits.
+            seconds_between_requests=None,
+            seconds_between_writes=None,
         )
-        with self._explained():
-            self._repository = client.get_repo(self._name)
-            self.default_branch = self._repository.default_branch
-            self.private = self._repository.private
+        self._writers: dict[str, bool] = {}
+        with self.explained():
+            self.repository = client.get_repo(self.name)
+            self.default_branch = self.repository.default_branch
+            self.private = self.repository.private
 
     def open_pulls(self) -> list[PullRequest]:
         """Those whose head is in this repository: anyone can name a fork's branch like ours."""
-        with self._explained():
-            pulls = self._repository.get_pulls(state="open")
-            name = self._repository.full_name
+        with self.explained():
+            pulls = self.repository.get_pulls(state="open")
+            name = self.repository.full_name
             return [_plain(pull) for pull in pulls if pull.head.repo and pull.head.repo.full_name == name]
 
     def pull_for(self, branch: str) -> PullRequest | None:
-        with self._explained():
-            owner = self._repository.full_name.partition("/")[0]
-            return next(map(_plain, self._repository.get_pulls(state="all", head=f"{owner}:{branch}")), None)
+        with self.explained():
+            owner = self.repository.full_name.partition("/")[0]
+            return next(map(_plain, self.repository.get_pulls(state="all", head=f"{owner}:{branch}")), None)
 
     def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        with self._explained():
+        with self.explained():
             try:
-                return _plain(self._repository.create_pull(base, branch, title=title, body=body, draft=True))
+                return _plain(self.repository.create_pull(base, branch, title=title, body=body, draft=True))
             except github.GithubException as error:
                 # If the reply to a POST is lost, its retry finds the pull request already there.
                 if existing := self.pull_for(branch):
                     return existing
                 if error.status == 422 and "draft" in str(error.data).lower():
-                    return _plain(self._repository.create_pull(base, branch, title=title, body=body))
+                    return _plain(self.repository.create_pull(base, branch, title=title, body=body))
                 raise
 
     def set_body(self, number: int, body: str) -> None:
-        with self._explained():
-            self._repository.get_pull(number).edit(body=body)
+        with self.explained():
+            self.repository.get_pull(number).edit(body=body)
 
     def close(self, number: int) -> None:
-        with self._explained():
-            self._repository.get_pull(number).edit(state="closed")
+        with self.explained():
+            self.repository.get_pull(number).edit(state="closed")
 
-    @property
-    def name(self) -> str:
-        return self._name
-
-    def has_secret(self, name: str) -> bool:
-        with self._explained():
-            return any(secret.name == name for secret in self._repository.get_secrets())
-
-    def set_secret(self, name: str, value: str) -> None:
-        with self._explained():
-            self._repository.create_secret(name, value)
+    def may_write(self, login: str) -> bool:
+        """Asked, since a comment's `author_association` hides an organisation's private members."""
+        if login not in self._writers:
+            with self.explained():
+                try:
+                    permission = self.repository.get_collaborator_permission(login)
+                except github.UnknownObjectException:
+                    permission = "none"
+            self._writers[login] = permission in ("admin", "maintain", "write")
+        return self._writers[login]
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except github.GithubException as error:
@@ -136,7 +139,7 @@ class GitHub:
             )
         elif error.status in (403, 404):
             remedy = (
-                f"Check that {self._name} is the right name, and that the token may write its pull requests."
+                f"Check that {self.name} is the right name, and that the token may write its pull requests."
             )
         else:
             remedy = "Run this again; nothing is lost."

@@ -1,0 +1,1 @@
+"""One repository on GitHub, through PyGithub. Nothing but plain values leaves this package."""
