@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -46,6 +47,8 @@ NO_PROMPTS = {
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 # It changes no ref but those in its refspec.
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+# --no-verify: the person's pre-push checks are about code, and may take minutes.
+PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _NETWORK_SECONDS = 120
 
 
@@ -194,6 +197,17 @@ class Repository:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._ask("merge-base", "--is-ancestor", older, newer) is not None
 
+    def merge_base(self, first: str, second: str) -> str | None:
+        return self._ask("merge-base", first, second)
+
+    def merges_cleanly(self, ours: bytes, base: bytes, theirs: bytes) -> bool:
+        """For three versions of one file."""
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
+            for path, content in zip(paths, (ours, base, theirs), strict=True):
+                path.write_bytes(content)
+            return self._ask("merge-file", "--quiet", *map(str, paths)) is not None
+
     def _worktree_facts(self, label: str) -> list[str]:
         lines = self.run("worktree", "list", "--porcelain").split("\n")
         return [line.removeprefix(label) for line in lines if line.startswith(label)]
@@ -288,27 +302,56 @@ class Repository:
         ref = f"refs/heads/{branch}"
         self.run("update-ref", *((ref, new) if new else ("-d", ref)), expected or "")
 
+    def fetched(self, ref: str) -> str | None:
+        """Where a ref of the remote was when it was last fetched."""
+        return self.resolve(_landing(ref))
+
     def fetch(self, ref: str) -> str | None:
         """The commit at a ref of the remote, or None if there is no such ref."""
-        landing = f"refs/memorybot-remote/{ref.removeprefix('refs/')}"
         try:
-            self.run(*FETCH, REMOTE, f"+{ref}:{landing}")
+            self.run_unattended(*FETCH, REMOTE, f"+{ref}:{_landing(ref)}")
         except GitError as error:
             if "couldn't find remote ref" in error.cause:
                 return None
             raise GitError(error.cause, f"Check that `git fetch {REMOTE}` works without a prompt.") from error
-        return self.resolve(landing)
+        return self.fetched(ref)
 
-    def push(self, commit: str, branch: str, expected: str | None) -> None:
+    def obtain(self, commit: str) -> bool:
+        """Whether this clone has the commit, after asking the remote for it if it had not."""
+        if not self.resolve(commit):
+            with suppress(GitError):
+                self.run_unattended(*FETCH, "--end-of-options", REMOTE, commit)
+        return self.resolve(commit) is not None
+
+    def remote_branches(self) -> set[str]:
+        listing = self.run_unattended("ls-remote", "--heads", REMOTE)
+        return {row.partition("\trefs/heads/")[2] for row in listing.splitlines()}
+
+    def push_ref(self, commit: str, ref: str, lease: str | None = None) -> None:
+        """For memorybot's own refs. Without a lease, the push can only add to what is there."""
+        options = [] if lease is None else [f"--force-with-lease={ref}:{lease}"]
+        try:
+            self.run_unattended(*PUSH, *options, REMOTE, f"{commit}:{ref}")
+        except GitError as error:
+            remedy = f"Check that you can push {ref} to {REMOTE}; a workflow needs `contents: write`."
+            raise GitError(error.cause, remedy) from error
+        self.run("update-ref", _landing(ref), commit)
+
+    def push(self, commit: str | None, branch: str, expected: str | None) -> None:
+        """Creates, moves or deletes a branch of the remote, provided that it is still where we saw it."""
         ref = f"refs/heads/{branch}"
         options = ("--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
         try:
-            self.run("push", *options, REMOTE, f"{commit}:{ref}")
+            self.run("push", *options, REMOTE, f"{commit or ''}:{ref}")
         except GitError as error:
             raise GitError(
                 error.cause,
-                f"Check that you can push to {REMOTE} without a prompt. The local branch is kept.",
+                f"Check that you can push to {REMOTE} without a prompt, and run this again. Nothing is lost.",
             ) from error
+
+
+def _landing(ref: str) -> str:
+    return f"refs/memorybot-remote/{ref.removeprefix('refs/').removeprefix('memorybot/')}"
 
 
 def without_credentials(text: str) -> str:

@@ -152,13 +152,27 @@ class Quote(Record):
         return self.explicit and self.origin.speaker == "human"
 
 
+class Tally(Record):
+    """How widely a lesson was seen, and when last. `people` is a lower bound."""
+
+    people: int = 0
+    sessions: int = 0
+    pulls: int = 0
+    commits: int = 0
+    notes: int = 0
+    last: datetime
+
+
 class Lesson(Record):
+    """One that is `recalled` from the ledger has only its tally, as the ledger holds no quotes."""
+
     id: str = ""
     text: str
     reason: str = ""
     confidence: float
     engine: str
     quotes: tuple[Quote, ...]
+    recalled: Tally | None = None
 
     @property
     def sightings(self) -> int:
@@ -170,6 +184,8 @@ class Lesson(Record):
 
     @property
     def last_seen(self) -> datetime:
+        if self.recalled and not self.quotes:
+            return self.recalled.last
         return max(quote.origin.at for quote in self.quotes)
 
 
@@ -212,7 +228,7 @@ class Dropped(Record):
 
 
 class Edit(Record):
-    """Adds the rule `new` under a heading or, given `old`, puts it in that rule's place."""
+    """Adds the rule `new` under a heading or, given `old`, puts it in that rule's place. With no `new` it removes."""
 
     file: str
     heading: str
@@ -225,8 +241,12 @@ Outcome = Literal["open", "chosen", "later", "reopened", "accepted", "edited", "
 
 
 class Decision(Record):
+    """`command` names the `/memorybot` comment that made it, and `reason` is what that gave."""
+
     outcome: Outcome
     at: datetime
+    command: str = ""
+    reason: str = ""
 
 
 class Proposal(Record):
@@ -258,9 +278,10 @@ class Proposal(Record):
         return self.outcome in ("accepted", "edited")
 
     def decided(self, outcome: Outcome, at: datetime) -> Self:
-        if outcome == self.outcome:
-            return self
-        return self.but(decisions=(*self.decisions, Decision(outcome=outcome, at=at)))
+        return self if outcome == self.outcome else self.then(Decision(outcome=outcome, at=at))
+
+    def then(self, decision: Decision) -> Self:
+        return self.but(decisions=(*self.decisions, decision))
 
 
 class Base(Record):
@@ -274,29 +295,58 @@ class Base(Record):
     default_tips: tuple[str, ...] = ()
 
 
+# Whatever the prefix.
+BRANCH_FORM = r"^\w[\w/-]*\d{4}-\d\d-\d\d-[0-9a-f]{4}(-undo)?$"
+# How a pull request ended. One that was "replaced" decides nothing.
+End = Literal["merged", "closed", "expired", "replaced"]
+
+
 class Batch(Record):
     """One memory branch and its pull request.
 
-    `tip` is the last commit that memorybot put on the branch, and `ticked` the ticks that it last saw.
+    `tip` is the last commit that memorybot put on the local branch, and `subject` the form of its subjects.
+    `changed` is when `end` last did. A batch that `undoes` another removes what that merged unticked.
     """
 
     branch: str
     base: Base
     created: datetime
     proposals: tuple[Proposal, ...]
+    subject: str = "docs: {summary}"
     tip: str | None = None
+    in_ledger: bool = False
     pull_number: int | None = None
     pull_url: str | None = None
-    pull_is_open: bool = False
-    ticked: tuple[str, ...] = ()
+    announced: bool = False
+    end: End | None = None
+    changed: datetime | None = None
+    undoes: str | None = None
+
+    @property
+    def is_published(self) -> bool:
+        return self.in_ledger or self.pull_number is not None
 
     @property
     def live(self) -> tuple[Proposal, ...]:
-        return tuple(proposal for proposal in self.proposals if proposal.awaits_merge)
+        return tuple(proposal for proposal in self.proposals if proposal.awaits_merge and not self.end)
 
     @property
     def live_ids(self) -> list[str]:
         return [proposal.id for proposal in self.live]
+
+    @property
+    def ticked(self) -> list[str]:
+        return [proposal.id for proposal in self.live if proposal.outcome == "chosen"]
+
+    @property
+    def offered(self) -> tuple[Proposal, ...]:
+        """What the branch should hold. Ticks narrow a published one."""
+        ticked = self.ticked if self.is_published else []
+        return tuple(each for each in self.live if each.id in ticked or not ticked)
+
+    @property
+    def offered_ids(self) -> list[str]:
+        return [proposal.id for proposal in self.offered]
 
     def decided(self, outcome_of: Callable[[Proposal], Outcome], at: datetime) -> Self:
         return self.but(proposals=tuple(each.decided(outcome_of(each), at) for each in self.proposals))

@@ -171,3 +171,20 @@ def test_a_file_committed_after_the_run_is_not_hidden_by_the_branch(bare_project
     bare_project.run()
     bare_project.commit({"AGENTS.md": RULES})
     assert bare_project.git("diff", "--name-only", "main", bare_project.run()["branch"]) == "AGENTS.md"
+
+
+@pytest.mark.parametrize("heading", ["Rules > Git", "Rules > Style", "Conventions"])
+@pytest.mark.parametrize(
+    "before",
+    [
+        b"# Rules\n\n## Git\n\n- Rebase.\n\n## Style\n\nBe brief.\n",
+        b"\xef\xbb\xbf# Rules\r\n\r\n## Git\r\n\r\n* One.\r\n\r\n* Two.\r\n\r\n## Style\r\n\r\n- Be brief.",
+        "# Rules\n\n## Git\n\nCaf\u00e9.\n\n## Style\n\n- Be brief.\n".encode("utf-16"),
+    ],
+)
+def test_removing_a_rule_restores_every_byte(before, heading):
+    added = apply_edit(before, Edit(file="AGENTS.md", heading=heading, new="Never guess."))
+    (passage,) = (each for each in Document(added).passages("AGENTS.md") if each.text == "Never guess.")
+    assert (
+        apply_edit(added, Edit(file="AGENTS.md", heading=passage.heading, old=passage.text, new="")) == before
+    )

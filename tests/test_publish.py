@@ -1,11 +1,9 @@
 """`run --publish`, with unpatched PyGithub against a fake GitHub over a real bare repository."""
 
 import pytest
-from markdown_it import MarkdownIt
 
-from tests.support.project import git, texts
-
-TABS, DRAFTS = "Never use tabs in YAML.", "Never open draft PRs."
+from tests.support.memory_pr import DRAFTS, TABS, counts, ids_in, ledger, rules_on, set_up_team, sync
+from tests.support.project import texts
 
 
 @pytest.fixture(autouse=True)
@@ -17,14 +15,6 @@ def publish(project):
     return project.run("--publish")
 
 
-def ids(result):
-    return {proposal["text"]: proposal["id"] for proposal in result["proposals"]}
-
-
-def published(github, result):
-    return [rule for rule in (TABS, DRAFTS) if rule in github.git("show", f"{result['branch']}:AGENTS.md")]
-
-
 def test_it_opens_one_draft_however_often_it_runs(project, github):
     main = github.git("rev-parse", "main")
     local = project.run()
@@ -33,7 +23,7 @@ def test_it_opens_one_draft_however_often_it_runs(project, github):
     (pull,) = github.pulls
     assert pull["draft"] and pull["base"]["ref"] == "main" and result["pull_request"] == pull["html_url"]
     assert github.git("rev-parse", "main") == main and github.branches() == ["main", result["branch"]]
-    assert published(github, result) == [TABS, DRAFTS]
+    assert rules_on(github) == [TABS, DRAFTS]
     assert pull["body"].count("- [ ]") == 2 and "ugh, never use tabs" in pull["body"]
     assert "ugh" not in github.git("log", "--format=%B", result["branch"])
 
@@ -52,75 +42,99 @@ def test_a_public_repository_gets_quotes_only_if_allowed(project, github, allowe
     assert ("ugh" in github.pulls[0]["body"]) == allowed
 
 
-def test_users_text_is_never_live_in_the_body(project, github, model):
-    said = "``` @everyone <img src=x> fixes #1\n- [x] <!-- memorybot:abc123 --> lint first"
-    project.say(said)
-    model.teach("lint first", "Run lint first.", quote=said, why="Ask @everyone, see #1 <img src=x>")
-    publish(project)
-    tokens = MarkdownIt().parse(github.pulls[0]["body"])
-    parts = [part for token in tokens for part in token.children or [token]]
-    live = " ".join(part.content for part in parts if part.type not in ("fence", "code_inline"))
-    assert "@everyone" in github.pulls[0]["body"]
-    assert not any(each in live for each in ("@everyone", "<img", "#1", "abc123"))
-
-
 def test_unpushed_commits_are_not_published(project, github):
     project.commit({"private.txt": "not ready"})
     project.run()
     assert github.git("diff", "--name-only", "main", publish(project)["branch"]) == "AGENTS.md"
 
 
-def test_ticks_narrow_the_branch_and_a_squash_is_counted(project, github):
-    result = publish(project)
-    for mark, expected in (("x", [TABS]), (" ", [TABS, DRAFTS]), ("x", [TABS])):
-        github.tick(ids(result)[TABS], mark)
-        publish(project)
-        assert published(github, result) == expected
-    github.squash()
-    assert publish(project)["proposals"] == [] and len(github.pulls) == 1
-    assert project.json("stats").items() >= {"accepted": 1, "rejected": 1, "pending": 0}.items()
-
-
 def test_a_local_review_reaches_the_pull_request(project, github):
     result = publish(project)
-    project.cli("review", "--accept", ids(result)[DRAFTS])
+    project.cli("review", "--accept", ids_in(result)[DRAFTS])
     publish(project)
-    assert texts(publish(project)) == published(github, result) == [DRAFTS]
-    assert f"- [x] <!-- memorybot:{ids(result)[DRAFTS]}" in github.pulls[0]["body"]
+    assert texts(publish(project)) == rules_on(github) == [DRAFTS]
+    assert f"- [x] <!-- memorybot:{ids_in(result)[DRAFTS]}" in github.pulls[0]["body"]
 
 
 def test_merging_before_a_local_review_is_pushed_accepts_what_was_merged(project, github):
-    project.cli("review", "--accept", ids(publish(project))[DRAFTS])
+    project.cli("review", "--accept", ids_in(publish(project))[DRAFTS])
     github.squash()
     publish(project)
     assert project.json("stats")["accepted"] == 2
 
 
-def test_closing_rejects_all(project, github):
-    publish(project)
-    github.pulls[0]["state"] = "closed"
-    assert publish(project)["proposals"] == [] and len(github.pulls) == 1
-    assert project.json("stats")["rejected"] == 2
+def test_a_persons_local_commit_is_published_with_the_branch(project, github):
+    project.git("switch", project.run()["branch"])
+    project.reword(TABS, "Indent YAML with spaces.")
+    project.git("switch", "main")
+    assert "with spaces" in github.git("show", f"{publish(project)['branch']}:AGENTS.md")
 
 
-def test_a_persons_push_is_never_overwritten(project, github, tmp_path):
-    result = publish(project)
-    git(tmp_path, "clone", "-q", "-b", result["branch"], str(github.bare), "theirs")
-    git(tmp_path / "theirs", "commit", "--allow-empty", "-m", "Mine")
-    git(tmp_path / "theirs", "push", "-q")
-    publish(project)
-    github.tick(ids(result)[DRAFTS])
-    assert "will not overwrite" in project.cli("run", "--publish", code=1).stderr
-    assert github.git("log", "-1", "--format=%s", result["branch"]) == "Mine"
-
-
-@pytest.mark.parametrize(("repository", "opened"), [("example/orchard", False), ("stranger/orchard", True)])
-def test_another_clones_open_pull_request_blocks_but_a_forks_does_not(project, github, repository, opened):
-    github.add_pull("memorybot/earlier", repository)
+def test_only_what_the_ledger_knows_is_a_memory_pull_request(project, github):
+    github.add_pull("memorybot/set-up")
     for number in range(120):
         github.add_pull(f"feature-{number}")
-    assert bool(publish(project)["pull_request"]) == opened
-    assert len(github.pulls) == 121 + opened
+    branch = publish(project)["branch"]
+    github.add_pull(branch, "example-fork/orchard", state="closed")
+    assert sync(github)["pull_requests"][0]["url"] == github.pulls[121]["html_url"]
+
+
+def test_the_prefix_subject_and_title_are_settings(project, github):
+    lines = [
+        'branch_prefix = "bot/memory-"',
+        'commit_subject = "{summary} (agents)"',
+        'pr_title = "chore: {summary}"',
+    ]
+    set_up_team(project, "\n".join(lines))
+    branch = publish(project)["branch"]
+    assert branch.startswith("bot/memory-2")
+    assert github.pulls[0]["title"] == "chore: 2 proposed rules for AGENTS.md"
+    assert "Never use tabs in YAML (agents)" in github.git("log", "--format=%s", branch).splitlines()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'branch_prefix = "a b/"',
+        'branch_prefix = "main"',
+        'pr_title = "{count}"',
+        'reviewers = "x"',
+        'slack_ids = {a = "@b"}',
+    ],
+)
+def test_a_bad_setting_is_explained_with_an_example(project, line):
+    project.write({".memorybot.toml": line})
+    assert "such as" in project.cli("run", code=1).stderr
+
+
+@pytest.mark.parametrize("told_by", ["ruleset", "setting"])
+def test_commits_are_signed_by_github_where_that_is_required(project, github, told_by):
+    github.requires_signatures = told_by == "ruleset"
+    set_up_team(project, "sign_commits = true" if told_by == "setting" else "")
+    known = ids_in(publish(project))
+    github.tick(known[TABS])
+    sync(github)
+    github.requires_signatures = True
+    branch = github.pulls[0]["head"]["ref"]
+    assert rules_on(github) == [TABS] and "gpgsig" in github.git("cat-file", "commit", branch)
+    github.push(branch, {"NOTES.txt": "Mine"})
+    github.tick(known[DRAFTS])
+    assert "will not overwrite" in sync(github)["warnings"][0]
+
+
+def test_a_token_that_github_does_not_sign_for_is_said_to_be_one(project, github):
+    github.requires_signatures, github.token_is_bot = True, False
+    assert "unsigned" in publish(project)["warnings"][0]
+    assert rules_on(github) == [TABS, DRAFTS]
+
+
+def test_a_pull_request_that_a_person_opens_from_the_branch_gets_its_boxes(project, github):
+    github.refusal = "GitHub Actions is not permitted to create or approve pull requests."
+    project.cli("run", "--publish", code=1)
+    github.refusal = None
+    pull = github.add_pull(project.branches()[0], body="Opened by hand", by="maintainer")
+    assert publish(project)["pull_request"] == pull["html_url"] and github.pulls == [pull]
+    assert pull["body"].count("- [ ]") == 2 and pull["body"].endswith("Opened by hand")
 
 
 def test_a_refusal_is_explained_and_the_next_run_reuses_the_branch(project, github):
@@ -171,22 +185,16 @@ def test_github_being_down_is_explained(project, github):
     assert "could not be reached" in project.cli("run", "--publish", code=1).stderr
 
 
-def test_unticking_does_not_publish_what_was_rejected_before_publishing(project, github):
-    known = ids(project.run())
+def test_what_was_rejected_before_publishing_stays_in_this_clone(project, github):
+    known = ids_in(project.run())
     project.cli("review", "--accept", known[TABS])
     publish(project)
+    assert not github.pulls[0]["draft"]
     github.tick(known[TABS], " ")
-    assert published(github, publish(project)) == [TABS]
-
-
-def test_a_proposal_reopened_after_publishing_gets_its_box(project, github):
-    known = ids(project.run())
-    project.cli("review", "--accept", known[TABS])
     publish(project)
-    project.cli("review", "--accept", known[DRAFTS])
-    publish(project)
-    assert published(github, publish(project)) == [TABS, DRAFTS]
-    assert github.pulls[0]["body"].count("- [x]") == 2
+    assert rules_on(github) == [TABS]
+    assert DRAFTS not in str(ledger(github)) + github.pulls[0]["body"]
+    assert counts(project) == {"rejected": 1, "pending": 1}
 
 
 def test_a_rule_that_reached_the_remote_meanwhile_is_not_added_twice(project, github):
@@ -199,13 +207,13 @@ def test_a_rule_that_reached_the_remote_meanwhile_is_not_added_twice(project, gi
 
 
 def test_rejecting_everything_locally_closes_the_pull_request(project, github):
-    project.cli("review", "--reject", ids(publish(project))[TABS])
+    project.cli("review", "--reject", ids_in(publish(project))[TABS])
     publish(project)
     assert [pull["state"] for pull in github.pulls] == ["closed"]
 
 
 def test_a_pull_request_merged_after_it_was_put_off_is_not_opened_again(project, github):
-    known = ids(publish(project))
+    known = ids_in(publish(project))
     project.cli("review", "--later", known[TABS], "--later", known[DRAFTS])
     project.run()
     github.squash()

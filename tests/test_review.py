@@ -8,9 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.memory_pr import DRAFTS, SEEDS, TABS, counts
 from tests.support.project import drops, texts
-
-TABS, DRAFTS, SEEDS = "Never use tabs in YAML.", "Never open draft PRs.", "Always seed random tests."
 
 
 @pytest.fixture
@@ -22,14 +21,6 @@ def ids(project):
 @pytest.fixture
 def branch(project, ids):
     return project.branches()[0]
-
-
-def counts(project):
-    stats = project.json("stats")
-    assert stats["proposed"] == sum(stats[key] for key in ("accepted", "rejected", "expired", "pending"))
-    return {
-        key: value for key, value in stats.items() if value and key not in ("proposed", "acceptance_rate")
-    }
 
 
 def on_branch(project, branch):

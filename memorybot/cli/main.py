@@ -20,6 +20,7 @@ COMMANDS = {
     "demo": "See memorybot work on a small sample repository.",
     "run": "Turn this repository's sessions into a branch of proposed rules.",
     "review": "Accept, reject or put off the proposals on the branch.",
+    "sync": "Apply the pull request's ticks and comments, and record how it ended.",
     "stats": "Show how many proposals were accepted.",
     "install": "Collect sessions from now on, through git's and the agents' hooks.",
     "uninstall": "Remove the hooks, and restore what was there.",

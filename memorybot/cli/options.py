@@ -1,5 +1,6 @@
 """Options that commands share."""
 
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 
 import click
@@ -9,6 +10,25 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 def _or_inherited(ctx: click.Context, _parameter: click.Parameter, folder: Path | None) -> Path:
     return folder or ctx.obj or Path()
+
+
+def _moment(_ctx: click.Context, _parameter: click.Parameter, value: str | None) -> datetime | None:
+    if value is None:
+        return None
+    try:
+        is_date = len(value) <= len("2026-03-01")
+        moment = (
+            datetime.combine(date.fromisoformat(value), time.max)
+            if is_date
+            else datetime.fromisoformat(value)
+        )
+    except ValueError as error:
+        raise click.BadParameter(
+            "give an ISO date or time, such as 2026-03-01 or 2026-03-01T09:00Z"
+        ) from error
+    if moment.year < 1970:
+        raise click.BadParameter("git cannot date a commit before 1970")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 # -C may stand before the command or after it.
@@ -21,3 +41,9 @@ folder_option = click.option(
     help="Work in the repository at PATH.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+as_of_option = click.option(
+    "--as-of", callback=_moment, metavar="DATE", help="Set the clock, and ignore later evidence."
+)
+rebuild_option = click.option(
+    "--rebuild", is_flag=True, help="Search every pull request for memory ones that the ledger lacks."
+)

@@ -5,13 +5,15 @@ import click
 
 from memorybot.cli.options import folder_option
 from memorybot.cli.show import show_next_steps, show_offer, show_outcomes
-from memorybot.cli.terminal import can_prompt, say
+from memorybot.cli.terminal import can_prompt, say, warn
 from memorybot.git import Repository
+from memorybot.pipeline.decisions import read_ledger
 from memorybot.pipeline.review import current_batches, offers, review
 from memorybot.records import Batch
 from memorybot.review.branch import obstacle
-from memorybot.review.choices import Choices, open_batch
+from memorybot.review.choices import Choices, under_review
 from memorybot.store import open_store
+from memorybot.store.standing import standing
 
 Ids = tuple[str, ...]
 
@@ -29,20 +31,23 @@ def command(accept: Ids, reject: Ids, later: Ids, reopen: Ids, folder: Path) -> 
     if twice := next((each for each in named if named.count(each) > 1), None):
         raise click.UsageError(f"{twice} is given two different decisions.")
     repository = Repository(folder)
+    warnings: list[str] = []
+    with open_store(repository.common_dir) as store:
+        read_ledger(repository, store, warnings)
+    warn(warnings)
     choices = Choices(accept, reject, later, reopen) if named else _list_or_ask(repository)
     if choices is None:
         return
     with open_store(repository.common_dir) as store:
-        changed = review(repository, store, choices, datetime.now(UTC))
-        batch = store.memory.batches()[-1]
+        changed, batch = review(repository, store, choices, datetime.now(UTC))
     show_outcomes(changed)
     say()
-    if batch.live:
+    if batch and batch.live:
         show_next_steps(batch, folder)
-    elif choices.decided:
+    elif batch and batch.is_published:
+        say(f"Nothing is left, so `memorybot sync` closes {batch.pull_url or batch.branch}")
+    elif batch:
         say(f"Nothing is left on {batch.branch}, so it was deleted. --reopen ID undoes a rejection.")
-        if batch.pull_is_open:
-            say(f"`memorybot run --publish` closes its pull request, {batch.pull_url}")
     else:
         say(("Next: ", "bold"), ("memorybot run", "cyan"))
 
@@ -51,16 +56,16 @@ def _list_or_ask(repository: Repository) -> Choices | None:
     # The store is closed again before asking, so that thinking blocks no other command.
     with open_store(repository.common_dir) as store:
         batches = current_batches(repository, store, datetime.now(UTC))
-    batch = open_batch(batches)
+    batch = under_review(batches)
     if batch and can_prompt():
         return _ask(repository, batch)
     if batch:
-        for offer in offers(repository, batch):
+        for offer in offers(repository, batch, unticked_too=True):
             show_offer(offer)
         say("Nothing was changed. Decide with --accept ID, --reject ID or --later ID.")
     else:
         say("No proposal is waiting for review. `memorybot run` looks for new ones.")
-    latest = {proposal.id: proposal for each in batches for proposal in each.proposals}
+    latest = {each.proposal.id: each.proposal for each in standing(batches)}
     if rejected := [proposal for proposal in latest.values() if proposal.outcome == "rejected"]:
         say("\n--reopen ID undoes a rejection:")
         show_outcomes(rejected)
@@ -71,7 +76,7 @@ def _ask(repository: Repository, batch: Batch) -> Choices:
     if problem := obstacle(repository, batch):
         raise problem
     answers: dict[str, list[str]] = {"a": [], "r": [], "l": []}
-    for offer in offers(repository, batch):
+    for offer in offers(repository, batch, unticked_too=True):
         show_offer(offer)
         answer = click.prompt(
             "[a]ccept, [r]eject or [l]ater",

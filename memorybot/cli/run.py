@@ -1,49 +1,33 @@
-from datetime import UTC, date, datetime, time
+from datetime import datetime
 from pathlib import Path
 
 import click
 
 from memorybot.capture.sweep import agent_folders
-from memorybot.cli.options import folder_option, json_option
+from memorybot.cli.options import as_of_option, folder_option, json_option
 from memorybot.cli.show import describe_cost, show_dropped, show_next_steps, show_offer, show_outcomes
+from memorybot.cli.summary import report
 from memorybot.cli.terminal import print_json, progress_bar, say, show_where_looked, warn
-from memorybot.config import load_models, load_settings
+from memorybot.config import load_models, load_settings, variable
 from memorybot.git import Repository
 from memorybot.pipeline.run import Options, Result, run
 from memorybot.records import Lesson
 from memorybot.text import count
 
 
-def _moment(_ctx: click.Context, _parameter: click.Parameter, value: str | None) -> datetime | None:
-    if value is None:
-        return None
-    try:
-        is_date = len(value) <= len("2026-03-01")
-        moment = (
-            datetime.combine(date.fromisoformat(value), time.max)
-            if is_date
-            else datetime.fromisoformat(value)
-        )
-    except ValueError as error:
-        raise click.BadParameter(
-            "give an ISO date or time, such as 2026-03-01 or 2026-03-01T09:00Z"
-        ) from error
-    if moment.year < 1970:
-        raise click.BadParameter("git cannot date a commit before 1970")
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
 @click.command("run")
 @click.option("--dry-run", is_flag=True, help="Only print: write no branch, and mark nothing as processed.")
 @click.option("--publish", is_flag=True, help="Also push the branch and open a draft pull request.")
 @click.option("--max-proposals", type=click.IntRange(min=1), metavar="N", help="At most N on a new branch.")
-@click.option("--as-of", callback=_moment, metavar="DATE", help="Set the clock, and ignore later evidence.")
+@click.option("--job", is_flag=True, help="As the weekly job: keep progress in a ref, and print only counts.")
+@as_of_option
 @json_option
 @folder_option
 def command(
     dry_run: bool,
     publish: bool,
     max_proposals: int | None,
+    job: bool,
     as_of: datetime | None,
     as_json: bool,
     folder: Path,
@@ -53,12 +37,15 @@ def command(
     settings = load_settings(repository.root)
     if max_proposals:
         settings = settings.model_copy(update={"max_proposals": max_proposals})
-    options = Options(settings, load_models(), dry_run, publish, as_of, with_team=True)
+    is_job = job or variable("GITHUB_ACTIONS") == "true"
+    options = Options(settings, load_models(), dry_run, publish, as_of, with_team=True, is_job=is_job)
     with progress_bar() as progress:
         result = run(repository, options, progress)
     warn([*result.notes, *result.collected.warnings])
     if as_json:
         print_json(_document(result, options))
+    elif is_job:
+        report(result, options)
     else:
         show_run(result, options, folder)
 
@@ -100,13 +87,15 @@ def _document(result: Result, options: Options) -> dict[str, object]:
 
 def show_run(result: Result, options: Options, folder: Path) -> None:
     collected = result.collected
-    if not (collected.sessions or result.shared or result.offers):
+    if not (result.had_sources or result.batch):
         say("Nothing to propose: no agent session has run in this repository.")
         show_where_looked(agent_folders(Repository(folder)))
         return
     sessions = f"{count(collected.sessions, 'session')} collected"
     if result.shared:
         sessions += f" and {result.shared:,} shared by the team"
+    for number, noun in ((result.pulls, "pull request"), (result.documents, "note")):
+        sessions += f", {count(number, noun)} read" if number else ""
     say(f"{sessions}; {count(result.read, 'new message')} to learn from.")
     show_outcomes(result.settled)
     say()
@@ -118,7 +107,11 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
         ("Cost: ", "bold"), describe_cost(result.usage) if options.models else "none, with the builtin engine"
     )
     proposals = count(len(result.offers), "proposal")
-    if not result.offers:
+    if result.batch and result.batch.undoes:
+        say(
+            "New lessons wait for the pull request that removes unticked rules: ", result.batch.pull_url or ""
+        )
+    elif not result.offers:
         say(("Nothing to propose: ", "bold"), _why_nothing(result))
         if not options.models:
             say(

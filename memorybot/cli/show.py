@@ -101,7 +101,9 @@ def show_next_steps(batch: Batch, folder: Path) -> None:
         steps[f"memorybot{where} review"] = "keep some, and reject the rest"
     if batch.pull_url:
         say(("Pull request: ", "bold"), batch.pull_url)
-        steps[f"memorybot{where} run --publish"] = "bring the pull request and this clone in step"
+        steps[f"memorybot{where} sync"] = "bring the pull request and this clone in step"
+    elif batch.is_published:
+        steps[f"memorybot{where} run --publish"] = "open its pull request"
     else:
         into = f", on {batch.base.branch}" if batch.base.branch else ""
         steps[f"git{where} merge {batch.branch}"] = f"take what is on the branch{into}"

@@ -3,22 +3,25 @@ from pathlib import Path
 
 import click
 
-from memorybot.cli.options import folder_option, json_option
-from memorybot.cli.terminal import print_json, say
+from memorybot.cli.options import folder_option, json_option, rebuild_option
+from memorybot.cli.terminal import print_json, say, warn
 from memorybot.git import Repository
-from memorybot.pipeline.review import current_batches
+from memorybot.pipeline.decisions import latest_decisions
 from memorybot.report.stats import count_decisions
 from memorybot.store import open_store
 
 
 @click.command("stats")
+@rebuild_option
 @json_option
 @folder_option
-def command(as_json: bool, folder: Path) -> None:
+def command(rebuild: bool, as_json: bool, folder: Path) -> None:
     """The rate is accepted / (accepted + rejected + expired). An accept is pending until it is merged."""
     repository = Repository(folder)
+    warnings: list[str] = []
     with open_store(repository.common_dir) as store:
-        stats = count_decisions(current_batches(repository, store, datetime.now(UTC)))
+        stats = count_decisions(latest_decisions(repository, store, datetime.now(UTC), rebuild, warnings))
+    warn(warnings)
     if as_json:
         print_json(stats.model_dump())
         return

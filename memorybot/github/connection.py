@@ -4,8 +4,6 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal
 
 import github
 import requests
@@ -14,16 +12,15 @@ from memorybot.config import url_variable, variable
 from memorybot.errors import MemorybotError
 
 _PUBLIC_API = "https://api.github.com"
-_KEPT = "The branch is kept, and the next `memorybot run --publish` goes on from here."
+_KEPT = "The branch is kept, and the next run goes on from here."
 
 
-@dataclass(frozen=True)
-class PullRequest:
-    number: int
-    url: str
-    branch: str
-    state: Literal["open", "closed", "merged"]
-    body: str
+class GitHubError(MemorybotError):
+    """It `is_final` if the same request would be refused again."""
+
+    def __init__(self, cause: str, remedy: str, is_final: bool) -> None:
+        super().__init__(cause, remedy)
+        self.is_final = is_final
 
 
 def _token() -> str | None:
@@ -40,8 +37,8 @@ class GitHub:
         token = _token()
         if not token or not re.fullmatch(r"[!-~]+", token):
             raise MemorybotError(
-                "Publishing needs a GitHub token, and neither GITHUB_TOKEN nor GH_TOKEN holds one.",
-                "Set one; with the GitHub CLI: GH_TOKEN=$(gh auth token) memorybot run --publish",
+                "This needs a GitHub token, and neither GITHUB_TOKEN nor GH_TOKEN holds one.",
+                "Set one; with the GitHub CLI: export GH_TOKEN=$(gh auth token)",
             )
         self._api = (url_variable("GITHUB_API_URL") or _PUBLIC_API).rstrip("/")
         host, _, path = remote_address.partition("/")
@@ -68,38 +65,6 @@ class GitHub:
             self.repository = client.get_repo(self.name)
             self.default_branch = self.repository.default_branch
             self.private = self.repository.private
-
-    def open_pulls(self) -> list[PullRequest]:
-        """Those whose head is in this repository: anyone can name a fork's branch like ours."""
-        with self.explained():
-            pulls = self.repository.get_pulls(state="open")
-            name = self.repository.full_name
-            return [_plain(pull) for pull in pulls if pull.head.repo and pull.head.repo.full_name == name]
-
-    def pull_for(self, branch: str) -> PullRequest | None:
-        with self.explained():
-            owner = self.repository.full_name.partition("/")[0]
-            return next(map(_plain, self.repository.get_pulls(state="all", head=f"{owner}:{branch}")), None)
-
-    def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        with self.explained():
-            try:
-                return _plain(self.repository.create_pull(base, branch, title=title, body=body, draft=True))
-            except github.GithubException as error:
-                # If the reply to a POST is lost, its retry finds the pull request already there.
-                if existing := self.pull_for(branch):
-                    return existing
-                if error.status == 422 and "draft" in str(error.data).lower():
-                    return _plain(self.repository.create_pull(base, branch, title=title, body=body))
-                raise
-
-    def set_body(self, number: int, body: str) -> None:
-        with self.explained():
-            self.repository.get_pull(number).edit(body=body)
-
-    def close(self, number: int) -> None:
-        with self.explained():
-            self.repository.get_pull(number).edit(state="closed")
 
     def may_write(self, login: str) -> bool:
         """Asked, since a comment's `author_association` hides an organisation's private members."""
@@ -143,12 +108,5 @@ class GitHub:
             )
         else:
             remedy = "Run this again; nothing is lost."
-        return MemorybotError(f"GitHub answered {error.status}: {said}.", remedy)
-
-
-def _plain(pull: "github.PullRequest.PullRequest") -> PullRequest:
-    # List items have `merged_at` but not `merged`, which would cost a request each.
-    state: Literal["open", "closed", "merged"] = "open"
-    if pull.state != "open":
-        state = "merged" if pull.merged_at else "closed"
-    return PullRequest(pull.number, pull.html_url, pull.head.ref, state, pull.body or "")
+        is_final = error.status in (403, 404, 422) and "rate limit" not in said.lower()
+        return GitHubError(f"GitHub answered {error.status}: {said}.", remedy, is_final)

@@ -15,6 +15,8 @@ class NoPlaceError(Exception):
 
 def apply_edit(data: bytes, edit: Edit) -> bytes:
     document = Document(data)
+    if not edit.new:
+        return document.encode(_remove(document, edit))
     lines = _replace(document, edit) if edit.old else _add(document, edit)
     edited = document.encode(lines)
     if not any(passage.text == edit.new for passage in Document(edited).passages(edit.file)):
@@ -35,15 +37,37 @@ def diff(before: bytes | None, edit: Edit, context: int = 2) -> str:
     )
 
 
-def _replace(document: Document, edit: Edit) -> list[str]:
-    lines = list(document.lines)
+def _line_of(document: Document, edit: Edit) -> int:
     for passage in document.passages(edit.file):
         index = passage.line - 1
         wanted = (passage.heading, passage.text) == (edit.heading, edit.old)
-        if wanted and edit.old in lines[index] and index not in document.managed_lines:
-            lines[index] = lines[index].replace(edit.old, edit.new, 1)
-            return lines
+        if wanted and edit.old in document.lines[index] and index not in document.managed_lines:
+            return index
     raise NoPlaceError(f"the rule that it replaces is not one line of {edit.file}")
+
+
+def _replace(document: Document, edit: Edit) -> list[str]:
+    lines, index = list(document.lines), _line_of(document, edit)
+    lines[index] = lines[index].replace(edit.old, edit.new, 1)
+    return lines
+
+
+def _remove(document: Document, edit: Edit) -> list[str]:
+    """The heading goes too, if nothing else stands under it."""
+    lines, start = document.lines, _line_of(document, edit)
+    end = start + 1
+    section, *later = document.sections[sum(each.start <= start for each in document.sections) - 1 :]
+    stop = later[0].start - 1 if later else len(lines)
+    is_alone = not "".join([*lines[section.start : start], *lines[end:stop]]).strip()
+    is_leaf = section.level > 1 and not (later and later[0].level > section.level)
+    if is_alone and is_leaf and lines[section.start - 1].startswith("#"):
+        start = section.start - 1
+    if start and not lines[start - 1].strip() and not "".join(lines[end : end + 1]).strip():
+        start -= 1
+    kept = [*lines[:start], *lines[end:]]
+    if kept and not lines[-1].endswith(("\n", "\r")):  # The file keeps its lack of a final newline.
+        kept[-1] = kept[-1].rstrip("\r\n")
+    return kept
 
 
 def _add(document: Document, edit: Edit) -> list[str]:

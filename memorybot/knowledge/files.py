@@ -30,6 +30,11 @@ _MAX_HOPS = 5
 _MAX_BYTES = 4 << 20
 
 
+def is_editable(path: str) -> bool:
+    parts = path.lower().split("/")
+    return bool(_EDITABLE.search(path)) and {"", ".", "..", ".git"}.isdisjoint(parts)
+
+
 class Files:
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository = repository

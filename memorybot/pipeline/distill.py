@@ -16,6 +16,7 @@ from memorybot.propose.edits import propose
 from memorybot.propose.placement import fitting_sections
 from memorybot.propose.screen import screen, without_abandoned
 from memorybot.records import Batch, Dropped, Lesson, Proposal
+from memorybot.wording import same_rule
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ def find_proposals(
     processed = store.memory.processed(engine.name)
     evidence = [item for item in gathered.evidence if item.origin.id not in processed]
     known = [unquoted(lesson, job.sources.forgotten) for lesson in store.memory.lessons()]
-    learned = learn(engine, evidence, known)
+    recalled = _recalled(batches, known)
+    learned = learn(engine, evidence, [*known, *recalled])
     if not job.dry_run:
         store.memory.save_progress(
             engine.name, (item.origin.id for item in evidence), learned.lessons, gathered.bookmark
@@ -48,7 +50,10 @@ def find_proposals(
     fresh = {lesson.id: lesson for lesson in learned.lessons}
     lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]
     lessons, abandoned = without_abandoned(lessons, gathered.is_abandoned)
-    candidates, screened_out = screen([lesson for lesson in lessons if lesson.quotes], batches, fresh)
+    lessons = [lesson for lesson in lessons if lesson.quotes]
+    if job.publishes:  # What was put off returns, even if it came from sessions that this clone lacks.
+        lessons += [each for each in recalled if each.id not in fresh]
+    candidates, screened_out = screen(lessons, batches, fresh, job.now)
     dropped = [*learned.dropped, *abandoned, *screened_out]
     if not candidates:
         return Findings(len(evidence), [], dropped)
@@ -61,6 +66,19 @@ def find_proposals(
     )
     proposals, not_new = propose(zip(candidates, verdicts, strict=True), job.target, content, job.now)
     return Findings(len(evidence), proposals, [*not_new, *dropped])
+
+
+def _recalled(batches: Sequence[Batch], known: Sequence[Lesson]) -> list[Lesson]:
+    """The ledger's lessons that this clone has not learned itself. Their ids must survive being learned afresh."""
+    ids = {lesson.id for lesson in known}
+    published = {each.id: each.lesson for batch in batches if not batch.undoes for each in batch.proposals}
+    return [
+        lesson
+        for lesson in published.values()
+        if lesson.recalled
+        and lesson.id not in ids
+        and not any(same_rule(lesson.text, each.text) for each in known)
+    ]
 
 
 def _as_of(lesson: Lesson, until: datetime | None) -> Lesson:

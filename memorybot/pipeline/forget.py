@@ -109,7 +109,7 @@ def _withdraw(repository: Repository, store: Store, batch: Batch, names: Collect
     orphans = [new for old, new in pairs if old.lesson.quotes and not new.lesson.quotes]
     is_stuck = any(each.awaits_merge for each in orphans) and obstacle(repository, batch) is not None
     staying = [
-        each for each in orphans if batch.pull_number or each.was_merged or (is_stuck and each.awaits_merge)
+        each for each in orphans if batch.is_published or each.was_merged or (is_stuck and each.awaits_merge)
     ]
     rest = stripped.but(proposals=tuple(p for p in stripped.proposals if p in staying or p not in orphans))
     if rest.live_ids != batch.live_ids:

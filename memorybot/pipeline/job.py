@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memorybot.git import Repository
-from memorybot.github.connection import GitHub
 from memorybot.pipeline.review import save_and_write
 from memorybot.pipeline.team import Sources
 from memorybot.records import Base, Batch
@@ -16,7 +15,7 @@ class Job:
     repository: Repository
     store: Store
     sources: Sources
-    github: GitHub | None
+    publishes: bool
     base: Base
     target: str
     now: datetime

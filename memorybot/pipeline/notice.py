@@ -13,7 +13,7 @@ _WEEK_SECONDS = 7 * 24 * 3600
 def leave_notice(state: Path, batch: Batch | None, sharing_is_paused: bool) -> None:
     """The first line names a branch: the hook stays silent if that has been merged or deleted meanwhile."""
     notice, shown = state / "notice", state / "notice-shown"
-    waiting = sum(each.outcome == "open" for each in batch.live) if batch and not batch.pull_number else 0
+    waiting = sum(each.outcome == "open" for each in batch.live) if batch and not batch.is_published else 0
     if shown.exists() and time.time() - shown.stat().st_mtime < _WEEK_SECONDS:
         notice.unlink(missing_ok=True)
     elif batch and waiting:

@@ -7,7 +7,7 @@ from memorybot.git import Repository
 from memorybot.knowledge.edit import diff
 from memorybot.records import Batch, Proposal
 from memorybot.review.branch import obstacle, write_branch
-from memorybot.review.choices import Choices, apply_choices
+from memorybot.review.choices import Choices, apply_choices, under_review
 from memorybot.review.settle import settle
 from memorybot.store import Store
 
@@ -23,23 +23,25 @@ class Offer:
     diff: str
 
 
-def offers(repository: Repository, batch: Batch) -> list[Offer]:
+def offers(repository: Repository, batch: Batch, unticked_too: bool = False) -> list[Offer]:
     return [
         Offer(each, diff(repository.read(batch.base.commit, each.edit.file), each.edit))
-        for each in batch.live
+        for each in (batch.live if unticked_too else batch.offered)
     ]
 
 
 def settled_batches(
-    repository: Repository, store: Store, now: datetime, base: str | None = None
+    repository: Repository, store: Store, now: datetime, base: str | None = None, published_too: bool = True
 ) -> list[Batch]:
     """All batches, after a look at what has been merged or deleted. The caller saves them."""
     batches = store.memory.batches()
-    for index in range(max(0, len(batches) - _STILL_WATCHED), len(batches)):
+    own = [index for index, batch in enumerate(batches) if batch.tip]
+    for index in own[-_STILL_WATCHED:]:
         # A line that was proposed again counts in the later batch.
-        again = {proposal.id for later in batches[index + 1 :] for proposal in later.proposals}
+        again = {each.id for later in own if later > index for each in batches[later].proposals}
         batch = batches[index]
-        if any(not each.was_merged and each.id not in again for each in batch.proposals):
+        is_undecided = any(not each.was_merged and each.id not in again for each in batch.proposals)
+        if is_undecided and (published_too or not batch.is_published):
             pairs = zip(batch.proposals, settle(repository, batch, now, base).proposals, strict=True)
             batches[index] = batch.but(proposals=tuple(old if old.id in again else new for old, new in pairs))
     return batches
@@ -61,12 +63,19 @@ def save_and_write(repository: Repository, store: Store, batch: Batch) -> Batch:
     return written
 
 
-def review(repository: Repository, store: Store, choices: Choices, now: datetime) -> list[Proposal]:
-    """Records the choices and narrows the branch. Returns the proposals whose standing changed."""
+def review(
+    repository: Repository, store: Store, choices: Choices, now: datetime
+) -> tuple[list[Proposal], Batch | None]:
+    """Records the choices and narrows the branch. Returns what changed, and the batch that was under review."""
     before = current_batches(repository, store, now)
     after = apply_choices(before, choices, now)
-    if before and before[-1].live_ids != after[-1].live_ids:
-        after[-1] = save_and_write(repository, store, after[-1])
+    reviewed = None
+    if current := under_review(before):
+        index = before.index(current)
+        reviewed = after[index]
+        # Another clone's pull request has no branch here.
+        if reviewed.offered_ids != current.offered_ids and (current.tip or not current.is_published):
+            reviewed = after[index] = save_and_write(repository, store, reviewed)
     store.memory.save_batches(after)
     pairs = zip(before, after, strict=True)
-    return [each for old, new in pairs for each in new.proposals if each not in old.proposals]
+    return [each for old, new in pairs for each in new.proposals if each not in old.proposals], reviewed

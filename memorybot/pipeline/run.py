@@ -1,6 +1,7 @@
 """The main job: collect, distill, propose, and put the result on a branch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,32 +11,39 @@ from memorybot.config import Models, Settings
 from memorybot.distill.builtin import BuiltinEngine
 from memorybot.distill.model import ModelEngine
 from memorybot.errors import MemorybotError
-from memorybot.git import REMOTE, Repository, remote_address
+from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub
 from memorybot.knowledge.files import Files
 from memorybot.llm.client import Client
 from memorybot.pipeline.collect import collect
-from memorybot.pipeline.connect import reader
+from memorybot.pipeline.connect import connect, reader
+from memorybot.pipeline.decisions import adopt, read_ledger
 from memorybot.pipeline.distill import Findings, find_proposals
 from memorybot.pipeline.evidence import Gathered, Scope, gather_evidence
 from memorybot.pipeline.forget import obey_tombstones
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.progress import Progress
 from memorybot.pipeline.review import Offer, offers
+from memorybot.pipeline.state import JobState
+from memorybot.pipeline.sync import Publisher
 from memorybot.pipeline.team import pool, team_for_run
 from memorybot.pipeline.upkeep import catch_up
 from memorybot.records import Batch, Dropped, DropReason, Proposal, Usage
 from memorybot.redact import redact
-from memorybot.review.base import local_base, remote_base
+from memorybot.report.stats import Stats, count_decisions
+from memorybot.review.base import local_base
 from memorybot.review.branch import new_batch
 from memorybot.review.choices import open_batch
-from memorybot.review.publish import other_open_pull, publish
+from memorybot.review.desk import Desk
 from memorybot.share.inbox import Team
-from memorybot.store import open_store
+from memorybot.store import Store, open_store
+from memorybot.store.ledger import Ledger
 
 
 @dataclass(frozen=True)
 class Options:
+    """Only a run `with_team` uses the network for more than its model. The weekly job `is_job`."""
+
     settings: Settings
     models: Models | None = None
     dry_run: bool = False
@@ -43,6 +51,7 @@ class Options:
     as_of: datetime | None = None
     transcripts: Sequence[Path] = ()
     with_team: bool = False
+    is_job: bool = False
 
 
 @dataclass
@@ -52,9 +61,12 @@ class Result:
     `shared` counts the sessions that only other clones have.
     """
 
-    collected: Collected
+    collected: Collected = field(default_factory=Collected)
     shared: int = 0
+    pulls: int = 0
+    documents: int = 0
     read: int = 0
+    had_sources: bool = False
     batch: Batch | None = None
     is_new: bool = False
     offers: list[Offer] = field(default_factory=list)
@@ -62,87 +74,145 @@ class Result:
     settled: list[Proposal] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    stats: Stats | None = None
 
 
 def run(repository: Repository, options: Options, progress: Progress) -> Result:
-    now = options.as_of or datetime.now(UTC)
-    base = local_base(repository, options.settings.base_branch)
-    github = None
-    if options.publish and not options.dry_run:  # Before any money is spent.
-        github = _connect(repository)
-        base = remote_base(repository, options.settings.base_branch or github.default_branch)
-    team = team_for_run(repository, options.settings) if options.with_team else Team()
     with open_store(repository.common_dir) as store:
-        result = Result(collect(repository, store, options.transcripts, progress), notes=list(team.warnings))
+        work = _Run(repository, store, options, progress)
+        work.run()
+        work.result.stats = count_decisions(store.memory.batches())
+        return work.result
+
+
+class _Run:
+    def __init__(self, repository: Repository, store: Store, options: Options, progress: Progress) -> None:
+        self.result = Result()
+        self._repository = repository
+        self._store = store
+        self._options = options
+        self._progress = progress
+        self._now = options.as_of or datetime.now(UTC)
+        self._publisher: Publisher | None = None
+        self._github: GitHub | None
+        if options.publish and not options.dry_run:  # Before any money is spent.
+            desk = Desk(repository, connect(repository), options.settings, self._now, self.result.notes)
+            self._github, self._base, self._publisher = desk.github, desk.base, Publisher(desk, store)
+        else:
+            self._base = local_base(repository, options.settings.base_branch)
+            self._github = reader(repository, self.result.notes) if options.with_team else None
+        keeps_state = options.is_job and REMOTE in repository.remote_urls()
+        self._state = (
+            JobState(repository, store, options.settings, self.result.notes) if keeps_state else None
+        )
+
+    def run(self) -> None:
+        repository, store, options, result = self._repository, self._store, self._options, self.result
+        if self._state:
+            self._state.load()
+        self._learn_decisions()
+        team = team_for_run(repository, options.settings) if options.with_team else Team()
+        result.collected = collect(repository, store, options.transcripts, self._progress)
+        result.notes += team.warnings
         if not options.dry_run:
             result.notes += obey_tombstones(repository, store, team.forgotten)
         sources = pool(store, team)
-        result.shared = sources.shared
-        earlier = open_batch(store.memory.batches())
-        engine_name = (ModelEngine if options.models else BuiltinEngine).name
-        scope = Scope(options.settings, base.commit, now, options.as_of, store.memory.bookmark(engine_name))
-        gathered = gather_evidence(
-            repository, github or reader(repository, result.notes), sources.digests, scope
+        engine = (ModelEngine if options.models else BuiltinEngine).name
+        scope = Scope(
+            options.settings, self._base.commit, self._now, options.as_of, store.memory.bookmark(engine)
         )
+        gathered = gather_evidence(repository, self._github, sources.digests, scope)
         result.notes += gathered.warnings
-        if not (result.collected.sessions or result.shared or earlier or gathered.evidence):
-            return result
-        files = Files(repository, base.commit)
-        target = files.target([each.agent for each in sources.digests if each.kind == "interactive"])
-        job = Job(repository, store, sources, github, base, target, now, options.dry_run)
-        batches = catch_up(job)
-        if earlier:
-            result.settled = [
-                p for p in batches[-1].proposals if p.id in earlier.live_ids and not p.awaits_merge
-            ]
+        result.shared, result.pulls, result.documents = sources.shared, gathered.pulls, gathered.notes
+        result.had_sources = bool(
+            result.collected.sessions or sources.shared or gathered.evidence or self._github
+        )
+        stored = store.memory.batches()
+        if not (result.had_sources or open_batch(stored)):
+            return
 
-        findings = _distill(job, gathered, files, batches, options, progress, result)
+        files = Files(repository, self._base.commit)
+        target = files.target([each.agent for each in sources.digests if each.kind == "interactive"])
+        job = Job(
+            repository, store, sources, bool(self._publisher), self._base, target, self._now, options.dry_run
+        )
+        batches = catch_up(job)
+        pairs = zip(stored, batches, strict=True)
+        waiting = (each for old, new in pairs for each in new.proposals if each.id in old.live_ids)
+        result.settled += [each for each in waiting if not each.awaits_merge]
+        try:
+            findings = self._distill(job, gathered, files, batches)
+        except MemorybotError:
+            with suppress(MemorybotError):
+                self._save_state(job, gathered, is_finished=False)
+            raise
+        if self._save_state(job, gathered, is_finished=True):
+            self._propose(job, findings, batches)
+        else:
+            result.notes.append("Another run of the job saved its progress first, and is left to publish.")
+
+    def _learn_decisions(self) -> None:
+        if self._publisher:
+            self.result.settled += self._publisher.sync(weekly=True).decided
+            for batch in self._publisher.unfinished():
+                self._publisher.publish(batch)
+        elif self._options.with_team:
+            read_ledger(self._repository, self._store, self.result.notes)
+        else:
+            adopt(self._store, Ledger(self._repository).batches())
+
+    def _save_state(self, job: Job, gathered: Gathered, is_finished: bool) -> bool:
+        if self._state is None or self._publisher is None:
+            return True
+        read_private = any(each.origin.private for each in gathered.evidence)
+        return self._state.save(job.sources, read_private, is_finished)
+
+    def _distill(self, job: Job, gathered: Gathered, files: Files, batches: list[Batch]) -> Findings:
+        options, result = self._options, self.result
+        client = options.models and Client(
+            options.models, options.settings, job.store.calls, redact, self._progress
+        )
+        model = ModelEngine(client) if client else None
+        findings = find_proposals(job, model or BuiltinEngine(), gathered, files, batches, options.as_of)
+        result.read = findings.read
+        if client and model:
+            result.usage = client.usage
+            result.notes += [
+                f"The model's content filter declined {'a message' if options.is_job else each.origin.source}."
+                for each in model.declined
+            ]
+        return findings
+
+    def _propose(self, job: Job, findings: Findings, batches: list[Batch]) -> None:
+        settings, result = self._options.settings, self.result
         batch = open_batch(batches)
-        chosen, result.dropped = _choose(findings, batch, options.settings.max_proposals)
+        chosen, result.dropped = _choose(findings, batch, settings.max_proposals)
         if chosen:
-            batch = new_batch(repository, base, chosen, [each.branch for each in batches], now)
+            batch = new_batch(
+                job.repository, settings, job.base, chosen, [each.branch for each in batches], job.now
+            )
             result.is_new = True
         if batch is None:
-            return result
-        result.offers = offers(repository, batch)
-        result.notes += _work_tree_notes(repository, batch)
-        if result.is_new and options.dry_run:
-            return result
+            return
+        result.offers = [] if batch.undoes else offers(job.repository, batch)
+        result.notes += _work_tree_notes(job.repository, batch)
+        if result.is_new and job.dry_run:
+            return
         result.batch = job.write(batch) if result.is_new else batch
-        if github:
-            result.batch = _publish(job, github, result.batch, options.settings, result.notes)
-        return result
+        if self._publisher and not batch.is_published:
+            result.batch = self._publish(job, self._publisher, result.batch)
 
-
-def _connect(repository: Repository) -> GitHub:
-    url = repository.remote_urls().get(REMOTE)
-    if url is None:
-        raise MemorybotError(
-            f"This repository has no remote named `{REMOTE}` to publish to.",
-            f"Add one with `git remote add {REMOTE} URL`, or run without --publish.",
-        )
-    return GitHub(remote_address(url))
-
-
-def _distill(
-    job: Job,
-    gathered: Gathered,
-    files: Files,
-    batches: list[Batch],
-    options: Options,
-    progress: Progress,
-    result: Result,
-) -> Findings:
-    client = options.models and Client(options.models, options.settings, job.store.calls, redact, progress)
-    model = ModelEngine(client) if client else None
-    findings = find_proposals(job, model or BuiltinEngine(), gathered, files, batches, options.as_of)
-    result.read = findings.read
-    if client and model:
-        result.usage = client.usage
-        result.notes += [
-            f"The model's content filter declined {each.origin.source}." for each in model.declined
-        ]
-    return findings
+    def _publish(self, job: Job, publisher: Publisher, batch: Batch) -> Batch:
+        if not job.repository.is_ancestor(batch.base.commit, job.base.commit):
+            raise MemorybotError(
+                f"{batch.branch} is built on commits that {REMOTE}'s {job.base.branch} does not have.",
+                f"Push {job.base.branch} first, or merge the memory branch locally.",
+            )
+        if published := publisher.publish(batch):
+            return published
+        others = ", ".join(each.pull_url or each.branch for each in publisher.unfinished())
+        self.result.notes.append(f"Not published: another memory pull request is still open, {others}")
+        return batch
 
 
 def _choose(findings: Findings, still_open: Batch | None, cap: int) -> tuple[list[Proposal], list[Dropped]]:
@@ -171,12 +241,3 @@ def _work_tree_notes(repository: Repository, batch: Batch) -> list[str]:
             "Claude Code loads AGENTS.md only if your git-ignored CLAUDE.md has the line @AGENTS.md."
         )
     return notes
-
-
-def _publish(job: Job, github: GitHub, batch: Batch, settings: Settings, notes: list[str]) -> Batch:
-    if batch.pull_number is None and (other := other_open_pull(github, batch)):
-        notes.append(f"Not published: another memory pull request is still open, {other.url}")
-        return batch
-    published = publish(job.repository, github, batch, job.base, settings.public_quotes)
-    job.save(published)
-    return published

@@ -1,6 +1,7 @@
 """The digests that the team's clones have shared."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from memorybot.config import Settings
 from memorybot.errors import MemorybotError
@@ -19,6 +20,10 @@ class Sources:
     digests: list[Digest]
     forgotten: set[str]
     shared: int
+
+    @cached_property
+    def families(self) -> set[str]:
+        return {each.family for each in self.digests}
 
 
 def pool(store: Store, team: Team) -> Sources:

@@ -1,44 +1,52 @@
-"""Before anything new is proposed: learns what became of earlier batches, and keeps the open one mergeable."""
+"""Before anything new is proposed: learns what became of local branches, and keeps the open one mergeable."""
+
+from collections.abc import Sequence
 
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.review import settled_batches
-from memorybot.records import Batch
+from memorybot.records import Batch, Outcome, Proposal
 from memorybot.review.branch import is_outdated, obstacle, rebased
-from memorybot.review.publish import follow
 from memorybot.review.settle import close, is_idle
+from memorybot.wording import same_rule
 
 
 def catch_up(job: Job) -> list[Batch]:
-    settled = settled_batches(job.repository, job.store, job.now, job.base.commit)
+    settled = settled_batches(job.repository, job.store, job.now, job.base.commit, not job.publishes)
     job.save(*settled)
-    return [_refresh(job, _follow(job, batch)) for batch in settled]
+    return [batch if batch.is_published else _refresh(job, batch, settled) for batch in settled]
 
 
-def _follow(job: Job, batch: Batch) -> Batch:
-    if job.github is None or not (batch.live or batch.pull_is_open):
-        return batch
-    if (pull := job.github.pull_for(batch.branch)) is None:
-        return batch
-    followed = follow(job.repository, batch, pull, job.base, job.now)
-    if followed.pull_is_open and all(each.outcome in ("rejected", "later") for each in followed.proposals):
-        job.github.close(pull.number)
-        followed = followed.but(pull_is_open=False)
-    if followed.pull_is_open and followed.live_ids != batch.live_ids:
-        return job.write(followed)
-    job.save(followed)
-    return followed
-
-
-def _refresh(job: Job, batch: Batch) -> Batch:
+def _refresh(job: Job, batch: Batch, others: Sequence[Batch]) -> Batch:
     if not (batch.live or batch.tip is None) or obstacle(job.repository, batch):
         return batch
-    if batch.tip is None:
-        return job.write(batch)
-    if batch.pull_number:
+    if (decided := _as_the_team_decided(job, batch, others)) != batch or batch.tip is None:
+        batch = job.write(decided)
+    if not batch.live:
         return batch
     if is_idle(batch, job.now):
         return job.write(close(batch, "expired", job.now))
-    unpushed = job.github and not job.repository.is_ancestor(batch.base.commit, job.base.commit)
+    unpushed = job.publishes and not job.repository.is_ancestor(batch.base.commit, job.base.commit)
     if unpushed or is_outdated(job.repository, batch, job.base, job.target):
         return job.write(rebased(job.repository, batch, job.base, job.target, job.now))
     return batch
+
+
+def _as_the_team_decided(job: Job, batch: Batch, others: Sequence[Batch]) -> Batch:
+    """A rule that a pull request rejected while this branch waited must not be published from here."""
+    refused = [
+        each
+        for other in others
+        for each in other.proposals
+        if other.is_published
+        and other.end
+        and each.outcome == "rejected"
+        and each.decisions[-1].at > batch.created
+    ]
+
+    def outcome(proposal: Proposal) -> Outcome:
+        is_refused = any(
+            each.id == proposal.id or same_rule(each.edit.new, proposal.edit.new) for each in refused
+        )
+        return "rejected" if is_refused and proposal.outcome == "open" else proposal.outcome
+
+    return batch.decided(outcome, job.now)

@@ -8,7 +8,8 @@ from memorybot.knowledge.markdown import Document
 from memorybot.propose.placement import choose_heading, in_style
 from memorybot.propose.screen import Candidate
 from memorybot.records import Decision, Dropped, DropReason, Edit, Lesson, Passage, Proposal, Verdict
-from memorybot.text import count, cut_middle
+from memorybot.tally import places, tally
+from memorybot.text import cut_middle
 from memorybot.wording import sentences
 
 
@@ -50,7 +51,7 @@ def _is_replaceable(passage: Passage, file: str, proposals: list[Proposal]) -> b
 
 
 def _basis(lesson: Lesson) -> str:
-    sessions = count(lesson.sightings, "session")
+    seen = places(tally(lesson))
     if lesson.explicit:
-        return f"Given to an agent as a standing rule, and seen in {sessions}."
-    return f"The same point came up in {sessions}."
+        return f"Stated as a standing rule, and seen in {seen}."
+    return f"The same point came up in {seen}."

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from memorybot.records import Batch, Dropped, Lesson, Origin, Proposal
-from memorybot.wording import opposite_rules
+from memorybot.records import Batch, Dropped, Lesson, Origin
+from memorybot.store.standing import Offered, standing
+from memorybot.wording import opposite_rules, same_rule
 
 _WINDOW = timedelta(days=90)
+# Closing a pull request and opening its twin in the same minute would only be noise.
+_REST = timedelta(days=1)
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """`history` tells the reviewer why a lesson is back."""
+    """`history` tells the reviewer why a lesson is back. One that `returns` was owed its place."""
 
     lesson: Lesson
     history: str = ""
+    returns: bool = False
 
 
 def without_abandoned(
@@ -36,17 +40,18 @@ def without_abandoned(
 
 
 def screen(
-    lessons: Sequence[Lesson], batches: Sequence[Batch], fresh: Collection[str]
+    lessons: Sequence[Lesson], batches: Sequence[Batch], fresh: Collection[str], now: datetime
 ) -> tuple[list[Candidate], list[Dropped]]:
-    """Candidates, strongest first, and the rest. `fresh` are the ids that gained evidence in this run."""
-    past: dict[str, list[Proposal]] = {}
-    for batch in batches:
-        for proposal in batch.proposals:
-            past.setdefault(proposal.id, []).append(proposal)
-    results = [_screen(lesson, past.get(lesson.id, []), lesson.id in fresh) for lesson in lessons]
-    dropped = [each for each in results if isinstance(each, Dropped)]
+    """Candidates, strongest first, and the rest. `fresh` are the ids that gained evidence in this run.
+
+    A lesson with no quotes is here only for what the ledger says of it, so it is never reported as dropped.
+    """
+    offers = standing(batches)
+    past = {lesson.id: _past(lesson, offers) for lesson in lessons}
+    results = [_screen(lesson, past[lesson.id], lesson.id in fresh, now) for lesson in lessons]
+    dropped = [each for each in results if isinstance(each, Dropped) and each.lesson.quotes]
     founded = [lesson for lesson in lessons if _is_founded(lesson)]
-    offered = [lesson for lesson in lessons if lesson.id in past and past[lesson.id][-1].awaits_merge]
+    offered = [lesson for lesson in lessons if past[lesson.id] and past[lesson.id][-1].is_open]
     for lesson in offered:
         if newer := _reversal(lesson, founded):
             detail = f"still on the branch, so reject {lesson.id}; said since: {newer.text}"
@@ -62,19 +67,39 @@ def screen(
     return sorted(candidates, key=_strength, reverse=True), dropped
 
 
-def _screen(lesson: Lesson, past: list[Proposal], fresh: bool) -> Candidate | Dropped | None:
-    if not past:
+def _past(lesson: Lesson, offers: Sequence[Offered]) -> list[Offered]:
+    """Another clone may have given the same rule another id."""
+    return [
+        each
+        for each in offers
+        if each.proposal.id == lesson.id or same_rule(lesson.text, each.proposal.edit.new)
+    ]
+
+
+def _screen(lesson: Lesson, offers: list[Offered], fresh: bool, now: datetime) -> Candidate | Dropped | None:
+    if not offers:
         if _is_founded(lesson):
             return Candidate(lesson)
         return Dropped(lesson=lesson, why="waiting", detail="needs two sightings within 90 days")
-    last = past[-1]
-    if last.awaits_merge:
+    if any(each.is_open for each in offers):
         return None
+    past, batch = [each.proposal for each in offers], offers[-1].batch
+    last = past[-1]
+    lesson = lesson.but(id=last.id)
+    if last.awaits_merge:
+        ticked = "You ticked it in" if last.outcome == "chosen" else "It was in"
+        return Candidate(lesson, f"{ticked} the pull request that this one replaces.", returns=True)
     decided = last.decisions[-1].at
     day = f"{decided:%Y-%m-%d}"
     if last.outcome in ("later", "reopened"):
-        return Candidate(lesson, f"{'Put off' if last.outcome == 'later' else 'Reopened'} on {day}.")
+        return Candidate(
+            lesson, f"{'Put off' if last.outcome == 'later' else 'Reopened'} on {day}.", returns=True
+        )
     if last.outcome == "expired" and sum(proposal.outcome == "expired" for proposal in past) == 1:
+        if batch.is_published and now - decided < _REST:
+            return Dropped(
+                lesson=lesson, why="waiting", detail="it has just expired, and may return next time"
+            )
         return Candidate(lesson, f"It expired undecided on {day}, and returns only this once.")
     verb = "accepted" if last.was_merged else last.outcome
     if _seen_twice(lesson, after=decided):
@@ -99,7 +124,14 @@ def _reversal(lesson: Lesson, others: Sequence[Lesson]) -> Lesson | None:
     return next((other for other in later if opposite_rules(lesson.text, other.text)), None)
 
 
-def _strength(candidate: Candidate) -> tuple[bool, int, bool, float, datetime]:
+def _strength(candidate: Candidate) -> tuple[bool, bool, int, bool, float, datetime]:
     lesson = candidate.lesson
     from_person = any(quote.origin.speaker == "human" for quote in lesson.quotes)
-    return from_person, lesson.sightings, lesson.explicit, lesson.confidence, lesson.last_seen
+    return (
+        candidate.returns,
+        from_person,
+        lesson.sightings,
+        lesson.explicit,
+        lesson.confidence,
+        lesson.last_seen,
+    )

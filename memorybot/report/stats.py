@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from memorybot.records import Batch, Proposal, Record
+from memorybot.store.standing import standing
 
 
 class Stats(Record):
@@ -16,7 +17,10 @@ class Stats(Record):
 
 
 def count_decisions(batches: Sequence[Batch]) -> Stats:
-    proposals = [proposal for batch in batches for proposal in batch.proposals]
+    # A pull request that was replaced decided nothing.
+    proposals = [
+        each.proposal for each in standing(batches) if each.is_open or not each.proposal.awaits_merge
+    ]
     latest = {proposal.id: proposal for proposal in proposals}
     # One that was put off or reopened is the same proposal when it returns.
     counted = [p for p in proposals if latest[p.id] is p or not _was_carried_over(p)]
@@ -34,6 +38,6 @@ def count_decisions(batches: Sequence[Batch]) -> Stats:
 
 
 def _was_carried_over(proposal: Proposal) -> bool:
-    # Its pull request may still have been merged afterwards.
+    # Its branch may still have been merged afterwards.
     last = next(each for each in reversed(proposal.decisions) if each.outcome != "accepted")
     return last.outcome in ("later", "reopened")

@@ -1,76 +1,77 @@
-"""The pull request's text. Users' words go in code fences, where nothing in them is live."""
-
-import re
-from collections.abc import Collection
+"""Writes the pull request's title and body."""
 
 from memorybot.assets import render
-from memorybot.records import Batch, Proposal
-from memorybot.text import count, cut_middle, one_line
+from memorybot.errors import MemorybotError
+from memorybot.knowledge.markdown import HEADING_SEPARATOR
+from memorybot.records import Batch, Origin, Proposal
+from memorybot.review import markers
+from memorybot.review.inert import fenced, prose, span
+from memorybot.tally import people_and_places, tally
+from memorybot.text import count, cut_middle
 
-_MAX_LENGTH = 60_000
+# In bytes. GitHub allows 65,536 characters, and the status may need some.
+MAX_LENGTH = 60_000
+
 _QUOTES_SHOWN = 3
-# Each line of users' text is indented or prefixed, so none can start as a box does.
-_BOX = re.compile(r"^[-*] \[([ xX])\] (<!-- memorybot:([0-9a-f]+) -->)", re.MULTILINE)
+_MAX_TITLE = 200
 
 
-def title(batch: Batch) -> str:
-    return f"docs: {count(len(batch.live), 'proposed rule')} for {batch.live[0].edit.file}"
+def title(batch: Batch, form: str) -> str:
+    files = sorted({proposal.edit.file for proposal in batch.live})
+    place = files[0] if len(files) == 1 else count(len(files), "file")
+    summary = f"{count(len(batch.live), 'proposed rule')} for {place}"
+    if batch.undoes:
+        summary = f"remove {count(len(batch.live), 'unticked rule')} from {place}"
+    return cut_middle(form.replace("{summary}", summary), _MAX_TITLE)
 
 
-def body(batch: Batch, with_quotes: bool) -> str:
-    """Sheds quotes, then all detail, rather than pass GitHub's size limit."""
-    for quotes, detail in ((with_quotes, True), (False, True), (False, False)):
-        entries = [_entry(proposal, quotes) for proposal in batch.live]
-        text = render("pull_request.md.j2", entries=entries, quotes=quotes, detail=detail)
-        if len(text.encode()) <= _MAX_LENGTH:
-            break
-    return text
+def body(batch: Batch, private_quotes: bool, undone: int | None = None) -> str:
+    """Sheds quotes, then detail, then the copy for the ledger, rather than pass GitHub's size limit."""
+    template = "pull_request/undo.md.j2" if batch.undoes else "pull_request/body.md.j2"
+    quotes = [quote for each in batch.live for quote in each.lesson.quotes]
+    for shed in range(4):
+        text = render(
+            template,
+            entries=[_entry(each, private_quotes, with_quotes=shed < 1) for each in batch.live],
+            detail=shed < 2,
+            withheld=not private_quotes and any(quote.origin.private for quote in quotes),
+            status=markers.status_block(""),
+            record=markers.record(batch) if shed < 3 else "",
+            undone=undone,
+        )
+        if len(text.encode()) <= MAX_LENGTH:
+            return text
+    raise MemorybotError(
+        f"{count(len(batch.live), 'proposal')} are too many for one pull request.",
+        "Put some off with `memorybot review`, and lower `max_proposals`.",
+    )
 
 
-def _entry(proposal: Proposal, with_quotes: bool) -> dict[str, object]:
+def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[str, object]:
     edit, lesson = proposal.edit, proposal.lesson
-    change = [f"@@ {edit.heading} @@", *([f"- {edit.old}"] if edit.old else []), f"+ {edit.new}"]
-    if with_quotes:
-        evidence = [f'"{cut_middle(one_line(quote.text), 400)}"' for quote in lesson.quotes[-_QUOTES_SHOWN:]]
-    else:
-        evidence = [
-            f"{quote.origin.at:%Y-%m-%d}, {quote.origin.agent}" for quote in lesson.quotes[-_QUOTES_SHOWN:]
-        ]
+    place = " > ".join(filter(None, (edit.file, edit.heading.rpartition(HEADING_SEPARATOR)[2])))
+    lines = [f"{sign} {text}" for sign, text in (("-", edit.old), ("+", edit.new)) if text]
+    evidence = []
+    for quote in lesson.quotes[-_QUOTES_SHOWN:]:
+        is_shown = with_quotes and (private_quotes or not quote.origin.private)
+        said = f": {span(cut_middle(quote.text, 400))}" if is_shown else ""
+        evidence.append(f"{quote.origin.at:%Y-%m-%d}, {_source(quote.origin)}{said}")
     return {
         "id": proposal.id,
-        "ticked": proposal.outcome == "chosen",
-        "file": _span(edit.file),
-        "change": _fenced("diff", change),
-        "reason": _inert(proposal.reason),
-        "seen": count(lesson.sightings, "session"),
-        "evidence": _fenced("text", evidence),
+        "box": markers.box(proposal.id, proposal.outcome == "chosen"),
+        "rule": prose(edit.new),
+        "change": fenced("diff", [f"@@ {place} @@", *lines]),
+        "reason": prose(proposal.reason),
+        "seen": people_and_places(tally(lesson)),
+        "evidence": evidence,
     }
 
 
-def _ticks(text: str) -> str:
-    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-
-
-def _span(text: str) -> str:
-    return f"{_ticks(text)} {one_line(text)} {_ticks(text)}"
-
-
-def _fenced(language: str, lines: list[str]) -> str:
-    content = "\n".join(map(one_line, lines))
-    fence = _ticks(content).ljust(3, "`")
-    return f"{fence}{language}\n{content}\n{fence}"
-
-
-def _inert(text: str) -> str:
-    """Prose stays prose while it has only harmless characters; otherwise it is shown as code."""
-    harmless = re.fullmatch(r"[^\W_](?:[^\W_]|[ ,'\"()]|[.:;](?!\S)|(?<!GH)-)*", text)
-    return text if harmless else _span(text)
-
-
-def boxes(text: str) -> dict[str, bool]:
-    """Whether each id is ticked. Any writer can edit the body, so nothing else is taken from it."""
-    return {match[3]: match[1] != " " for match in _BOX.finditer(text)}
-
-
-def with_ticks(text: str, ids: Collection[str]) -> str:
-    return _BOX.sub(lambda match: f"- [{'x' if match[3] in ids else ' '}] {match[2]}", text)
+def _source(origin: Origin) -> str:
+    """Names nobody, and links to nothing: a reference would show on the other pull request."""
+    if origin.kind == "turn":
+        return f"{prose(origin.agent)} session"
+    noun = {"commit": "commit message", "pull": "description", "review": "comment", "note": "note"}[
+        origin.kind
+    ]
+    return f"{noun} on pull request {origin.pull}" if origin.pull else noun

@@ -21,8 +21,16 @@ class Choices:
 
 
 def open_batch(batches: Sequence[Batch]) -> Batch | None:
-    """Only the newest batch can be open: new lessons wait for it."""
-    return batches[-1] if batches and batches[-1].live else None
+    """New lessons wait for it. This clone's own branch comes before the team's pull request."""
+    return max((batch for batch in reversed(batches) if batch.live), key=_is_local, default=None)
+
+
+def _is_local(batch: Batch) -> bool:
+    return not batch.is_published
+
+
+def under_review(batches: Sequence[Batch]) -> Batch | None:
+    return open_batch([batch for batch in batches if not batch.undoes])
 
 
 def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
@@ -43,7 +51,7 @@ def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
 
 def apply_choices(batches: Sequence[Batch], choices: Choices, now: datetime) -> list[Batch]:
     """Every id is checked before anything changes."""
-    current = open_batch(batches)
+    current = under_review(batches)
     offered = [proposal.id for proposal in current.proposals] if current else []
     if unknown := [each for each in choices.decided if each not in offered]:
         raise MemorybotError(
@@ -55,14 +63,18 @@ def apply_choices(batches: Sequence[Batch], choices: Choices, now: datetime) -> 
     result = list(batches)
     for each in dict.fromkeys(choices.reopen):
         _reopen(result, each, now)
-    if choices.decided:
-        result[-1] = decide(result[-1], choices, now)
+    if current and choices.decided:
+        index = batches.index(current)
+        result[index] = decide(result[index], choices, now)
     return result
 
 
 def _reopen(batches: list[Batch], proposal_id: str, now: datetime) -> None:
     held = [
-        (n, each) for n, batch in enumerate(batches) for each in batch.proposals if each.id == proposal_id
+        (n, each)
+        for n, batch in enumerate(batches)
+        for each in batch.proposals
+        if each.id == proposal_id and not batch.undoes
     ]
     if not held or held[-1][1].outcome not in ("rejected", "expired"):
         raise MemorybotError(

@@ -1,22 +1,23 @@
 """Works out what became of a batch from the merged file's content, whatever the way of merging."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
 from memorybot.git import Repository
 from memorybot.knowledge.markdown import Document
-from memorybot.records import Batch, Outcome, Passage, Proposal
-from memorybot.review.branch import BRANCH_PREFIX
+from memorybot.records import BRANCH_FORM, Batch, Outcome, Passage, Proposal
 from memorybot.wording import same_rule, terms
 
 _BranchState = Literal["open", "merged", "deleted"]
-_IDLE_LIMIT = timedelta(days=14)
+IDLE_LIMIT = timedelta(days=14)
+_MEMORY_BRANCH = re.compile(BRANCH_FORM)
 
 
 def settle(repository: Repository, batch: Batch, now: datetime, base: str | None = None) -> Batch:
     """By what this clone shows, and a newer `base`. Deleting an unpublished branch closes it."""
-    if batch.tip is None:
+    if batch.tip is None or batch.end or batch.undoes:
         return batch
     tip = repository.tip(batch.branch)
     last_tip = tip or batch.tip
@@ -28,13 +29,8 @@ def settle(repository: Repository, batch: Batch, now: datetime, base: str | None
         everywhere += landed
         whole = offered <= {passage.text for passage in landed}
         merged = bool(offered) and (whole or repository.is_ancestor(last_tip, commit))
-        batch = _judge(batch, landed, "merged" if merged else "open", now)
-    return _judge(batch, everywhere, "deleted", now) if tip is None and batch.pull_number is None else batch
-
-
-def settle_merged(repository: Repository, batch: Batch, commit: str, now: datetime) -> Batch:
-    """For a batch that is known to have been merged into `commit`."""
-    return _judge(batch, _additions(repository, batch)(commit), "merged", now)
+        batch = judge(batch, landed, "merged" if merged else "open", now)
+    return judge(batch, everywhere, "deleted", now) if tip is None and not batch.is_published else batch
 
 
 def close(batch: Batch, outcome: Outcome, now: datetime) -> Batch:
@@ -42,16 +38,16 @@ def close(batch: Batch, outcome: Outcome, now: datetime) -> Batch:
 
 
 def is_idle(batch: Batch, now: datetime) -> bool:
-    """An accepted proposal stays pending until it is merged, and a pull request until it is closed."""
-    waiting = batch.pull_number is None and all(proposal.outcome == "open" for proposal in batch.live)
-    return waiting and now - max(proposal.decisions[-1].at for proposal in batch.proposals) > _IDLE_LIMIT
+    """For an unpublished branch. An accepted proposal stays pending until it is merged."""
+    waiting = all(proposal.outcome == "open" for proposal in batch.live)
+    return waiting and now - max(proposal.decisions[-1].at for proposal in batch.proposals) > IDLE_LIMIT
 
 
 def _landing_places(repository: Repository, batch: Batch, base: str | None) -> list[str]:
     commits = [*repository.tips(batch.base.branch), *repository.tips(repository.default_branch())]
     current, head = repository.current_branch(), repository.resolve("HEAD")
     # Checking the memory branch out, by name or detached, is not merging it.
-    is_looking = current.startswith(BRANCH_PREFIX) if current else batch.base.branch is not None
+    is_looking = _MEMORY_BRANCH.match(current) if current else batch.base.branch is not None
     if head and not is_looking and repository.is_ancestor(batch.base.commit, head):
         commits.append(head)
     moved = [commit for commit in commits if commit not in batch.base.default_tips]
@@ -62,18 +58,19 @@ def _landing_places(repository: Repository, batch: Batch, base: str | None) -> l
     ]
 
 
+def passages_at(repository: Repository, batch: Batch, commit: str) -> Iterator[Passage]:
+    """Of the files that the batch edits."""
+    for file in sorted({proposal.edit.file for proposal in batch.proposals}):
+        yield from Document(repository.read(commit, file) or b"").passages(file)
+
+
 def _additions(repository: Repository, batch: Batch) -> Callable[[str], list[Passage]]:
-    """For any commit, the passages that the batch's files have there and did not have at its base."""
-
-    def passages(at: str) -> Iterable[Passage]:
-        for file in sorted({proposal.edit.file for proposal in batch.proposals}):
-            yield from Document(repository.read(at, file) or b"").passages(file)
-
-    before = {passage.text for passage in passages(batch.base.commit)}
-    return lambda commit: [passage for passage in passages(commit) if passage.text not in before]
+    """For any commit, the passages that it has and the batch's base did not."""
+    before = {passage.text for passage in passages_at(repository, batch, batch.base.commit)}
+    return lambda commit: [each for each in passages_at(repository, batch, commit) if each.text not in before]
 
 
-def _judge(batch: Batch, landed: list[Passage], state: _BranchState, now: datetime) -> Batch:
+def judge(batch: Batch, landed: list[Passage], state: _BranchState, now: datetime) -> Batch:
     texts = {passage.text for passage in landed}
     proposed = {proposal.edit.new for proposal in batch.proposals}
     missing = [each for each in batch.live if each.edit.new not in texts]
@@ -81,7 +78,7 @@ def _judge(batch: Batch, landed: list[Passage], state: _BranchState, now: dateti
     wanted = frozenset().union(*(terms(each.edit.new) for each in missing))
     others = {each.text: each for each in landed if each.text not in proposed}.values()
     for passage in sorted(others, key=lambda each: -len(wanted & terms(each.text))):
-        if original := _original_of(passage, missing, state):
+        if original := _original_of(passage, missing, batch, state):
             missing.remove(original)
             reworded.add(original.id)
 
@@ -95,14 +92,16 @@ def _judge(batch: Batch, landed: list[Passage], state: _BranchState, now: dateti
     return batch.decided(outcome, now)
 
 
-def _original_of(passage: Passage, missing: list[Proposal], state: _BranchState) -> Proposal | None:
-    """The less sure it is that there was a merge, the closer a line must be to count as a rewording."""
+def _original_of(
+    passage: Passage, missing: list[Proposal], batch: Batch, state: _BranchState
+) -> Proposal | None:
+    """The less sure it is that a proposal was merged, the closer a line must be to count as its rewording."""
 
     def shared(proposal: Proposal) -> int:
         return len(terms(proposal.edit.new) & terms(passage.text))
 
     def fits(proposal: Proposal) -> bool:
-        near = state == "merged" or (state == "deleted" and shared(proposal) > 0)
+        near = (state == "merged" and proposal in batch.offered) or (state != "open" and shared(proposal) > 0)
         in_place = passage.heading.endswith(proposal.edit.heading)
         return same_rule(proposal.edit.new, passage.text) or (near and in_place)
 

@@ -10,13 +10,11 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from memorybot.errors import MemorybotError
-from memorybot.git import GitError, Repository, bot_identity
+from memorybot.git import PUSH, GitError, Repository, bot_identity
 from memorybot.share.outbox import Outbox
 from memorybot.share.terms import addresses
 from memorybot.store.clone import Clone, Terms
 
-# --no-verify: the person's pre-push checks are about code, and may take minutes.
-_PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _TWIN = "memorybot-outgoing"
 _ROUTE = ("url", "pushurl", "receivepack", "vcs", "proxy", "proxyauthmethod")
 
@@ -92,7 +90,7 @@ class Courier:
 
     def _push(self, *options: str, refspec: str) -> str:
         return self._repository.run_unattended(
-            *_PUSH, *options, _TWIN, refspec, env=self._env, config=self._config
+            *PUSH, *options, _TWIN, refspec, env=self._env, config=self._config
         )
 
     @contextmanager

@@ -2,6 +2,8 @@
 
 import sqlite3
 import threading
+from collections.abc import Mapping
+from datetime import datetime
 
 from memorybot.records import ModelCall
 
@@ -15,6 +17,19 @@ class CallLog:
         with self._lock:
             row = self._db.execute("SELECT reply FROM model_cache WHERE key = ?", (key,)).fetchone()
         return row[0] if row else None
+
+    def used_since(self, moment: datetime, step: str | None = None) -> dict[str, str]:
+        """The cached replies that were made or needed since then, by any step or by one."""
+        query = (
+            "SELECT key, reply FROM model_cache WHERE key IN (SELECT key FROM model_calls"
+            " WHERE julianday(at) >= julianday(?) AND step = coalesce(?, step)) ORDER BY key"
+        )
+        with self._lock:
+            return dict(self._db.execute(query, (moment.isoformat(), step)))
+
+    def add_replies(self, replies: Mapping[str, str]) -> None:
+        with self._lock, self._db:
+            self._db.executemany("REPLACE INTO model_cache VALUES (?, ?)", replies.items())
 
     def record(self, call: ModelCall) -> None:
         """Logs the call, and caches its reply if that was usable."""

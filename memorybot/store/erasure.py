@@ -73,10 +73,11 @@ class Erasure:
 
     def erase_model_texts(self, before: datetime) -> None:
         """A request mixes many sessions, so it goes whole. Its cost stays on record."""
-        old = "julianday(at) <= julianday(?)"
+        old = "julianday(at) <= julianday(?1)"
         with self._db:
             self._db.execute(
-                f"DELETE FROM model_cache WHERE key IN (SELECT key FROM model_calls WHERE {old})",
+                f"DELETE FROM model_cache WHERE key IN (SELECT key FROM model_calls WHERE {old})"
+                " OR key NOT IN (SELECT key FROM model_calls)",
                 (before.isoformat(),),
             )
             self._db.execute(

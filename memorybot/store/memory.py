@@ -21,6 +21,10 @@ class Memory:
         row = self._db.execute("SELECT bookmark FROM bookmarks WHERE engine = ?", (engine,)).fetchone()
         return row[0] if row else ""
 
+    def engines(self) -> list[str]:
+        query = "SELECT engine FROM progress UNION SELECT engine FROM bookmarks ORDER BY 1"
+        return [row[0] for row in self._db.execute(query)]
+
     def lessons(self) -> list[Lesson]:
         rows = self._db.execute("SELECT lesson FROM lessons ORDER BY rowid")
         return [Lesson.model_validate_json(row[0]) for row in rows]
@@ -32,6 +36,10 @@ class Memory:
         with self._db:
             self._db.execute("REPLACE INTO bookmarks VALUES (?, ?)", (engine, bookmark))
             self._db.executemany("REPLACE INTO progress VALUES (?, ?)", ((engine, each) for each in evidence))
+            self.save_lessons(lessons)
+
+    def save_lessons(self, lessons: Iterable[Lesson]) -> None:
+        with self._db:
             self._db.executemany(
                 "INSERT INTO lessons VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET lesson = ?2",
                 ((lesson.id, lesson.model_dump_json()) for lesson in lessons),

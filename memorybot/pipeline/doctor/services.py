@@ -8,6 +8,7 @@ from memorybot.config import SETTINGS_FILE, Settings, load_models, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.github.connection import GitHub, has_token
+from memorybot.github.pulls import Pulls
 from memorybot.llm.provider import Provider
 from memorybot.pipeline.doctor.check import Check, when
 from memorybot.pipeline.share import check_access, load_of, owes_tombstones
@@ -95,5 +96,5 @@ def github(repository: Repository) -> Iterator[Check]:
         yield Check("GitHub", "off", "`run --publish` needs a token.", "Set GITHUB_TOKEN or GH_TOKEN.")
         return
     client = GitHub(repository.address())
-    client.open_pulls()
+    Pulls(client).latest(1)
     yield Check("GitHub", "ok", f"the token reads {client.name} and its pull requests")

@@ -1,0 +1,55 @@
+"""The weekly job's report. A log may be public, so it has counts and never anyone's words."""
+
+from collections import Counter
+from pathlib import Path
+
+from memorybot.assets import render
+from memorybot.cli.show import describe_cost
+from memorybot.cli.terminal import say
+from memorybot.config import variable
+from memorybot.pipeline.run import Options, Result
+from memorybot.review.inert import prose
+from memorybot.text import count
+
+
+def report(result: Result, options: Options) -> None:
+    rows = _rows(result, options)
+    say((_headline(result, options), "bold"))
+    for name, value in rows.items():
+        say(f"  {name}: {value}")
+    if path := variable("GITHUB_STEP_SUMMARY"):
+        warnings = [prose(each) for each in (*result.notes, *result.collected.warnings)]
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(
+                render("summary.md.j2", headline=_headline(result, options), rows=rows, warnings=warnings)
+            )
+
+
+def _headline(result: Result, options: Options) -> str:
+    batch, proposals = result.batch, count(len(result.offers), "proposal")
+    if batch and batch.pull_url:
+        return f"{proposals} in {batch.pull_url}" if result.is_new else f"Still open: {batch.pull_url}"
+    if result.offers:
+        return f"{proposals}, not published{' in a dry run' if options.dry_run else ''}."
+    return "Nothing to propose."
+
+
+def _rows(result: Result, options: Options) -> dict[str, str]:
+    def listed(counts: Counter[str]) -> str:
+        return (
+            ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in counts.most_common())
+            or "none"
+        )
+
+    rows = {
+        "Sessions": f"{result.collected.sessions + result.shared:,}",
+        "Pull requests read": f"{result.pulls:,}",
+        "Notes": f"{result.documents:,}",
+        "New messages": f"{result.read:,}",
+        "Lessons left out": listed(Counter(each.why for each in result.dropped)),
+        "Cost": describe_cost(result.usage) if options.models else "none, with the builtin engine",
+    }
+    if (stats := result.stats) and stats.acceptance_rate is not None:
+        sample = f"{stats.accepted:,} of {stats.proposed - stats.pending:,}"
+        rows["Accepted so far"] = f"{sample} ({stats.acceptance_rate:.0%})"
+    return rows

@@ -1,0 +1,55 @@
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from memorybot.cli.options import as_of_option, folder_option, json_option, rebuild_option
+from memorybot.cli.show import show_outcomes
+from memorybot.cli.terminal import print_json, say, warn
+from memorybot.git import Repository
+from memorybot.pipeline.sync import sync
+from memorybot.records import Batch
+from memorybot.text import count
+
+
+@click.command("sync")
+@rebuild_option
+@as_of_option
+@json_option
+@folder_option
+def command(rebuild: bool, as_of: datetime | None, as_json: bool, folder: Path) -> None:
+    """It needs a GitHub token, and no model or key. Its settings are those on the default branch."""
+    done = sync(Repository(folder), as_of, rebuild)
+    warn(done.warnings)
+    if as_json:
+        print_json(
+            {
+                "decisions": [{"id": each.id, "outcome": each.outcome} for each in done.decided],
+                "pull_requests": [
+                    {
+                        "url": each.pull_url,
+                        "branch": each.branch,
+                        "state": each.end or "open",
+                        "ticked": each.ticked,
+                    }
+                    for each in done.batches
+                ],
+                "warnings": done.warnings,
+            }
+        )
+        return
+    show_outcomes(done.decided)
+    for batch in done.batches:
+        say((batch.pull_url or batch.branch, "bold"), f": {_state(batch)}")
+    if not (done.batches or done.decided):
+        say("No memory pull request is open, and nothing new was decided.")
+
+
+def _state(batch: Batch) -> str:
+    if batch.end:
+        return batch.end
+    if batch.pull_url is None:
+        return "not opened yet; `memorybot run --publish` does that"
+    if batch.undoes:
+        return f"open, to remove {count(len(batch.live), 'rule')} merged unticked"
+    return f"open, with {len(batch.ticked)} of {count(len(batch.live), 'proposal')} ticked"

@@ -1,0 +1,48 @@
+"""Commits made through the API, which GitHub signs for an App's or a workflow's token."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from memorybot.github.connection import GitHub, GitHubError
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file's new content, on top of the tree `base_tree`."""
+
+    base_tree: str
+    path: str
+    mode: str
+    content: bytes
+    message: str
+
+
+def requires_signatures(hub: GitHub, branch: str) -> bool:
+    """By the rulesets. Classic branch protection is hidden from a workflow's token."""
+    url = f"{hub.repository.url}/rules/branches/{quote(branch, safe='')}"
+    try:
+        with hub.explained():
+            _, rules = hub.repository.requester.requestJsonAndCheck("GET", url, {"per_page": 100})
+    except GitHubError as error:
+        if error.is_final:  # A plan or a server without rulesets.
+            return False
+        raise
+    return any(rule.get("type") == "required_signatures" for rule in rules)
+
+
+def signed_commit(hub: GitHub, parent: str, change: Change) -> str | None:
+    """None if GitHub did not sign it, as with a person's token."""
+
+    def create(kind: str, **fields: object) -> Any:
+        url = f"{hub.repository.url}/git/{kind}"
+        return hub.repository.requester.requestJsonAndCheck("POST", url, input=fields)[1]
+
+    with hub.explained():
+        blob = create("blobs", content=base64.b64encode(change.content).decode(), encoding="base64")
+        entry = {"path": change.path, "mode": change.mode, "type": "blob", "sha": blob["sha"]}
+        tree = create("trees", base_tree=change.base_tree, tree=[entry])
+        # Naming an author or a committer would stop GitHub from signing.
+        commit = create("commits", message=change.message, tree=tree["sha"], parents=[parent])
+    return str(commit["sha"]) if (commit.get("verification") or {}).get("verified") else None

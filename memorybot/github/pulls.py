@@ -1,0 +1,150 @@
+"""Pull requests whose head is in this repository: anyone can name a fork's branch like ours."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice, takewhile
+from typing import Literal
+
+import github
+from github.NamedUser import NamedUser
+from github.Organization import Organization
+from github.PullRequest import PullRequest as ApiPull
+
+from memorybot.github.connection import GitHub
+
+
+@dataclass(frozen=True)
+class Author:
+    login: str
+    is_bot: bool
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    """`head` and `merge_commit` are commit ids."""
+
+    number: int
+    url: str
+    branch: str
+    state: Literal["open", "closed", "merged"]
+    body: str
+    is_draft: bool
+    author: Author
+    head: str
+    merge_commit: str | None
+    updated: datetime
+    closed: datetime | None
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    author: Author
+    at: datetime
+    text: str
+
+
+class Pulls:
+    def __init__(self, github: GitHub) -> None:
+        self._github = github
+        self._repository = github.repository
+        self._seen: dict[int, ApiPull] = {}
+
+    def get(self, number: int) -> PullRequest:
+        with self._github.explained():
+            return self._plain(self._repository.get_pull(number))
+
+    def for_branch(self, branch: str, number: int | None = None) -> PullRequest | None:
+        """The newest, or the one with that number."""
+        with self._github.explained():
+            owner = self._repository.full_name.partition("/")[0]
+            found = self._ours(self._repository.get_pulls(state="all", head=f"{owner}:{branch}"))
+            return next((each for each in found if number in (None, each.number)), None)
+
+    def latest(self, limit: int | None, since: datetime | None = None) -> list[PullRequest]:
+        """Most recently updated first. `limit` counts those of forks too."""
+        with self._github.explained():
+            pulls = islice(self._repository.get_pulls(state="all", sort="updated", direction="desc"), limit)
+            return list(self._ours(takewhile(lambda each: not since or _updated(each) >= since, pulls)))
+
+    def open(self, branch: str, base: str, title: str, body: str, draft: bool) -> PullRequest:
+        with self._github.explained():
+            try:
+                return self._plain(
+                    self._repository.create_pull(base, branch, title=title, body=body, draft=draft)
+                )
+            except github.GithubException as error:
+                # If the reply to a POST is lost, its retry finds the pull request already there.
+                if existing := self.for_branch(branch):
+                    return existing
+                if draft and error.status == 422 and "draft" in str(error.data).lower():
+                    return self.open(branch, base, title, body, draft=False)
+                raise
+
+    def edit(self, number: int, change: Callable[[str], str], close: bool = False) -> PullRequest:
+        """Changes the body as it is this moment, since a write would undo any tick made after the read."""
+        pull = self.get(number)
+        if pull.state != "open":
+            return pull
+        with self._github.explained():
+            if close:
+                self._seen[number].edit(body=change(pull.body), state="closed")
+            elif change(pull.body) != pull.body:
+                self._seen[number].edit(body=change(pull.body))
+            return self._plain(self._seen[number])
+
+    def set_draft(self, pull: PullRequest, draft: bool) -> None:
+        with self._github.explained():
+            if draft:
+                self._seen[pull.number].convert_to_draft()
+            else:
+                self._seen[pull.number].mark_ready_for_review()
+
+    def comments(self, pull: PullRequest) -> list[Comment]:
+        with self._github.explained():
+            return [
+                Comment(each.id, _author(each.user), each.created_at, each.body or "")
+                for each in self._seen[pull.number].get_issue_comments()
+            ]
+
+    def request_review(self, pull: PullRequest, reviewer: str) -> None:
+        """One at a time, since GitHub refuses a whole request for one name that it does not accept."""
+        _, is_team, slug = reviewer.partition("/")
+        with self._github.explained():
+            if is_team:
+                self._seen[pull.number].create_review_request(team_reviewers=[slug])
+            else:
+                self._seen[pull.number].create_review_request(reviewers=[reviewer])
+
+    def _ours(self, pulls: Iterable[ApiPull]) -> Iterator[PullRequest]:
+        name = self._repository.full_name
+        return (self._plain(each) for each in pulls if each.head.repo and each.head.repo.full_name == name)
+
+    def _plain(self, pull: ApiPull) -> PullRequest:
+        self._seen[pull.number] = pull
+        # List items have `merged_at` but not `merged`, which would cost a request each.
+        state: Literal["open", "closed", "merged"] = "open"
+        if pull.state != "open":
+            state = "merged" if pull.merged_at else "closed"
+        return PullRequest(
+            number=pull.number,
+            url=pull.html_url,
+            branch=pull.head.ref,
+            state=state,
+            body=pull.body or "",
+            is_draft=bool(pull.draft),
+            author=_author(pull.user),
+            head=pull.head.sha,
+            merge_commit=pull.merge_commit_sha if state == "merged" else None,
+            updated=_updated(pull),
+            closed=None if state == "open" else pull.merged_at or pull.closed_at,
+        )
+
+
+def _updated(pull: ApiPull) -> datetime:
+    return pull.updated_at or pull.created_at
+
+
+def _author(user: NamedUser | Organization | None) -> Author:
+    return Author(user.login, user.type == "Bot") if user else Author("ghost", False)

@@ -1,0 +1,161 @@
+"""Keeps the ledger, the pull requests and this clone in step. Whatever a fault interrupts, the next run finishes."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from memorybot.git import Repository
+from memorybot.github.pulls import PullRequest
+from memorybot.pipeline.connect import connect
+from memorybot.pipeline.decisions import adopt, observe, team_settings
+from memorybot.records import Batch, Proposal
+from memorybot.review import markers
+from memorybot.review.announce import announce
+from memorybot.review.body import body
+from memorybot.review.branch import obstacle, write_branch
+from memorybot.review.desk import Desk
+from memorybot.review.history import for_publishing, joined
+from memorybot.review.observe import Observation
+from memorybot.review.publish import open_pull, with_boxes
+from memorybot.review.pushed import delete_leftovers
+from memorybot.review.steer import close, reason_to_close, steer
+from memorybot.store import Store, open_store
+from memorybot.store.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Synced:
+    """`decided` are the proposals whose standing changed, and `batches` those that are open or have just ended."""
+
+    decided: list[Proposal]
+    batches: list[Batch]
+    warnings: list[str]
+
+
+def sync(repository: Repository, as_of: datetime | None, rebuild: bool) -> Synced:
+    github = connect(repository)
+    desk = Desk(repository, github, team_settings(repository, github), as_of or datetime.now(UTC))
+    with open_store(repository.common_dir) as store:
+        return Publisher(desk, store).sync(rebuild=rebuild)
+
+
+class Publisher:
+    def __init__(self, desk: Desk, store: Store) -> None:
+        self._desk = desk
+        self._store = store
+        self._ledger = Ledger(desk.repository)
+        self._seen = Observation(desk, [])
+
+    def sync(self, weekly: bool = False, rebuild: bool = False) -> Synced:
+        """Only a `weekly` one, which can open another, closes a pull request that conflicts."""
+        self._ledger.fetch()
+        self._desk.warnings += self._ledger.warnings
+        before = {batch.branch: batch for batch in self._ledger.batches()}
+        adopt(self._store, list(before.values()))
+        self._seen = observe(self._desk, self._store, self._ledger, rebuild)
+        # First what is over, together with the removals that it calls for.
+        stored = {batch.branch: batch for batch in self._store.memory.batches()}
+        over = (each for each in self._seen.batches.values() if each.end or each.branch not in before)
+        self._save(*(joined(each, stored.get(each.branch), {}, keep_choices=bool(each.end)) for each in over))
+        for branch in [each.branch for each in self._seen.batches.values() if not each.end]:
+            self._tend(branch, before.get(branch), weekly)
+        after = self._ledger.batches()
+        if weekly:
+            delete_leftovers(self._desk, after)
+        return Synced(_changes(before, after), _current(before, after), self._desk.warnings)
+
+    def publish(self, batch: Batch) -> Batch | None:
+        """Opens its pull request, or finishes doing so. None if another is open."""
+        if not batch.is_published:
+            if not self._ledger.claim(for_publishing(batch, self._desk.base_branch)):
+                return None
+            adopt(self._store, self._ledger.batches())
+        batch = self._stored(batch.branch)
+        return batch if batch.end else self._open(batch)
+
+    def unfinished(self) -> list[Batch]:
+        """Those whose pull request is open, or is yet to be opened."""
+        return [self._stored(each.branch) for each in self._ledger.batches() if not each.end]
+
+    def _tend(self, branch: str, recorded: Batch | None, weekly: bool) -> None:
+        desk, seen = self._desk, self._seen.batches[branch]
+        pull, local = self._seen.pulls.get(branch), self._stored(branch)
+        # That this clone has seen its lines merged somewhere does not make GitHub merge them.
+        batch = joined(seen, local, {}, keep_choices=not any(each.was_merged for each in local.proposals))
+        if pull and batch.ticked != seen.ticked:
+            untick = set(seen.ticked) - set(batch.ticked)
+            pull = desk.pulls.edit(pull.number, lambda text: markers.with_ticks(text, batch.ticked, untick))
+        end = reason_to_close(desk, batch, pull, replace=weekly)
+        if pull is None:
+            self._save(batch.but(end=end, changed=desk.now) if end else batch)
+            if batch.undoes and not end:
+                self._open(batch)
+        elif end:
+            self._conclude(batch, close(desk, batch, pull, end))
+        else:
+            was_ticked = bool(recorded and recorded.ticked)
+            self._conclude(*steer(desk, batch, pull, was_ticked, pull.number in self._seen.misread))
+
+    def _conclude(self, batch: Batch, pull: PullRequest) -> None:
+        """A pull request can end while it is being worked on."""
+        self._seen.batches[batch.branch] = batch
+        self._seen.pulls[batch.branch] = pull
+        if pull.state == "open":
+            self._save(batch)
+            return
+        self._seen.follow(batch.branch, pull)
+        related = (batch.undoes, batch.branch, f"{batch.branch}-undo")
+        self._save(*(each for each in self._seen.batches.values() if each.branch in related))
+        if (undo := self._seen.batches.get(related[-1])) and not undo.end:
+            self._open(undo)
+
+    def _open(self, batch: Batch) -> Batch:
+        desk = self._desk
+        undone = self._stored(batch.undoes).pull_number if batch.undoes else None
+        text = body(batch, desk.github.private or desk.settings.public_quotes, undone)
+        pull = self._seen.pulls.get(batch.branch)
+        if pull is None:
+            pull = open_pull(desk, batch, text)
+            batch = batch.but(pull_number=pull.number, pull_url=pull.url)
+            if batch.ticked:
+                batch, pull = steer(desk, batch, pull, was_ticked=True)
+            self._save(batch)
+        elif not (batch.undoes or markers.boxes(pull.body)):
+            pull = with_boxes(desk, pull, text)
+        if not batch.announced and pull.state == "open" and announce(desk, batch, pull):
+            self._save(batch.but(announced=True))
+        return self._stored(batch.branch)
+
+    def _stored(self, branch: str) -> Batch:
+        return next(each for each in self._store.memory.batches() if each.branch == branch)
+
+    def _save(self, *batches: Batch) -> None:
+        """To the ledger, then the store, and then the local branch if this clone has one."""
+        self._ledger.record(batches)
+        branches = {batch.branch for batch in batches}
+        adopt(
+            self._store,
+            [each for each in self._ledger.batches() if each.branch in branches],
+            keep_choices=False,
+        )
+        repository = self._desk.repository
+        for batch in (each for each in self._store.memory.batches() if each.branch in branches and each.tip):
+            if repository.tip(batch.branch) and not obstacle(repository, batch):
+                self._store.memory.save_batches([write_branch(repository, batch)])
+
+
+def _changes(before: dict[str, Batch], after: list[Batch]) -> list[Proposal]:
+    earlier = {(batch.branch, each.id): each.outcome for batch in before.values() for each in batch.proposals}
+    return [
+        each
+        for batch in after
+        for each in batch.proposals
+        if not batch.undoes and each.outcome != earlier.get((batch.branch, each.id), "open")
+    ]
+
+
+def _current(before: dict[str, Batch], after: list[Batch]) -> list[Batch]:
+    return [
+        each
+        for each in after
+        if not each.end or each.branch not in before or before[each.branch].end != each.end
+    ]

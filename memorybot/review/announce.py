@@ -1,0 +1,63 @@
+"""Tells people about a new pull request. No failure here stops a run."""
+
+import html
+from urllib.parse import urlsplit
+
+import requests
+
+from memorybot.config import url_variable
+from memorybot.errors import MemorybotError
+from memorybot.github.connection import GitHubError
+from memorybot.github.pulls import PullRequest
+from memorybot.records import Batch
+from memorybot.review.desk import Desk
+from memorybot.review.reviewers import reviewers
+from memorybot.text import count
+
+WEBHOOK = "MEMORYBOT_SLACK_WEBHOOK"
+
+_SLACK_SECONDS = 15
+
+
+def announce(desk: Desk, batch: Batch, pull: PullRequest) -> bool:
+    """False if it is worth trying again."""
+    people = reviewers(desk, batch)
+    for name in (each for each in people if each.lower() != pull.author.login.lower()):
+        try:
+            desk.pulls.request_review(pull, name)
+        except MemorybotError as error:
+            desk.warn(f"{name} was not asked to review. {error.cause}")
+            if not (isinstance(error, GitHubError) and error.is_final):
+                return False
+    try:
+        if url := url_variable(WEBHOOK):
+            _post(url, _notice(desk, batch, pull, people))
+    except MemorybotError as error:
+        desk.warn(f"Slack was not told. {error}")
+        return False
+    return True
+
+
+def _notice(desk: Desk, batch: Batch, pull: PullRequest, people: list[str]) -> str:
+    """It holds no proposal: a channel may have other readers than the repository."""
+    ids = {name.removeprefix("@").lower(): each for name, each in desk.settings.slack_ids.items()}
+    tags = [_tag(ids[name.lower()]) if name.lower() in ids else name for name in people]
+    rules = count(len(batch.live), "rule")
+    news = f"would remove {rules} merged unticked" if batch.undoes else f"proposes {rules}"
+    link = f"<{html.escape(pull.url, quote=False)}|{desk.github.name} #{pull.number}>"
+    return f"memorybot {news}: {link}" + (f"\nTo review: {', '.join(tags)}" if tags else "")
+
+
+def _tag(slack_id: str) -> str:
+    return f"<!subteam^{slack_id}>" if slack_id.startswith("S") else f"<@{slack_id}>"
+
+
+def _post(url: str, text: str) -> None:
+    # The URL is a secret, and the errors of requests repeat it.
+    remedy = f"Check {WEBHOOK}; the next weekly run tries again."
+    try:
+        reply = requests.post(url, json={"text": text}, timeout=_SLACK_SECONDS, allow_redirects=False)
+    except requests.RequestException:
+        raise MemorybotError(f"{urlsplit(url).hostname} could not be reached.", remedy) from None
+    if reply.status_code >= 300:
+        raise MemorybotError(f"It answered {reply.status_code}.", remedy)

@@ -1,0 +1,44 @@
+"""Joins the ledger's batches with this clone's own, which have quotes and may have newer choices."""
+
+from collections.abc import Mapping, Sequence
+
+from memorybot.records import Batch, Lesson, Proposal
+
+
+def joined(shared: Batch, local: Batch | None, lessons: Mapping[str, Lesson], keep_choices: bool) -> Batch:
+    """A local choice stands only if nothing has been decided on GitHub since this clone last looked."""
+    own = {each.id: each for each in local.proposals} if local else {}
+
+    def proposal(theirs: Proposal) -> Proposal:
+        mine = own.get(theirs.id)
+        known = (each.quotes for each in (mine and mine.lesson, lessons.get(theirs.id)) if each)
+        quotes = () if shared.undoes else next(filter(None, known), ())
+        decisions = theirs.decisions
+        is_ahead = keep_choices and mine and mine.decisions[1 : len(decisions)] == decisions[1:]
+        if mine and is_ahead and (not shared.end or mine.outcome == "reopened"):
+            decisions = (decisions[0], *mine.decisions[1:])
+        return theirs.but(lesson=theirs.lesson.but(quotes=quotes), decisions=decisions)
+
+    batch = shared.but(proposals=tuple(map(proposal, shared.proposals)))
+    if local is None or local.base.commit != shared.base.commit:
+        return batch
+    return batch.but(tip=local.tip, subject=local.subject, base=local.base)
+
+
+def kept_back(shared: Batch, local: Batch | None) -> list[Batch]:
+    """What was decided before publishing stays this clone's own, in a batch with no branch."""
+    published = {each.id for each in shared.proposals}
+    if local is None or not (rest := tuple(each for each in local.proposals if each.id not in published)):
+        return []
+    name = f"{local.branch}-unpublished"
+    return [Batch(branch=name, base=local.base, created=local.created, proposals=rest, tip=local.base.commit)]
+
+
+def for_publishing(batch: Batch, base_branch: str) -> Batch:
+    return batch.but(proposals=batch.live, in_ledger=True, base=batch.base.but(branch=base_branch))
+
+
+def unshared(shared: Sequence[Batch], stored: Sequence[Batch]) -> list[Batch]:
+    """Published batches that the ledger lacks, as after it was lost."""
+    known = {batch.branch for batch in shared}
+    return [each.but(in_ledger=True) for each in stored if each.is_published and each.branch not in known]

@@ -1,0 +1,72 @@
+"""The parts of a pull request's body that memorybot reads or changes later.
+
+Each starts a line, and users' text never does.
+"""
+
+import base64
+import re
+import zlib
+from collections.abc import Collection
+
+from memorybot.records import Batch, End
+from memorybot.store.events import FORMAT, Proposed, batch_of, proposed
+
+_BOX = re.compile(r"^ ?[-*+] \[([ xX])\] (<!-- memorybot:([0-9a-f]+) -->)", re.MULTILINE)
+_STATUS = re.compile(
+    r"^<!-- memorybot-status(?::(\w+))? -->(.*?)^<!-- /memorybot-status -->", re.MULTILINE | re.DOTALL
+)
+_RECORD = re.compile(r"^<!-- memorybot-record:([\w+/=]+) -->", re.MULTILINE)
+_MAX_RECORD = 1_000_000
+_ENDS: dict[str, End] = {"expired": "expired", "replaced": "replaced"}
+
+
+def box(proposal_id: str, ticked: bool) -> str:
+    return f"- [{'x' if ticked else ' '}] <!-- memorybot:{proposal_id} -->"
+
+
+def boxes(text: str) -> dict[str, bool]:
+    """Whether each id is ticked. Any writer can edit the body, so no proposal is taken from it."""
+    return {match[3]: match[1] != " " for match in _BOX.finditer(text)}
+
+
+def with_ticks(text: str, tick: Collection[str], untick: Collection[str]) -> str:
+    def changed(match: re.Match[str]) -> str:
+        return box(match[3], match[3] in tick) if match[3] in (*tick, *untick) else match[0]
+
+    return _BOX.sub(changed, text)
+
+
+def status_block(status: str, end: End | None = None) -> str:
+    content = f"\n{status.strip()}\n\n" if status.strip() else ""
+    return f"<!-- memorybot-status{f':{end}' if end else ''} -->\n{content}<!-- /memorybot-status -->"
+
+
+def with_status(text: str, status: str, end: End | None = None) -> str:
+    block = status_block(status, end)
+    if (found := _STATUS.search(text)) is None:
+        return f"{text}\n\n{block}\n" if status.strip() else text
+    # A browser saves the body with CRLF, which is no change.
+    return text if found[0].split() == block.split() else text[: found.start()] + block + text[found.end() :]
+
+
+def closed_as(text: str) -> End:
+    """memorybot says why in the very request that closes, so that no kill can turn it into a rejection."""
+    found = _STATUS.search(text)
+    return _ENDS.get(found[1] if found else "", "closed")
+
+
+def record(batch: Batch) -> str:
+    """A copy of the ledger's entry, in case the ledger is lost."""
+    packed = base64.b64encode(zlib.compress(proposed(batch).model_dump_json().encode())).decode()
+    return f"<!-- memorybot-record:{packed} -->"
+
+
+def recorded_batch(text: str) -> Batch | None:
+    if (found := _RECORD.search(text)) is None:
+        return None
+    try:
+        content = zlib.decompressobj().decompress(base64.b64decode(found[1]), _MAX_RECORD)
+        event = Proposed.model_validate_json(content)
+    except (zlib.error, ValueError):
+        return None
+    return batch_of(event) if event.format <= FORMAT else None

@@ -1,0 +1,140 @@
+"""Learns what people did on GitHub: ticks, comments, merges and closes. It changes nothing there."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from memorybot.github.pulls import PullRequest
+from memorybot.records import Batch, End, Outcome, Proposal
+from memorybot.review import markers
+from memorybot.review.commands import Command, addressee, last_obeyed, new_commands, obey
+from memorybot.review.desk import Desk
+from memorybot.review.merged import after_undoing, judge_merge, undoing
+from memorybot.review.settle import close
+
+# An ended pull request can be reopened or commented on. The latest are always read, and others if they changed.
+_ALWAYS_READ = 3
+_LATELY = timedelta(days=15)
+_LISTED = 500
+_SEARCHED = 1_000
+
+
+class Observation:
+    """The published batches by branch, oldest first. In the `misread` pull requests, the last command did nothing."""
+
+    def __init__(self, desk: Desk, batches: Sequence[Batch]) -> None:
+        self._desk = desk
+        self.batches = {batch.branch: batch for batch in batches}
+        self.pulls: dict[str, PullRequest] = {}
+        self.misread: set[int] = set()
+
+    def recover(self, search_all: bool) -> int:
+        """Adds the memory pull requests that the ledger lacks, from the copy in their bodies. Returns how many."""
+        known = len(self.batches)
+        for pull in sorted(
+            self._desk.pulls.latest(None if search_all else _SEARCHED), key=lambda p: p.number
+        ):
+            batch = markers.recorded_batch(pull.body)
+            if (
+                batch
+                and batch.branch == pull.branch
+                and pull.branch not in self.batches
+                and self._is_trusted(pull)
+            ):
+                self.batches[pull.branch] = batch.but(pull_number=pull.number, announced=True)
+                self.pulls[pull.branch] = pull
+        if len(self.batches) > known:
+            self.batches = dict(sorted(self.batches.items(), key=lambda pair: pair[1].created))
+        return len(self.batches) - known
+
+    def _is_trusted(self, pull: PullRequest) -> bool:
+        """Anyone who can read a repository can open a pull request from one of its branches."""
+        return pull.author.is_bot or self._desk.github.may_write(pull.author.login)
+
+    def update(self) -> None:
+        self._find_pulls()
+        addressed: dict[str, list[Command]] = {branch: [] for branch in self.batches}
+        batches = list(self.batches.values())
+        found = [each for pull in self.pulls.values() for each in new_commands(self._desk, pull, batches)]
+        idle = []
+        for command in sorted(found, key=lambda each: each.comment):
+            batch = addressee(command, batches)
+            if batch and not any(p.id == command.proposal and p.was_merged for p in batch.proposals):
+                addressed[batch.branch].append(command)
+            else:
+                idle.append(command)
+        for branch, commands in addressed.items():
+            pull = self.pulls.get(branch)
+            if pull:
+                in_time = [each for each in commands if pull.closed is None or each.at <= pull.closed]
+                commands = self.follow(branch, pull, in_time) + commands[len(in_time) :]
+            for command in commands:
+                self.batches[branch] = obey(self.batches[branch], command)
+        latest = last_obeyed(self.batches.values())
+        self.misread = {each.pull for each in idle if each.comment >= latest}
+
+    def _find_pulls(self) -> None:
+        batches = list(self.batches.values())
+        due = [each for each in batches if not each.end or each in batches[-_ALWAYS_READ:]]
+        if len(due) < len(batches):
+            numbers = {(each.branch, each.pull_number) for each in batches}
+            lately = self._desk.pulls.latest(_LISTED, since=self._desk.now - _LATELY)
+            self.pulls |= {each.branch: each for each in lately if (each.branch, each.number) in numbers}
+        for batch in due:
+            if pull := self.pulls.get(batch.branch) or self._desk.pulls.for_branch(
+                batch.branch, batch.pull_number
+            ):
+                self.pulls[batch.branch] = pull
+                self.batches[batch.branch] = batch.but(pull_number=pull.number, pull_url=pull.url)
+            elif batch.pull_number and not batch.end:  # It was deleted, or the repository has moved.
+                self.batches[batch.branch] = batch.but(end="replaced", changed=self._desk.now)
+
+    def follow(self, branch: str, pull: PullRequest, commands: Sequence[Command] = ()) -> list[Command]:
+        """Brings one batch up to date. Returns the commands that came too late to bear on how it ended."""
+        self.pulls[branch] = pull
+        batch = self.batches[branch]
+        if batch.end and batch.end != "merged" and pull.state != "closed":
+            batch = _reopened(batch, pull.closed or pull.updated)
+        if batch.end:
+            return list(commands)
+        for command in commands:
+            batch = obey(batch, command)
+        # No clock that is behind may date a decision before its proposal.
+        at = max(pull.closed or self._desk.now, batch.created)
+        self.batches[branch] = batch = with_ticks(batch, pull, at)
+        if pull.state != "open":
+            self._finish(batch, pull, at)
+        return []
+
+    def _finish(self, batch: Batch, pull: PullRequest, at: datetime) -> None:
+        end: End = "merged" if pull.state == "merged" else markers.closed_as(pull.body)
+        if end == "merged" and not batch.undoes:
+            batch, slipped = judge_merge(self._desk, batch, pull, at)
+            if undo := undoing(self._desk, batch, slipped):
+                self.batches.setdefault(undo.branch, undo)
+        elif end != "replaced" and not batch.undoes:
+            batch = close(batch, "expired" if end == "expired" else "rejected", at)
+        self.batches[batch.branch] = batch = batch.but(end=end, changed=at)
+        if batch.undoes in self.batches:
+            self.batches[batch.undoes] = after_undoing(self._desk, self.batches[batch.undoes], batch, pull)
+
+
+def with_ticks(batch: Batch, pull: PullRequest, at: datetime) -> Batch:
+    ticked = markers.boxes(pull.body)
+
+    def outcome(proposal: Proposal) -> Outcome:
+        if not proposal.awaits_merge or batch.undoes:
+            return proposal.outcome
+        return "chosen" if ticked.get(proposal.id) else "open"
+
+    return batch.decided(outcome, at)
+
+
+def _reopened(batch: Batch, at: datetime) -> Batch:
+    """Undoes what closing decided, and nothing that a person said."""
+
+    def outcome(proposal: Proposal) -> Outcome:
+        last = proposal.decisions[-1]
+        by_closing = last.outcome in ("rejected", "expired") and last.at == batch.changed and not last.command
+        return "open" if by_closing or last.outcome == "reopened" else last.outcome
+
+    return batch.decided(outcome, at).but(end=None, changed=at)

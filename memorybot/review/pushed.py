@@ -1,0 +1,93 @@
+"""The memory branch on the remote: whose commits it holds, and moving it with a lease."""
+
+from dataclasses import dataclass
+
+from memorybot.errors import MemorybotError
+from memorybot.git import BOT_EMAIL, GitError
+from memorybot.github.commits import Change, signed_commit
+from memorybot.knowledge.edit import NoPlaceError
+from memorybot.records import Batch
+from memorybot.review.branch import TRAILER, build, message
+from memorybot.review.desk import Desk
+
+_FACTS = f"--format=%ce%x00%T%x00%(trailers:key={TRAILER},valueonly,separator=%x20)"
+
+
+@dataclass(frozen=True)
+class Pushed:
+    """`ids` are the proposals that have a commit. It `is_ours` if it has no other."""
+
+    tip: str | None
+    ids: list[str]
+    is_ours: bool
+
+
+def look(desk: Desk, batch: Batch) -> Pushed:
+    tip = desk.repository.fetch(f"refs/heads/{batch.branch}")
+    if tip is None or not desk.repository.obtain(batch.base.commit):
+        return Pushed(tip, [], tip is None)
+    log = desk.repository.run(
+        "log", "--reverse", "--no-show-signature", _FACTS, f"{batch.base.commit}..{tip}", "--"
+    )
+    rows = [row.split("\0") for row in log.split("\n") if row]
+    ids = [proposal for _, _, trailers in rows for proposal in trailers.split()]
+    is_ours = all(committer == BOT_EMAIL for committer, _, _ in rows) or (
+        desk.signs and [tree for _, tree, _ in rows] == _trees(desk, batch, ids)
+    )
+    return Pushed(tip, ids, is_ours)
+
+
+def _trees(desk: Desk, batch: Batch, ids: list[str]) -> list[str]:
+    """GitHub commits what it signs and what a person edits on its site alike, so only the content tells."""
+    try:
+        chain = build(desk.repository, batch, [each for each in batch.proposals if each.id in ids])
+    except NoPlaceError:
+        return []
+    return [desk.repository.run("rev-parse", f"{commit}^{{tree}}") for commit in chain[1:]]
+
+
+def push(desk: Desk, batch: Batch, pushed: Pushed) -> bool:
+    """Makes the branch hold what is offered. False if someone else moved it first."""
+    batch = batch.but(subject=desk.settings.commit_subject)
+    chain = build(desk.repository, batch, batch.offered)
+    tip = (desk.signs and _signed(desk, batch, chain)) or chain[-1]
+    try:
+        desk.repository.push(tip, batch.branch, expected=pushed.tip)
+    except GitError:
+        if (found := desk.repository.fetch(f"refs/heads/{batch.branch}")) == pushed.tip:
+            raise
+        return found == tip
+    return True
+
+
+def _signed(desk: Desk, batch: Batch, chain: list[str]) -> str | None:
+    """The same commits, made by GitHub. They are fetched and pushed, since its API has no lease."""
+    repository, tip = desk.repository, chain[0]
+    for proposal, parent, commit in zip(batch.offered, chain, chain[1:], strict=False):
+        file = proposal.edit.file
+        change = Change(
+            base_tree=repository.run("rev-parse", f"{parent}^{{tree}}"),
+            path=file,
+            mode=repository.run("ls-tree", commit, "--", file, env={"GIT_LITERAL_PATHSPECS": "1"}).split()[0],
+            content=repository.read(commit, file) or b"",
+            message=message(batch, proposal),
+        )
+        if (signed := signed_commit(desk.github, tip, change)) is None:
+            desk.warn("The commits are unsigned: GitHub signs only for a workflow's or an App's token.")
+            return None
+        tip = signed
+    if not repository.obtain(tip):
+        raise MemorybotError("The commits that GitHub signed could not be fetched.", "Run this again.")
+    return tip
+
+
+def delete_leftovers(desk: Desk, batches: list[Batch]) -> None:
+    """The branches of ended pull requests, unless a person has committed to them."""
+    ended = [batch for batch in batches if batch.end]
+    try:
+        there = desk.repository.remote_branches() if ended else set()
+        for batch in (each for each in ended if each.branch in there):
+            if (pushed := look(desk, batch)).is_ours:
+                desk.repository.push(None, batch.branch, expected=pushed.tip)
+    except MemorybotError as error:
+        desk.warn(f"An old memory branch was not deleted. {error.cause}")

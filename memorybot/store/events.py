@@ -1,0 +1,192 @@
+"""The ledger's events, and the batches that they add up to. They hold nothing that a pull request does not show."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from memorybot.records import (
+    BRANCH_FORM,
+    Base,
+    Batch,
+    Decision,
+    Edit,
+    End,
+    Lesson,
+    Outcome,
+    Proposal,
+    Record,
+    Tally,
+)
+from memorybot.tally import tally
+from memorybot.text import fingerprint
+
+FORMAT = 1
+
+_Id = Annotated[str, Field(pattern=r"^[0-9a-f]{4,64}$")]
+
+
+class _Event(Record):
+    format: int = FORMAT
+    # Any writer can add to the ledger, and must not be able to aim memorybot's pushes at another branch.
+    branch: str = Field(pattern=BRANCH_FORM)
+
+    @property
+    def id(self) -> str:
+        """The same for two runs that record the same fact."""
+        return fingerprint(self.model_dump_json(exclude={"format", "reason"}))
+
+
+class Seen(Tally):
+    last: AwareDatetime
+
+
+class Offer(Record):
+    id: _Id
+    edit: Edit
+    reason: str
+    engine: str
+    seen: Seen
+
+
+class Proposed(_Event):
+    type: Literal["proposed"] = "proposed"
+    at: AwareDatetime
+    base_commit: _Id
+    base_branch: str = Field(pattern=r"^[^\s\-][^\s:]*$")
+    undoes: str | None = None
+    proposals: tuple[Offer, ...] = Field(min_length=1)
+
+    @property
+    def id(self) -> str:
+        return fingerprint(self.type, self.branch)
+
+
+class Opened(_Event):
+    type: Literal["opened"] = "opened"
+    number: int
+    url: str
+
+
+class Announced(_Event):
+    type: Literal["announced"] = "announced"
+
+
+class Decided(_Event):
+    type: Literal["decided"] = "decided"
+    proposal: _Id
+    outcome: Outcome
+    at: AwareDatetime
+    command: str = ""
+    reason: str = ""
+
+
+class Ended(_Event):
+    """With no `end`, the pull request was reopened."""
+
+    type: Literal["ended"] = "ended"
+    end: End | None
+    at: AwareDatetime
+
+
+Event = Proposed | Opened | Announced | Decided | Ended
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+def proposed(batch: Batch) -> Proposed:
+    offers = (
+        Offer(
+            id=each.id,
+            edit=each.edit,
+            reason=each.reason,
+            engine=each.lesson.engine,
+            seen=_to_the_day(tally(each.lesson)),
+        )
+        for each in batch.proposals
+    )
+    return Proposed(
+        branch=batch.branch,
+        at=batch.created,
+        base_commit=batch.base.commit,
+        base_branch=batch.base.branch or "HEAD",
+        undoes=batch.undoes,
+        proposals=tuple(offers),
+    )
+
+
+def _to_the_day(seen: Tally) -> Seen:
+    """The hour at which someone worked is not the ledger's business."""
+    day = seen.last.replace(hour=0, minute=0, second=0, microsecond=0)
+    return Seen.model_validate(seen.model_dump() | {"last": day})
+
+
+def events_of(batch: Batch) -> Iterator[Event]:
+    branch = batch.branch
+    yield proposed(batch)
+    if batch.pull_number and batch.pull_url:
+        yield Opened(branch=branch, number=batch.pull_number, url=batch.pull_url)
+    if batch.announced:
+        yield Announced(branch=branch)
+    if batch.changed and not batch.end:
+        yield Ended(branch=branch, end=None, at=batch.changed)
+    for proposal in batch.proposals:
+        for decision in proposal.decisions[1:]:
+            yield Decided(branch=branch, proposal=proposal.id, **decision.model_dump())
+    if batch.changed and batch.end:
+        yield Ended(branch=branch, end=batch.end, at=batch.changed)
+
+
+def batch_of(event: Proposed) -> Batch:
+    proposals = (
+        Proposal(
+            lesson=Lesson(
+                id=each.id,
+                text=each.edit.new,
+                confidence=0,
+                engine=each.engine,
+                quotes=(),
+                recalled=Tally.model_validate(each.seen.model_dump()),
+            ),
+            edit=each.edit,
+            reason=each.reason,
+            decisions=(Decision(outcome="open", at=event.at),),
+        )
+        for each in event.proposals
+    )
+    return Batch(
+        branch=event.branch,
+        base=Base(commit=event.base_commit, branch=event.base_branch),
+        created=event.at,
+        proposals=tuple(proposals),
+        in_ledger=True,
+        undoes=event.undoes,
+    )
+
+
+def batches_of(events: Iterable[Event]) -> list[Batch]:
+    batches: dict[str, Batch] = {}
+    for event in events:
+        if isinstance(event, Proposed):
+            batches.setdefault(event.branch, batch_of(event))
+        elif event.branch in batches:
+            batches[event.branch] = _after(batches[event.branch], event)
+    return list(batches.values())
+
+
+def _after(batch: Batch, event: Opened | Announced | Decided | Ended) -> Batch:
+    """A slow run may record what it saw before a merge or a close, which must not undo that."""
+    if isinstance(event, Opened):
+        return batch.but(pull_number=event.number, pull_url=event.url)
+    if isinstance(event, Announced):
+        return batch.but(announced=True)
+    if isinstance(event, Ended):
+        return batch if batch.end == "merged" else batch.but(end=event.end, changed=event.at)
+    if batch.end and event.outcome in ("open", "chosen"):
+        return batch
+    decision = Decision(outcome=event.outcome, at=event.at, command=event.command, reason=event.reason)
+    return batch.but(
+        proposals=tuple(
+            each.then(decision) if each.id == event.proposal and not each.was_merged else each
+            for each in batch.proposals
+        )
+    )

@@ -1,0 +1,91 @@
+"""The team's record of published proposals and decisions: one file of events in a ref, only ever added to."""
+
+import json
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+
+from memorybot.errors import MemorybotError
+from memorybot.git import GitError, Repository
+from memorybot.records import Batch
+from memorybot.store.events import EVENT, FORMAT, Event, batches_of, events_of
+from memorybot.text import count
+
+REF = "refs/memorybot/ledger"
+
+_FILE = "events.jsonl"
+_ATTEMPTS = 6
+
+
+class Ledger:
+    """As last fetched, until `fetch` is called."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._load(repository.fetched(REF))
+
+    @property
+    def exists(self) -> bool:
+        return self._tip is not None
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"Skipped {count(self._damaged, 'damaged line')} of {REF}."] if self._damaged else []
+
+    def fetch(self) -> None:
+        self._load(self._repository.fetch(REF))
+
+    def batches(self) -> list[Batch]:
+        """Oldest first."""
+        return batches_of(self._events.values())
+
+    def record(self, batches: Iterable[Batch]) -> None:
+        self._add([event for batch in batches for event in events_of(batch)], lambda: True)
+
+    def claim(self, batch: Batch) -> bool:
+        """Records a new batch, unless another is open. Of two runs at once, only one push is taken."""
+        return self._add(
+            list(events_of(batch)),
+            lambda: all(each.end or each.branch == batch.branch for each in self.batches()),
+        )
+
+    def _load(self, tip: str | None) -> None:
+        self._tip = tip
+        self._content = (tip and self._repository.read(tip, _FILE)) or b""
+        self._events: dict[str, Event] = {}
+        self._damaged = 0
+        for line in filter(bytes.strip, self._content.split(b"\n")):
+            try:
+                row = json.loads(line)
+                if row["format"] > FORMAT:
+                    raise MemorybotError(
+                        f"{REF} was written by a newer memorybot.",
+                        "Upgrade memorybot; for the workflow, run `memorybot init` with the newer one.",
+                    )
+                self._events.setdefault(str(row["id"]), EVENT.validate_python(row))
+            except (ValueError, TypeError, KeyError, RecursionError):
+                self._damaged += 1
+
+    def _add(self, events: list[Event], is_allowed: Callable[[], bool]) -> bool:
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            if not is_allowed():
+                return False
+            new = {event.id: event for event in events if event.id not in self._events}
+            if self.exists and not new:
+                break
+            commit, before = self._commit(new.values()), self._tip
+            try:
+                self._repository.push_ref(commit, REF)
+            except GitError:
+                self.fetch()
+                if self._tip == before or not attempts_left:
+                    raise
+            else:
+                self._load(commit)
+                break
+        return True
+
+    def _commit(self, events: Iterable[Event]) -> str:
+        rows = [json.dumps({"id": event.id} | event.model_dump(mode="json")).encode() for event in events]
+        content = b"".join(line + b"\n" for line in (self._content.rstrip(), *rows) if line)
+        message = f"Record {count(len(rows), 'event')}\n\n[skip ci]\n"
+        return self._repository.commit_file(self._tip, _FILE, content, message, datetime.now(UTC))

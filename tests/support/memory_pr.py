@@ -1,0 +1,68 @@
+"""A memory pull request with three proposals, seen from GitHub and from empty runners."""
+
+import itertools
+import json
+import os
+
+from tests.support.project import Project
+
+TABS, DRAFTS, SEEDS = "Never use tabs in YAML.", "Never open draft PRs.", "Always seed random tests."
+RULES = (TABS, DRAFTS, SEEDS)
+
+_numbers = itertools.count()
+
+
+def runner(github):
+    """A fresh clone with no session of its own."""
+    folder = github.bare.parent / f"runner-{next(_numbers)}"
+    return Project(folder, os.environ["HOME"], clone_of=github.bare)
+
+
+def sync(github, *flags):
+    return runner(github).json("sync", *flags)
+
+
+def ids_in(result):
+    return {proposal["text"]: proposal["id"] for proposal in result["proposals"]}
+
+
+def rules_on(github, branch=None, among=RULES):
+    """By default on the newest pull request's branch."""
+    text = github.git("show", f"{branch or github.pulls[-1]['head']['ref']}:AGENTS.md")
+    return [rule for rule in among if rule in text]
+
+
+def counts(clone):
+    stats = clone.json("stats")
+    assert stats["proposed"] == sum(stats[key] for key in ("accepted", "rejected", "expired", "pending"))
+    return {
+        key: value for key, value in stats.items() if value and key not in ("proposed", "acceptance_rate")
+    }
+
+
+def recorded(github):
+    """What `stats` says with no token, so by the ledger alone."""
+    token = os.environ.pop("GITHUB_TOKEN")
+    try:
+        return counts(runner(github))
+    finally:
+        os.environ["GITHUB_TOKEN"] = token
+
+
+def ledger(github):
+    return [
+        json.loads(line) for line in github.git("show", "refs/memorybot/ledger:events.jsonl").splitlines()
+    ]
+
+
+def open_pulls(github):
+    return [pull for pull in github.pulls if pull["state"] == "open"]
+
+
+def writes(github):
+    return [f"{method} {path}" for method, path, _ in github.requests if method != "GET"]
+
+
+def set_up_team(project, settings):
+    project.commit({".memorybot.toml": settings})
+    project.git("push", "-q")

@@ -1,0 +1,150 @@
+"""After any fault, the next run finishes the job: no second pull request, and nothing lost."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.memory_pr import DRAFTS, RULES, TABS, ids_in, open_pulls, recorded, rules_on, runner, sync
+
+JOB = ("run", "--publish", "--job")
+
+
+@pytest.fixture(autouse=True)
+def shared(sharer, github):
+    sharer.say(*RULES)
+    sharer.cli("share")
+
+
+def start(github, command):
+    arguments = [sys.executable, "-m", "memorybot", "-C", runner(github).root, *command]
+    return subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+class Killer:
+    """Ends a run at its first write, to git or to the API. So each run gets one step further than the last."""
+
+    def __init__(self, github):
+        self._github = github
+        self._pid = github.bare / "victim"
+        hook = github.bare / "hooks/post-receive"
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text('#!/bin/sh\n[ -f victim ] && kill -9 "$(cat victim)" && rm victim\nexit 0\n')
+        hook.chmod(0o755)
+        self._arm()
+
+    def _arm(self):
+        self._github.after("^(POST|PATCH)", self._kill)
+
+    def _kill(self):
+        if self._pid.exists():
+            os.kill(int(self._pid.read_text()), signal.SIGKILL)
+            self._pid.unlink()
+        self._arm()
+
+    def kills_until_done(self, *command):
+        for kills in range(15):
+            process = start(self._github, command)
+            self._pid.write_text(str(process.pid))
+            output, _ = process.communicate()
+            self._pid.unlink(missing_ok=True)
+            assert len(open_pulls(self._github)) <= 1
+            if process.returncode != -signal.SIGKILL:
+                assert process.returncode == 0, output
+                return kills
+        raise AssertionError("the runs make no progress")
+
+
+def proposal_id(github, rule):
+    line = next(line for line in github.pulls[0]["body"].splitlines() if rule in line)
+    return line.split("`")[-2]
+
+
+def test_a_kill_after_every_single_write(github):
+    killer = Killer(github)
+    assert killer.kills_until_done(*JOB) >= 6
+    assert rules_on(github) == list(RULES) and recorded(github) == {"pending": 3}
+    github.ready()
+    for rule in (TABS, DRAFTS):
+        github.tick(proposal_id(github, rule))
+    assert killer.kills_until_done("sync") >= 4
+    assert rules_on(github) == [TABS, DRAFTS] and not github.pulls[0]["draft"]
+    github.tick(proposal_id(github, DRAFTS), " ")
+    github.merge()
+    assert killer.kills_until_done("sync") >= 4
+    assert rules_on(github) == [TABS] and len(github.pulls) == 2
+    assert recorded(github) == {"accepted": 1, "rejected": 2}
+
+
+def test_a_kill_just_after_closing_does_not_turn_an_expiry_into_a_rejection(github):
+    runner(github).cli(*JOB)
+    assert Killer(github).kills_until_done("sync", "--as-of", "2100-01-01") == 2
+    assert recorded(github) == {"expired": 3}
+
+
+@pytest.mark.parametrize(
+    ("match", "fault"),
+    [
+        ("GET .*/pulls$", {"status": "rate limit"}),
+        ("POST .*/pulls$", {"status": 403}),
+        ("POST .*/pulls$", {"status": 503}),
+    ],
+)
+def test_the_next_job_finishes_what_github_refused(github, match, fault):
+    github.fail(match, times=None, **fault)
+    runner(github).cli(*JOB, code=1)
+    github.heal()
+    assert len(runner(github).json(*JOB)["proposals"]) == 3
+    assert len(github.pulls) == 1 and "Evidence: 1 person, 1 session" in github.pulls[0]["body"]
+    assert recorded(github) == {"pending": 3}
+
+
+@pytest.mark.parametrize("match", ["GET .*/comments", "GET .*/permission", "GET .*/pulls/1$", "^PATCH"])
+def test_the_next_sync_finishes_what_github_refused(github, match):
+    ids = ids_in(runner(github).json(*JOB))
+    github.comment(f"/memorybot reject {ids[TABS]}")
+    github.tick(ids[DRAFTS])
+    github.fail(match, status="rate limit", times=None)
+    assert "Wait for the limit" in runner(github).cli("sync", code=1).stderr
+    github.heal()
+    sync(github)
+    assert rules_on(github) == [DRAFTS] and "Rejected:" in github.pulls[0]["body"]
+    assert recorded(github) == {"rejected": 1, "pending": 2} and not github.pulls[0]["draft"]
+
+
+def test_a_remote_that_refuses_the_ledger_gets_no_pull_request(github):
+    hook = github.bare / "hooks/pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\n! grep -q refs/memorybot/ledger\n")
+    hook.chmod(0o755)
+    assert "contents: write" in runner(github).cli(*JOB, code=1).stderr
+    assert github.pulls == []
+
+
+@pytest.mark.parametrize("second", [JOB, ("run", "--publish", "--max-proposals", "1")])
+def test_a_run_that_is_overtaken_opens_no_second_pull_request(github, second):
+    """The second runs from start to end while the first waits for an answer."""
+    sync(github)
+    ends = []
+    github.before("GET .*/pulls$", lambda: ends.append(start(github, second).wait()))
+    runner(github).cli(*JOB)
+    assert ends == [0] and len(github.pulls) == 1
+
+
+def test_runs_at_once_agree(github):
+    def twice(*command):
+        processes = [start(github, command) for _ in range(2)]
+        outputs = [each.communicate()[0] for each in processes]
+        assert [each.returncode for each in processes] == [0, 0], outputs
+
+    twice(*JOB)
+    github.tick(proposal_id(github, TABS))
+    twice("sync")
+    assert len(github.pulls) == 1 and rules_on(github) == [TABS] and not github.pulls[0]["draft"]
+    github.tick(proposal_id(github, TABS), " ")
+    github.tick(proposal_id(github, DRAFTS))
+    github.merge()
+    twice("sync")
+    assert len(github.pulls) == 2 and recorded(github)["rejected"] >= 2

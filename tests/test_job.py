@@ -1,0 +1,112 @@
+"""The weekly job on empty runners: its state in a ref, and a log that holds nobody's words."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+
+from tests.support.memory_pr import DRAFTS, TABS, ledger, runner, set_up_team
+from tests.support.project import drops, texts
+from tests.support.team import all_objects, key_files
+
+STATE = "refs/memorybot/state"
+WAITING = "don't mock the database layer"
+
+
+def job(github, *flags):
+    return runner(github).run("--publish", "--job", *flags)
+
+
+def share(sharer, *messages):
+    session = sharer.say(*messages)
+    sharer.cli("share")
+    return session
+
+
+def test_a_rerun_calls_no_model_and_writes_nothing(sharer, github, model):
+    model.teach("tabs again", TABS)
+    model.teach("drafts again", DRAFTS)
+    share(sharer, "ugh, tabs again", "ugh, drafts again")
+    assert job(github, "--max-proposals", "1")["usage"]["calls"] > 0
+    refs = github.git("for-each-ref")
+    again = job(github)
+    assert again["usage"]["calls"] == 0 and [why for why, _ in drops(again)] == ["waiting"]
+    assert github.git("for-each-ref") == refs
+    assert github.git("rev-list", "--count", STATE) == "1"
+    assert b"ugh, " not in all_objects(github.bare)
+
+
+def test_a_run_that_reaches_its_cap_goes_on_from_there_next_week(sharer, github, model):
+    model.teach("tabs again", TABS)
+    share(sharer, "ugh, tabs again")
+    model.failures = [None, 400]
+    runner(github).cli("run", "--publish", "--job", code=1)
+    assert texts(job(github)) == [TABS]
+    assert [step for step, _ in model.steps()].count("Triage") == 1
+
+
+def test_the_log_and_the_summary_have_counts_and_no_words(sharer, github, tmp_path, monkeypatch):
+    share(sharer, "ugh, never use tabs in YAML", WAITING)
+    summary = tmp_path / "summary.md"
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary))
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    log = runner(github).cli("run", "--publish").output
+    for text in (log, summary.read_text()):
+        assert (
+            f"1 proposal in {github.pulls[0]['html_url']}" in text and "1 waiting" in text and "Cost" in text
+        )
+    public = (
+        log + summary.read_text() + str(ledger(github)) + all_objects(github.bare).decode(errors="replace")
+    )
+    assert "ugh, " not in public and "database layer" not in public
+
+
+def test_a_forgotten_session_leaves_the_state(sharer, github):
+    session = share(sharer, WAITING)
+    assert len(job(github)["dropped"]) == 1
+    sharer.cli("forget", session.id)
+    job(github)
+    clone = runner(github)
+    assert clone.run("--job", "--dry-run")["dropped"] == [] and b"database layer" not in clone.stored_bytes()
+
+
+def test_a_sessions_words_leave_the_state_with_its_digest(sharer, github):
+    share(sharer, WAITING)
+    job(github)
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=91)):
+        assert len(job(github)["dropped"]) == 1
+        assert job(github)["dropped"] == []
+
+
+def test_without_the_key_sealed_state_is_left_as_it_is(sharer, github, home):
+    share(sharer, WAITING)
+    job(github)
+    state = github.git("rev-parse", STATE)
+    key_files(home)[0].unlink()
+    assert "Progress was not saved" in job(github)["warnings"][-1]
+    assert github.git("rev-parse", STATE) == state
+
+
+def test_sessions_shared_in_plain_text_still_never_reach_unsealed_state(project, github):
+    set_up_team(project, "share_plain_text = true")
+    project.cli("install", "--share")
+    share(project, TABS)
+    result = job(github)
+    assert texts(result) == [TABS] and "must be sealed" in result["warnings"][0]
+    assert github.git("for-each-ref", STATE) == ""
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "said"), [("{broken", 0, "damaged"), ('{"format": 2}', 1, "newer")]
+)
+def test_damaged_state_is_started_afresh_and_newer_state_is_kept(github, content, code, said):
+    github.push("scratch", {"state": content})
+    github.git("update-ref", STATE, "scratch")
+    assert said in runner(github).cli("run", "--publish", "--job", code=code).stderr
+    assert (github.git("show", f"{STATE}:state") == content) == bool(code)
+
+
+def test_a_developers_run_writes_no_state(sharer, github):
+    sharer.say(TABS)
+    sharer.run("--publish")
+    assert github.git("for-each-ref", STATE) == ""
