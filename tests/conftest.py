@@ -84,6 +84,7 @@ def github(origin, monkeypatch):
         monkeypatch.setenv("GITHUB_REPOSITORY", server.name)
         monkeypatch.setenv("GITHUB_TOKEN", server.token)
         yield server
+    assert not server.problems, "\n".join(server.problems)
 
 
 @pytest.fixture
