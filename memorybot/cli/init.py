@@ -1,43 +1,102 @@
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from memorybot.cli.options import folder_option
 from memorybot.cli.terminal import say, warn
-from memorybot.config import SETTINGS_FILE
+from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE
 from memorybot.git import Repository
-from memorybot.pipeline.init import init
+from memorybot.install.workflow.file import SOURCE_VARIABLE
+from memorybot.install.workflow.plan import Plan
+from memorybot.install.workflow.spec import EXAMPLE
+from memorybot.pipeline.init import Initialised, TeamKey, init
 from memorybot.store.keyring import VARIABLE
+
+_BELOW = "\n     "
+_ON_GITHUB = (
+    'Turn on "Allow GitHub Actions to create and approve pull requests" under Settings > Actions > General.',
+    "Optional, a model: set the variable MEMORYBOT_MODEL, and its key as a secret such as ANTHROPIC_API_KEY.",
+    "Optional, a GitHub App, so that required checks run without a click: set the variable"
+    " MEMORYBOT_APP_CLIENT_ID and the secret MEMORYBOT_APP_PRIVATE_KEY.",
+    f"If classic branch protection requires signatures, set `sign_commits = true` in {SETTINGS_FILE}.",
+    "Optional, a notice in Slack: set the secret MEMORYBOT_SLACK_WEBHOOK.",
+    "Start the first run under Actions > memorybot > Run workflow, or with `gh workflow run memorybot.yml`.",
+)
 
 
 @click.command("init")
+@click.option(
+    "--from",
+    "spec",
+    metavar="SPEC",
+    help="The memorybot that the workflow installs, as pip takes it: a git URL, an archive's URL, or a path"
+    " from the repository's root. By default, this one.",
+)
 @click.option("--rotate-key", is_flag=True, help="Make a new key pair. Each developer must then agree again.")
 @folder_option
-def command(rotate_key: bool, folder: Path) -> None:
-    """One person runs it for the team. It keeps a key that is there, and the other settings."""
-    done = init(Repository(folder), rotate_key)
-    if done.lost_earlier_key:
+def command(spec: str | None, rotate_key: bool, folder: Path) -> None:
+    """One person runs it for the team. Run again, it updates the workflow, and keeps the key,
+    the other settings and your edits."""
+    done = init(Repository(folder), rotate_key, spec)
+    _show_key(done.key)
+    if done.workflow:
+        _show_workflow(done.workflow)
+    warn(f"Git ignores {name}. Add it with `git add --force`." for name in done.ignored)
+    say(("\nLeft to do", "bold"))
+    for number, step in enumerate(_steps(done), 1):
+        say(f"{number:>3}. {step}")
+
+
+def _show_key(key: TeamKey) -> None:
+    if key.lost_earlier_key:
         warn(["The earlier private key is not here, so digests stay unreadable until they are shared again."])
-    if done.is_new_key:
+    if key.is_new:
         say(("Wrote ", "green"), f"the team's public key to {SETTINGS_FILE}.")
-        say(("Saved ", "green"), f"the private key in {done.key_file}, for you alone. Keep a copy.")
+        say(("Saved ", "green"), f"the private key in {key.key_file}, for you alone. Keep a copy.")
+        say(f"Whoever else runs `memorybot run` for the team needs it as {VARIABLE}.")
     else:
         say(f"{SETTINGS_FILE} has the team's key already. --rotate-key replaces it.")
-    if done.secret_is_stored:
+    if key.secret_is_stored:
         say(("Stored ", "green"), f"it as the Actions secret {VARIABLE}.")
-    steps = []
-    if done.key_file and not done.secret_is_stored:
-        steps.append(
-            f"For runs in GitHub Actions, the secret {VARIABLE} must hold this key. {done.secret_note} Paste the file"
-            " under Settings > Secrets and variables > Actions, or run:\n"
-            f"     gh secret set {VARIABLE} < {shlex.quote(str(done.key_file))}"
+
+
+def _show_workflow(plan: Plan) -> None:
+    chosen = ", as --from chose," if plan.source and plan.source.is_given else ""
+    installs = f" It installs{chosen} `{plan.source.spec}`." if plan.source else ""
+    if plan.outcome == "edited":
+        say(
+            f"{WORKFLOW_FILE} has been edited, so it is left as it is. For a fresh one, move it away,"
+            " run `memorybot init`, and copy your edits over."
         )
-    if done.is_new_key:
-        steps.append(f"Commit {SETTINGS_FILE}, and push it.")
-        steps.append(f"Whoever else runs `memorybot run` for the team needs the private key as {VARIABLE}.")
-    again = " again; until then their sharing is paused" if done.is_rotation else ""
-    steps.append(f"Each developer who wants to share runs `memorybot install --share`{again}.")
-    say(("\nLeft to do", "bold"))
-    for number, step in enumerate(steps, 1):
-        say(f"  {number}. {step}")
+    elif plan.outcome == "current":
+        say(f"{WORKFLOW_FILE} is up to date.{installs}")
+    else:
+        say(("Wrote " if plan.outcome == "created" else "Updated ", "green"), f"{WORKFLOW_FILE}.{installs}")
+    if plan.source:
+        warn(plan.source.warnings)
+
+
+def _steps(done: Initialised) -> Iterator[str]:
+    key, plan = done.key, done.workflow
+    if plan and not plan.source:
+        yield (
+            "Say which memorybot the workflow installs: this one's source cannot be told, and the job fails"
+            f" without it. Set the repository variable {SOURCE_VARIABLE} to a URL like this, or run:"
+            f"{_BELOW}memorybot init --from {EXAMPLE}"
+        )
+    if plan and plan.missing_lines:
+        yield _BELOW.join((f"Put this into {WORKFLOW_FILE} yourself, and commit it:", *plan.missing_lines))
+    if done.uncommitted:
+        yield f"Commit {' and '.join(done.uncommitted)} to the default branch, and push."
+    if key.key_file and not key.secret_is_stored:
+        yield (
+            f"The secret {VARIABLE} must hold the private key. {key.secret_note} Paste the file under"
+            " Settings > Secrets and variables > Actions, or run:"
+            f"{_BELOW}gh secret set {VARIABLE} < {shlex.quote(str(key.key_file))}"
+        )
+    if plan:
+        yield from _ON_GITHUB
+    again = " again; until then their sharing is paused" if key.is_rotation else ""
+    yield f"Each developer who wants to share sessions runs `memorybot install --share`{again}."

@@ -25,7 +25,7 @@ COMMANDS = {
     "install": "Collect sessions from now on, through git's and the agents' hooks.",
     "uninstall": "Remove the hooks, and restore what was there.",
     "doctor": "Check that hooks, sharing, the model and GitHub really work.",
-    "init": "Make the team's settings file and the key for sharing.",
+    "init": "Write the team's settings and the weekly workflow, and make the key.",
     "share": "Push this clone's digests to the team now.",
     "sessions": "List the stored sessions and their commits.",
     "forget": "Erase a session, here and where it was shared.",

@@ -1,30 +1,33 @@
-"""Sets a repository up for its team: the settings file, and the key that digests are sealed to."""
+"""Sets a repository up for its team: the settings file, the workflow, and the key for sharing."""
 
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
 import tomlkit
 
 from memorybot import assets
-from memorybot.config import SETTINGS_FILE, load_settings
+from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE, load_settings
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.github.connection import GitHub, has_token
 from memorybot.github.secrets import has_secret, set_secret
+from memorybot.install.workflow.file import write_workflow
+from memorybot.install.workflow.plan import Plan, plan_workflow
 from memorybot.store.keyring import VARIABLE, key_file, save_keys, team_keys
 from memorybot.store.sealing import check_public_key, new_private_key, public_half
 from memorybot.text import encoding_of
 
 
 @dataclass(frozen=True)
-class Initialised:
+class TeamKey:
     """`key_file` is None if the team has a key and this machine lacks it.
 
     `lost_earlier_key` means that a rotation could not carry the key before it along.
     """
 
-    is_new_key: bool
+    is_new: bool
     is_rotation: bool
     lost_earlier_key: bool
     key_file: Path | None
@@ -32,8 +35,31 @@ class Initialised:
     secret_note: str = ""
 
 
-def init(repository: Repository, rotate: bool) -> Initialised:
-    earlier = public_key = load_settings(repository.root).share_key
+@dataclass(frozen=True)
+class Initialised:
+    """`workflow` is None after a rotation, which leaves that file alone."""
+
+    key: TeamKey
+    workflow: Plan | None
+    uncommitted: list[str]
+    ignored: list[str]
+
+
+def init(repository: Repository, rotate: bool, spec: str | None = None) -> Initialised:
+    settings = load_settings(repository.root)
+    only_rotates = rotate and settings.share_key and spec is None
+    plan = None if only_rotates else plan_workflow(repository.root, settings.branch_prefix, spec)
+    key = _set_up_key(repository, settings.share_key, rotate)
+    if plan and plan.to_write:
+        write_workflow(repository.root, plan.to_write)
+    files = (SETTINGS_FILE, WORKFLOW_FILE) if plan else (SETTINGS_FILE,)
+    ignored = [name for name in files if repository.is_ignored(name)]
+    uncommitted = [name for name in files if name in ignored or repository.has_uncommitted(name)]
+    return Initialised(key, plan, uncommitted, ignored)
+
+
+def _set_up_key(repository: Repository, earlier: str | None, rotate: bool) -> TeamKey:
+    public_key = earlier
     keys = team_keys(earlier) if earlier else []
     lost_earlier_key = bool(earlier and rotate and not keys)
     if rotate or not earlier:
@@ -46,7 +72,7 @@ def init(repository: Repository, rotate: bool) -> Initialised:
     check_public_key(public_key)
     path = key_file(public_key)
     stored, note = _store_secret(repository, keys, replace=rotate) if keys else (False, "")
-    return Initialised(
+    return TeamKey(
         public_key != earlier,
         bool(earlier and rotate),
         lost_earlier_key,
@@ -78,10 +104,16 @@ def _write_key(path: Path, public_key: str) -> None:
         document["share_key"] = public_key
         text = document.as_string()
     else:
-        gap = newline * (2 - text.endswith("\n")) if text else ""
         addition = assets.render("settings.toml.j2", key=public_key, is_new=not text)
-        text += gap + addition.replace("\n", newline)
+        text = _with_top_level(text, addition.replace("\n", newline), newline)
     write_file(path, (mark + text).encode(encoding), 0o644)
+
+
+def _with_top_level(text: str, addition: str, newline: str) -> str:
+    gap = newline * (2 - text.endswith("\n")) if text else ""
+    appended = text + gap + addition
+    # After a table's header, such as [slack_ids], a key would belong to that table.
+    return appended if "share_key" in tomllib.loads(appended) else addition + newline + text
 
 
 def _store_secret(repository: Repository, keys: list[str], replace: bool) -> tuple[bool, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memorybot.errors import as_failure
 from memorybot.git import Repository
-from memorybot.pipeline.doctor import capture, services
+from memorybot.pipeline.doctor import capture, services, workflow
 from memorybot.pipeline.doctor.check import Check
 
 _PARTS = {
@@ -17,6 +17,7 @@ _PARTS = {
     "team": services.team,
     "model": services.model,
     "GitHub": services.github,
+    "workflow": workflow.workflow,
 }
 
 

@@ -1,0 +1,1 @@
+"""The GitHub Actions workflow: its file, and which memorybot it installs."""
