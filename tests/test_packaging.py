@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 from memorybot.cli.main import COMMANDS, main
-from memorybot.config import Settings
+from memorybot.config import WORKFLOW_FILE, Settings
 
 ROOT = Path(__file__).parent.parent
 
@@ -19,8 +20,16 @@ def test_the_wheel_holds_every_asset_and_runs_the_demo(tmp_path):
         shipped = set(wheel.namelist())
     assets = [path for name in ("hooks", "templates") for path in (ROOT / name).rglob("*") if path.is_file()]
     assert {f"memorybot/_assets/{path.relative_to(ROOT)}" for path in assets} <= shipped
+    pins = tmp_path / "site/memorybot/_assets/constraints.txt"
+    assert pins.read_text() == (ROOT / "constraints.txt").read_text()
+    assert f"site-packages/{pins.relative_to(tmp_path / 'site')}" in (ROOT / WORKFLOW_FILE).read_text()
     demo = subprocess.check_output([sys.executable, "-m", "memorybot", "demo"], cwd=tmp_path / "site")
     assert b"3 proposals" in demo
+
+
+def test_the_build_tools_have_the_pins_of_constraints_txt():
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
+    assert set(required) <= set((ROOT / "constraints.txt").read_text().split())
 
 
 def test_every_command_flag_and_setting_is_documented():

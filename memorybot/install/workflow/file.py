@@ -26,7 +26,7 @@ _PREFIX_CONDITION = re.compile(r"startsWith\(\s*github\.\S*head[._]ref\s*,\s*'([
 
 @dataclass(frozen=True)
 class Workflow:
-    """`text` has LF line ends and no BOM, however the file was checked out."""
+    """`text` has LF line ends, no trailing space and no BOM, however the file was checked out or saved."""
 
     text: str
     newline: str = "\n"
@@ -62,7 +62,8 @@ def source_line(source: Source | None) -> str:
         return f"{SOURCE_VARIABLE}: {_FROM_VARIABLE}"
     # GitHub expands expressions even inside quotes. A JSON string is a YAML one.
     value = json.dumps(source.spec.replace(_OPENING, _LITERAL_OPENING), ensure_ascii=False)
-    return f"{SOURCE_VARIABLE}: {value}{_GIVEN if source.is_given else ''}"
+    excuse = " # zizmor: ignore[obfuscation]" if _OPENING in source.spec else ""
+    return f"{SOURCE_VARIABLE}: {value}{excuse}{_GIVEN if source.is_given else ''}"
 
 
 def prefix_condition(branch_prefix: str) -> str:
@@ -88,7 +89,8 @@ def read_workflow(root: Path) -> Workflow | None:
     text = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
     if not text.strip():
         return None
-    return Workflow(text.replace("\r\n", "\n"), "\r\n" if "\r\n" in text else "\n")
+    lines = (f"{line.rstrip()}\n" for line in text.rstrip().splitlines())
+    return Workflow("".join(lines), "\r\n" if "\r\n" in text else "\n")
 
 
 def write_workflow(root: Path, workflow: Workflow) -> None:
