@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 AGENTS := .venv/agents
 AGENT_PACKAGES ?= @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 husky@9.1.7
 
-.PHONY: demo test test-agents lint constraints
+.PHONY: demo test test-agents lint lint-workflows constraints
 
 demo: $(INSTALLED)
 	$(BIN)/memorybot demo
@@ -23,6 +23,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs actionlint and ShellCheck on PATH, or micromamba to install them.
+lint-workflows: $(INSTALLED)
+	.ci/lint-workflows
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "memorybot needs Python 3.11 or later: make PYTHON=...")'
