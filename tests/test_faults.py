@@ -97,7 +97,7 @@ def test_the_next_job_finishes_what_github_refused(github, match, fault):
     runner(github).cli(*JOB, code=1)
     github.heal()
     assert len(runner(github).json(*JOB)["proposals"]) == 3
-    assert len(github.pulls) == 1 and "Evidence: 1 person, 1 session" in github.pulls[0]["body"]
+    assert len(github.pulls) == 1 and f"session: `{TABS}`" in github.pulls[0]["body"]
     assert recorded(github) == {"pending": 3}
 
 

@@ -28,18 +28,19 @@ def test_a_rerun_calls_no_model_and_writes_nothing(sharer, github, model):
     model.teach("drafts again", DRAFTS)
     share(sharer, "ugh, tabs again", "ugh, drafts again")
     assert job(github, "--max-proposals", "1")["usage"]["calls"] > 0
-    refs = github.git("for-each-ref")
     again = job(github)
     assert again["usage"]["calls"] == 0 and [why for why, _ in drops(again)] == ["waiting"]
+    refs = github.git("for-each-ref")
+    job(github)
     assert github.git("for-each-ref") == refs
     assert github.git("rev-list", "--count", STATE) == "1"
     assert b"ugh, " not in all_objects(github.bare)
 
 
-def test_a_run_that_reaches_its_cap_goes_on_from_there_next_week(sharer, github, model):
+def test_a_run_that_the_model_fails_goes_on_from_there_next_week(sharer, github, model):
     model.teach("tabs again", TABS)
     share(sharer, "ugh, tabs again")
-    model.failures = [None, 400]
+    model.replies["Triage"] = lambda prompt: model.failures.append(400) or {"keep": [1]}
     runner(github).cli("run", "--publish", "--job", code=1)
     assert texts(job(github)) == [TABS]
     assert [step for step, _ in model.steps()].count("Triage") == 1

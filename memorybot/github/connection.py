@@ -72,7 +72,9 @@ class GitHub:
             with self.explained():
                 try:
                     permission = self.repository.get_collaborator_permission(login)
-                except github.UnknownObjectException:
+                except github.GithubException as error:
+                    if error.status != 404:
+                        raise
                     permission = "none"
             self._writers[login] = permission in ("admin", "maintain", "write")
         return self._writers[login]

@@ -84,7 +84,7 @@ class Publisher:
         if pull and batch.ticked != seen.ticked:
             untick = set(seen.ticked) - set(batch.ticked)
             pull = desk.pulls.edit(pull.number, lambda text: markers.with_ticks(text, batch.ticked, untick))
-        end = reason_to_close(desk, batch, pull, replace=weekly)
+        end = reason_to_close(desk, batch, pull, may_replace=weekly)
         if pull is None:
             self._save(batch.but(end=end, changed=desk.now) if end else batch)
             if batch.undoes and not end:

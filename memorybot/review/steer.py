@@ -1,6 +1,6 @@
 """Brings an open pull request in step with its ticks: the branch, the draft state and the status."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
 
 from memorybot.assets import render
@@ -39,12 +39,12 @@ class Status:
         return markers.with_status(body, text, self.closing)
 
 
-def reason_to_close(desk: Desk, batch: Batch, pull: PullRequest | None, replace: bool) -> End | None:
+def reason_to_close(desk: Desk, batch: Batch, pull: PullRequest | None, may_replace: bool) -> End | None:
     if not batch.live:
         return "closed"
     if pull and desk.now - pull.updated >= IDLE_LIMIT - _JITTER:
         return "expired"
-    if replace and not batch.undoes:
+    if may_replace and not batch.undoes:
         desk.repository.obtain(batch.base.commit)
         if conflicts(desk.repository, batch, desk.base.commit) and look(desk, batch).is_ours:
             return "replaced"
@@ -52,7 +52,8 @@ def reason_to_close(desk: Desk, batch: Batch, pull: PullRequest | None, replace:
 
 
 def close(desk: Desk, batch: Batch, pull: PullRequest, end: End) -> PullRequest:
-    return desk.pulls.edit(pull.number, lambda body: Status(closing=end).onto(body, batch), close=True)
+    pull = desk.pulls.edit(pull.number, lambda body: Status(closing=end).onto(body, batch), close=True)
+    return replace(pull, closed=max(pull.closed, desk.now)) if pull.closed else pull  # For --as-of.
 
 
 def steer(

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+from pathlib import Path
 
 from tests.support.project import Project
 
@@ -15,7 +16,7 @@ _numbers = itertools.count()
 def runner(github):
     """A fresh clone with no session of its own."""
     folder = github.bare.parent / f"runner-{next(_numbers)}"
-    return Project(folder, os.environ["HOME"], clone_of=github.bare)
+    return Project(folder, Path.home(), clone_of=github.bare)
 
 
 def sync(github, *flags):

@@ -1,0 +1,166 @@
+"""Seven weeks of a team's life. Every job is the generated workflow's, on a runner that starts empty."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+
+from tests.conftest import INSTRUCTIONS
+from tests.support.memory_pr import counts, open_pulls, recorded, rules_on, runner
+from tests.support.runner import Runner
+from tests.support.team import key_files
+
+TABS, DRAFTS = "Never use tabs in YAML.", "Never open draft PRs."
+SEEDS, OUTPUT = "Always seed random tests.", "Never commit build output."
+MIGRATIONS, REWORDED = (
+    "Never edit released migrations.",
+    "Add a new migration, and leave released ones alone.",
+)
+EMOJI, SLEEP = "Always use emoji in commit messages.", "Never sleep in tests."
+LOCKFILE, CHANGELOG = "Never edit the lockfile by hand.", "Always update the changelog."
+FIXTURES = "Never share fixtures between packages."
+ALL = (TABS, DRAFTS, SEEDS, OUTPUT, MIGRATIONS, REWORDED, EMOJI, SLEEP, LOCKFILE, CHANGELOG, FIXTURES)
+
+
+class Team:
+    def __init__(self, developer, github, actions, clock):
+        self.developer = developer
+        self.github = github
+        self.actions = actions
+        self.clock = clock
+
+    @property
+    def pull(self):
+        return self.github.pulls[-1]
+
+    def correct_agents(self, *rules):
+        self.developer.say(*(f"ugh, {rule[0].lower()}{rule[1:]}" for rule in rules), days_ago=0)
+        self.developer.cli("share")
+
+    def monday(self):
+        self.clock.shift(timedelta(days=7))
+        return self._run("weekly", "schedule")
+
+    def tick(self, *rules):
+        for rule in rules:
+            (box,) = (
+                line for line in self.pull["body"].splitlines() if line.startswith("- [") and rule in line
+            )
+            self.github.tick(box.split("`")[-2])
+        return self._run("sync", "pull_request", "edited", self.pull)
+
+    def edit(self, branch, old, new):
+        text = self.github.git("show", f"{branch}:AGENTS.md") + "\n"
+        assert old in text
+        return self.github.push(branch, {"AGENTS.md": text.replace(old, new)})
+
+    def end(self, how):
+        self.github.close() if how == "close" else self.github.merge(how)
+        self._run("sync", "pull_request", "closed", self.pull)
+
+    def _run(self, name, *event):
+        main = self.github.git("rev-parse", "main")
+        (job,) = self.actions.trigger(*event)
+        assert (job.name, job.code) == (name, 0), job.log
+        assert job.log.count("Warning") == job.log.count("will not overwrite"), job.log
+        assert "ugh" not in job.log + job.summary
+        assert self.github.git("rev-parse", "main") == main and len(open_pulls(self.github)) <= 1
+        return job
+
+    def offered(self):
+        return rules_on(self.github, among=ALL)
+
+    def check(self, main, pulls, **stats):
+        assert rules_on(self.github, "main", ALL) == [rule for rule in ALL if rule in main]
+        ours = (each for each in self.github.pulls if each["head"]["ref"].startswith("memorybot/"))
+        assert ["merged" if each["merged_at"] else each["state"] for each in ours] == pulls
+        assert recorded(self.github) == stats
+
+
+@pytest.fixture
+def team(project, github, home, tmp_path):
+    project.cli("init", "--from", "git+https://example.com/memorybot@v1")
+    project.commit({})
+    project.git("push", "-q")
+    project.cli("install", "--share")
+    actions = Runner(github, tmp_path, secrets={"MEMORYBOT_KEY": key_files(home)[0].read_text()})
+    with time_machine.travel(datetime.now(UTC)) as clock:
+        yield Team(project, github, actions, clock)
+
+
+def test_seven_weeks(team, github):
+    # 1. Two of four are ticked, and it is squashed.
+    team.correct_agents(TABS, DRAFTS, SEEDS, OUTPUT)
+    assert "4 proposals in" in team.monday().summary
+    assert team.pull["draft"] and team.offered() == [TABS, DRAFTS, SEEDS, OUTPUT]
+    team.check([], ["open"], pending=4)
+    team.tick(DRAFTS, SEEDS)
+    assert not team.pull["draft"] and team.offered() == [DRAFTS, SEEDS]
+    team.end("squash")
+    assert (
+        github.git("show", "main:AGENTS.md") + "\n"
+        == INSTRUCTIONS.replace("`make test`.\n", f"`make test`.\n- {SEEDS}\n") + f"- {DRAFTS}\n"
+    )
+    main, pulls = [DRAFTS, SEEDS], ["merged"]
+    team.check(main, pulls, accepted=2, rejected=2)
+
+    # 2. A reviewer's remark is proposed, reworded and merged. A rejected rule, said once more, stays out.
+    github.merged_pull("Add a column")
+    github.review_comment("We never edit released migrations.")
+    team.correct_agents(TABS)
+    team.monday()
+    assert team.offered() == [DRAFTS, SEEDS, MIGRATIONS]
+    team.tick(MIGRATIONS)
+    team.edit(team.pull["head"]["ref"], MIGRATIONS, REWORDED)
+    team.end("merge")
+    main, pulls = [*main, REWORDED], [*pulls, "merged"]
+    team.check(main, pulls, accepted=3, rejected=2)
+
+    # 3. One is closed.
+    team.correct_agents(EMOJI)
+    team.monday()
+    team.end("close")
+    pulls += ["closed"]
+    team.check(main, pulls, accepted=3, rejected=3)
+
+    # 4. One lies untouched for two more weeks, while a new lesson waits.
+    team.correct_agents(SLEEP)
+    team.monday()
+    team.correct_agents(LOCKFILE)
+    assert "1 waiting" in team.monday().summary
+    team.check(main, [*pulls, "open"], accepted=3, rejected=3, pending=1)
+    team.correct_agents(CHANGELOG)
+    team.monday()
+    pulls += ["closed"]
+    team.check(main, [*pulls, "open"], accepted=3, rejected=3, expired=1, pending=2)
+
+    # 5. A person commits to the next one before ticking, and is told to remove the rest by hand.
+    branch = team.pull["head"]["ref"]
+    theirs = github.push(branch, {"CHANGELOG.md": "# Changelog\n"})
+    assert "will not overwrite" in team.tick(CHANGELOG).log
+    assert github.git("rev-parse", branch) == theirs and "by hand. Then merge." in team.pull["body"]
+    team.edit(branch, f"- {LOCKFILE}\n", "")
+    github.ready()
+    team.end("rebase")
+    main, pulls = [*main, CHANGELOG], [*pulls, "merged"]
+    team.check(main, pulls, accepted=4, rejected=4, expired=1)
+
+    # 6. The expired rule returns with a new one, the base moves under them, and the job replaces the pull request.
+    team.correct_agents(FIXTURES)
+    team.monday()
+    team.edit("main", f"- {SEEDS}\n", f"- {SEEDS}\n- Name tests for what they show.\n")
+    team.monday()
+    pulls += ["closed"]
+    team.check(main, [*pulls, "open"], accepted=4, rejected=4, expired=1, pending=2)
+    team.tick(SLEEP, FIXTURES)
+    team.end("squash")
+    main, pulls = [*main, SLEEP, FIXTURES], [*pulls, "merged"]
+    team.check(main, pulls, accepted=6, rejected=4, expired=1)
+
+    # 7. A quiet week.
+    assert "Nothing to propose" in team.monday().summary
+    team.check(main, pulls, accepted=6, rejected=4, expired=1)
+    assert github.branches() == ["main"]
+
+    github.git("update-ref", "-d", "refs/memorybot/ledger")
+    assert counts(runner(github)) == {"accepted": 6, "rejected": 4, "expired": 1}
