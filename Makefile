@@ -9,8 +9,25 @@ AGENT_PACKAGES ?= @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @googl
 demo: $(INSTALLED)
 	$(BIN)/memorybot demo
 
-test: $(INSTALLED)
-	$(BIN)/pytest -n auto
+OPENAPI := .venv/openapi/api.github.com-24.0.0.json
+
+# Without npm the tests still run, and pytest says what it did not check.
+test: $(INSTALLED) $(if $(shell command -v npm),$(OPENAPI))
+	$(BIN)/pytest -n auto $$(test -f $(OPENAPI) && echo --openapi=$(OPENAPI))
+
+# Installing the package would unpack 400 MB for this one file.
+$(OPENAPI): | $(INSTALLED)
+	mkdir -p $(@D)
+	cd $(@D) && npm pack --silent @octokit/openapi@24.0.0
+	tar -xzOf $(@D)/octokit-openapi-24.0.0.tgz package/generated/api.github.com.json > $@.part
+	rm $(@D)/octokit-openapi-24.0.0.tgz
+	mv $@.part $@
+
+# Needs Linux and npm. emulate listens on every interface, so it gets a network that has only loopback.
+.PHONY: test-emulate
+test-emulate: $(INSTALLED)
+	npm install --prefix .venv/emulate --silent --ignore-scripts --save-exact emulate@0.11.2
+	unshare --net --map-root-user sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && env -i PATH="$$PATH" $(BIN)/pytest -v tests/independent'
 
 # Needs Linux, npm and 800 MB. The agents get no network, and none of your environment.
 test-agents: $(INSTALLED)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.fake_github import FakeGitHub
+from tests.support.fake_github import FakeGitHub, openapi
 from tests.support.fake_model import FakeModel
 from tests.support.project import Project, git, wait_for_worker
 
@@ -19,6 +19,19 @@ INSTRUCTIONS = """\
 
 - Keep each pull request small.
 """
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--openapi", metavar="PATH", help="check every exchange with the fake GitHub against this description"
+    )
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not config.getoption("openapi"):
+        terminalreporter.write_line(
+            "The fake GitHub was not checked against GitHub's OpenAPI description (--openapi=PATH)."
+        )
 
 
 @pytest.fixture(autouse=True)
@@ -78,13 +91,21 @@ def origin(project, tmp_path):
 
 
 @pytest.fixture
-def github(origin, monkeypatch):
+def api_description(pytestconfig):
+    """GitHub's OpenAPI description, if pytest was given one."""
+    path = pytestconfig.getoption("openapi")
+    return path and openapi.load(pytestconfig.invocation_params.dir / path)
+
+
+@pytest.fixture
+def github(origin, monkeypatch, api_description):
     with FakeGitHub(origin) as server:
         monkeypatch.setenv("GITHUB_API_URL", server.url)
         monkeypatch.setenv("GITHUB_REPOSITORY", server.name)
         monkeypatch.setenv("GITHUB_TOKEN", server.token)
         yield server
-    assert not server.problems, "\n".join(server.problems)
+    problems = server.problems + (api_description.violations(server.exchanges) if api_description else [])
+    assert not problems, "\n".join(problems)
 
 
 @pytest.fixture

@@ -210,3 +210,46 @@ def test_unknown_routes_and_failed_hooks_are_recorded(github, repo):
     github.before("GET", github.merge)
     assert refusal(repo.get_pull, 1).status == 500
     assert "unknown route" in github.problems.pop(0) and "IndexError" in github.problems.pop()
+
+
+@pytest.fixture
+def described(api_description):
+    return api_description or pytest.skip("needs --openapi=PATH")
+
+
+def test_a_deleted_fork_has_no_repository(github, repo):
+    github.add_pull("topic", repository=None)
+    assert repo.get_pulls()[0].head.repo is None and repo.get_pull(1).head.repo is None
+
+
+@pytest.mark.parametrize(
+    ("field", "spoil", "complaint"),
+    [
+        (
+            "reply",
+            lambda reply: {name: reply[name] for name in reply.keys() - {"merged"}},
+            "'merged' is a required",
+        ),
+        ("reply", lambda reply: reply | {"title": None}, "$.title"),
+        ("reply", lambda reply: reply | {"closed_at": "yesterday"}, "$.closed_at"),
+        ("reply", lambda reply: reply | {"user": reply["user"] | {"id": "1"}}, "$.user.id"),
+        ("status", lambda _: 200, "does not answer 200"),
+        ("path", lambda path: f"{path}/1/nonsense", "no such route"),
+        ("query", lambda _: {"since": "2026-01-01T00:00:00Z"}, "unknown query parameter since"),
+        ("body", lambda body: body | {"draft": "yes"}, "$.draft"),
+        ("body", lambda body: body | {"is_draft": True}, "unknown request field is_draft"),
+        ("body", lambda _: None, "needs a body"),
+    ],
+)
+def test_the_description_catches_a_wrong_exchange(described, github, pull, field, spoil, complaint):
+    right = github.exchanges[-1]
+    assert described.violations([right]) == []
+    (violation,) = described.violations([right._replace(**{field: spoil(getattr(right, field))})])
+    assert complaint in violation
+
+
+def test_the_description_catches_a_wrong_query_or_list_item(described, github, repo, pull):
+    github.pulls[0]["locked"] = "no"
+    assert list(repo.get_pulls(direction="down"))
+    query, item = described.violations([github.exchanges.pop()])
+    assert "'down' is not one of" in query and "$.locked" in item
