@@ -32,4 +32,5 @@ def build_digest(
         kind=session.kind,
         turns=tuple(turns),
         commits=commits,
+        pull_requests=session.pull_requests,
     )

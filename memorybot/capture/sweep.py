@@ -7,6 +7,7 @@ from pathlib import Path
 from memorybot import __version__
 from memorybot.agents import AGENTS, finding, formats
 from memorybot.agents.source import Blob, Source, Transcript, UnavailableError, UnreadableError, Whereabouts
+from memorybot.capture.attribution import pull_requests
 from memorybot.capture.digest import build_digest
 from memorybot.capture.link import note_activity
 from memorybot.capture.ownership import Ownership
@@ -152,7 +153,9 @@ class _Sweep:
         local = bool(ran_here) and Path(session.cwd).is_absolute() and not session.imported
         own = {event.key for event in session.events if owners.get(event.key, session.id) == session.id}
         note_activity(self._links, session, own, local)
+        urls = pull_requests(session.pull_requests, session.events)
         if not fresh:
+            self._archive.add_pull_requests(session.id, urls)
             if local:
                 self._archive.claim(session.id)
             return
@@ -160,7 +163,7 @@ class _Sweep:
         stored = self._archive.families(relatives)
         # A parent that is not stored yet will find its family under its own id.
         family = min(stored.values(), default=None) or min(session.parents, default=session.id)
-        added = prune(session.but(events=tuple(fresh)))
+        added = prune(session.but(events=tuple(fresh), pull_requests=urls))
         events = [*self._archive.events(session.id), *added.events]
         digest = build_digest(added, family, events, self._archive.linked_commits(session.id))
         self._archive.add(added, digest, kin=relatives | set(stored.values()))

@@ -68,6 +68,10 @@ def _summary(load: Load, dry_run: bool) -> str:
 
 def _show(digest: Digest) -> None:
     say((f"{digest.agent} {digest.kind} session {digest.session}", "bold"))
+    if digest.person:
+        say(("  person: ", "dim"), digest.person, (", a hash of your git address", "dim"))
+    for url in digest.pull_requests:
+        say(("  pull request: ", "dim"), url)
     for turn in digest.turns:
         say((f"  {turn.at:%Y-%m-%d %H:%M}, line {turn.line}", "dim"))
         if turn.before:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from memorybot.agents import finding, formats
 from memorybot.agents.source import Source, UnreadableError
+from memorybot.capture.attribution import attribute
 from memorybot.capture.digest import build_digest
 from memorybot.capture.entire import Checkpoints
 from memorybot.capture.link import link_sessions
@@ -68,6 +69,7 @@ def _candidates(repository: Repository, hints: Hints) -> list[Path]:
 
 def _finish(repository: Repository, store: Store, hints: Hints, collected: Collected) -> Collected:
     link_sessions(repository, store, hints)
+    attribute(repository, store.archive)
     expire(repository, store)
     collected.sessions = len(store.archive.conversations())
     return collected

@@ -76,6 +76,34 @@ class Archive:
         with self._db:
             self._db.execute("UPDATE sessions SET imported = 0 WHERE id = ? AND imported", (session,))
 
+    def without_pull_requests(self) -> dict[str, list[str]]:
+        """The sessions whose digests do not list their pull requests yet, with those that were recorded."""
+        query = (
+            "SELECT id, pull_requests FROM sessions WHERE"
+            " coalesce(json_array_length(digest, '$.pull_requests'), -1) < json_array_length(pull_requests)"
+        )
+        return {session: json.loads(urls) for session, urls in self._db.execute(query)}
+
+    def add_pull_requests(self, session: str, urls: Iterable[str]) -> None:
+        row = self._db.execute("SELECT pull_requests FROM sessions WHERE id = ?", (session,)).fetchone()
+        if row is None:
+            return
+        with self._db:
+            self._db.execute(
+                "UPDATE sessions SET pull_requests = ?1, digest = json_set(digest, '$.pull_requests', json(?1))"
+                " WHERE id = ?2 AND json_extract(digest, '$.pull_requests') IS NOT json(?1)",
+                (json.dumps(sorted({*json.loads(row[0]), *urls})), session),
+            )
+
+    def name_person(self, person: str) -> None:
+        """For the sessions that ran on this machine and have none yet."""
+        with self._db:
+            self._db.execute(
+                "UPDATE sessions SET digest = json_set(digest, '$.person', ?)"
+                " WHERE NOT imported AND coalesce(json_extract(digest, '$.person'), '') = ''",
+                (person,),
+            )
+
     def linked_commits(self, session: str) -> tuple[LinkedCommit, ...]:
         query = "SELECT value FROM sessions, json_each(digest, '$.commits') WHERE sessions.id = ?"
         return tuple(LinkedCommit.model_validate_json(row[0]) for row in self._db.execute(query, (session,)))

@@ -1,0 +1,29 @@
+"""Whose a session is, and which pull requests it opened."""
+
+import re
+from collections.abc import Iterable
+
+from memorybot.capture.link.history import History
+from memorybot.git import Repository
+from memorybot.records import Event
+from memorybot.redact import redact
+from memorybot.store.archive import Archive
+from memorybot.text import fingerprint
+
+_OPENS_PULL = re.compile(r"\bgh pr create\b")
+_PULL_URL = re.compile(r"https?://[\w.:-]{1,100}/[\w.-]{1,100}/[\w.-]{1,100}/pull/\d{1,9}\b")
+
+
+def pull_requests(recorded: Iterable[str], events: Iterable[Event]) -> tuple[str, ...]:
+    """Those that the agent `recorded`, and those whose address `gh pr create` printed last."""
+    outputs = (each.output for each in events if each.kind == "command" and _OPENS_PULL.search(each.text))
+    printed = (url for output in outputs for url in _PULL_URL.findall(output)[-1:])
+    return tuple(sorted(set(map(redact, [*recorded, *printed]))))
+
+
+def attribute(repository: Repository, archive: Archive) -> None:
+    """Completes the stored digests, those of earlier versions included."""
+    for session, recorded in archive.without_pull_requests().items():
+        archive.add_pull_requests(session, pull_requests(recorded, archive.events(session)))
+    if address := History(repository).own_address().strip().lower():
+        archive.name_person(f"git:{fingerprint(address, length=8)}")
