@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from memorybot.distill.engine import Engine, Group
 from memorybot.distill.verify import verify
-from memorybot.records import Dropped, Evidence, Lesson
+from memorybot.records import Dropped, Evidence, Lesson, Quote
 from memorybot.text import fingerprint
 
 
@@ -33,7 +33,19 @@ def _merge(group: Group) -> Lesson:
     best, known = group.members[0], group.known
     everything = [*([known] if known else []), *group.members]
     quotes = {quote.origin.id: quote for lesson in everything for quote in lesson.quotes}
-    ordered = tuple(sorted(quotes.values(), key=lambda quote: (quote.origin.at, quote.origin.id)))
+    ordered = _without_repeats(sorted(quotes.values(), key=lambda quote: (quote.origin.at, quote.origin.id)))
     if known is None:
         return best.but(id=fingerprint(ordered[0].origin.id, best.text, length=8), quotes=ordered)
     return max(known, best, key=lambda lesson: lesson.confidence).but(id=known.id, quotes=ordered)
+
+
+def _without_repeats(quotes: Sequence[Quote]) -> tuple[Quote, ...]:
+    """An edited comment or document is read again, but a sentence that it kept was said only once."""
+    first: dict[tuple[str, ...], Quote] = {}
+    for quote in quotes:
+        origin = quote.origin
+        place = (str(origin.pull or origin.sighting), origin.kind, origin.person, quote.text)
+        key = (origin.id,) if origin.kind in ("turn", "commit") else place
+        if key not in first or (quote.is_instruction and not first[key].is_instruction):
+            first[key] = quote
+    return tuple(first.values())

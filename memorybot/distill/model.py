@@ -18,7 +18,8 @@ Item = TypeVar("Item")
 _REQUEST_SIZE = 9_000
 _TRIAGE_TEXT = 700
 _TRIAGE_CONTEXT = 120
-_COMMIT_TEXT = 500
+_AGENT_TEXT = 500
+_WRITTEN_TEXT = 1_200
 _CONSOLIDATE_AT_ONCE = 30
 _KNOWN_SHOWN = 40
 _PASSAGES_SHOWN = 12
@@ -90,7 +91,7 @@ class ModelEngine:
     ) -> Iterator[tuple[list[Evidence], Reply]]:
         """A batch that a content filter declines is halved, so that one message cannot block the rest."""
         batches = list(groups)
-        prompts = [render(f"prompts/{step.name}.j2", items=map(shown, batch)) for batch in batches]
+        prompts = [render(f"prompts/{step.name}.j2", items=[*map(shown, batch)]) for batch in batches]
         for batch, reply in zip(batches, self._client.ask(step, prompts, schema), strict=True):
             if reply is not None:
                 yield batch, reply
@@ -193,7 +194,9 @@ def _for_triage(item: Evidence) -> Evidence:
 def _for_extract(item: Evidence) -> Evidence:
     """On one line, so that no text can pose as another numbered item."""
     text = one_line(item.text)
-    return item.but(text=text if item.origin.speaker == "human" else cut_middle(text, _COMMIT_TEXT))
+    if item.origin.kind != "turn":
+        text = cut_middle(text, _WRITTEN_TEXT if item.origin.speaker == "human" else _AGENT_TEXT)
+    return item.but(text=text, context=one_line(item.context))
 
 
 def _batches(evidence: Sequence[Evidence], shown: Callable[[Evidence], Evidence]) -> Iterator[list[Evidence]]:

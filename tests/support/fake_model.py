@@ -9,9 +9,7 @@ from tests.support.server import JsonServer
 
 
 def items(prompt):
-    return {
-        int(n): text for n, text in re.findall(r"^\[(\d+)\] (?:person|commit message): (.*)", prompt, re.M)
-    }
+    return {int(n): text for n, text in re.findall(r"^\[(\d+)\] [a-z ]+: (.*)", prompt, re.M)}
 
 
 class FakeModel(JsonServer):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from memorybot.distill.builtin.statements import statements
+from memorybot.distill.builtin.statements import Statement, statements
+from memorybot.distill.builtin.written import written_statements
 from memorybot.distill.engine import Comparison, Group
 from memorybot.knowledge.markdown import HEADING_SEPARATOR
 from memorybot.records import Evidence, Lesson, Passage, Quote, Verdict
@@ -18,7 +19,7 @@ class BuiltinEngine:
     name = "builtin"
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        return [item for item in evidence if statements(item.text)]
+        return [item for item in evidence if _statements(item)]
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
         return [
@@ -29,8 +30,8 @@ class BuiltinEngine:
                 quotes=(Quote(text=statement.quote, origin=item.origin, explicit=statement.explicit),),
             )
             for item in evidence
-            for statement in statements(item.text)
-            # A commit message is all imperatives, so only its standing rules are of interest.
+            for statement in _statements(item)
+            # A commit message or a description is all imperatives, so only its standing rules are of interest.
             if statement.explicit or item.origin.speaker == "human"
         ]
 
@@ -47,6 +48,11 @@ class BuiltinEngine:
 
     def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]:
         return [_compare(each.lesson.text, each.passages) for each in comparisons]
+
+
+def _statements(item: Evidence) -> list[Statement]:
+    is_from_session = item.origin.kind in ("turn", "commit") and item.origin.pull is None
+    return statements(item.text) if is_from_session else list(written_statements(item))
 
 
 def _restates(first: str, second: str) -> bool:

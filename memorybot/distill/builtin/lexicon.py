@@ -63,3 +63,24 @@ LASTING = _any_of(
     (?:remember|keep_in_mind)(?!_to)(?:_that|_this)?"""
 )
 INSTRUCTION_FILE = r"(?:(?:claude|agents|gemini|skill)[. ]?md|skill|your memory|cursorrules)"
+
+# What reviewers tell authors always or never to do, besides VERB.
+CODING_VERB = _any_of(
+    """annotate assert await bypass cache cast close compare concatenate construct escape expose hard-code inject
+    inline instantiate interpolate leak mutate panic parameteri[sz]e quote route sanitize sanitise shell silence
+    sleep specify suppress swallow unwrap vendor"""
+)
+# One of these shows that a note is about software. It takes two of the words that have an everyday sense too.
+ENGINEERING = _any_of(
+    r"""repo(?:s|sitory)? monorepo codebase pull_requests? force.push\w* rebas\w+ squash.merg\w+ git github
+    (?:to|on|into|from)_(?:main|master)(?=\W*$|_(?:branch|directly|without)|,) commit_messages? lock.?files?
+    lint\w* changelogs? changesets? docstrings? (?:unit|integration|e2e|end-to-end|regression|snapshot)_tests?
+    migrations? schemas? endpoints? env(?:ironment)?_var\w* feature_flags? type_(?:hints|annotations) stdout stderr
+    generated_(?:files?|code) p?npm npx yarn pip uv poetry cargo gradle maven docker\w* kubectl terraform makefile
+    pytest jest vitest eslint prettier ruff mypy typescript javascript python postgres\w* sqlite redis graphql
+    protobuf json yaml utc"""
+)
+EVERYDAY_TOO = _any_of(
+    """branch bug build code commit config database dependenc deploy exception fixture function handler import
+    librar log merg mock module packag prod(?:uction)?\\b push quer releas script secret server staging tag test"""
+)

@@ -13,6 +13,8 @@ from memorybot.text import CODE_SPAN
 from memorybot.wording import terms
 
 _EXPLICIT = 0.7
+CORRECTED = 0.5
+_PASSING = 0.3
 
 _NO_RULE = re.compile(rf"\b(?:{HEDGE}|{INSULT}|the (?:\w+ )?{WIDGET} (?:should|must))\b", re.IGNORECASE)
 _MOMENTARY = re.compile(rf"\b{MOMENT}\b|https?://|#\d|\blines? \d", re.IGNORECASE)
@@ -23,9 +25,13 @@ _NEXT_TASK = re.compile(
 
 @dataclass(frozen=True)
 class Statement:
+    """A `lasting` one came with words such as "from now on"."""
+
     rule: str
     quote: str
     confidence: float
+    force: Force
+    lasting: bool
 
     @property
     def explicit(self) -> bool:
@@ -33,10 +39,11 @@ class Statement:
 
 
 def statements(message: str) -> list[Statement]:
-    return [statement for sentence in own_sentences(message) if (statement := _statement(sentence))]
+    return [statement for sentence in own_sentences(message) if (statement := statement_in(sentence))]
 
 
-def _statement(sentence: Sentence) -> Statement | None:
+def statement_in(sentence: Sentence, hears_requests: bool = False) -> Statement | None:
+    """A plain request is a task when it is put to an agent, and a correction when it is put to an author."""
     plain = normalise(sentence.text)
     if _NO_RULE.search(plain):
         return None
@@ -48,19 +55,24 @@ def _statement(sentence: Sentence) -> Statement | None:
     if lasting or (form.force == Force.STANDING and not sentence.in_passing):
         confidence = 0.75 + 0.05 * form.force + 0.1 * lasting - 0.05 * ("i think" in plain.lower())
     elif form.force >= Force.CORRECTION and _could_recur(text):
-        confidence = 0.3 if sentence.in_passing else 0.5
+        confidence = _PASSING if sentence.in_passing else CORRECTED
+    elif hears_requests and not _is_momentary(text):
+        confidence = _PASSING
     else:
         return None
     if not terms(text) and not dangling_reference(text):
         return None
     if sentence.scope:
         text = f"{sentence.scope}, {text[0].lower() + text[1:] if text[1:2].islower() else text}"
-    return Statement(tidy(text), sentence.text, round(confidence, 2))
+    return Statement(tidy(text), sentence.text, round(confidence, 2), form.force, lasting)
 
 
 def _could_recur(rule: str) -> bool:
-    is_momentary = _MOMENTARY.search(CODE_SPAN.sub("code", rule)) or dangling_reference(rule)
-    return len(terms(rule)) >= 2 and not is_momentary
+    return len(terms(rule)) >= 2 and not _is_momentary(rule)
+
+
+def _is_momentary(rule: str) -> bool:
+    return bool(_MOMENTARY.search(CODE_SPAN.sub("code", rule)) or dangling_reference(rule))
 
 
 def _without_next_task(rule: str) -> str:
