@@ -2,13 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from memorybot.config import Settings
-from memorybot.gather import gather
+from memorybot.config import Settings, variable
+from memorybot.gather.bookmark import Bookmark, Position, open_bookmark
+from memorybot.gather.commits import Mainline, read_log
+from memorybot.gather.notes import read_notes
+from memorybot.gather.pulls.boilerplate import template_sentences
+from memorybot.gather.pulls.evidence import authors_evidence, comment_evidence
+from memorybot.gather.pulls.facts import as_of, updated_facts
+from memorybot.gather.pulls.reader import FIRST_RUN, Reader, Reading
+from memorybot.gather.sessions import session_evidence
+from memorybot.gather.work import Work
 from memorybot.git import Repository
 from memorybot.github.connection import GitHub
+from memorybot.github.history import History
 from memorybot.records import Digest, Evidence, Origin
+
+# A pull request's commits are older than its merge.
+_BRANCH_AGE = timedelta(days=60)
 
 
 @dataclass(frozen=True)
@@ -28,16 +40,100 @@ class Gathered:
 
     evidence: list[Evidence]
     bookmark: str
+    work: Work
     pulls: int = 0
     notes: int = 0
-    abandoned: frozenset[str] = frozenset()
     warnings: list[str] = field(default_factory=list)
 
+    def current(self, origin: Origin) -> Origin:
+        """With the one sighting that its whole piece of work has now, which a late digest can change.
+
+        It is for counting. `forget` finds a session's quotes by the sighting that they were stored with.
+        """
+        return self.work.current(origin)
+
     def is_abandoned(self, origin: Origin) -> bool:
-        return origin.sighting in self.abandoned
+        return self.work.is_abandoned(origin)
 
 
 def gather_evidence(
     repository: Repository, github: GitHub | None, digests: Sequence[Digest], scope: Scope
 ) -> Gathered:
-    return Gathered(gather(digests, scope.until), scope.bookmark)
+    warnings: list[str] = []
+    bookmark = open_bookmark(scope.bookmark, warnings)
+    # First, so that a bad setting costs no request.
+    notes = read_notes(repository, scope.settings, bookmark.notes, scope.until)
+    bookmark = bookmark.but(notes=tuple(sorted(notes.marks)))
+    reading = _read_github(github, bookmark, scope) if github else None
+    if reading:
+        facts = updated_facts(bookmark.pulls, reading, scope.now, scope.until)
+        bookmark = bookmark.but(position=reading.position, pulls=facts)
+
+    visible = bookmark.but(pulls=as_of(bookmark.pulls, scope.until))
+    mainline = _mainline(repository, digests, visible, scope)
+    work = Work(digests, mainline, visible, _names(repository, github))
+    evidence = [*session_evidence(digests), *notes.evidence]
+    if reading:
+        found, bookmark = _pull_evidence(repository, scope.base, reading, mainline, digests, bookmark)
+        evidence += [item.but(origin=work.current(item.origin)) for item in found]
+        if scope.until is None:
+            bookmark = bookmark.but(joins=work.joins, abandoned=work.abandoned)
+    return Gathered(
+        _in_order(evidence, scope.until),
+        bookmark.text(),
+        work,
+        pulls=len(reading.threads) if reading else 0,
+        notes=notes.files,
+        warnings=[*warnings, *(reading.warnings if reading else ()), *notes.warnings],
+    )
+
+
+def _read_github(github: GitHub, bookmark: Bookmark, scope: Scope) -> Reading:
+    start = (scope.now - FIRST_RUN).replace(microsecond=0)
+    position = bookmark.position or Position(start=start, cursor=start)
+    return Reader(History(github), position, scope.until, scope.settings.branch_prefix).read()
+
+
+def _mainline(
+    repository: Repository, digests: Sequence[Digest], bookmark: Bookmark, scope: Scope
+) -> Mainline:
+    times = [
+        *(facts.at for facts in bookmark.pulls.values()),
+        *(commit.at for digest in digests for commit in digest.commits),
+        *(turn.at for digest in digests if digest.pull_requests for turn in digest.turns[:1]),
+    ]
+    log = read_log(repository, scope.base, min(times) - _BRANCH_AGE, scope.until) if times else []
+    return Mainline(log, bookmark.pulls)
+
+
+def _names(repository: Repository, github: GitHub | None) -> set[str]:
+    if github:
+        return {github.name.lower(), github.repository.full_name.lower()}
+    name = variable("GITHUB_REPOSITORY") or repository.address().partition("/")[2]
+    return {name.lower()} - {""}
+
+
+def _pull_evidence(
+    repository: Repository,
+    base: str,
+    reading: Reading,
+    mainline: Mainline,
+    digests: Sequence[Digest],
+    bookmark: Bookmark,
+) -> tuple[list[Evidence], Bookmark]:
+    """A local base may lack a merge as yet, and then that pull request's commits stay owed."""
+    owing = (number for number, facts in bookmark.pulls.items() if facts.owes_commits)
+    commits = {number: brought for number in owing if (brought := mainline.brought_by(number)) is not None}
+    if not (reading.threads or commits):
+        return [], bookmark
+    heard = (each for d in digests if d.kind != "headless" for each in d.commits if each.basis != "inferred")
+    linked = {sha for commit in heard for sha in (commit.sha, *commit.became)}
+    authors = authors_evidence(reading, commits, linked, template_sentences(repository, base))
+    paid = {number: bookmark.pulls[number].but(owes_commits=False) for number in commits}
+    return [*comment_evidence(reading), *authors], bookmark.but(pulls=bookmark.pulls | paid)
+
+
+def _in_order(evidence: Sequence[Evidence], until: datetime | None) -> list[Evidence]:
+    """Oldest first, so that requests made from it stay the same as later evidence arrives."""
+    found = {item.origin.id: item for item in evidence if until is None or item.origin.at <= until}
+    return sorted(found.values(), key=lambda item: (item.origin.at, item.origin.id))

@@ -1,0 +1,70 @@
+"""What one run tells the next. It may lie unsealed in a public ref, so it holds numbers, times and hashes."""
+
+import json
+from typing import Literal
+
+from pydantic import AwareDatetime, Field
+
+from memorybot.errors import MemorybotError
+from memorybot.records import Record
+
+_FORMAT = 1
+
+
+class Position(Record):
+    """Nothing from before `start` is wanted, and every update before `cursor` has been read.
+
+    `done` has the later updates that were read too, and `failed` the pull requests to try last.
+    """
+
+    start: AwareDatetime
+    cursor: AwareDatetime
+    done: dict[int, AwareDatetime] = Field(default_factory=dict)
+    failed: tuple[int, ...] = ()
+
+
+class PullFacts(Record):
+    """Enough to find a pull request's commits in git. `branch` is a hash, and `at` is when it took its state.
+
+    It `owes_commits` from when a writer's pull request is read until the base holds its merge.
+    """
+
+    state: Literal["open", "closed", "merged"]
+    at: AwareDatetime
+    branch: str
+    head: str
+    base: str = ""
+    merge: str = ""
+    owes_commits: bool = False
+
+
+class Bookmark(Record):
+    """`joins` and `abandoned` outlast the digests that showed them; `notes` are hashes of whole files."""
+
+    format: int = _FORMAT
+    position: Position | None = None
+    pulls: dict[int, PullFacts] = Field(default_factory=dict)
+    joins: tuple[tuple[int, str], ...] = ()
+    abandoned: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def text(self) -> str:
+        fields = self.model_dump(mode="json", exclude_defaults=True)
+        return json.dumps({"format": self.format} | fields, separators=(",", ":")) if fields else ""
+
+
+def open_bookmark(text: str, warnings: list[str]) -> Bookmark:
+    if not text:
+        return Bookmark()
+    try:
+        if json.loads(text)["format"] > _FORMAT:
+            raise MemorybotError(
+                "The record of which pull requests and notes were read is from a newer memorybot.",
+                "Upgrade memorybot. The record was left as it is.",
+            )
+        return Bookmark.model_validate_json(text)
+    except (ValueError, TypeError, KeyError):
+        warnings.append(
+            "The record of which pull requests and notes were read is damaged, and starts afresh."
+        )
+        return Bookmark()

@@ -1,0 +1,103 @@
+"""The notes that the settings name. A file is read once, and again when its content changes."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from memorybot.config import Settings
+from memorybot.gather.notes.documents import Documents
+from memorybot.gather.notes.folder import NoteError, files_under, notes_folder, read_bounded
+from memorybot.gather.notes.slack import SlackExport
+from memorybot.git import Repository
+from memorybot.records import Evidence
+from memorybot.text import count, fingerprint, near, printable
+
+# Of each folder, in one run.
+_MOST_CHARACTERS = 400_000
+_MOST_FILES = 5_000
+_EXPECTED = {
+    "slack_export": "no day files such as general/2026-03-01.json. Unzip the export there",
+    "notes_folder": "no .md or .txt file. Export the documents as Markdown or plain text",
+}
+
+
+@dataclass
+class Notes:
+    """`marks` are hashes of the files that have been read, and `files` counts those read now."""
+
+    evidence: list[Evidence] = field(default_factory=list)
+    marks: set[str] = field(default_factory=set)
+    files: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_notes(
+    repository: Repository, settings: Settings, marks: Collection[str], until: datetime | None
+) -> Notes:
+    notes = Notes()
+    known = set(marks)
+    for setting, value in (("slack_export", settings.slack_export), ("notes_folder", settings.notes_folder)):
+        if value is None:
+            continue
+        folder = notes_folder(repository, setting, value)
+        try:
+            source = _open(repository, setting, folder, notes.warnings)
+        except NoteError as error:
+            notes.warnings.append(f"Skipped `{setting}`, {printable(value)}: {error}.")
+            # It may be back for the next run.
+            notes.marks |= known
+        else:
+            _read(source, repository.root, known, until, notes)
+    return notes
+
+
+def _open(repository: Repository, setting: str, folder: Path, warnings: list[str]) -> SlackExport | Documents:
+    if not folder.is_dir():
+        raise NoteError("this clone has no such folder. Put the notes there, unzipped, to have them read")
+    files = list(files_under(folder, warnings, repository.root))
+    source = (
+        SlackExport(files)
+        if setting == "slack_export"
+        else Documents(repository, folder, files, datetime.now(UTC))
+    )
+    if not source.files:
+        raise NoteError(f"it holds {_EXPECTED[setting]}")
+    if len(source.files) > _MOST_FILES:
+        warnings.append(
+            f"Only {_MOST_FILES:,} files of `{setting}` are read. Remove those that do not matter."
+        )
+    return source
+
+
+def _read(
+    source: SlackExport | Documents, root: Path, known: set[str], until: datetime | None, notes: Notes
+) -> None:
+    room, left = _MOST_CHARACTERS, 0
+    for path in source.files[:_MOST_FILES]:
+        try:
+            data = read_bounded(path, source.largest_megabytes)
+            mark = fingerprint(source.identity(path), hashlib.sha256(data).hexdigest(), length=10)
+            if mark in known or mark in notes.marks:
+                notes.marks.add(mark)
+                continue
+            if room <= 0:
+                left += 1
+                continue
+            found = list(source.evidence(path, data))
+            if sum(len(item.text) for item in found) > _MOST_CHARACTERS:
+                raise NoteError(f"it has over {_MOST_CHARACTERS:,} characters of prose. Split it")
+        except NoteError as error:
+            notes.warnings.append(f"Skipped {printable(near(path, root))}: {error}.")
+            continue
+        past = [item for item in found if until is None or item.origin.at <= until]
+        notes.evidence += past
+        notes.files += bool(past)
+        room -= sum(len(item.text) for item in past)
+        if len(past) == len(found):
+            notes.marks.add(mark)
+    if left:
+        notes.warnings.append(
+            f"{count(left, 'file')} of notes left for the next run, to keep this one small."
+        )

@@ -1,0 +1,142 @@
+"""A Slack export: a folder for each channel, with a JSON file for each day. One thread is one sighting."""
+
+import html
+import json
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from memorybot.gather.notes.folder import NoteError, decode, read_bounded
+from memorybot.gather.prose import own_words
+from memorybot.records import Evidence, Origin
+from memorybot.redact import excerpt, redact
+from memorybot.text import cut_middle, fingerprint, one_line
+
+_DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.json")
+_KEPT = timedelta(days=365)
+_USER_LISTS = ("users.json", "org_users.json")
+_PRIVATE_LISTS = ("dms.json", "mpims.json", "groups.json")
+_LARGEST_LIST = 100
+# Any other subtype is a bot's message or an event, such as someone joining.
+_SPOKEN = (None, "thread_broadcast", "file_share")
+_NOT_A_MEMBER = ("is_bot", "is_app_user", "is_restricted", "is_ultra_restricted", "is_stranger")
+_TIMESTAMP = re.compile(r"\d{9,10}(?:\.\d+)?")
+_ID = re.compile(r"[A-Z0-9_]{1,30}", re.IGNORECASE)
+_MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_EMOJI = re.compile(r"(?<![\w`:])(?::[a-z+-][\w+-]*:)+(?![\w`])")
+_LONGEST_MESSAGE = 20_000
+_TEXT_LIMIT = 2_000
+_REPLIED_TO_LIMIT = 200
+
+_Row = dict[str, Any]
+
+
+class SlackExport:
+    largest_megabytes = 20
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        """Without its lists, nobody can tell a guest or a direct message, so a damaged one stops it."""
+        lists = [path for path in files if path.name in _USER_LISTS + _PRIVATE_LISTS]
+        rows = {path: _list_rows(path) for path in lists}
+        self._users = {
+            str(row.get("id")): row for path in lists if path.name in _USER_LISTS for row in rows[path]
+        }
+        private = {
+            path.parent / str(row.get(key))
+            for path in lists
+            if path.name in _PRIVATE_LISTS
+            for row in rows[path]
+            for key in ("id", "name")
+        }
+        days = {path: day for path in files if (day := _day(path)) and path.parent not in private}
+        newest = max(days.values(), default=date.max)
+        recent = (path for path, day in days.items() if newest - day <= _KEPT)
+        self.files = sorted(recent, key=lambda path: (days[path], path), reverse=True)
+
+    def identity(self, path: Path) -> str:
+        return path.parent.name
+
+    def evidence(self, path: Path, data: bytes) -> Iterator[Evidence]:
+        channel = redact(path.parent.name)
+        openings: dict[str, str] = {}
+        for message in filter(self._is_members, _rows(data)):
+            text = self._plain(message["text"])
+            if text.count(" ") < 2 and text.isascii():
+                continue
+            stamp = str(message["ts"])
+            thread = str(message.get("thread_ts") or stamp)
+            at = datetime.fromtimestamp(float(stamp), UTC)
+            # Not by the channel's name, which can change between two exports.
+            origin = Origin(
+                id=fingerprint("slack", message["user"], stamp, text),
+                source=f"Slack message in #{channel}, {at:%Y-%m-%d %H:%M} UTC",
+                sighting=f"note:{fingerprint('slack', thread, length=12)}",
+                agent="slack",
+                speaker="human",
+                at=at,
+                kind="note",
+                person=f"slack:{message['user']}",
+            )
+            reply = f", in reply to: {openings[thread]}" if thread in openings else ""
+            yield Evidence(origin=origin, text=text, context=f"#{channel}{reply}")
+            if thread == stamp:
+                openings[thread] = cut_middle(one_line(text), _REPLIED_TO_LIMIT)
+
+    def _is_members(self, message: _Row) -> bool:
+        user, profile = message.get("user"), message.get("user_profile")
+        if not (isinstance(user, str) and _ID.fullmatch(user) and isinstance(message.get("text"), str)):
+            return False
+        if message.get("subtype") not in _SPOKEN or message.get("bot_id") or user == "USLACKBOT":
+            return False
+        # Someone from another organisation, in a shared channel, is not in the list of users.
+        if self._users and user not in self._users:
+            return False
+        facts = (self._users.get(user, {}), profile if isinstance(profile, dict) else {})
+        is_outsider = any(each.get(flag) for each in facts for flag in _NOT_A_MEMBER)
+        return not is_outsider and bool(_TIMESTAMP.fullmatch(str(message.get("ts"))))
+
+    def _plain(self, mrkdwn: str) -> str:
+        text = html.unescape(_MARKUP.sub(self._spelled_out, cut_middle(mrkdwn, _LONGEST_MESSAGE)))
+        # Unlike Markdown's, Slack's fences need no line of their own, and its quotations end with their line.
+        text = _EMOJI.sub("", text).partition(">>>")[0].replace("```", "\n```\n")
+        text = re.sub(r"(?m)^>.*", "", text)
+        text = re.sub(r"(?m)^\s*[\u2022\u25e6]\s+", "- ", text)
+        text = re.sub(r"(?<!\S)~([^~\s/][^~\n]*)~(?!\w)", "", text)
+        text = re.sub(r"(?<!\S)\*(\w[^*\n]*)\*(?![\w/])", r"\1", text)
+        return excerpt("\n".join(own_words(text)), _TEXT_LIMIT)
+
+    def _spelled_out(self, match: re.Match[str]) -> str:
+        target, label = match[1], match[2]
+        if target.startswith("@"):
+            return f"@{label or self._users.get(target[1:], {}).get('name') or 'someone'}"
+        if target.startswith("#"):
+            return f"#{label or 'channel'}"
+        if target.startswith("!"):
+            return label or f"@{target[1:].partition('^')[0]}"
+        return label or target.removeprefix("mailto:")
+
+
+def _day(path: Path) -> date | None:
+    try:
+        return date.fromisoformat(path.stem) if _DAY_FILE.fullmatch(path.name) else None
+    except ValueError:
+        return None
+
+
+def _list_rows(path: Path) -> list[_Row]:
+    try:
+        return _rows(read_bounded(path, _LARGEST_LIST))
+    except NoteError as error:
+        raise NoteError(f"{path.name} cannot be read: {error}") from error
+
+
+def _rows(data: bytes) -> list[_Row]:
+    try:
+        rows = json.loads(decode(data))
+    except (ValueError, RecursionError):
+        rows = None
+    if not isinstance(rows, list):
+        raise NoteError("it is not a JSON list, as Slack writes them. Export it again")
+    return [row for row in rows if isinstance(row, dict)]

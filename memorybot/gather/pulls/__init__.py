@@ -1,0 +1,1 @@
+"""Merged pull requests: their descriptions, review threads and commit messages."""

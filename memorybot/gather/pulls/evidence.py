@@ -1,0 +1,138 @@
+"""Turns what was read of pull requests into evidence. Only the words of those with write access get here."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+
+from memorybot.gather.commits import Logged, is_memory_commit
+from memorybot.gather.prose import GENERATED, own_words
+from memorybot.gather.pulls.boilerplate import recurring_sentences, sentence_keys, without
+from memorybot.gather.pulls.reader import Reading, Remark
+from memorybot.gather.pulls.screening import has_own_description
+from memorybot.gather.work import pull_sighting
+from memorybot.github.history import Pull, Summary
+from memorybot.records import Evidence, Origin
+from memorybot.redact import excerpt
+from memorybot.text import cut_middle, fingerprint, one_line
+
+_LONGEST_BODY = 20_000
+_TEXT_LIMIT = 2_000
+_REPLIED_TO_LIMIT = 240
+_MOST_COMMITS = 30
+# Two descriptions of this length do not agree by chance: one is a copy.
+_COPY_LENGTH = 200
+_PLAIN_PATH = re.compile(r"[\w./@+()\[\]-]{1,120}")
+_NOT_OWN_MESSAGE = re.compile(r"^(?:Revert|Reapply|fixup!|squash!) |\(cherry picked from commit")
+
+
+def comment_evidence(reading: Reading) -> Iterator[Evidence]:
+    for thread in reading.threads:
+        earlier: dict[int, Remark] = {}
+        for remark in sorted(thread.remarks, key=lambda each: (each.comment.created_at, each.comment.id)):
+            comment = remark.comment
+            is_trusted = reading.writers.get(comment.login)
+            root = comment.in_reply_to_id or comment.id
+            replied_to = earlier.pop(root, None) if comment.path else None
+            if is_trusted:
+                yield _comment(thread.pull, remark, replied_to)
+                if comment.path:
+                    earlier[root] = remark
+
+
+def _comment(pull: Pull, remark: Remark, replied_to: Remark | None) -> Evidence:
+    comment = remark.comment
+    noun = "review" if isinstance(comment, Summary) else "review comment" if comment.path else "comment"
+    # With its text in its id, an edited comment is read again, as the same sighting.
+    origin = _origin(pull.number, comment.created_at, comment.login).but(
+        id=fingerprint(noun, comment.id, remark.text),
+        source=f"{noun} on pull request {pull.number}, by {comment.login}",
+        speaker="agent" if GENERATED.search(comment.body) else "human",
+        kind="review",
+    )
+    # An outsider may have named the file.
+    place = f"on {excerpt(comment.path, 120)}" if _PLAIN_PATH.fullmatch(comment.path) else ""
+    reply = f"in reply to: {cut_middle(one_line(replied_to.text), _REPLIED_TO_LIMIT)}" if replied_to else ""
+    return Evidence(origin=origin, text=remark.text, context=", ".join(filter(None, (place, reply))))
+
+
+def authors_evidence(
+    reading: Reading,
+    commits: Mapping[int, Sequence[Logged]],
+    linked: Collection[str],
+    template: set[str],
+) -> Iterator[Evidence]:
+    """Descriptions and commit messages. `linked` commits are evidence already, through their sessions."""
+    pulls = {
+        each.pull.number: each.pull
+        for each in reading.threads
+        if each.whole and has_own_description(each.pull)
+    }
+    bodies = {number: _paragraphs(pull.body) for number, pull in pulls.items()}
+    messages = {
+        number: [(commit, _paragraphs(commit.message)) for commit in _own_commits(brought)]
+        for number, brought in commits.items()
+    }
+    boilerplate = template | recurring_sentences(
+        [*bodies.get(number, []), *(text for _, message in messages.get(number, []) for text in message)]
+        for number in {*bodies, *messages}
+    )
+    seen: set[str] = set()
+    for number, pull in pulls.items():
+        if reading.writers.get(pull.login):
+            item = _description(pull, without(boilerplate, bodies[number]))
+            if item.origin.id not in seen:
+                seen.add(item.origin.id)
+                yield item
+    for number, written in messages.items():
+        # A squash commit repeats the title and the description.
+        author = pulls.get(number)
+        repeated = [author.title, f"{author.title} (#{number})", *bodies[number]] if author else []
+        known = boilerplate | sentence_keys(repeated)
+        for commit, message in written:
+            text = excerpt("\n".join(without(known, message)), _TEXT_LIMIT)
+            if text and commit.sha not in linked and commit.message not in seen:
+                seen.add(commit.message)
+                origin = _origin(number, commit.at, author.login if author else "").but(
+                    id=commit.sha, source=f"commit {commit.sha[:10]}, in pull request {number}", kind="commit"
+                )
+                yield Evidence(origin=origin, text=text)
+
+
+def _description(pull: Pull, paragraphs: Sequence[str]) -> Evidence:
+    body = "\n".join(paragraphs)
+    text = excerpt(f"{one_line(pull.title)}\n{body}".strip(), _TEXT_LIMIT)
+    origin = _origin(pull.number, pull.merged_at or pull.created_at, pull.login).but(
+        id=fingerprint("pull", body) if len(body) >= _COPY_LENGTH else fingerprint("pull", pull.number, text),
+        source=f"description of pull request {pull.number}, by {pull.login}",
+    )
+    return Evidence(origin=origin, text=text)
+
+
+def _own_commits(brought: Sequence[Logged]) -> list[Logged]:
+    """Git cannot say who has write access, so commits by several people may include an outsider's."""
+    work = [each for each in brought if len(each.parents) < 2 and "[bot]" not in each.author]
+    if len({each.author.partition(" <")[0] for each in work}) > 1:
+        return []
+    own = (
+        e for e in reversed(work) if not (is_memory_commit(e.message) or _NOT_OWN_MESSAGE.search(e.message))
+    )
+    return list(own)[:_MOST_COMMITS]
+
+
+def _paragraphs(markdown: str) -> list[str]:
+    return own_words(cut_middle(markdown, _LONGEST_BODY))
+
+
+def _origin(number: int, at: datetime, login: str) -> Origin:
+    return Origin(
+        id="",
+        source="",
+        sighting=pull_sighting(number),
+        agent="github",
+        speaker="agent",
+        at=at,
+        kind="pull",
+        person=f"github:{login}" if login else "",
+        pull=number,
+        private=False,
+    )

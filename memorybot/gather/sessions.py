@@ -1,0 +1,59 @@
+"""What people typed to agents, and the messages of the commits that those sessions made."""
+
+from collections.abc import Iterable, Iterator
+
+from memorybot.gather.commits import is_memory_commit
+from memorybot.records import Digest, Evidence, Origin
+
+
+def session_evidence(digests: Iterable[Digest]) -> list[Evidence]:
+    # A script may repeat a headless run for ever, so it is no sighting.
+    attended = [digest for digest in digests if digest.kind != "headless"]
+    turns = (item for digest in attended for item in _turns(digest))
+    return [*turns, *_messages(attended)]
+
+
+def _name(digest: Digest) -> str:
+    return f"{digest.agent} session {digest.session}"
+
+
+def _turns(digest: Digest) -> Iterator[Evidence]:
+    for turn in digest.turns:
+        origin = Origin(
+            id=turn.key,
+            source=f"{_name(digest)}, line {turn.line}",
+            sighting=digest.family,
+            agent=digest.agent,
+            speaker="human",
+            at=turn.at,
+            person=digest.person,
+        )
+        yield Evidence(origin=origin, text=turn.text, context=turn.before)
+
+
+def _messages(digests: list[Digest]) -> Iterator[Evidence]:
+    """A message counts once, for the session that first wrote it, whoever amends or copies it later.
+
+    An inferred link gives none: if the guess is wrong, the message and its real session would be two sightings.
+    """
+    links = [(each, digest) for digest in digests for each in digest.commits if each.basis != "inferred"]
+    links.sort(key=lambda pair: (pair[0].at, -len(pair[0].became), pair[1].session))
+    writers: dict[str, str] = {}
+    for commit, digest in links:
+        words = commit.message.partition("(cherry picked from commit")[0].strip()
+        is_copy = any(writers.get(name, digest.family) != digest.family for name in (commit.sha, words))
+        if not words or is_copy or is_memory_commit(words):
+            continue
+        for name in (commit.sha, words, *commit.became):
+            writers.setdefault(name, digest.family)
+        origin = Origin(
+            id=commit.sha,
+            source=f"commit {commit.sha[:10]}, from {_name(digest)}",
+            sighting=digest.family,
+            agent=digest.agent,
+            speaker="agent",
+            at=commit.at,
+            kind="commit",
+            person=digest.person,
+        )
+        yield Evidence(origin=origin, text=commit.message)

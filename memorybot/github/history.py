@@ -1,0 +1,175 @@
+"""Past pull requests and what was said on them.
+
+Replies are read as JSON: PyGithub's objects make a request for each field that a list item lacks.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from itertools import count
+from typing import Annotated, Literal, TypeVar
+
+from github import UnknownObjectException
+from pydantic import AliasPath, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+
+from memorybot.github.connection import GitHub
+
+PAGE_SIZE = 100
+
+# Comments on the diff, and comments in the conversation, by the names that GitHub's paths give them.
+Listing = Literal["pulls", "issues"]
+
+_MACHINE_USER = re.compile(r"\[bot\]$|(?:^|[-_])(?:ro)?bot$|^(?:copilot|dependabot|renovate(?:bot)?)$", re.I)
+_PULL_PAGE = re.compile(r"/pull/(\d+)(?:/files)?(?:#.*)?$")
+_SECOND = timedelta(seconds=1)
+_LIST = TypeAdapter(list[object])
+
+_Text = Annotated[str, BeforeValidator(lambda value: value or "")]
+
+
+class _Written(BaseModel):
+    """`login` is empty if the account has been deleted."""
+
+    model_config = ConfigDict(frozen=True)
+
+    login: str = Field("", validation_alias=AliasPath("user", "login"))
+    user_type: str = Field("", validation_alias=AliasPath("user", "type"))
+    body: _Text = ""
+
+    @property
+    def is_by_person(self) -> bool:
+        return bool(self.login) and self.user_type != "Bot" and not _MACHINE_USER.search(self.login)
+
+
+class Pull(_Written):
+    number: int
+    title: _Text
+    author_association: _Text = ""
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+    closed_at: AwareDatetime | None
+    merged_at: AwareDatetime | None
+    merge_commit_sha: _Text = ""
+    branch: str = Field(validation_alias=AliasPath("head", "ref"))
+    head_sha: str = Field(validation_alias=AliasPath("head", "sha"))
+    base_sha: str = Field(validation_alias=AliasPath("base", "sha"))
+    head_repository: str = Field("", validation_alias=AliasPath("head", "repo", "full_name"))
+    base_repository: str = Field(validation_alias=AliasPath("base", "repo", "full_name"))
+
+    @property
+    def is_from_fork(self) -> bool:
+        return self.head_repository != self.base_repository
+
+
+class Comment(_Written):
+    """One on the diff has a `path`."""
+
+    id: int
+    html_url: str
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+    path: _Text = ""
+    in_reply_to_id: int | None = None
+
+    @property
+    def pull(self) -> int | None:
+        """None for a comment on an issue."""
+        match = _PULL_PAGE.search(self.html_url)
+        return int(match[1]) if match else None
+
+
+class _Review(_Written):
+    id: int
+    html_url: str
+    submitted_at: AwareDatetime | None = None
+
+
+class Summary(Comment):
+    """The text at the head of a review."""
+
+
+Item = TypeVar("Item", bound=BaseModel)
+
+
+class History:
+    """`began` is GitHub's time at the first reply, and `requests` counts those made."""
+
+    def __init__(self, github: GitHub) -> None:
+        self._github = github
+        self.began = datetime.now(UTC)
+        self.requests = 0
+
+    def pulls(self, since: datetime) -> list[Pull]:
+        """Those updated since then.
+
+        Newest first and in every state, so that a change during paging can repeat an item but hides none
+        besides the changed one, which is then newer than all of these.
+        """
+        found: dict[int, Pull] = {}
+        for pull in self._all(Pull, "pulls", state="all", sort="updated", direction="desc"):
+            if pull.updated_at < since:
+                break
+            found.setdefault(pull.number, pull)
+        return list(found.values())
+
+    def pull(self, number: int) -> Pull | None:
+        with self._github.explained():
+            try:
+                return Pull.model_validate(self._get(f"pulls/{number}", {})[0])
+            except UnknownObjectException:
+                return None
+
+    def comments(self, listing: Listing, since: datetime, until: datetime | None) -> list[Comment]:
+        """The whole repository's, by the time of their last update.
+
+        Each page starts from a time and not from an offset, which an edit or a deletion would shift.
+        """
+        found: dict[int, Comment] = {}
+        start, page = since, 1
+        while True:
+            moment = f"{start.astimezone(UTC) - _SECOND:%Y-%m-%dT%H:%M:%SZ}"
+            query = {"sort": "updated", "direction": "asc", "since": moment}
+            items, has_more = self._page(Comment, f"{listing}/comments", query, page)
+            found |= {each.id: each for each in items if until is None or each.updated_at <= until}
+            if not (items and has_more) or (until and items[-1].updated_at > until):
+                return list(found.values())
+            last = items[-1].updated_at
+            # A page that spans only a moment would come back whole.
+            start, page = (last, 1) if last - items[0].updated_at > 2 * _SECOND else (start, page + 1)
+
+    def comments_on(self, listing: Listing, number: int) -> list[Comment]:
+        return list(self._all(Comment, f"{listing}/{number}/comments"))
+
+    def summaries(self, number: int) -> list[Summary]:
+        return [
+            Summary.model_construct(**dict(each), created_at=each.submitted_at, updated_at=each.submitted_at)
+            for each in self._all(_Review, f"pulls/{number}/reviews")
+            if each.submitted_at and each.body
+        ]
+
+    def may_write(self, login: str) -> bool:
+        self.requests += 1
+        return self._github.may_write(login)
+
+    def _all(self, shape: type[Item], path: str, **query: str) -> Iterator[Item]:
+        for page in count(1):
+            items, has_more = self._page(shape, path, query, page)
+            yield from items
+            if not (items and has_more):
+                return
+
+    def _page(
+        self, shape: type[Item], path: str, query: dict[str, str], page: int
+    ) -> tuple[list[Item], bool]:
+        with self._github.explained():
+            reply, has_more = self._get(path, query | {"per_page": str(PAGE_SIZE), "page": str(page)})
+            return [shape.model_validate(each) for each in _LIST.validate_python(reply)], has_more
+
+    def _get(self, path: str, query: dict[str, str]) -> tuple[object, bool]:
+        repository = self._github.repository
+        self.requests += 1
+        headers, reply = repository.requester.requestJsonAndCheck("GET", f"{repository.url}/{path}", query)
+        if self.requests == 1 and "date" in headers:
+            self.began = parsedate_to_datetime(headers["date"]).replace(tzinfo=UTC)
+        return reply, 'rel="next"' in headers.get("link", "")
