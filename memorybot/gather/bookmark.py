@@ -33,7 +33,7 @@ class PullFacts(Record):
     at: AwareDatetime
     branch: str
     head: str
-    base: str = ""
+    base: str
     merge: str = ""
     owes_commits: bool = False
 

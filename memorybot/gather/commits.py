@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 from memorybot.gather.bookmark import PullFacts
 from memorybot.git import OFFLINE, Repository
@@ -14,6 +15,7 @@ SHORT_ID = 12
 _MOST_COMMITS = 50_000
 # GitHub gives the commits of one rebase the same committer time, or nearly.
 _ONE_REBASE = timedelta(seconds=5)
+_CLOCK_SKEW = timedelta(minutes=5)
 _MEMORY_TRAILER = re.compile(r"^\s*Memorybot-Id:", re.IGNORECASE | re.MULTILINE)
 _NAMES_PULL = re.compile(r"^Merge pull request #(\d{1,9})\b|\(#(\d{1,9})\)$")
 _REVERTS_COMMIT = re.compile(
@@ -108,6 +110,22 @@ class Mainline:
     def owner(self, sha: str) -> int | None:
         commit = self.find(sha)
         return self._owners.get(commit.sha, commit.named_pull) if commit else None
+
+    def squashed_into(self, message: str, at: datetime) -> int | None:
+        """The one later pull request whose squash commit lists this subject, if it is a telling one."""
+        subject = message.partition("\n")[0].strip()
+        later = {n for n in self._subjects.get(subject, ()) if self._landings[n].at >= at - _CLOCK_SKEW}
+        return later.pop() if len(later) == 1 and subject.count(" ") >= 2 else None
+
+    @cached_property
+    def _subjects(self) -> dict[str, list[int]]:
+        subjects: dict[str, list[int]] = {}
+        for number, commit in self._landings.items():
+            title, *lines = commit.message.split("\n")
+            listed = (line.removeprefix("* ") for line in lines if line.startswith("* "))
+            for subject in (title.removesuffix(f" (#{number})"), *listed):
+                subjects.setdefault(subject, []).append(number)
+        return subjects
 
     def brought_by(self, number: int) -> list[Logged] | None:
         """None until the base holds the pull request's merge."""

@@ -21,7 +21,7 @@ _HIDDEN = re.compile(
     r"<!--(?![^>]{0,200}(?<![a-z])end(?![a-z]))[^>]{0,200}"
     r"(?:generated|summary|start|begin|_comment|_hidden)[^>]{0,200}-->"
     r"(?:(?!<!--).|<!--(?:(?!-->).){0,500}-->){0,20000}?"
-    r"<!--(?:\s*/|[^>]{0,200}(?:(?<![a-z])end(?![a-z])|_hidden))[^>]{0,200}-->"
+    r"<!--(?:\s*(?:/|end(?![a-z]))[^>]{0,200}|[^>]{0,60}[ _:-](?:end|hidden)\s*)-->"
     r"|<!--\s*this is an auto-generated.*"
     r"|<!--.*?(?:-->|\Z)|<details\b.*?(?:</details>|\Z)|<blockquote\b.*?(?:</blockquote>|\Z)"
     # What an e-mail program puts above the message that is answered.

@@ -1,7 +1,7 @@
 """Joins sessions and pull requests into pieces of work, and says which were given up."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from memorybot.gather.bookmark import Bookmark
 from memorybot.gather.commits import SHORT_ID, Mainline
@@ -29,11 +29,16 @@ class Work:
     """`names` are the repository's, as lower-case `owner/name`. With none, any pull request's address counts."""
 
     def __init__(
-        self, digests: Sequence[Digest], mainline: Mainline, bookmark: Bookmark, names: Collection[str]
+        self,
+        digests: Sequence[Digest],
+        mainline: Mainline,
+        branches: Mapping[str, int],
+        bookmark: Bookmark,
+        names: Collection[str],
     ) -> None:
         self._mainline = mainline
         self._pulls = bookmark.pulls
-        self._heads = {facts.head: number for number, facts in self._pulls.items()}
+        self._branches = branches
         self._linked = {commit.sha: commit for digest in digests for commit in digest.commits}
         found = {(number, _node(d.family)) for d in digests for number in self._pulls_of(d, names)}
         self.joins = tuple(sorted(found.union(bookmark.joins))[-_MOST_REMEMBERED:])
@@ -67,8 +72,16 @@ class Work:
         for match in filter(None, map(_PULL_URL.search, digest.pull_requests)):
             if not names or match[1].lower() in names:
                 yield int(match[2])
-        for sha in (sha for commit in digest.commits for sha in _forms(commit)):
-            yield from filter(None, (self._mainline.owner(sha), self._heads.get(sha[:SHORT_ID])))
+        for commit in digest.commits:
+            forms = _forms(commit)
+            owners = {
+                *map(self._mainline.owner, forms),
+                *(self._branches.get(sha[:SHORT_ID]) for sha in forms),
+            }
+            # The digest may have left its clone before the squash came back to it.
+            if not any(map(self._mainline.find, forms)):
+                owners.add(self._mainline.squashed_into(commit.message, commit.at))
+            yield from filter(None, owners)
 
     def _root(self, node: str) -> str:
         while node in self._parents:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from memorybot.config import Settings, variable
 from memorybot.gather.bookmark import Bookmark, Position, open_bookmark
+from memorybot.gather.branches import branch_owners
 from memorybot.gather.commits import Mainline, read_log
 from memorybot.gather.notes import read_notes
 from memorybot.gather.pulls.boilerplate import template_sentences
@@ -71,7 +72,8 @@ def gather_evidence(
 
     visible = bookmark.but(pulls=as_of(bookmark.pulls, scope.until))
     mainline = _mainline(repository, digests, visible, scope)
-    work = Work(digests, mainline, visible, _names(repository, github))
+    branches = branch_owners(repository, scope.base, visible.pulls if digests else {})
+    work = Work(digests, mainline, branches, visible, _names(repository, github))
     evidence = [*session_evidence(digests), *notes.evidence]
     if reading:
         found, bookmark = _pull_evidence(repository, scope.base, reading, mainline, digests, bookmark)

@@ -11,7 +11,7 @@ from memorybot.wording import sentences
 _TEMPLATE = re.compile(r"(?:\.github/|docs/)?pull_request_template(?:\.\w+|/[^/]+)?", re.IGNORECASE)
 _VERSIONS = 10
 # An organisation's template lies in another repository, and shows only by recurring.
-_RECURRENCES = 3
+RECURRENCES = 3
 
 
 def _key(text: str) -> str:
@@ -36,7 +36,7 @@ def sentence_keys(paragraphs: Iterable[str]) -> set[str]:
 def recurring_sentences(texts: Iterable[Sequence[str]]) -> set[str]:
     """Each text is the paragraphs of one pull request."""
     counts = Counter(key for paragraphs in texts for key in sentence_keys(paragraphs))
-    return {key for key, number in counts.items() if number >= _RECURRENCES}
+    return {key for key, number in counts.items() if number >= RECURRENCES}
 
 
 def without(known: set[str], paragraphs: Iterable[str]) -> list[str]:

@@ -1,12 +1,13 @@
 """Turns what was read of pull requests into evidence. Only the words of those with write access get here."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from memorybot.gather.commits import Logged, is_memory_commit
 from memorybot.gather.prose import GENERATED, own_words
-from memorybot.gather.pulls.boilerplate import recurring_sentences, sentence_keys, without
+from memorybot.gather.pulls.boilerplate import RECURRENCES, recurring_sentences, sentence_keys, without
 from memorybot.gather.pulls.reader import Reading, Remark
 from memorybot.gather.pulls.screening import has_own_description
 from memorybot.gather.work import pull_sighting
@@ -21,16 +22,24 @@ _REPLIED_TO_LIMIT = 240
 _MOST_COMMITS = 30
 # Two descriptions of this length do not agree by chance: one is a copy.
 _COPY_LENGTH = 200
+# A program may greet every pull request from an ordinary account.
+_CANNED_LENGTH = 300
 _PLAIN_PATH = re.compile(r"[\w./@+()\[\]-]{1,120}")
 _NOT_OWN_MESSAGE = re.compile(r"^(?:Revert|Reapply|fixup!|squash!) |\(cherry picked from commit")
 
 
 def comment_evidence(reading: Reading) -> Iterator[Evidence]:
+    pulls_with = Counter(
+        text for each in reading.threads for text in {remark.text for remark in each.remarks}
+    )
+    canned = {
+        text for text, pulls in pulls_with.items() if pulls >= RECURRENCES and len(text) >= _CANNED_LENGTH
+    }
     for thread in reading.threads:
         earlier: dict[int, Remark] = {}
         for remark in sorted(thread.remarks, key=lambda each: (each.comment.created_at, each.comment.id)):
             comment = remark.comment
-            is_trusted = reading.writers.get(comment.login)
+            is_trusted = reading.writers.get(comment.login) and remark.text not in canned
             root = comment.in_reply_to_id or comment.id
             replied_to = earlier.pop(root, None) if comment.path else None
             if is_trusted:

@@ -39,12 +39,12 @@ def _facts(pull: Pull, until: datetime | None) -> PullFacts | None:
         return None
     branch = fingerprint(pull.head_repository, pull.branch, length=8)
     at = min(pull.updated_at, until or pull.updated_at)
-    facts = PullFacts(state="open", at=at, branch=branch, head=pull.head_sha[:SHORT_ID])
+    facts = PullFacts(
+        state="open", at=at, branch=branch, head=pull.head_sha[:SHORT_ID], base=pull.base_sha[:SHORT_ID]
+    )
     ended = pull.merged_at or pull.closed_at
     if ended is None or (until and ended > until):
         return facts
     if pull.merged_at is None:
         return facts.but(state="closed", at=ended)
-    return facts.but(
-        state="merged", at=ended, base=pull.base_sha[:SHORT_ID], merge=pull.merge_commit_sha[:SHORT_ID]
-    )
+    return facts.but(state="merged", at=ended, merge=pull.merge_commit_sha[:SHORT_ID])

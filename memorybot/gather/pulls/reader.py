@@ -144,7 +144,7 @@ class Reader:
         """Those on a pull request that is older than the first run, or that an edit did not mark as updated."""
         for number, remarks in self._remarks.items():
             wanted = [each for each in remarks if each.comment.created_at >= self._position.start]
-            if number in waiting or not wanted:
+            if number in waiting or not wanted or (number in listed and not listed[number].merged_at):
                 continue
             self._unread[number] = min(each.comment.updated_at for each in wanted)
             if self._has_given_up:

@@ -1,0 +1,187 @@
+"""Each run goes on where the last one stopped, whatever happened in between."""
+
+import pytest
+
+from tests.support.evidence import (
+    CORRECTION,
+    STANDING,
+    STANDING_RULE,
+    bookmark,
+    dated,
+    day,
+    gathered,
+    sources,
+    with_writers,
+)
+from tests.support.fake_github.clock import now, stamp
+from tests.support.project import drops, texts
+
+
+def merged(github, days_ago, open_for=1, **fields):
+    """With no commits, which makes hundreds of them quick."""
+    then = stamp(now(days_ago))
+    times = {"updated_at": then, "closed_at": then, "merged_at": then}
+    opened = stamp(now(days_ago + open_for))
+    return github.add_pull("change", state="closed", created_at=opened, **times | fields)
+
+
+def said_on(github, days_ago, text, **options):
+    merged(github, days_ago)
+    return dated(github, github.review_comment(text, **options), days_ago)
+
+
+def reviews_read(github):
+    return [int(each.path.split("/")[-2]) for each in github.requests if each.path.endswith("/reviews")]
+
+
+def test_a_week_of_200_pull_requests_takes_under_270_requests(project, github):
+    reviewers = [f"reviewer-{number}" for number in range(25)]
+    with_writers(github, *reviewers)
+    merged(github, 7, open_for=900)
+    dated(github, github.review_comment(STANDING), 800)
+    for number in range(199):
+        age = 7 - number / 30
+        author = {"by": f"visitor-{number}", "repository": "visitor/orchard"} if number % 2 else {}
+        merged(github, age, open_for=number % 40, **author)
+        for say in (github.review_comment, github.review_comment, github.comment, github.review):
+            dated(github, say(f"The case numbered {number} reads well.", reviewers[number % 25]), age)
+    github.pull(1)["updated_at"] = stamp(now(7))
+    dated(github, github.review("Never use `var` in this repo.", reviewers[0]), 0.3)
+    result = project.run()
+    assert (texts(result), result["warnings"]) == ([STANDING_RULE, "Never use `var`."], [])
+    assert len(github.requests) < 270
+    github.requests.clear()
+    project.run()
+    assert len(github.requests) <= 5
+
+
+def test_more_than_200_are_read_oldest_first_and_the_first_run_has_30_days(project, github):
+    said_on(github, 31, "Never use `var` in this repo.")
+    for number in range(202):
+        merged(github, 20 - number // 110)
+    said_on(github, 2, STANDING)
+    first = project.run()
+    assert (texts(first), reviews_read(github)) == ([], list(range(2, 202)))
+    assert first["warnings"] == ["3 pull requests left for the next run, as one reads at most 200."]
+    github.requests.clear()
+    assert (texts(project.run()), reviews_read(github)) == ([STANDING_RULE], [202, 203, 204])
+
+
+def test_later_runs_have_no_window(project, github):
+    merged(github, 100)
+    project.run("--as-of", day(95))
+    said_on(github, 80, STANDING)
+    assert texts(project.run()) == [STANDING_RULE]
+
+
+@pytest.mark.parametrize(
+    ("where", "status"),
+    [
+        ("/pulls$", 403),
+        ("/pulls/comments", "rate limit"),
+        ("/issues/comments", 403),
+        ("/pulls/1/reviews", 403),
+        ("/permission", 403),
+        ("/reviews", "rate limit"),
+    ],
+)
+def test_the_next_run_finishes_what_a_failure_left(project, github, where, status):
+    said_on(github, 9, STANDING)
+    said_on(github, 2, "Never use `var` in this repo.", by="developer")
+    project.say("Never commit `.env` files.")
+    github.fail(where, status, times=None)
+    first = project.run("--dry-run")
+    assert "Never commit `.env` files." in texts(first)
+    (warning,) = first["warnings"]
+    assert "next run" in warning
+    assert "pnpm" not in warning
+    project.git("branch", "-D", project.run()["branch"])
+    github.heal()
+    result = project.run()
+    learned = {*texts(result), *(text for _, text in drops(result))}
+    assert (learned, result["warnings"]) == (
+        {STANDING_RULE, "Never use `var`.", "Never commit `.env` files."},
+        [],
+    )
+
+
+def test_pull_requests_that_keep_failing_hold_up_no_others(project, github):
+    for _ in range(3):
+        merged(github, 9)
+    said_on(github, 2, STANDING)
+    github.fail("/pulls/[123]/reviews", 403, times=None)
+    first = gathered(project)
+    assert first.evidence == []
+    assert STANDING in [item.text for item in gathered(project, first.bookmark).evidence]
+
+
+def test_a_pull_request_that_changes_during_paging_is_read_next_time(project, github):
+    for _ in range(101):
+        merged(github, 9, by="helper[bot]")
+    merged(github, 1)
+    github.after("GET .*/pulls$", lambda: github.review(STANDING, number=1))
+    first = project.run()
+    assert (texts(first), sorted(reviews_read(github))) == ([], list(range(2, 103)))
+    assert texts(project.run()) == [STANDING_RULE]
+
+
+def test_a_comment_that_is_deleted_during_paging_hides_no_other(project, github):
+    merged(github, 1, open_for=20)
+    for number in range(101):
+        text = STANDING if number == 100 else f"The case numbered {number} reads well."
+        dated(github, github.comment(text), 10 - number / 20)
+    github.pull()["updated_at"] = stamp(now(1))
+    deletion = github.after("/issues/comments", lambda: github.comments.pop(0))
+    assert (texts(project.run()), deletion.fired) == ([STANDING_RULE], 1)
+
+
+def test_late_and_edited_comments_are_read_and_count_once(project, github):
+    merged(github, 400)
+    edited = said_on(github, 9, CORRECTION)
+    merged(github, 3)
+    assert len(drops(project.run())) == 1
+    edited.update(body=f"{CORRECTION} {STANDING}", updated_at=stamp())
+    github.comment("Never use `var` in this repo.", number=1)
+    result = project.run()
+    assert texts(result) == [STANDING_RULE, "Never use `var`."]
+    assert [(each["why"], len(each["evidence"])) for each in result["dropped"]] == [("waiting", 1)]
+    assert sources(project.run()) == sources(result)
+
+
+def test_comments_made_while_it_was_open_are_read_once_it_merges(project, github):
+    pull = github.add_pull("slow", created_at=stamp(now(20)))
+    dated(github, github.review_comment(STANDING), 19)
+    merged(github, 2)
+    assert texts(project.run()) == []
+    github.update(pull, state="closed", merged_at=stamp(), closed_at=stamp())
+    assert texts(project.run()) == [STANDING_RULE]
+
+
+def test_as_of_ignores_later_words_and_leaves_them_for_later(project, github):
+    said_on(github, 9, CORRECTION)
+    dated(github, github.review(STANDING), 2)
+    said_on(github, 3, CORRECTION)
+    assert texts(project.run("--as-of", day(5))) == []
+    assert len(texts(project.run())) == 2
+
+
+def test_the_bookmark_stays_without_a_token_and_a_bad_one_is_explained(project, github, monkeypatch):
+    said_on(github, 9, STANDING)
+    project.run()
+    before = bookmark(project)
+    monkeypatch.delenv("GITHUB_TOKEN")
+    project.say("Never use `var`.")
+    project.run()
+    assert bookmark(project) == before != ""
+    project.sql("UPDATE bookmarks SET bookmark = '[broken'")
+    assert "starts afresh" in project.run()["warnings"][0]
+    project.sql("""UPDATE bookmarks SET bookmark = '{"format": 99}'""")
+    assert "Upgrade memorybot" in project.cli("run", code=1).output
+
+
+def test_a_server_error_that_outlasts_the_retries_loses_nothing(project, github):
+    said_on(github, 9, STANDING)
+    github.fail("/issues/comments", 502, times=None)
+    assert "next run" in project.run()["warnings"][0]
+    github.heal()
+    assert texts(project.run()) == [STANDING_RULE]
