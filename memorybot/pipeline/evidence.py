@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from memorybot.config import Settings, variable
 from memorybot.gather.bookmark import Bookmark, Position, open_bookmark
@@ -49,7 +49,7 @@ class Gathered:
     def current(self, origin: Origin) -> Origin:
         """With the one sighting that its whole piece of work has now, which a late digest can change.
 
-        It is for counting. `forget` finds a session's quotes by the sighting that they were stored with.
+        It is for counting only: `is_abandoned` and `forget` need the sighting that a quote was stored with.
         """
         return self.work.current(origin)
 
@@ -91,7 +91,8 @@ def gather_evidence(
 
 
 def _read_github(github: GitHub, bookmark: Bookmark, scope: Scope) -> Reading:
-    start = (scope.now - FIRST_RUN).replace(microsecond=0)
+    # --as-of may lie in the future, and the bookmark must not.
+    start = min(scope.now - FIRST_RUN, datetime.now(UTC)).replace(microsecond=0)
     position = bookmark.position or Position(start=start, cursor=start)
     return Reader(History(github), position, scope.until, scope.settings.branch_prefix).read()
 

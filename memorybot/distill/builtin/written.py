@@ -8,7 +8,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from memorybot.distill.builtin.forms import Force
-from memorybot.distill.builtin.lexicon import CODING_VERB, ENGINEERING, EVERYDAY_TOO, PRACTICE_VERB, VERB
+from memorybot.distill.builtin.lexicon import (
+    CODING_VERB,
+    ENGINEERING,
+    EVERYDAY_TOO,
+    INSTRUCTION_FILE,
+    PRACTICE_VERB,
+    PROCESS_NOUN,
+    VERB,
+)
 from memorybot.distill.builtin.message import Sentence, own_sentences
 from memorybot.distill.builtin.statements import CORRECTED, Statement, statement_in
 from memorybot.records import Evidence
@@ -26,19 +34,25 @@ _OPENING = _pattern(
     r"(?: \([\w -]+\))?(?:[:,\])]| [-\u2013\u2014]) *)+"
 )
 _POLITE = _pattern(r"^(?:(?:can|could) we|would you)(?= )")
+_ASKS = _pattern(r"\b(?:please|(?:can|could) you|should|need to|make sure)\b")
+_NAMES_INSTRUCTION_FILE = _pattern(rf"\b{INSTRUCTION_FILE}\b")
 _LETS = _pattern(r"^let['\u2019]?s (not )?")
 _THIS_PLACE = _pattern(
     r" (?:here|(?:for|in|to) this(?: (?:change|pr|one|fix|file|case|function))?)(?: too| as well)?(?=[,.!?]|$)"
     r"|(?<=[\w`]) here(?= instead| rather|, not)|,? (?:too|as well)(?=[.!?]*$)"
 )
 _OPINION = _pattern(r"\b(?:i think|i feel|imh?o|personally|ideally|i'd|i would|seems?|looks like|lol|jk)\b")
-_ASIDE = _pattern(r"^(?:\w+,? )?(?:remember|keep in mind)(?! to|:)")
+_ASIDE = _pattern(r"^(?:\w+,? )?(?:remember|keep in mind|the (?:rule|convention|policy) is)(?! to|:)")
 _ABSOLUTE = _pattern(r"(?:^|[,:] )(?:always|never) (?!always|never)(?=\w)")
+# "When loading a file, skip its header" says what code does; "when adding a table, ..." what people do.
+_OCCASION = _pattern(r"(?:before|when) \w+ing ")
+_ABOUT_WORK = _pattern(rf"^\w+ (?:add|chang|commit|edit|introduc|merg|push|writ)\w*ing |\b{PROCESS_NOUN}\b")
 _KNOWN_VERB = _pattern(rf"(?:{VERB}|{CODING_VERB})\b")
 # What the code under review does, or should: "we never use the result", "we always add one, so it is safe".
 _DESCRIBES_CODE = _pattern(
-    r"\b(?:anyways?|anywhere|elsewhere|actually|currently|below|above|at (?:this|that) point|either way)\b"
+    r"\b(?:anyways?|anywhere|elsewhere|actually|currently|here|below|above|at (?:this|that) point|either way)\b"
     r"|, (?:so|right|but)\b|\b(?:if|when|unless|once|since|because) (?:the|it|there|they|we|`)"
+    r'|"[^"]*\b(?:always|never|every|each)\b[^"]*"'
     r"|^(?:the|your|my) |^(?:whenever|(?:every|each|any) ?time) we\b"
     r"|\b(?:always|never) (?:return|go|start|try|give|tell|wait|load|read|set|pass) (?:the|an?|`)"
     r"|^(?:never|don't|we only|we use) (?:use |do )?(?:the \S+(?: \S+)?|`[^`]+` \w+|\w*_\w*)\.$"
@@ -67,7 +81,11 @@ def written_statements(item: Evidence) -> Iterator[Statement]:
     is_note = item.origin.kind == "note"
     for sentence in _sentences(item):
         text, is_local = _as_instruction(sentence.text)
-        found = statement_in(replace(sentence, text=text), hears_requests=item.origin.kind == "review")
+        # Away from the diff, a bare imperative is likelier a line in a list of changes than a request.
+        is_asked = item.origin.kind == "review" and bool(item.context or _ASKS.search(text))
+        # "Changes to AGENTS.md:" introduces changes, and no rules.
+        lasts = sentence.meant_to_last and (is_note or not _NAMES_INSTRUCTION_FILE.search(item.text))
+        found = statement_in(replace(sentence, text=text, meant_to_last=lasts), hears_requests=is_asked)
         if found is None or (is_note and not _is_about_the_repository(sentence.text)):
             continue
         if found.force == Force.REQUEST and (
@@ -104,6 +122,8 @@ def _is_standing(found: Statement, said: str, is_local: bool) -> bool:
         return True
     absolute = _ABSOLUTE.search(found.rule)
     if absolute and not _KNOWN_VERB.match(found.rule, absolute.end()):
+        return False
+    if not absolute and _OCCASION.match(found.rule) and not _ABOUT_WORK.search(found.rule):
         return False
     return not (is_local or _DESCRIBES_CODE.search(found.rule))
 

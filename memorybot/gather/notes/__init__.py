@@ -8,14 +8,12 @@ from pathlib import Path
 
 from memorybot.config import Settings
 from memorybot.gather.notes.documents import Documents
-from memorybot.gather.notes.folder import NoteError, files_under, notes_folder, read_bounded
+from memorybot.gather.notes.folder import MOST_CHARACTERS, NoteError, files_under, notes_folder, read_bounded
 from memorybot.gather.notes.slack import SlackExport
 from memorybot.git import Repository
 from memorybot.records import Evidence
 from memorybot.text import count, fingerprint, near, printable
 
-# Of each folder, in one run.
-_MOST_CHARACTERS = 400_000
 _MOST_FILES = 5_000
 _EXPECTED = {
     "slack_export": "no day files such as general/2026-03-01.json. Unzip the export there",
@@ -74,7 +72,7 @@ def _open(repository: Repository, setting: str, folder: Path, warnings: list[str
 def _read(
     source: SlackExport | Documents, root: Path, known: set[str], until: datetime | None, notes: Notes
 ) -> None:
-    room, left = _MOST_CHARACTERS, 0
+    room, left = MOST_CHARACTERS, 0
     for path in source.files[:_MOST_FILES]:
         try:
             data = read_bounded(path, source.largest_megabytes)
@@ -86,8 +84,6 @@ def _read(
                 left += 1
                 continue
             found = list(source.evidence(path, data))
-            if sum(len(item.text) for item in found) > _MOST_CHARACTERS:
-                raise NoteError(f"it has over {_MOST_CHARACTERS:,} characters of prose. Split it")
         except NoteError as error:
             notes.warnings.append(f"Skipped {printable(near(path, root))}: {error}.")
             continue

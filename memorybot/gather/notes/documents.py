@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from memorybot.gather.notes.folder import decode
+from memorybot.gather.notes.folder import MOST_CHARACTERS, NoteError, decode
 from memorybot.gather.prose import blocks
 from memorybot.git import OFFLINE, GitError, Repository
 from memorybot.records import Evidence, Origin
@@ -41,10 +41,13 @@ class Documents:
 
     def evidence(self, path: Path, data: bytes) -> Iterator[Evidence]:
         name = Path(near(path, self._repository.root)).as_posix()
+        markdown = _markdown(decode(data), path.suffix.lower())
+        if len(markdown) > MOST_CHARACTERS:
+            raise NoteError(f"it has over {MOST_CHARACTERS:,} characters. Split it")
         first_name, dates = self._history(name) if name in self._tracked else (name, [])
         modified = min(datetime.fromtimestamp(int(path.stat().st_mtime), UTC), self._now)
         shown = redact(name)
-        for block in blocks(redact(_markdown(decode(data), path.suffix.lower())), skip_checklists=False):
+        for block in blocks(redact(markdown), skip_checklists=False):
             context = excerpt(" / ".join(filter(None, (block.heading, block.lead))), _CONTEXT_LIMIT)
             for passage in () if block.is_code else _passages(block.text):
                 text = excerpt(passage, _PASSAGE_LIMIT)

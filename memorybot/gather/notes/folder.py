@@ -11,6 +11,9 @@ from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.text import encoding_of
 
+# Of one document, and of each folder in one run.
+MOST_CHARACTERS = 400_000
+
 
 class NoteError(Exception):
     """The message completes "Skipped FILE: ...", and quotes nothing of it."""

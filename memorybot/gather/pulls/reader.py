@@ -174,7 +174,7 @@ class Reader:
             del self._unread[number]
 
     def _keep(self, thread: Thread) -> None:
-        """What writers said is kept even if another person's lookup fails."""
+        """If a lookup fails, what known writers said is kept, and the thread is read again next time."""
         self._reading.threads.append(thread)
         writers = self._reading.writers
         voices = _voices(thread)
