@@ -122,6 +122,7 @@ class Origin(Record):
     That is a session's family, or a name with a colon, such as "pull:12", where there is no session.
     `person` is "space:name" or empty; one person has unrelated names in different spaces.
     `private` text is not open to the repository's readers.
+    `work` names what the sighting has since been joined to, such as another session on the same pull request.
     """
 
     id: str
@@ -134,6 +135,11 @@ class Origin(Record):
     person: str = ""
     pull: int | None = None
     private: bool = True
+    work: str = ""
+
+    @property
+    def counts_as(self) -> str:
+        return self.work or self.sighting
 
 
 class Evidence(Record):
@@ -176,7 +182,7 @@ class Lesson(Record):
 
     @property
     def sightings(self) -> int:
-        return len({quote.origin.sighting for quote in self.quotes})
+        return len({quote.origin.counts_as for quote in self.quotes})
 
     @property
     def explicit(self) -> bool:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from tests.support.evidence import CORRECTION, CORRECTION_RULE
 from tests.support.memory_pr import DRAFTS, TABS, ledger, runner, set_up_team
 from tests.support.project import drops, texts
 from tests.support.team import all_objects, key_files
@@ -105,6 +106,17 @@ def test_damaged_state_is_started_afresh_and_newer_state_is_kept(github, content
     github.git("update-ref", STATE, "scratch")
     assert said in runner(github).cli("run", "--publish", "--job", code=code).stderr
     assert (github.git("show", f"{STATE}:state") == content) == bool(code)
+
+
+def test_with_no_key_and_no_digests_it_learns_from_reviews_across_weeks(github):
+    github.private = False
+    for expected in ([], [CORRECTION_RULE]):
+        github.merged_pull("Add a page")
+        github.review_comment(CORRECTION)
+        result = job(github)
+        assert (texts(result), result["warnings"]) == (expected, [])
+        assert CORRECTION in github.git("show", f"{STATE}:state")
+    assert "1 person, 2 pull requests" in github.pulls[-1]["body"] and CORRECTION in github.pulls[-1]["body"]
 
 
 def test_a_developers_run_writes_no_state(sharer, github):

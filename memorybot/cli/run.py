@@ -87,7 +87,8 @@ def _document(result: Result, options: Options) -> dict[str, object]:
 
 def show_run(result: Result, options: Options, folder: Path) -> None:
     collected = result.collected
-    if not (result.had_sources or result.batch):
+    read = (collected.sessions, result.shared, result.pulls, result.documents)
+    if not (any(read) or result.batch or result.offers or result.dropped or result.settled):
         say("Nothing to propose: no agent session has run in this repository.")
         show_where_looked(agent_folders(Repository(folder)))
         return

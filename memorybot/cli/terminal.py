@@ -18,6 +18,7 @@ from memorybot.text import printable
 _MAX_WARNINGS = 5
 _STEPS = {
     "collect": "Reading transcripts",
+    "gather": "Reading pull requests and notes",
     "triage": "Looking for lessons",
     "extract": "Writing rules",
     "consolidate": "Merging repeats",

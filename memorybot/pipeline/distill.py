@@ -49,7 +49,7 @@ def find_proposals(
 
     fresh = {lesson.id: lesson for lesson in learned.lessons}
     lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]
-    lessons, abandoned = without_abandoned(lessons, gathered.is_abandoned)
+    lessons, abandoned = without_abandoned(list(map(gathered.joined, lessons)), gathered.is_abandoned)
     lessons = [lesson for lesson in lessons if lesson.quotes]
     if job.publishes:  # What was put off returns, even if it came from sessions that this clone lacks.
         lessons += [each for each in recalled if each.id not in fresh]

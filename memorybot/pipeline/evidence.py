@@ -18,7 +18,7 @@ from memorybot.gather.work import Work
 from memorybot.git import Repository
 from memorybot.github.connection import GitHub
 from memorybot.github.history import History
-from memorybot.records import Digest, Evidence, Origin
+from memorybot.records import Digest, Evidence, Lesson, Origin
 
 # A pull request's commits are older than its merge.
 _BRANCH_AGE = timedelta(days=60)
@@ -46,12 +46,14 @@ class Gathered:
     notes: int = 0
     warnings: list[str] = field(default_factory=list)
 
-    def current(self, origin: Origin) -> Origin:
-        """With the one sighting that its whole piece of work has now, which a late digest can change.
-
-        It is for counting only: `is_abandoned` and `forget` need the sighting that a quote was stored with.
-        """
-        return self.work.current(origin)
+    def joined(self, lesson: Lesson) -> Lesson:
+        """With each quote's piece of work as it is now, which a late digest can change."""
+        return lesson.but(
+            quotes=tuple(
+                each.but(origin=each.origin.but(work=self.work.current(each.origin).sighting))
+                for each in lesson.quotes
+            )
+        )
 
     def is_abandoned(self, origin: Origin) -> bool:
         return self.work.is_abandoned(origin)

@@ -66,7 +66,6 @@ class Result:
     pulls: int = 0
     documents: int = 0
     read: int = 0
-    had_sources: bool = False
     batch: Batch | None = None
     is_new: bool = False
     offers: list[Offer] = field(default_factory=list)
@@ -121,14 +120,14 @@ class _Run:
         scope = Scope(
             options.settings, self._base.commit, self._now, options.as_of, store.memory.bookmark(engine)
         )
+        self._progress("gather", 0, 1)
         gathered = gather_evidence(repository, self._github, sources.digests, scope)
         result.notes += gathered.warnings
         result.shared, result.pulls, result.documents = sources.shared, gathered.pulls, gathered.notes
-        result.had_sources = bool(
-            result.collected.sessions or sources.shared or gathered.evidence or self._github
-        )
         stored = store.memory.batches()
-        if not (result.had_sources or open_batch(stored)):
+        if not (
+            sources.digests or self._github or gathered.notes or store.memory.lessons() or open_batch(stored)
+        ):
             return
 
         files = Files(repository, self._base.commit)

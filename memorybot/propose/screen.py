@@ -115,7 +115,7 @@ def _is_founded(lesson: Lesson) -> bool:
 
 def _seen_twice(lesson: Lesson, after: datetime | None = None) -> bool:
     origins = (quote.origin for quote in lesson.quotes)
-    seen = sorted((each.at, each.sighting) for each in origins if after is None or each.at > after)
+    seen = sorted((each.at, each.counts_as) for each in origins if after is None or each.at > after)
     return any(one != other and then - first <= _WINDOW for (first, one), (then, other) in pairwise(seen))
 
 

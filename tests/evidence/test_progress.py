@@ -14,6 +14,7 @@ from tests.support.evidence import (
     with_writers,
 )
 from tests.support.fake_github.clock import now, stamp
+from tests.support.memory_pr import runner
 from tests.support.project import drops, texts
 
 
@@ -34,7 +35,7 @@ def reviews_read(github):
     return [int(each.path.split("/")[-2]) for each in github.requests if each.path.endswith("/reviews")]
 
 
-def test_a_week_of_200_pull_requests_takes_under_270_requests(project, github):
+def test_a_week_of_200_pull_requests_takes_the_job_under_300_requests(project, github):
     reviewers = [f"reviewer-{number}" for number in range(25)]
     with_writers(github, *reviewers)
     merged(github, 7, open_for=900)
@@ -47,12 +48,14 @@ def test_a_week_of_200_pull_requests_takes_under_270_requests(project, github):
             dated(github, say(f"The case numbered {number} reads well.", reviewers[number % 25]), age)
     github.pull(1)["updated_at"] = stamp(now(7))
     dated(github, github.review("Never use `var` in this repo.", reviewers[0]), 0.3)
-    result = project.run()
+    github.requires_signatures = True
+    pulled(project).cli("sync")
+    result = project.run("--publish", "--job")
     assert (texts(result), result["warnings"]) == ([STANDING_RULE, "Never use `var`."], [])
-    assert len(github.requests) < 270
+    assert len(github.requests) < 300
     github.requests.clear()
-    project.run()
-    assert len(github.requests) <= 5
+    runner(github).run("--publish", "--job")
+    assert len(github.requests) <= 12
 
 
 def test_more_than_200_are_read_oldest_first_and_the_first_run_has_30_days(project, github):

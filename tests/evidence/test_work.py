@@ -59,6 +59,14 @@ def test_a_pull_request_is_joined_by_its_address_in_this_repository_only(project
     assert texts(project.run()) == [CORRECTION_RULE]
 
 
+def test_a_digest_that_comes_after_its_pull_request_was_read_is_no_second_sighting(project, github):
+    github.merged_pull("Add a page")
+    github.review_comment(CORRECTION)
+    project.run()
+    session_for(project, address(github, 1))
+    assert drops(project.run()) == [("waiting", CORRECTION_RULE)]
+
+
 def test_a_squash_joins_a_session_whose_commit_it_lists(project, github):
     project.git("switch", "-qc", "mine")
     committing_session(project, "the pear trees")
@@ -78,11 +86,11 @@ def test_late_and_several_sessions_are_one_sighting_even_after_their_digests_are
     second = gathered(project, first.bookmark)
     origins = [item.origin for item in (*first.evidence, *second.evidence)]
     assert len({origin.sighting for origin in origins}) == 3
-    assert {second.current(origin).sighting for origin in origins} == {min(each.id for each in sessions)}
+    assert {second.work.current(origin).sighting for origin in origins} == {min(each.id for each in sessions)}
     assert not any(each.id in second.bookmark for each in sessions)
     project.sql("DELETE FROM sessions")
     third = gathered(project, second.bookmark)
-    assert {third.current(origin).sighting for origin in origins} == {"pull:1"}
+    assert {third.work.current(origin).sighting for origin in origins} == {"pull:1"}
 
 
 def test_work_that_was_closed_unmerged_is_dropped_until_it_is_reopened(project, github):
