@@ -10,6 +10,7 @@ from tests.support.evidence import (
     dated,
     day,
     gathered,
+    pulled,
     sources,
     with_writers,
 )
