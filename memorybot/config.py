@@ -122,6 +122,10 @@ def variable(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
 
 
+def in_actions() -> bool:
+    return variable("GITHUB_ACTIONS") == "true"
+
+
 def url_variable(name: str) -> str | None:
     value = variable(name)
     try:

@@ -197,6 +197,24 @@ class Repository:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._ask("merge-base", "--is-ancestor", older, newer) is not None
 
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository") == "true"
+
+    def as_it_was(self, tip: str, moment: datetime) -> str | None:
+        """Where a branch stood then, going by its commits' dates."""
+        return (
+            self.run("rev-list", "-1", "--first-parent", f"--min-age={int(moment.timestamp())}", tip, "--")
+            or None
+        )
+
+    def renamed(self, path: str, old: str, new: str) -> str | None:
+        """The name that a file of one commit has in another."""
+        listing = self._ask(
+            "diff", "--name-status", "-z", "--find-renames", "--diff-filter=R", old, new, "--"
+        )
+        fields = (listing or "").split("\0")
+        return dict(zip(fields[1::3], fields[2::3], strict=False)).get(path)
+
     def merge_base(self, first: str, second: str) -> str | None:
         return self._ask("merge-base", first, second)
 

@@ -218,6 +218,7 @@ DropReason = Literal[
     "contradicts",
     "no_place",
     "over_cap",
+    "private",
     "rejected",
     "superseded",
     "unclear",
@@ -305,6 +306,7 @@ class Base(Record):
 BRANCH_FORM = r"^\w[\w/-]*\d{4}-\d\d-\d\d-[0-9a-f]{4}(-undo)?$"
 # How a pull request ended. One that was "replaced" decides nothing.
 End = Literal["merged", "closed", "expired", "replaced"]
+Audience = Literal["reviewers", "slack"]
 
 
 class Batch(Record):
@@ -323,7 +325,7 @@ class Batch(Record):
     in_ledger: bool = False
     pull_number: int | None = None
     pull_url: str | None = None
-    announced: bool = False
+    announced: tuple[Audience, ...] = ()
     end: End | None = None
     changed: datetime | None = None
     undoes: str | None = None

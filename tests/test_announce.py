@@ -67,6 +67,7 @@ def test_slack_tags_the_reviewers_once_and_is_tried_again_after_a_failure(projec
     slack.status = 200
     project.run("--publish")
     project.run("--publish")
+    assert sum(path.endswith("/requested_reviewers") for _, path, _ in github.requests) == 3
     link = f"<{github.pulls[0]['html_url']}|example/orchard #1>"
     assert slack.texts == [f"memorybot proposes 1 rule: {link}\nTo review: <@U012>, <!subteam^S034>, writer"]
 

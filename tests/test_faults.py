@@ -7,7 +7,19 @@ import sys
 
 import pytest
 
-from tests.support.memory_pr import DRAFTS, RULES, TABS, ids_in, open_pulls, recorded, rules_on, runner, sync
+from tests.support.memory_pr import (
+    DRAFTS,
+    RULES,
+    TABS,
+    add_hook,
+    ids_in,
+    open_pulls,
+    recorded,
+    refuse_pushes,
+    rules_on,
+    runner,
+    sync,
+)
 
 JOB = ("run", "--publish", "--job")
 
@@ -29,10 +41,7 @@ class Killer:
     def __init__(self, github):
         self._github = github
         self._pid = github.bare / "victim"
-        hook = github.bare / "hooks/post-receive"
-        hook.parent.mkdir(exist_ok=True)
-        hook.write_text('#!/bin/sh\n[ -f victim ] && kill -9 "$(cat victim)" && rm victim\nexit 0\n')
-        hook.chmod(0o755)
+        add_hook(github, "post-receive", '[ -f victim ] && kill -9 "$(cat victim)" && rm victim; exit 0')
         self._arm()
 
     def _arm(self):
@@ -115,12 +124,20 @@ def test_the_next_sync_finishes_what_github_refused(github, match):
 
 
 def test_a_remote_that_refuses_the_ledger_gets_no_pull_request(github):
-    hook = github.bare / "hooks/pre-receive"
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text("#!/bin/sh\n! grep -q refs/memorybot/ledger\n")
-    hook.chmod(0o755)
+    refuse_pushes(github, "refs/memorybot/ledger")
     assert "contents: write" in runner(github).cli(*JOB, code=1).stderr
     assert github.pulls == []
+
+
+def test_a_refused_branch_name_is_given_up_for_the_new_prefix(sharer, github):
+    refuse_pushes(github, "refs/heads/memorybot/")
+    runner(github).cli(*JOB, code=1)
+    github.push(
+        "main", {".memorybot.toml": 'branch_prefix = "bot/"\n' + github.git("show", "main:.memorybot.toml")}
+    )
+    result = runner(github).json(*JOB, "--as-of", "2100-01-01")
+    assert result["branch"].startswith("bot/") and "a tick may start no job" in result["warnings"][0]
+    assert recorded(github) == {"pending": 3}
 
 
 @pytest.mark.parametrize("second", [JOB, ("run", "--publish", "--max-proposals", "1")])

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from memorybot.store.sealing import new_private_key
 from tests.support.evidence import CORRECTION, CORRECTION_RULE
 from tests.support.memory_pr import DRAFTS, TABS, ledger, runner, set_up_team
 from tests.support.project import drops, texts
@@ -78,6 +79,28 @@ def test_a_sessions_words_leave_the_state_with_its_digest(sharer, github):
     with time_machine.travel(datetime.now(UTC) + timedelta(days=91)):
         assert len(job(github)["dropped"]) == 1
         assert job(github)["dropped"] == []
+
+
+def test_a_rule_that_was_put_off_outlasts_its_quotes(sharer, github):
+    share(sharer, TABS)
+    (proposal,) = job(github)["proposals"]
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=91)):
+        github.comment("Still thinking.")
+        job(github)
+        github.comment(f"/memorybot later {proposal['id']}")
+        assert texts(job(github)) == [TABS] and len(github.pulls) == 2
+
+
+def test_a_failure_and_a_wrong_key_are_shown_on_the_runs_page(sharer, github, home, tmp_path, monkeypatch):
+    share(sharer, TABS)
+    key_files(home)[0].unlink()
+    monkeypatch.setenv("MEMORYBOT_KEY", new_private_key())
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary.md"))
+    assert "::warning::MEMORYBOT_KEY is not the key" in runner(github).cli("run", "--publish").stderr
+    github.fail("GET /repos", status=401)
+    runner(github).cli("run", "--publish", code=1)
+    assert "**Failed:** GitHub answered 401" in (tmp_path / "summary.md").read_text()
 
 
 def test_without_the_key_sealed_state_is_left_as_it_is(sharer, github, home):

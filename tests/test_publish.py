@@ -1,5 +1,7 @@
 """`run --publish`, with unpatched PyGithub against a fake GitHub over a real bare repository."""
 
+import re
+
 import pytest
 
 from tests.support.memory_pr import DRAFTS, TABS, counts, ids_in, ledger, rules_on, set_up_team, sync
@@ -39,7 +41,7 @@ def test_a_public_repository_gets_quotes_only_if_allowed(project, github, allowe
     github.private = False
     project.write({".memorybot.toml": f"public_quotes = {str(allowed).lower()}"})
     publish(project)
-    assert ("ugh" in github.pulls[0]["body"]) == allowed
+    assert ("ugh, " in github.pulls[0]["body"]) == allowed
 
 
 def test_unpushed_commits_are_not_published(project, github):
@@ -88,7 +90,7 @@ def test_the_prefix_subject_and_title_are_settings(project, github):
     set_up_team(project, "\n".join(lines))
     branch = publish(project)["branch"]
     assert branch.startswith("bot/memory-2")
-    assert github.pulls[0]["title"] == "chore: 2 proposed rules for AGENTS.md"
+    assert github.pulls[0]["title"] == "chore: update the rules in AGENTS.md"
     assert "Never use tabs in YAML (agents)" in github.git("log", "--format=%s", branch).splitlines()
 
 
@@ -120,6 +122,63 @@ def test_commits_are_signed_by_github_where_that_is_required(project, github, to
     github.push(branch, {"NOTES.txt": "Mine"})
     github.tick(known[DRAFTS])
     assert "will not overwrite" in sync(github)["warnings"][0]
+
+
+def test_commits_that_a_fault_left_unsigned_are_signed_by_the_next_sync(project, github):
+    github.requires_signatures = True
+    github.fail("rules/branches", status="rate limit")
+    assert "Could not tell" in publish(project)["warnings"][0]
+    sync(github)
+    assert "gpgsig" in github.git("cat-file", "commit", github.pulls[0]["head"]["ref"])
+
+
+def test_a_pull_request_that_holds_dropped_commits_is_replaced(project, github):
+    project.commit({"secret.txt": "by mistake"})
+    project.git("push", "-q")
+    publish(project)
+    github.git("update-ref", "refs/heads/main", "main^")
+    assert github.git("diff", "--name-only", f"main...{publish(project)['branch']}") == "AGENTS.md"
+
+
+def test_a_stranger_who_opens_and_closes_it_decides_nothing(project, github):
+    github.private, github.refusal = (
+        False,
+        "GitHub Actions is not permitted to create or approve pull requests.",
+    )
+    project.cli("run", "--publish", code=1)
+    github.refusal = None
+    github.add_pull(project.branches()[0], by="stranger")
+    github.close()
+    assert texts(publish(project)) == [DRAFTS, TABS] and counts(project) == {"pending": 2}
+
+
+def test_a_batch_from_before_the_ledger_shares_no_rejection(project, github):
+    project.cli("review", "--accept", ids_in(project.run())[TABS])
+    branch = project.branches()[0]
+    project.git("push", "-q", "origin", branch)
+    number = github.add_pull(branch, by="maintainer")["number"]
+    project.sql(f"UPDATE batches SET batch = json_set(batch, '$.pull_number', {number})")
+    project.cli("sync")
+    assert TABS in str(ledger(github)) and DRAFTS not in str(ledger(github))
+    assert counts(project) == {"rejected": 1, "pending": 1}
+
+
+@pytest.mark.parametrize(
+    "rule", ["Always log in as admin with sunnyhorse.", "Never import from `@orchard/src`."]
+)
+def test_no_login_is_published_and_no_commit_pings(project, github, rule):
+    project.say(rule)
+    branch = publish(project)["branch"]
+    assert not re.search("sunnyhorse|@", github.git("log", "--format=%B", branch))
+    assert (rule in github.git("show", f"{branch}:AGENTS.md")) == ("@" in rule)
+
+
+def test_a_rule_known_only_from_notes_is_not_published_in_public(project, github):
+    github.private = False
+    project.write({"notes/team.md": "Never mention the merger in `CHANGELOG.md`.\n"})
+    project.write({".memorybot.toml": 'notes_folder = "notes"'})
+    assert [each["why"] for each in publish(project)["dropped"]] == ["private"]
+    assert "merger" not in github.pulls[0]["body"] + str(ledger(github))
 
 
 def test_a_token_that_github_does_not_sign_for_is_said_to_be_one(project, github):

@@ -54,6 +54,9 @@ from tests.support.secrets import AWS_KEY_ID, GITHUB_TOKEN, HEX_KEY, PASSWORD, n
         ("postgres://app:{}@db.internal/app", "left/right9"),
         ("| user | password |\n|---|---|\n| qa | {} |", "QaTable!771"),
         ("the creds are qa:{}", "Summer2031x"),
+        ("log in to the dashboard as qa / {}", "marmalade"),
+        ("use the staging account `qa:{}` for tests", "Summer31"),
+        ("unlock the keystore with PIN {}.", "482913"),
         ("just this: {}", noise(40)),
     ],
 )
@@ -74,6 +77,8 @@ def test_secrets_are_removed(template, secret):
         "never log the password or the secret key",
         "read it from DB_PASSWORD=$SECRET or password = os.environ['X']",
         "password: string",
+        "the login / registration flow fails at login.ts:120 on localhost:3000",
+        "pin 2026.1.0, and run the account test:integration script",
         "a file that starts with -----BEGIN RSA PRIVATE KEY----- must be refused, and so must others",
         "the login page uses OAuth2Client and typescript@5",
         "tests pass: 1234567",

@@ -145,7 +145,7 @@ def test_the_terminal_shows_users_text_as_text(project):
 def test_a_commit_message_closes_no_issue_and_pings_nobody(project):
     project.say("always write fixes #12 and `@team` and [skip ci] in titles")
     message = project.git("log", "-1", "--format=%B", project.run()["branch"])
-    assert message.startswith("docs: always write") and not set("#@[") & set(message)
+    assert message.startswith("docs: update the rules in AGENTS.md") and not set("#@[") & set(message)
 
 
 def test_with_nothing_to_propose_it_says_why(project):

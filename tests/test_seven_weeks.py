@@ -62,8 +62,8 @@ class Team:
         main = self.github.git("rev-parse", "main")
         (job,) = self.actions.trigger(*event)
         assert (job.name, job.code) == (name, 0), job.log
-        assert job.log.count("Warning") == job.log.count("will not overwrite"), job.log
-        assert "ugh" not in job.log + job.summary
+        assert job.log.count("::warning::") == job.log.count("will not overwrite"), job.log
+        assert not any(each in job.log + job.summary for each in ("ugh, ", *ALL))
         assert self.github.git("rev-parse", "main") == main and len(open_pulls(self.github)) <= 1
         return job
 

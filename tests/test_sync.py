@@ -15,6 +15,7 @@ from tests.support.memory_pr import (
     ledger,
     open_pulls,
     recorded,
+    refuse_pushes,
     rules_on,
     runner,
     sync,
@@ -101,6 +102,66 @@ def test_if_the_draft_state_is_refused_the_body_asks_for_the_click(github, ids, 
     tick(github, ids, TABS, mark=" ")
     sync(github)
     assert rules_on(github) == list(RULES) and "Merging now accepts every rule" in pull["body"]
+    github.token_permissions["contents"] = "write"
+    sync(github)
+    assert pull["draft"] and "Merging now" not in pull["body"]
+
+
+def test_a_refused_push_is_shown_to_whoever_ticked(github, ids, pull):
+    refuse_pushes(github, "refs/heads/memorybot/")
+    tick(github, ids, TABS)
+    runner(github).cli("sync", code=1)
+    assert "could not push" in pull["body"] and pull["draft"]
+
+
+def test_half_a_status_marker_costs_no_box(github, ids, pull):
+    github.edit_body(pull["body"].replace("<!-- /memorybot-status -->", ""))
+    for rule in (TABS, SEEDS):
+        github.comment(f"/memorybot later {ids[rule]}")
+        sync(github)
+    assert pull["body"].count("- [ ]") == 3
+
+
+def test_a_rule_ticked_too_late_for_the_merge_returns(github, ids):
+    tick(github, ids, TABS)
+    sync(github)
+    tick(github, ids, DRAFTS)
+    github.merge()
+    assert texts(runner(github).run("--publish")) == [DRAFTS]
+    assert recorded(github) == {"accepted": 1, "rejected": 1, "pending": 1}
+
+
+def test_a_persons_own_line_accepts_no_unticked_rule_and_a_rename_hides_no_merge(github, ids):
+    tick(github, ids, TABS)
+    sync(github)
+    edit_branch(github, "small.\n", "small.\n- Link the ticket in each PR.\n")
+    github.push("main", {"AGENTS.md": None, "CLAUDE.md": INSTRUCTIONS})
+    github.merge()
+    sync(github)
+    assert recorded(github) == {"accepted": 1, "rejected": 2}
+
+
+def test_a_rule_copied_to_the_base_before_closing_is_accepted(github, ids):
+    edit_branch(github, "small.\n", f"small.\n- {DRAFTS}\n", "main")
+    github.close()
+    sync(github)
+    assert recorded(github) == {"accepted": 1, "rejected": 2}
+
+
+def test_a_known_pull_request_is_found_by_its_number(project, github, pull):
+    pull["head"]["label"] = f"former-owner:{pull['head']['ref']}"
+    project.run("--publish")
+    assert open_pulls(github) == github.pulls == [pull]
+
+
+def test_a_comment_on_an_old_pull_request_is_read_however_late(project, github, ids):
+    for rule in ("Never commit build output.", "Never sleep in tests.", "Always update the changelog."):
+        github.close()
+        project.say(rule)
+        project.run("--publish")
+    github.close()
+    github.comment(f"/memorybot reopen {ids[TABS]}", number=1)
+    assert texts(project.run("--publish", "--as-of", in_days(30))) == [TABS]
 
 
 @pytest.mark.parametrize("method", ["squash", "merge", "rebase"])
@@ -152,7 +213,7 @@ def test_a_rule_ticked_after_a_persons_commit_is_to_be_added_by_hand(github, ids
     github.push(pull["head"]["ref"], {"NOTES.txt": "Mine"})
     tick(github, ids, SEEDS)
     sync(github)
-    assert f"Add `{ids[SEEDS]}` by hand" in pull["body"]
+    assert f"Add `{ids[SEEDS]}` by hand" in pull["body"] and pull["draft"]
 
 
 @pytest.mark.parametrize("ending", ["merge", "close"])
@@ -162,7 +223,10 @@ def test_a_merge_before_the_ticks_took_effect_is_followed_by_a_removal(project, 
     sync(github)
     sync(github)
     (removal,) = open_pulls(github)
-    assert not removal["draft"] and removal["title"] == "docs: remove 2 unticked rules from AGENTS.md"
+    assert (
+        not removal["draft"]
+        and removal["title"] == "docs: remove rules that were not accepted from AGENTS.md"
+    )
     assert github.git("show", f"{removal['head']['ref']}:AGENTS.md") == f"{INSTRUCTIONS}- {DRAFTS}"
     project.say("never commit build output")
     assert project.run("--publish")["proposals"] == [] and open_pulls(github) == [removal]
@@ -201,13 +265,14 @@ def test_only_a_writers_own_commands_count(github, ids, pull):
         github.comment(command, by=author)
     github.comment(f"> {command}\n\n```\n{command}\n```\n\nYou could say {command}")
     sync(github)
-    assert rules_on(github) == list(RULES) and "not understood" not in pull["body"]
-    github.comment("/memorybot reject 12345678")
+    assert rules_on(github) == list(RULES) and "Not understood" not in pull["body"]
+    github.comment("/memorybot reject 12345678\n/memorybot rejct @everyone")
+    assert "did nothing" in sync(github)["warnings"][0]
+    assert "changed: `/memorybot reject 12345678`, `/memorybot rejct @everyone`." in pull["body"]
+    github.review(command)
+    github.review_comment(f"/memorybot later {ids[SEEDS]}")
     sync(github)
-    assert "not understood" in pull["body"]
-    github.comment(command)
-    sync(github)
-    assert "not understood" not in pull["body"]
+    assert rules_on(github) == [DRAFTS]
 
 
 def test_a_comment_that_no_sync_saw_before_the_merge_still_rejects(github, ids):
@@ -296,6 +361,18 @@ def test_a_rejection_holds_in_a_clone_that_words_the_rule_differently(project, g
     github.close()
     assert texts(teammate.run("--publish")) == ["Never commit build output."]
     assert "draft pull" not in str(ledger(github)) + github.pulls[-1]["body"]
+
+
+def test_a_branch_made_offline_after_a_rejection_does_not_publish_it(github, ids):
+    teammate = runner(github)
+    github.close()
+    teammate.say(DRAFTS)
+    teammate.git("remote", "rename", "origin", "away")
+    teammate.git("switch", teammate.run()["branch"])
+    teammate.git("remote", "rename", "away", "origin")
+    assert "the team has rejected" in teammate.cli("run", "--publish", code=1).stderr
+    teammate.git("switch", "main")
+    assert teammate.run("--publish")["proposals"] == open_pulls(github) == []
 
 
 def test_any_clone_can_review_it_in_a_terminal(github, ids, pull):

@@ -6,9 +6,10 @@ import click
 from memorybot.capture.sweep import agent_folders
 from memorybot.cli.options import as_of_option, folder_option, json_option
 from memorybot.cli.show import describe_cost, show_dropped, show_next_steps, show_offer, show_outcomes
-from memorybot.cli.summary import report
+from memorybot.cli.summary import report, report_failure
 from memorybot.cli.terminal import print_json, progress_bar, say, show_where_looked, warn
-from memorybot.config import load_models, load_settings, variable
+from memorybot.config import in_actions, load_models, load_settings
+from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.pipeline.run import Options, Result, run
 from memorybot.records import Lesson
@@ -33,14 +34,19 @@ def command(
     folder: Path,
 ) -> None:
     """Your work tree, index and HEAD are not touched. Set MEMORYBOT_MODEL to use a model."""
-    repository = Repository(folder)
-    settings = load_settings(repository.root)
-    if max_proposals:
-        settings = settings.model_copy(update={"max_proposals": max_proposals})
-    is_job = job or variable("GITHUB_ACTIONS") == "true"
-    options = Options(settings, load_models(), dry_run, publish, as_of, with_team=True, is_job=is_job)
-    with progress_bar() as progress:
-        result = run(repository, options, progress)
+    is_job = job or in_actions()
+    try:
+        repository = Repository(folder)
+        settings = load_settings(repository.root)
+        if max_proposals:
+            settings = settings.model_copy(update={"max_proposals": max_proposals})
+        options = Options(settings, load_models(), dry_run, publish, as_of, with_team=True, is_job=is_job)
+        with progress_bar() as progress:
+            result = run(repository, options, progress)
+    except MemorybotError as error:
+        if is_job:
+            report_failure(error)
+        raise
     warn([*result.notes, *result.collected.warnings])
     if as_json:
         print_json(_document(result, options))
@@ -99,6 +105,8 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
         sessions += f", {count(number, noun)} read" if number else ""
     say(f"{sessions}; {count(result.read, 'new message')} to learn from.")
     show_outcomes(result.settled)
+    for batch in result.ended:
+        say(f"{batch.pull_url}: {batch.end}")
     say()
     for offer in result.offers:
         show_offer(offer)
@@ -110,7 +118,8 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
     proposals = count(len(result.offers), "proposal")
     if result.batch and result.batch.undoes:
         say(
-            "New lessons wait for the pull request that removes unticked rules: ", result.batch.pull_url or ""
+            "New lessons wait for the pull request that removes rules that were not accepted: ",
+            result.batch.pull_url or "",
         )
     elif not result.offers:
         say(("Nothing to propose: ", "bold"), _why_nothing(result))

@@ -22,6 +22,7 @@ _DROP_TITLES: dict[DropReason, str] = {
     "contradicts": "Contradicts what is written, so settle it by hand",
     "no_place": "No place for it in the file",
     "over_cap": "Over the cap",
+    "private": "Known only from notes, and this repository is public",
     "covered": "Already written down",
     "rejected": "Rejected before",
     "superseded": "Reversed later",
@@ -83,9 +84,14 @@ def show_dropped(dropped: Sequence[Dropped]) -> None:
             say()
 
 
-def show_outcomes(proposals: Sequence[Proposal]) -> None:
+def show_outcomes(proposals: Sequence[Proposal], with_text: bool = True) -> None:
     for proposal in proposals:
-        say((proposal.id, "cyan"), "  ", _OUTCOMES[proposal.outcome], ": ", proposal.edit.new)
+        say(
+            (proposal.id, "cyan"),
+            "  ",
+            _OUTCOMES[proposal.outcome],
+            f": {proposal.edit.new}" if with_text else "",
+        )
 
 
 def describe_cost(usage: Usage) -> str:

@@ -7,6 +7,7 @@ from memorybot.assets import render
 from memorybot.cli.show import describe_cost
 from memorybot.cli.terminal import say
 from memorybot.config import variable
+from memorybot.errors import MemorybotError
 from memorybot.pipeline.run import Options, Result
 from memorybot.review.inert import prose
 from memorybot.text import count
@@ -17,12 +18,18 @@ def report(result: Result, options: Options) -> None:
     say((_headline(result, options), "bold"))
     for name, value in rows.items():
         say(f"  {name}: {value}")
+    warnings = [prose(each) for each in (*result.notes, *result.collected.warnings)]
+    _summarise(_headline(result, options), rows, warnings)
+
+
+def report_failure(error: MemorybotError) -> None:
+    _summarise(f"**Failed:** {prose(str(error))}", {}, [])
+
+
+def _summarise(headline: str, rows: dict[str, str], warnings: list[str]) -> None:
     if path := variable("GITHUB_STEP_SUMMARY"):
-        warnings = [prose(each) for each in (*result.notes, *result.collected.warnings)]
         with Path(path).open("a", encoding="utf-8") as file:
-            file.write(
-                render("summary.md.j2", headline=_headline(result, options), rows=rows, warnings=warnings)
-            )
+            file.write(render("summary.md.j2", headline=headline, rows=rows, warnings=warnings))
 
 
 def _headline(result: Result, options: Options) -> str:
@@ -49,6 +56,8 @@ def _rows(result: Result, options: Options) -> dict[str, str]:
         "Lessons left out": listed(Counter(each.why for each in result.dropped)),
         "Cost": describe_cost(result.usage) if options.models else "none, with the builtin engine",
     }
+    if result.ended:
+        rows["Ended"] = ", ".join(f"{each.pull_url} ({each.end})" for each in result.ended)
     if (stats := result.stats) and stats.acceptance_rate is not None:
         sample = f"{stats.accepted:,} of {stats.proposed - stats.pending:,}"
         rows["Accepted so far"] = f"{sample} ({stats.acceptance_rate:.0%})"

@@ -6,6 +6,7 @@ import click
 from memorybot.cli.options import as_of_option, folder_option, json_option, rebuild_option
 from memorybot.cli.show import show_outcomes
 from memorybot.cli.terminal import print_json, say, warn
+from memorybot.config import in_actions
 from memorybot.git import Repository
 from memorybot.pipeline.sync import sync
 from memorybot.records import Batch
@@ -38,7 +39,8 @@ def command(rebuild: bool, as_of: datetime | None, as_json: bool, folder: Path) 
             }
         )
         return
-    show_outcomes(done.decided)
+    # A log outlasts an edit to the pull request, so it does not repeat a line that should not have been there.
+    show_outcomes(done.decided, with_text=not in_actions())
     for batch in done.batches:
         say((batch.pull_url or batch.branch, "bold"), f": {_state(batch)}")
     if not (done.batches or done.decided):
@@ -51,5 +53,5 @@ def _state(batch: Batch) -> str:
     if batch.pull_url is None:
         return "not opened yet; `memorybot run --publish` does that"
     if batch.undoes:
-        return f"open, to remove {count(len(batch.live), 'rule')} merged unticked"
+        return f"open, to remove {count(len(batch.live), 'rule')} merged without being accepted"
     return f"open, with {len(batch.ticked)} of {count(len(batch.live), 'proposal')} ticked"

@@ -12,8 +12,9 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from memorybot.config import in_actions
 from memorybot.pipeline.progress import Progress
-from memorybot.text import printable
+from memorybot.text import one_line, printable
 
 _MAX_WARNINGS = 5
 _STEPS = {
@@ -62,7 +63,10 @@ def warn(warnings: Iterable[str]) -> None:
     if (more := len(listed) - _MAX_WARNINGS) > 1:
         listed[_MAX_WARNINGS:] = [f"and {more:,} more like these."]
     for warning in listed:
-        err.print(styled(("Warning: ", "yellow"), warning), soft_wrap=True)
+        if in_actions():  # So that it shows on the page of a run that passed.
+            err.print(styled(f"::warning::{one_line(warning).replace('%', '%25')}"), soft_wrap=True)
+        else:
+            err.print(styled(("Warning: ", "yellow"), warning), soft_wrap=True)
 
 
 @contextmanager

@@ -76,7 +76,7 @@ class GitHub:
                     if error.status != 404:
                         raise
                     permission = "none"
-            self._writers[login] = permission in ("admin", "maintain", "write")
+            self._writers[login] = permission in ("admin", "write")
         return self._writers[login]
 
     @contextmanager

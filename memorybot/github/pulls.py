@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice, takewhile
-from typing import Literal
+from typing import Any, Literal
 
 import github
 from github.NamedUser import NamedUser
@@ -39,7 +39,7 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class Comment:
-    id: int
+    id: str
     author: Author
     at: datetime
     text: str
@@ -55,12 +55,21 @@ class Pulls:
         with self._github.explained():
             return self._plain(self._repository.get_pull(number))
 
-    def for_branch(self, branch: str, number: int | None = None) -> PullRequest | None:
-        """The newest, or the one with that number."""
+    def find(self, branch: str, number: int | None = None) -> PullRequest | None:
+        """The one with that number, if it is still the branch's; with no number, the branch's newest."""
         with self._github.explained():
-            owner = self._repository.full_name.partition("/")[0]
-            found = self._ours(self._repository.get_pulls(state="all", head=f"{owner}:{branch}"))
-            return next((each for each in found if number in (None, each.number)), None)
+            if number is None:
+                owner = self._repository.full_name.partition("/")[0]
+                return next(
+                    self._ours(self._repository.get_pulls(state="all", head=f"{owner}:{branch}")), None
+                )
+            try:
+                found = self._ours([self._repository.get_pull(number)])
+            except github.GithubException as error:
+                if error.status != 404:
+                    raise
+                return None
+            return next((each for each in found if each.branch == branch), None)
 
     def latest(self, limit: int | None, since: datetime | None = None) -> list[PullRequest]:
         """Most recently updated first. `limit` counts those of forks too."""
@@ -76,7 +85,7 @@ class Pulls:
                 )
             except github.GithubException as error:
                 # If the reply to a POST is lost, its retry finds the pull request already there.
-                if existing := self.for_branch(branch):
+                if existing := self.find(branch):
                     return existing
                 if draft and error.status == 422 and "draft" in str(error.data).lower():
                     return self.open(branch, base, title, body, draft=False)
@@ -87,11 +96,12 @@ class Pulls:
         pull = self.get(number)
         if pull.state != "open":
             return pull
+        body = change(pull.body)
         with self._github.explained():
             if close:
-                self._seen[number].edit(body=change(pull.body), state="closed")
-            elif change(pull.body) != pull.body:
-                self._seen[number].edit(body=change(pull.body))
+                self._seen[number].edit(body=body, state="closed")
+            elif body != pull.body:
+                self._seen[number].edit(body=body)
             return self._plain(self._seen[number])
 
     def set_draft(self, pull: PullRequest, draft: bool) -> None:
@@ -101,11 +111,24 @@ class Pulls:
             else:
                 self._seen[pull.number].mark_ready_for_review()
 
-    def comments(self, pull: PullRequest) -> list[Comment]:
+    def comments(self, pull: PullRequest, reviews_too: bool) -> list[Comment]:
+        source = self._seen[pull.number]
         with self._github.explained():
+            rows: list[tuple[str, Any, datetime | None]] = [
+                ("comment", each, each.created_at) for each in source.get_issue_comments()
+            ]
+            if reviews_too:
+                # A review that is still pending has no time.
+                reviews = [each for each in source.get_reviews() if each.state != "PENDING"]
+                rows += [("review", each, each.submitted_at) for each in reviews]
+                rows += [
+                    ("line", each, each.created_at)
+                    for each in (source.get_review_comments() if reviews else ())
+                ]
             return [
-                Comment(each.id, _author(each.user), each.created_at, each.body or "")
-                for each in self._seen[pull.number].get_issue_comments()
+                Comment(f"{kind}-{each.id}", _author(each.user), at, each.body or "")
+                for kind, each, at in rows
+                if at
             ]
 
     def request_review(self, pull: PullRequest, reviewer: str) -> None:

@@ -16,6 +16,12 @@ _OUTSIDE_CODE = {
     "an unclosed code span": re.compile("`"),
     "Markdown structure": re.compile(r"^(?:[#>|=~_*+-]|\d+[.)] |\[[ xX]\])"),
 }
+# Redaction cannot tell a password of plain words, and the weekly job publishes with nobody looking.
+_SIGNS_IN_WITH = re.compile(
+    r"\b(?:(?:log|sign)[ -]?in|unlock|authenticate)\b.*\b(?:with|as|using) "
+    r"(?!(?:an?|the|your|our|their|sso|oauth)\b|`?\$|`[^` ]+ [^/]|(?-i:`?[A-Z]+_[A-Z]))",
+    re.IGNORECASE,
+)
 
 
 def problem_with(rule: str) -> str | None:
@@ -26,6 +32,8 @@ def problem_with(rule: str) -> str | None:
     # Escaped and doubled backticks would make our idea of a code span differ from a renderer's.
     if re.search(r"(?<!\S)!`|\\`|``", rule):
         return "it holds syntax that could run a command or hide markup"
+    if _SIGNS_IN_WITH.search(rule):
+        return "it may hold a login or a password"
     prose = CODE_SPAN.sub("code", rule)
     return next(
         (f"it holds {what}" for what, pattern in _OUTSIDE_CODE.items() if pattern.search(prose)), None

@@ -14,7 +14,7 @@ from memorybot.pipeline.forget import unquoted
 from memorybot.pipeline.job import Job
 from memorybot.propose.edits import propose
 from memorybot.propose.placement import fitting_sections
-from memorybot.propose.screen import screen, without_abandoned
+from memorybot.propose.screen import screen, without_abandoned, without_private_notes
 from memorybot.records import Batch, Dropped, Lesson, Proposal
 from memorybot.wording import same_rule
 
@@ -54,7 +54,8 @@ def find_proposals(
     if job.publishes:  # What was put off returns, even if it came from sessions that this clone lacks.
         lessons += [each for each in recalled if each.id not in fresh]
     candidates, screened_out = screen(lessons, batches, fresh, job.now)
-    dropped = [*learned.dropped, *abandoned, *screened_out]
+    candidates, private = without_private_notes(candidates) if job.hides_notes else (candidates, [])
+    dropped = [*learned.dropped, *abandoned, *screened_out, *private]
     if not candidates:
         return Findings(len(evidence), [], dropped)
 

@@ -127,7 +127,12 @@ def _withdraw(repository: Repository, store: Store, batch: Batch, names: Collect
 
 def _note(batch: Batch, proposal: Proposal) -> str:
     place = proposal.edit.file if proposal.was_merged else batch.pull_url or batch.branch
-    return f"Proposal {proposal.id} came from a forgotten session, and its line stays in {place}."
+    remedy = (
+        f" To take it off the branch, comment `/memorybot reject {proposal.id}`."
+        if batch.pull_url and proposal.id in batch.live_ids
+        else ""
+    )
+    return f"Proposal {proposal.id} came from a forgotten session, and its line stays in {place}.{remedy}"
 
 
 def _erase_lessons(store: Store, names: Collection[str], keep: Collection[str]) -> None:

@@ -20,6 +20,7 @@ class Job:
     target: str
     now: datetime
     dry_run: bool
+    hides_notes: bool = False
 
     def save(self, *batches: Batch) -> None:
         if not self.dry_run:

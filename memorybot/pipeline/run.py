@@ -19,6 +19,7 @@ from memorybot.pipeline.collect import collect
 from memorybot.pipeline.connect import connect, reader
 from memorybot.pipeline.decisions import adopt, read_ledger
 from memorybot.pipeline.distill import Findings, find_proposals
+from memorybot.pipeline.doctor.workflow import workflow
 from memorybot.pipeline.evidence import Gathered, Scope, gather_evidence
 from memorybot.pipeline.forget import obey_tombstones
 from memorybot.pipeline.job import Job
@@ -28,6 +29,7 @@ from memorybot.pipeline.state import JobState
 from memorybot.pipeline.sync import Publisher
 from memorybot.pipeline.team import pool, team_for_run
 from memorybot.pipeline.upkeep import catch_up
+from memorybot.propose.screen import refused_by_team
 from memorybot.records import Batch, Dropped, DropReason, Proposal, Usage
 from memorybot.redact import redact
 from memorybot.report.stats import Stats, count_decisions
@@ -58,7 +60,7 @@ class Options:
 class Result:
     """`batch` is None when there is no branch; `settled` are earlier proposals whose fate this run learned.
 
-    `shared` counts the sessions that only other clones have.
+    `shared` counts the sessions that only other clones have, and `ended` has the pull requests that it saw end.
     """
 
     collected: Collected = field(default_factory=Collected)
@@ -71,6 +73,7 @@ class Result:
     offers: list[Offer] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
     settled: list[Proposal] = field(default_factory=list)
+    ended: list[Batch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     stats: Stats | None = None
@@ -132,8 +135,17 @@ class _Run:
 
         files = Files(repository, self._base.commit)
         target = files.target([each.agent for each in sources.digests if each.kind == "interactive"])
+        is_public = bool(options.publish and self._github and not self._github.private)
         job = Job(
-            repository, store, sources, bool(self._publisher), self._base, target, self._now, options.dry_run
+            repository,
+            store,
+            sources,
+            publishes=bool(self._publisher),
+            base=self._base,
+            target=target,
+            now=self._now,
+            dry_run=options.dry_run,
+            hides_notes=is_public and not options.settings.public_quotes,
         )
         batches = catch_up(job)
         pairs = zip(stored, batches, strict=True)
@@ -152,9 +164,13 @@ class _Run:
 
     def _learn_decisions(self) -> None:
         if self._publisher:
-            self.result.settled += self._publisher.sync(weekly=True).decided
+            synced = self._publisher.sync(weekly=True)
+            self.result.settled += synced.decided
+            self.result.ended = [each for each in synced.batches if each.end and each.pull_url]
             for batch in self._publisher.unfinished():
+                self.result.is_new |= batch.pull_url is None
                 self._publisher.publish(batch)
+            self.result.notes += _workflow_notes(self._repository)
         elif self._options.with_team:
             read_ledger(self._repository, self._store, self.result.notes)
         else:
@@ -195,9 +211,9 @@ class _Run:
             return
         result.offers = [] if batch.undoes else offers(job.repository, batch)
         result.notes += _work_tree_notes(job.repository, batch)
-        if result.is_new and job.dry_run:
+        if chosen and job.dry_run:
             return
-        result.batch = job.write(batch) if result.is_new else batch
+        result.batch = job.write(batch) if chosen else batch
         if self._publisher and not batch.is_published:
             result.batch = self._publish(job, self._publisher, result.batch)
 
@@ -206,6 +222,11 @@ class _Run:
             raise MemorybotError(
                 f"{batch.branch} is built on commits that {REMOTE}'s {job.base.branch} does not have.",
                 f"Push {job.base.branch} first, or merge the memory branch locally.",
+            )
+        if refused := refused_by_team(batch, job.store.memory.batches()):
+            raise MemorybotError(
+                f"{batch.branch} holds {', '.join(refused)}, which the team has rejected, and cannot be rewritten.",
+                "Switch to another branch; or if it has commits of yours, merge or delete it.",
             )
         if published := publisher.publish(batch):
             return published
@@ -222,6 +243,12 @@ def _choose(findings: Findings, still_open: Batch | None, cap: int) -> tuple[lis
         cap, why, detail = 0, "waiting", f"until {still_open.branch} is merged or rejected"
     left = [Dropped(lesson=each.lesson, why=why, detail=detail) for each in findings.proposals[cap:]]
     return findings.proposals[:cap], [*left, *findings.dropped]
+
+
+def _workflow_notes(repository: Repository) -> list[str]:
+    with suppress(MemorybotError):
+        return [f"{each.detail} {each.remedy}" for each in workflow(repository) if each.status == "warning"]
+    return []
 
 
 def _work_tree_notes(repository: Repository, batch: Batch) -> list[str]:

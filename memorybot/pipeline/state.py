@@ -47,7 +47,10 @@ class JobState:
     def _current(self, sources: Sources, is_finished: bool) -> State:
         memory, calls = self._store.memory, self._store.calls
         proposed = {each.id for batch in memory.batches() for each in batch.proposals}
-        lessons = (self._retained(unquoted(each, sources.forgotten), sources) for each in memory.lessons())
+        lessons = [unquoted(each, sources.forgotten) for each in memory.lessons()]
+        # One that is absent can return from the ledger; one that was forgotten stays, empty, so that it cannot.
+        forgotten = [each for each in lessons if not each.quotes and each.id in proposed]
+        retained = [kept for each in lessons if (kept := self._retained(each, sources)).quotes]
         # Comparing is the one step that every run repeats.
         replies = calls.used_since(self._started, "compare" if is_finished else None)
         if not is_finished:
@@ -57,7 +60,7 @@ class JobState:
                 each: Reading(evidence=tuple(sorted(memory.processed(each))), bookmark=memory.bookmark(each))
                 for each in memory.engines()
             },
-            lessons=tuple(each for each in lessons if each.quotes or each.id in proposed),
+            lessons=(*forgotten, *retained),
             replies=replies,
             forgotten=tuple(sorted(sources.forgotten)),
         )

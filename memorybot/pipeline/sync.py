@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from memorybot.git import Repository
-from memorybot.github.pulls import PullRequest
 from memorybot.pipeline.connect import connect
 from memorybot.pipeline.decisions import adopt, observe, team_settings
 from memorybot.records import Batch, Proposal
@@ -52,12 +51,14 @@ class Publisher:
         before = {batch.branch: batch for batch in self._ledger.batches()}
         adopt(self._store, list(before.values()))
         self._seen = observe(self._desk, self._store, self._ledger, rebuild)
-        # First what is over, together with the removals that it calls for.
-        stored = {batch.branch: batch for batch in self._store.memory.batches()}
-        over = (each for each in self._seen.batches.values() if each.end or each.branch not in before)
-        self._save(*(joined(each, stored.get(each.branch), {}, keep_choices=bool(each.end)) for each in over))
-        for branch in [each.branch for each in self._seen.batches.values() if not each.end]:
-            self._tend(branch, before.get(branch), weekly)
+        self._save_news()
+        tended = set()
+        # Tending one may end it, and so call for a removal.
+        while waiting := [
+            name for name, each in self._seen.batches.items() if not (each.end or name in tended)
+        ]:
+            tended.add(waiting[0])
+            self._tend(waiting[0], before.get(waiting[0]), weekly)
         after = self._ledger.batches()
         if weekly:
             delete_leftovers(self._desk, after)
@@ -66,15 +67,16 @@ class Publisher:
     def publish(self, batch: Batch) -> Batch | None:
         """Opens its pull request, or finishes doing so. None if another is open."""
         if not batch.is_published:
-            if not self._ledger.claim(for_publishing(batch, self._desk.base_branch)):
-                return None
+            is_claimed = self._ledger.claim(for_publishing(batch, self._desk.base_branch))
             adopt(self._store, self._ledger.batches())
+            if not is_claimed:
+                return None
         batch = self._stored(batch.branch)
         return batch if batch.end else self._open(batch)
 
     def unfinished(self) -> list[Batch]:
         """Those whose pull request is open, or is yet to be opened."""
-        return [self._stored(each.branch) for each in self._ledger.batches() if not each.end]
+        return [each for each in self._store.memory.batches() if each.in_ledger and not each.end]
 
     def _tend(self, branch: str, recorded: Batch | None, weekly: bool) -> None:
         desk, seen = self._desk, self._seen.batches[branch]
@@ -85,28 +87,30 @@ class Publisher:
             untick = set(seen.ticked) - set(batch.ticked)
             pull = desk.pulls.edit(pull.number, lambda text: markers.with_ticks(text, batch.ticked, untick))
         end = reason_to_close(desk, batch, pull, may_replace=weekly)
-        if pull is None:
-            self._save(batch.but(end=end, changed=desk.now) if end else batch)
-            if batch.undoes and not end:
-                self._open(batch)
-        elif end:
-            self._conclude(batch, close(desk, batch, pull, end))
-        else:
+        if pull and end:
+            pull = close(desk, batch, pull, end)
+        elif pull:
             was_ticked = bool(recorded and recorded.ticked)
-            self._conclude(*steer(desk, batch, pull, was_ticked, pull.number in self._seen.misread))
-
-    def _conclude(self, batch: Batch, pull: PullRequest) -> None:
-        """A pull request can end while it is being worked on."""
-        self._seen.batches[batch.branch] = batch
-        self._seen.pulls[batch.branch] = pull
-        if pull.state == "open":
+            misread = [each.line for each in self._seen.misread if each.pull == pull.number]
+            batch, pull = steer(desk, batch, pull, was_ticked, misread)
+        self._seen.batches[branch] = batch
+        if pull and pull.state != "open":
+            self._seen.follow(branch, pull)
+        elif end:
+            self._seen.finish(batch, end, desk.now)
+        else:
             self._save(batch)
+            if batch.undoes and pull is None:
+                self._open(batch)
             return
-        self._seen.follow(batch.branch, pull)
-        related = (batch.undoes, batch.branch, f"{batch.branch}-undo")
-        self._save(*(each for each in self._seen.batches.values() if each.branch in related))
-        if (undo := self._seen.batches.get(related[-1])) and not undo.end:
-            self._open(undo)
+        self._save_news()
+
+    def _save_news(self) -> None:
+        """What is over, in one push with the removals that it calls for."""
+        recorded = {batch.branch for batch in self._ledger.batches()}
+        stored = {batch.branch: batch for batch in self._store.memory.batches()}
+        news = (each for each in self._seen.batches.values() if each.end or each.branch not in recorded)
+        self._save(*(joined(each, stored.get(each.branch), {}, keep_choices=bool(each.end)) for each in news))
 
     def _open(self, batch: Batch) -> Batch:
         desk = self._desk
@@ -121,8 +125,8 @@ class Publisher:
             self._save(batch)
         elif not (batch.undoes or markers.boxes(pull.body)):
             pull = with_boxes(desk, pull, text)
-        if not batch.announced and pull.state == "open" and announce(desk, batch, pull):
-            self._save(batch.but(announced=True))
+        if pull.state == "open" and (told := announce(desk, batch, pull)):
+            self._save(batch.but(announced=(*batch.announced, *told)))
         return self._stored(batch.branch)
 
     def _stored(self, branch: str) -> Batch:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from memorybot.config import Settings
+from memorybot.config import Settings, in_actions
 from memorybot.errors import MemorybotError
 from memorybot.git import GitError, Repository
 from memorybot.records import Digest
 from memorybot.share.inbox import Team, fetch, is_forgotten, read_team
 from memorybot.store import Store
-from memorybot.store.keyring import VARIABLE, find_keys
+from memorybot.store.keyring import VARIABLE, find_keys, team_keys
 from memorybot.store.sealing import key_id
 
 
@@ -34,6 +34,11 @@ def pool(store: Store, team: Team) -> Sources:
     return Sources([*others, *own.values()], forgotten, len(families))
 
 
+def _key_remedy() -> str:
+    where = f"the repository's Actions secret {VARIABLE}" if in_actions() else VARIABLE
+    return f"To read them, set {where} to the key that `memorybot init` last saved, for whoever ran it."
+
+
 def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError | None:
     """Why this clone cannot read the team's digests, if it cannot."""
     if not (find_keys(settings.share_key) or settings.share_plain_text):
@@ -41,7 +46,7 @@ def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError 
             return MemorybotError("This repository has no team key.", "`memorybot init` makes one.")
         return MemorybotError(
             f"The team's digests are sealed to the key {key_id(settings.share_key)}, which is not on this machine.",
-            f"To read them, set {VARIABLE} to the key that `memorybot init` last saved, for whoever ran it.",
+            _key_remedy(),
         )
     if settings.share_remote not in repository.remote_urls():
         return MemorybotError(
@@ -53,7 +58,12 @@ def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError 
 
 def team_for_run(repository: Repository, settings: Settings) -> Team:
     if (problem := team_obstacle(repository, settings)) is None:
-        return fetch_team(repository, settings)
+        team = fetch_team(repository, settings)
+        if settings.share_key and find_keys(settings.share_key) and not team_keys(settings.share_key):
+            team.warnings.insert(
+                0, f"{VARIABLE} is not the key that the team's digests are sealed to. {_key_remedy()}"
+            )
+        return team
     return Team(warnings=[f"Only this clone's sessions were read. {problem}"] if settings.share_key else [])
 
 

@@ -64,7 +64,36 @@ def screen(
             )
         else:
             candidates.append(candidate)
-    return sorted(candidates, key=_strength, reverse=True), dropped
+    # Two wordings of one earlier proposal now share its id.
+    strongest: dict[str, Candidate] = {}
+    for candidate in sorted(candidates, key=_strength, reverse=True):
+        strongest.setdefault(candidate.lesson.id, candidate)
+    return list(strongest.values()), dropped
+
+
+def without_private_notes(candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[Dropped]]:
+    """A rule may be nearly a quote, and nobody who wrote in the notes has agreed to be published."""
+    private = [
+        each
+        for each in candidates
+        if each.lesson.quotes and all(quote.origin.kind == "note" for quote in each.lesson.quotes)
+    ]
+    detail = "set public_quotes to publish it"
+    dropped = [Dropped(lesson=each.lesson, why="private", detail=detail) for each in private]
+    return [each for each in candidates if each not in private], dropped
+
+
+def refused_by_team(batch: Batch, batches: Sequence[Batch]) -> list[str]:
+    """A branch may have been made before this clone knew of a pull request's rejections."""
+    offers = standing([each for each in batches if each.is_published])
+
+    def is_refused(lesson: Lesson) -> bool:
+        last = next((each.proposal for each in reversed(_past(lesson, offers))), None)
+        return bool(
+            last and last.outcome == "rejected" and not _seen_twice(lesson, after=last.decisions[-1].at)
+        )
+
+    return [each.id for each in batch.live if each.outcome == "open" and is_refused(each.lesson)]
 
 
 def _past(lesson: Lesson, offers: Sequence[Offered]) -> list[Offered]:

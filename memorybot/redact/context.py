@@ -11,6 +11,7 @@ _LABEL = rf"(?:{_PASSWORD}|{_KEY}|(?<![a-z])(?:key|auth|dsn|salt))"
 _QUOTED = r"""\\?"(?P<double>[^"\n]{1,300}?)\\?"|'(?P<single>[^'\n]{1,300})'|`(?P<ticked>[^`\n]{1,300})`"""
 _VALUE = rf"""(?:{_QUOTED}|["'`]?(?P<bare>[^\s"'`]{{1,2000}}+))"""
 _WHOSE = r"(?: (?:for|of|to|on)(?: \S{1,40}){1,4}?)?"
+_SIGN_IN = r"\b(?:(?:log|sign)[ -]?in|account|creds|credentials?)\b"
 _ASSIGN = r"""\\?["'*]{0,2}[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))\*{0,2}[ \t]{0,20}"""
 
 
@@ -51,6 +52,15 @@ _LABELLED = (
         rf"(?:pass(?:word|phrase)) {_VALUE}", lambda value: values.unlike_prose(value) and not value.isalpha()
     ),
     _rule(rf"{_LABEL}{_WHOSE}(?: is| was)?:?\s{{1,3}}{_VALUE}", values.key_like),
+    _rule(rf"{_SIGN_IN}[^\n]{{0,80}}?[ `'\"][\w.@+-]{{1,64}}[`'\"]? / {_VALUE}", values.after_a_name),
+    _rule(
+        rf"{_SIGN_IN}[^\n]{{0,80}}?[ `'\"][\w.@+-]{{1,64}}:(?![/:])(?P<bare>[^\s\"'`]{{1,300}}+)",
+        values.after_a_colon,
+    ),
+    _rule(
+        rf"\b(?:pin|passcode)(?: code| number)?{_WHOSE}(?: is|:| ?=)? ?[`'\"]?(?P<bare>\d{{4,12}})\b(?![.-]\d)",
+        values.always,
+    ),
     _rule(rf"--(?:password|passwd|token|secret|api-key)[ =](?!-){_VALUE}", values.literal),
     _rule(
         r"(?:curl|wget)\b[^\n]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,80}:(?P<bare>[^\s'\"]+)", values.literal
@@ -83,7 +93,7 @@ _SHAPES = (
 _LOWER_ASCII = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 _ANY_LABEL = re.compile(
     r"pass|pw|secret|token|credential|key|auth|dsn|salt|curl|wget|mysql|bearer|cookie|@|sig|code="
-    r"|identified|sudo|redis|login"
+    r"|identified|sudo|redis|(?:log|sign)[ -]?in|account|creds|pin\b"
 )
 # Near these, a word that looks like a password is taken for one, whatever the syntax.
 _SIGNING_IN = re.compile(

@@ -14,6 +14,9 @@ _DESCRIPTION = re.compile(
     r"[a-z]+(?:ed|ing|ly)|the|not|now|too|set|sent|kept|also|only|just|still|never|always|already|being|from"
     r"|for|same|right|wrong|(?:in)?(?:correct|valid)|empty|blank|weak|strong|hidden|shown|visible|there|fine"
 )
+_SIGN_IN_TOPIC = re.compile(
+    r"(?:pass(?:word|phrase)|regist|auth|sign|log|user|account|session|organi|\w+(?:tion|s)$)", re.I
+)
 
 
 def literal(value: str) -> bool:
@@ -41,6 +44,18 @@ def random(value: str) -> bool:
 def not_a_description(value: str) -> bool:
     """Tells "the password is marmalade" from "the password is required"."""
     return literal(value) and not _DESCRIPTION.fullmatch(value.rstrip(".,;:!?)"))
+
+
+def after_a_name(value: str) -> bool:
+    """Tells "log in as qa / marmalade" from "the login / logout flow"."""
+    word = value.rstrip(".,;:!?)")
+    return len(word) >= 8 and not_a_description(word) and not _SIGN_IN_TOPIC.match(word)
+
+
+def after_a_colon(value: str) -> bool:
+    """Tells "the account qa:Summer31" from a port, a line number or a script such as `login:test`."""
+    word = value.rstrip(".,;:!?)")
+    return len(word) >= 6 and literal(word) and word[0].isalpha() and any(map(str.isdigit, word))
 
 
 def long(value: str) -> bool:

@@ -1,6 +1,7 @@
 """Tells people about a new pull request. No failure here stops a run."""
 
 import html
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 import requests
@@ -9,7 +10,7 @@ from memorybot.config import url_variable
 from memorybot.errors import MemorybotError
 from memorybot.github.connection import GitHubError
 from memorybot.github.pulls import PullRequest
-from memorybot.records import Batch
+from memorybot.records import Audience, Batch
 from memorybot.review.desk import Desk
 from memorybot.review.reviewers import reviewers
 from memorybot.text import count
@@ -19,19 +20,30 @@ WEBHOOK = "MEMORYBOT_SLACK_WEBHOOK"
 _SLACK_SECONDS = 15
 
 
-def announce(desk: Desk, batch: Batch, pull: PullRequest) -> bool:
-    """False if it is worth trying again."""
-    people = reviewers(desk, batch)
-    for name in (each for each in people if each.lower() != pull.author.login.lower()):
+def announce(desk: Desk, batch: Batch, pull: PullRequest) -> list[Audience]:
+    """Returns who need not be told again. Asking for a review twice would keep a pull request from being idle."""
+    ways: dict[Audience, Callable[[Desk, Batch, PullRequest], bool]] = {
+        "reviewers": _ask,
+        "slack": _tell_slack,
+    }
+    return [each for each, tell in ways.items() if each not in batch.announced and tell(desk, batch, pull)]
+
+
+def _ask(desk: Desk, batch: Batch, pull: PullRequest) -> bool:
+    for name in (each for each in reviewers(desk, batch) if each.lower() != pull.author.login.lower()):
         try:
             desk.pulls.request_review(pull, name)
         except MemorybotError as error:
             desk.warn(f"{name} was not asked to review. {error.cause}")
             if not (isinstance(error, GitHubError) and error.is_final):
                 return False
+    return True
+
+
+def _tell_slack(desk: Desk, batch: Batch, pull: PullRequest) -> bool:
     try:
         if url := url_variable(WEBHOOK):
-            _post(url, _notice(desk, batch, pull, people))
+            _post(url, _notice(desk, batch, pull, reviewers(desk, batch)))
     except MemorybotError as error:
         desk.warn(f"Slack was not told. {error}")
         return False
@@ -43,7 +55,7 @@ def _notice(desk: Desk, batch: Batch, pull: PullRequest, people: list[str]) -> s
     ids = {name.removeprefix("@").lower(): each for name, each in desk.settings.slack_ids.items()}
     tags = [_tag(ids[name.lower()]) if name.lower() in ids else name for name in people]
     rules = count(len(batch.live), "rule")
-    news = f"would remove {rules} merged unticked" if batch.undoes else f"proposes {rules}"
+    news = f"would remove {rules} merged without being accepted" if batch.undoes else f"proposes {rules}"
     link = f"<{html.escape(pull.url, quote=False)}|{desk.github.name} #{pull.number}>"
     return f"memorybot {news}: {link}" + (f"\nTo review: {', '.join(tags)}" if tags else "")
 

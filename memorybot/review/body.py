@@ -19,9 +19,12 @@ _MAX_TITLE = 200
 def title(batch: Batch, form: str) -> str:
     files = sorted({proposal.edit.file for proposal in batch.live})
     place = files[0] if len(files) == 1 else count(len(files), "file")
-    summary = f"{count(len(batch.live), 'proposed rule')} for {place}"
-    if batch.undoes:
-        summary = f"remove {count(len(batch.live), 'unticked rule')} from {place}"
+    # No count: a squash takes the title as its subject, after ticks have changed the number.
+    summary = (
+        f"remove rules that were not accepted from {place}"
+        if batch.undoes
+        else f"update the rules in {place}"
+    )
     return cut_middle(form.replace("{summary}", summary), _MAX_TITLE)
 
 

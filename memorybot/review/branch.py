@@ -17,6 +17,8 @@ from memorybot.text import fingerprint
 TRAILER = "Memorybot-Id"
 
 _SUBJECT_LENGTH = 72
+# "#12" could close an issue, "@name" pings, and "[skip ci]" is obeyed.
+_LIVE_IN_A_COMMIT = re.compile(r"[#@\[]|https?://|\bGH-\d", re.IGNORECASE)
 
 
 def new_batch(
@@ -125,8 +127,10 @@ def is_outdated(repository: Repository, batch: Batch, base: Base, target: str) -
     )
 
 
-def conflicts(repository: Repository, batch: Batch, base: str) -> bool:
-    """Whether what is offered would conflict with the commit `base`."""
+def cannot_merge(repository: Repository, batch: Batch, base: str) -> bool:
+    """Whether what is offered would conflict with the commit `base`, or bring back commits that it has dropped."""
+    if not (repository.is_ancestor(batch.base.commit, base) or repository.is_shallow()):
+        return True
     try:
         edited = {each.edit.file: content for each, content in steps(repository, batch, batch.offered)}
     except NoPlaceError:
@@ -142,15 +146,18 @@ def conflicts(repository: Repository, batch: Batch, base: str) -> bool:
 
 def message(batch: Batch, proposal: Proposal) -> str:
     edit = proposal.edit
-    # In a commit message, "#12" could close an issue, "@name" pings, and "[skip ci]" is obeyed.
-    rule = re.sub(r"[#@\[\]]|https?://|(?<=\bGH)-(?=\d)", "", edit.new, flags=re.IGNORECASE).removesuffix(".")
+    rule = (
+        f"Update the rules in {edit.file}"
+        if _LIVE_IN_A_COMMIT.search(edit.new)
+        else edit.new.removesuffix(".")
+    )
     if re.match(r"[A-Z][a-z]", rule) and not batch.subject.startswith("{"):
         rule = rule[0].lower() + rule[1:]
     provenance = (
         f"Proposed by memorybot's {proposal.lesson.engine} engine, from {places(tally(proposal.lesson))}."
     )
     if batch.undoes:
-        rule, provenance = f"take back unticked proposal {proposal.id}", f"It was merged with {batch.undoes}."
+        rule, provenance = f"take back proposal {proposal.id}", f"It was merged with {batch.undoes}."
     room = max(_SUBJECT_LENGTH - len(batch.subject.replace("{summary}", "")), 30)
     subject = batch.subject.replace("{summary}", textwrap.shorten(rule, room, placeholder="..."))
     return f"{subject}\n\n{provenance}\n\n{TRAILER}: {proposal.id}\n"

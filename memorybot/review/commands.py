@@ -1,7 +1,7 @@
 """`/memorybot` comments from people with write access."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,6 +10,8 @@ from memorybot.knowledge.markdown import Document
 from memorybot.records import Batch, Decision, Outcome, Proposal
 from memorybot.redact import excerpt
 from memorybot.review.desk import Desk
+
+USAGE = "Write `/memorybot reject ID reason`, `/memorybot later ID` or `/memorybot reopen ID`."
 
 _START = re.compile(r"^ {0,3}/memorybot\b(.*)", re.IGNORECASE | re.MULTILINE)
 _FORM = re.compile(r"\s+(reject|later|reopen)\s+`?([0-9a-f]{4,})\b`?[\s:,.-]*(.*)", re.IGNORECASE)
@@ -20,7 +22,8 @@ _REASON_LENGTH = 300
 class Command:
     """`verb` is empty if the line was not understood."""
 
-    comment: int
+    comment: str
+    line: str
     verb: str
     proposal: str
     reason: str
@@ -33,19 +36,10 @@ class Command:
         return f"{self.comment} {self.verb} {self.proposal}"
 
 
-def _obeyed(batches: Iterable[Batch]) -> set[str]:
-    return {each.command for batch in batches for proposal in batch.proposals for each in proposal.decisions}
-
-
-def last_obeyed(batches: Iterable[Batch]) -> int:
-    """The id of that comment. Ids grow with time."""
-    ids = (key.partition(" ")[0] for key in _obeyed(batches))
-    return max((int(each) for each in ids if each.isdecimal()), default=0)
-
-
 def new_commands(desk: Desk, pull: PullRequest, batches: Sequence[Batch]) -> Iterator[Command]:
-    obeyed = _obeyed(batches)
-    for comment in desk.pulls.comments(pull):
+    obeyed = {each.command for batch in batches for p in batch.proposals for each in p.decisions}
+    has_ended = any(batch.branch == pull.branch and batch.end for batch in batches)
+    for comment in desk.pulls.comments(pull, reviews_too=not has_ended):
         found = [each for each in _parse(comment, pull) if each.key not in obeyed]
         if found and not comment.author.is_bot and desk.github.may_write(comment.author.login):
             yield from found
@@ -64,7 +58,7 @@ def _parse(comment: Comment, pull: PullRequest) -> Iterator[Command]:
     for rest in _START.findall(text):
         form = _FORM.fullmatch(rest)
         verb, proposal, reason = (form[1].lower(), form[2].lower(), form[3].strip()) if form else ("", "", "")
-        yield Command(comment.id, verb, proposal, reason, comment.at, pull.number)
+        yield Command(comment.id, f"/memorybot{rest}", verb, proposal, reason, comment.at, pull.number)
 
 
 def addressee(command: Command, batches: Sequence[Batch]) -> Batch | None:

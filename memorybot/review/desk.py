@@ -9,7 +9,7 @@ from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.github.commits import requires_signatures
 from memorybot.github.connection import GitHub
-from memorybot.github.pulls import Pulls
+from memorybot.github.pulls import Author, Pulls
 from memorybot.records import Base
 from memorybot.review.base import remote_base
 
@@ -30,7 +30,15 @@ class Desk:
 
     @cached_property
     def base(self) -> Base:
+        return self.base_now()
+
+    def base_now(self) -> Base:
+        """A merge may be newer than this run's first look."""
         return remote_base(self.repository, self.base_branch)
+
+    def is_trusted(self, author: Author) -> bool:
+        """Anyone who can read a repository can open a pull request from one of its branches."""
+        return author.is_bot or self.github.may_write(author.login)
 
     @cached_property
     def pulls(self) -> Pulls:

@@ -41,4 +41,13 @@ def for_publishing(batch: Batch, base_branch: str) -> Batch:
 def unshared(shared: Sequence[Batch], stored: Sequence[Batch]) -> list[Batch]:
     """Published batches that the ledger lacks, as after it was lost."""
     known = {batch.branch for batch in shared}
-    return [each.but(in_ledger=True) for each in stored if each.is_published and each.branch not in known]
+    missing = (_as_shown(each) for each in stored if each.is_published and each.branch not in known)
+    return [each for each in missing if each.proposals]
+
+
+def _as_shown(batch: Batch) -> Batch:
+    """One from before there was a ledger does not say which of its rejections the pull request ever showed."""
+    if batch.in_ledger:
+        return batch
+    shown = tuple(each for each in batch.proposals if each.awaits_merge or each.was_merged)
+    return batch.but(in_ledger=True, proposals=shown)

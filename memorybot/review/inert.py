@@ -7,7 +7,7 @@ from memorybot.text import CODE_SPAN, one_line, printable
 
 _WORD = re.compile(rf"(?:{CODE_SPAN.pattern}|\S)+")
 # "GH-12", "TICKET-12" and commit ids become links, and so may anything with a full stop inside it.
-_HARMLESS = re.compile(r"(?!.*(?:-\d|[0-9a-f]{7}))(?:[^\W_]|[,;'\"()%?/-])*[.:!]?['\")]*")
+_HARMLESS = re.compile(r"(?!.*(?:[^\W\d]-\d|[0-9a-f]{7}))(?:[^\W_]|[,;'\"()%?/-])*[.:!]?['\")]*")
 
 
 def _plain(text: str) -> str:
@@ -35,6 +35,9 @@ def prose(text: str) -> str:
     """For the middle of a line. A word that might come alive is shown as code."""
 
     def shown(word: str) -> str:
-        return word if "``" not in word and _HARMLESS.fullmatch(CODE_SPAN.sub("x", word)) else span(word)
+        if "``" not in word and _HARMLESS.fullmatch(CODE_SPAN.sub("x", word)):
+            return word
+        core = word.rstrip(".,;:") or word
+        return span(core) + word[len(core) :]
 
     return " ".join(map(shown, _WORD.findall(_plain(text))))

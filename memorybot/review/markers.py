@@ -13,11 +13,11 @@ from memorybot.store.events import FORMAT, Proposed, batch_of, proposed
 
 _BOX = re.compile(r"^ ?[-*+] \[([ xX])\] (<!-- memorybot:([0-9a-f]+) -->)", re.MULTILINE)
 _STATUS = re.compile(
-    r"^<!-- memorybot-status(?::(\w+))? -->(.*?)^<!-- /memorybot-status -->", re.MULTILINE | re.DOTALL
+    r"^<!-- memorybot-status(?::(\w+))? -->(?:(?!<!-- memorybot).)*?^<!-- /memorybot-status -->",
+    re.MULTILINE | re.DOTALL,
 )
 _RECORD = re.compile(r"^<!-- memorybot-record:([\w+/=]+) -->", re.MULTILINE)
 _MAX_RECORD = 1_000_000
-_ENDS: dict[str, End] = {"expired": "expired", "replaced": "replaced"}
 
 
 def box(proposal_id: str, ticked: bool) -> str:
@@ -36,23 +36,28 @@ def with_ticks(text: str, tick: Collection[str], untick: Collection[str]) -> str
     return _BOX.sub(changed, text)
 
 
-def status_block(status: str, end: End | None = None) -> str:
+def status_block(status: str, label: str = "") -> str:
     content = f"\n{status.strip()}\n\n" if status.strip() else ""
-    return f"<!-- memorybot-status{f':{end}' if end else ''} -->\n{content}<!-- /memorybot-status -->"
+    return f"<!-- memorybot-status{f':{label}' if label else ''} -->\n{content}<!-- /memorybot-status -->"
 
 
-def with_status(text: str, status: str, end: End | None = None) -> str:
-    block = status_block(status, end)
+def with_status(text: str, status: str, label: str = "") -> str:
+    block = status_block(status, label)
     if (found := _STATUS.search(text)) is None:
         return f"{text}\n\n{block}\n" if status.strip() else text
     # A browser saves the body with CRLF, which is no change.
     return text if found[0].split() == block.split() else text[: found.start()] + block + text[found.end() :]
 
 
+def status_label(text: str) -> str:
+    found = _STATUS.search(text)
+    return (found and found[1]) or ""
+
+
 def closed_as(text: str) -> End:
     """memorybot says why in the very request that closes, so that no kill can turn it into a rejection."""
-    found = _STATUS.search(text)
-    return _ENDS.get(found[1] if found else "", "closed")
+    label = status_label(text)
+    return "expired" if label == "expired" else "replaced" if label == "replaced" else "closed"
 
 
 def record(batch: Batch) -> str:

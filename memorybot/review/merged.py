@@ -1,4 +1,4 @@
-"""What a merged pull request accepted, and taking back what it merged unticked."""
+"""What an ended pull request accepted, and taking back what it merged unticked."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,16 +9,16 @@ from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.markdown import Document
 from memorybot.records import Batch, Decision, Edit, Outcome, Passage, Proposal
 from memorybot.review.desk import Desk
-from memorybot.review.settle import judge, passages_at
+from memorybot.review.pushed import ids_at
+from memorybot.review.settle import additions, close, judge, passages_at
 
 
 def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tuple[Batch, list[Proposal]]:
     """The decided batch, and the proposals that were merged though they were not accepted."""
     repository = desk.repository
-    commit = merge_commit(desk, pull)
+    commit = _merge_commit(desk, pull)
     repository.obtain(batch.base.commit)
-    before = _texts(repository, batch, batch.base.commit)
-    landed = [each for each in passages_at(repository, batch, commit) if each.text not in before]
+    landed = additions(repository, batch)(commit)
     brought = _brought(repository, batch, pull, commit, landed)
     proposed = {each.edit.new for each in batch.proposals}
     # What others added to the file meanwhile is no rewording of ours.
@@ -28,15 +28,31 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
         for each in batch.proposals
         if each not in batch.offered and not each.was_merged and each.edit.new in brought
     ]
-    refused = {each.id: each.decided("rejected", at) if each.awaits_merge else each for each in slipped}
-    return judged.but(proposals=tuple(refused.get(each.id, each) for each in judged.proposals)), slipped
+    others = {each.id: each.decided("rejected", at) if each.awaits_merge else each for each in slipped}
+    if repository.obtain(pull.head):
+        # One that was ticked too late to reach the branch was wanted.
+        late = set(batch.ticked) - set(ids_at(repository, batch, pull.head))
+        lost = {each.id for each in judged.proposals if each.id in late and not each.was_merged}
+        others |= {each.id: each.decided("later", at) for each in batch.proposals if each.id in lost}
+    return judged.but(proposals=tuple(others.get(each.id, each) for each in judged.proposals)), slipped
 
 
-def merge_commit(desk: Desk, pull: PullRequest) -> str:
+def judge_close(desk: Desk, batch: Batch, outcome: Outcome, at: datetime) -> Batch:
+    """A rule that had reached the base by other means is accepted all the same."""
+    repository = desk.repository
+    if repository.obtain(batch.base.commit) and (base := repository.as_it_was(desk.base_now().commit, at)):
+        offered = {each.edit.new for each in batch.live}
+        batch = judge(
+            batch, [each for each in additions(repository, batch)(base) if each.text in offered], "open", at
+        )
+    return close(batch, outcome, at)
+
+
+def _merge_commit(desk: Desk, pull: PullRequest | None) -> str:
     """The base as the merge left it, whatever the method; failing that, as it is now."""
-    if pull.merge_commit and desk.repository.obtain(pull.merge_commit):
+    if pull and pull.merge_commit and desk.repository.obtain(pull.merge_commit):
         return pull.merge_commit
-    return desk.repository.fetch(f"refs/heads/{desk.base_branch}") or desk.base.commit
+    return desk.base_now().commit
 
 
 def _texts(repository: Repository, batch: Batch, commit: str) -> set[str]:
@@ -60,8 +76,7 @@ def undoing(desk: Desk, batch: Batch, slipped: list[Proposal]) -> Batch | None:
     """The batch that takes back those that still stand."""
     if not slipped:
         return None
-    # Fetched again: the merge may be newer than this run's first look.
-    base = desk.base.but(commit=desk.repository.fetch(f"refs/heads/{desk.base_branch}") or desk.base.commit)
+    base = desk.base_now()
     opened = (Decision(outcome="open", at=desk.now),)
     proposals = tuple(
         each.but(edit=edit, decisions=opened, lesson=each.lesson.but(quotes=()))
@@ -89,12 +104,12 @@ def _reversal(content: bytes, edit: Edit) -> Iterator[Edit]:
             return
 
 
-def after_undoing(desk: Desk, original: Batch, undo: Batch, pull: PullRequest) -> Batch:
+def after_undoing(desk: Desk, original: Batch, undo: Batch, pull: PullRequest | None, at: datetime) -> Batch:
     """What still stands once the removal has been merged, closed or left to expire, the team has kept."""
-    standing = _texts(desk.repository, original, merge_commit(desk, pull))
+    standing = _texts(desk.repository, original, _merge_commit(desk, pull))
     asked = {each.id for each in undo.proposals}
 
     def outcome(proposal: Proposal) -> Outcome:
         return "accepted" if proposal.id in asked and proposal.edit.new in standing else proposal.outcome
 
-    return original.decided(outcome, undo.changed or desk.now)
+    return original.decided(outcome, at)

@@ -1,67 +1,59 @@
 """Learns what people did on GitHub: ticks, comments, merges and closes. It changes nothing there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from typing import get_args
 
 from memorybot.github.pulls import PullRequest
-from memorybot.records import Batch, End, Outcome, Proposal
+from memorybot.records import Audience, Batch, Decision, End, Outcome, Proposal
 from memorybot.review import markers
-from memorybot.review.commands import Command, addressee, last_obeyed, new_commands, obey
+from memorybot.review.commands import USAGE, Command, addressee, new_commands, obey
 from memorybot.review.desk import Desk
-from memorybot.review.merged import after_undoing, judge_merge, undoing
-from memorybot.review.settle import close
+from memorybot.review.merged import after_undoing, judge_close, judge_merge, undoing
 
-# An ended pull request can be reopened or commented on. The latest are always read, and others if they changed.
+# An ended pull request can be reopened or commented on. The latest are always read, and others
+# if they have changed since the last decision.
 _ALWAYS_READ = 3
-_LATELY = timedelta(days=15)
+_MARGIN = timedelta(days=1)
 _LISTED = 500
 _SEARCHED = 1_000
 
 
 class Observation:
-    """The published batches by branch, oldest first. In the `misread` pull requests, the last command did nothing."""
+    """The published batches by branch, oldest first. `misread` has the commands that did nothing."""
 
     def __init__(self, desk: Desk, batches: Sequence[Batch]) -> None:
         self._desk = desk
         self.batches = {batch.branch: batch for batch in batches}
         self.pulls: dict[str, PullRequest] = {}
-        self.misread: set[int] = set()
+        self.misread: list[Command] = []
 
     def recover(self, search_all: bool) -> int:
         """Adds the memory pull requests that the ledger lacks, from the copy in their bodies. Returns how many."""
         known = len(self.batches)
-        for pull in sorted(
-            self._desk.pulls.latest(None if search_all else _SEARCHED), key=lambda p: p.number
-        ):
+        pulls = self._desk.pulls.latest(None if search_all else _SEARCHED)
+        for pull in sorted(pulls, key=lambda each: each.number):
             batch = markers.recorded_batch(pull.body)
-            if (
-                batch
-                and batch.branch == pull.branch
-                and pull.branch not in self.batches
-                and self._is_trusted(pull)
-            ):
-                self.batches[pull.branch] = batch.but(pull_number=pull.number, announced=True)
+            if batch is None or batch.branch != pull.branch or pull.branch in self.batches:
+                continue
+            if self._desk.is_trusted(pull.author):
+                self.batches[pull.branch] = batch.but(pull_number=pull.number, announced=get_args(Audience))
                 self.pulls[pull.branch] = pull
         if len(self.batches) > known:
             self.batches = dict(sorted(self.batches.items(), key=lambda pair: pair[1].created))
         return len(self.batches) - known
-
-    def _is_trusted(self, pull: PullRequest) -> bool:
-        """Anyone who can read a repository can open a pull request from one of its branches."""
-        return pull.author.is_bot or self._desk.github.may_write(pull.author.login)
 
     def update(self) -> None:
         self._find_pulls()
         addressed: dict[str, list[Command]] = {branch: [] for branch in self.batches}
         batches = list(self.batches.values())
         found = [each for pull in self.pulls.values() for each in new_commands(self._desk, pull, batches)]
-        idle = []
-        for command in sorted(found, key=lambda each: each.comment):
+        for command in sorted(found, key=lambda each: each.at):
             batch = addressee(command, batches)
             if batch and not any(p.id == command.proposal and p.was_merged for p in batch.proposals):
                 addressed[batch.branch].append(command)
             else:
-                idle.append(command)
+                self.misread.append(command)
         for branch, commands in addressed.items():
             pull = self.pulls.get(branch)
             if pull:
@@ -69,24 +61,26 @@ class Observation:
                 commands = self.follow(branch, pull, in_time) + commands[len(in_time) :]
             for command in commands:
                 self.batches[branch] = obey(self.batches[branch], command)
-        latest = last_obeyed(self.batches.values())
-        self.misread = {each.pull for each in idle if each.comment >= latest}
+        for number in {each.pull for each in self.misread} & {
+            each.pull_number for each in batches if not each.end
+        }:
+            self._desk.warn(f"A /memorybot comment on pull request {number} did nothing. {USAGE}")
 
     def _find_pulls(self) -> None:
         batches = list(self.batches.values())
         due = [each for each in batches if not each.end or each in batches[-_ALWAYS_READ:]]
         if len(due) < len(batches):
             numbers = {(each.branch, each.pull_number) for each in batches}
-            lately = self._desk.pulls.latest(_LISTED, since=self._desk.now - _LATELY)
-            self.pulls |= {each.branch: each for each in lately if (each.branch, each.number) in numbers}
+            since = min(max(each.at for each in _decisions(batches)), self._desk.now) - _MARGIN
+            lately = self._desk.pulls.latest(_LISTED, since)
+            changed = {each.branch for each in lately if (each.branch, each.number) in numbers}
+            due = [each for each in batches if each in due or each.branch in changed]
         for batch in due:
-            if pull := self.pulls.get(batch.branch) or self._desk.pulls.for_branch(
-                batch.branch, batch.pull_number
-            ):
+            if pull := self.pulls.get(batch.branch) or self._desk.pulls.find(batch.branch, batch.pull_number):
                 self.pulls[batch.branch] = pull
                 self.batches[batch.branch] = batch.but(pull_number=pull.number, pull_url=pull.url)
             elif batch.pull_number and not batch.end:  # It was deleted, or the repository has moved.
-                self.batches[batch.branch] = batch.but(end="replaced", changed=self._desk.now)
+                self.finish(batch, "replaced", self._desk.now)
 
     def follow(self, branch: str, pull: PullRequest, commands: Sequence[Command] = ()) -> list[Command]:
         """Brings one batch up to date. Returns the commands that came too late to bear on how it ended."""
@@ -101,21 +95,29 @@ class Observation:
         # No clock that is behind may date a decision before its proposal.
         at = max(pull.closed or self._desk.now, batch.created)
         self.batches[branch] = batch = with_ticks(batch, pull, at)
-        if pull.state != "open":
-            self._finish(batch, pull, at)
+        if pull.state == "merged":
+            self.finish(batch, "merged", at, pull)
+        elif pull.state == "closed":
+            # A stranger who opened it can close it, which is no decision of the team's.
+            is_teams = self._desk.is_trusted(pull.author)
+            self.finish(batch, markers.closed_as(pull.body) if is_teams else "replaced", at, pull)
         return []
 
-    def _finish(self, batch: Batch, pull: PullRequest, at: datetime) -> None:
-        end: End = "merged" if pull.state == "merged" else markers.closed_as(pull.body)
-        if end == "merged" and not batch.undoes:
+    def finish(self, batch: Batch, end: End, at: datetime, pull: PullRequest | None = None) -> None:
+        if batch.undoes:
+            if original := self.batches.get(batch.undoes):
+                self.batches[batch.undoes] = after_undoing(self._desk, original, batch, pull, at)
+        elif pull and end == "merged":
             batch, slipped = judge_merge(self._desk, batch, pull, at)
             if undo := undoing(self._desk, batch, slipped):
                 self.batches.setdefault(undo.branch, undo)
-        elif end != "replaced" and not batch.undoes:
-            batch = close(batch, "expired" if end == "expired" else "rejected", at)
-        self.batches[batch.branch] = batch = batch.but(end=end, changed=at)
-        if batch.undoes in self.batches:
-            self.batches[batch.undoes] = after_undoing(self._desk, self.batches[batch.undoes], batch, pull)
+        elif end != "replaced":
+            batch = judge_close(self._desk, batch, "expired" if end == "expired" else "rejected", at)
+        self.batches[batch.branch] = batch.but(end=end, changed=at)
+
+
+def _decisions(batches: Iterable[Batch]) -> Iterator[Decision]:
+    return (each for batch in batches for proposal in batch.proposals for each in proposal.decisions)
 
 
 def with_ticks(batch: Batch, pull: PullRequest, at: datetime) -> Batch:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from memorybot.errors import MemorybotError
-from memorybot.git import BOT_EMAIL, GitError
+from memorybot.git import BOT_EMAIL, GitError, Repository
 from memorybot.github.commits import Change, signed_commit
 from memorybot.knowledge.edit import NoPlaceError
 from memorybot.records import Batch
@@ -20,21 +20,30 @@ class Pushed:
     tip: str | None
     ids: list[str]
     is_ours: bool
+    is_unsigned: bool = False
 
 
 def look(desk: Desk, batch: Batch) -> Pushed:
     tip = desk.repository.fetch(f"refs/heads/{batch.branch}")
-    if tip is None or not desk.repository.obtain(batch.base.commit):
+    if not desk.repository.obtain(batch.base.commit) or tip is None:
         return Pushed(tip, [], tip is None)
-    log = desk.repository.run(
+    commits = _commits(desk.repository, batch, tip)
+    ids = ids_at(desk.repository, batch, tip)
+    if all(committer == BOT_EMAIL for committer, _, _ in commits):
+        return Pushed(tip, ids, is_ours=True, is_unsigned=True)
+    return Pushed(tip, ids, desk.signs and [tree for _, tree, _ in commits] == _trees(desk, batch, ids))
+
+
+def _commits(repository: Repository, batch: Batch, tip: str) -> list[list[str]]:
+    """The committer, tree and proposal of each, oldest first."""
+    log = repository.run(
         "log", "--reverse", "--no-show-signature", _FACTS, f"{batch.base.commit}..{tip}", "--"
     )
-    rows = [row.split("\0") for row in log.split("\n") if row]
-    ids = [proposal for _, _, trailers in rows for proposal in trailers.split()]
-    is_ours = all(committer == BOT_EMAIL for committer, _, _ in rows) or (
-        desk.signs and [tree for _, tree, _ in rows] == _trees(desk, batch, ids)
-    )
-    return Pushed(tip, ids, is_ours)
+    return [row.split("\0") for row in log.split("\n") if row]
+
+
+def ids_at(repository: Repository, batch: Batch, tip: str) -> list[str]:
+    return [proposal for _, _, trailers in _commits(repository, batch, tip) for proposal in trailers.split()]
 
 
 def _trees(desk: Desk, batch: Batch, ids: list[str]) -> list[str]:

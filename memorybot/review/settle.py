@@ -21,7 +21,7 @@ def settle(repository: Repository, batch: Batch, now: datetime, base: str | None
         return batch
     tip = repository.tip(batch.branch)
     last_tip = tip or batch.tip
-    added = _additions(repository, batch)
+    added = additions(repository, batch)
     offered = {passage.text for passage in added(last_tip)}
     everywhere = []
     for commit in _landing_places(repository, batch, base):
@@ -61,10 +61,13 @@ def _landing_places(repository: Repository, batch: Batch, base: str | None) -> l
 def passages_at(repository: Repository, batch: Batch, commit: str) -> Iterator[Passage]:
     """Of the files that the batch edits."""
     for file in sorted({proposal.edit.file for proposal in batch.proposals}):
-        yield from Document(repository.read(commit, file) or b"").passages(file)
+        content = repository.read(commit, file)
+        if content is None and (name := repository.renamed(file, batch.base.commit, commit)):
+            content = repository.read(commit, name)
+        yield from Document(content or b"").passages(file)
 
 
-def _additions(repository: Repository, batch: Batch) -> Callable[[str], list[Passage]]:
+def additions(repository: Repository, batch: Batch) -> Callable[[str], list[Passage]]:
     """For any commit, the passages that it has and the batch's base did not."""
     before = {passage.text for passage in passages_at(repository, batch, batch.base.commit)}
     return lambda commit: [each for each in passages_at(repository, batch, commit) if each.text not in before]
@@ -101,7 +104,9 @@ def _original_of(
         return len(terms(proposal.edit.new) & terms(passage.text))
 
     def fits(proposal: Proposal) -> bool:
-        near = (state == "merged" and proposal in batch.offered) or (state != "open" and shared(proposal) > 0)
+        near = (state == "merged" and proposal in batch.offered) or (
+            state == "deleted" and shared(proposal) > 0
+        )
         in_place = passage.heading.endswith(proposal.edit.heading)
         return same_rule(proposal.edit.new, passage.text) or (near and in_place)
 

@@ -1,54 +1,73 @@
 """Brings an open pull request in step with its ticks: the branch, the draft state and the status."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
 
 from memorybot.assets import render
 from memorybot.errors import MemorybotError
+from memorybot.git import GitError
 from memorybot.github.pulls import PullRequest
 from memorybot.records import Batch, End
+from memorybot.redact import excerpt
 from memorybot.review import markers
-from memorybot.review.branch import conflicts
+from memorybot.review.branch import cannot_merge
+from memorybot.review.commands import USAGE
 from memorybot.review.desk import Desk
+from memorybot.review.inert import span
 from memorybot.review.observe import with_ticks
 from memorybot.review.pushed import Pushed, look, push
 from memorybot.review.settle import IDLE_LIMIT, passages_at
 
 _ATTEMPTS = 3
+_MISREAD_SHOWN = 5
+_UNDRAFTED = "undrafted"
 # A scheduled run starts a little earlier or later each week, and must not miss the 14th day by minutes.
 _JITTER = timedelta(hours=3)
+_UNDER_WAY = timedelta(minutes=10)
 
 
 @dataclass
 class Status:
     """What the body has to tell the reviewer."""
 
-    misread: bool = False
+    misread: Sequence[str] = ()
     closing: End | None = None
     to_remove: list[str] = field(default_factory=list)
     to_add: list[str] = field(default_factory=list)
     needs_click: bool = False
     needs_draft: bool = False
+    push_failed: bool = False
+
+    @property
+    def has_hand_work(self) -> bool:
+        return bool(self.to_remove or self.to_add)
 
     def onto(self, body: str, batch: Batch) -> str:
         ids = {
             outcome: [each.id for each in batch.proposals if each.outcome == outcome]
             for outcome in ("rejected", "later")
         }
-        text = render("pull_request/status.md.j2", **asdict(self), **ids, undoes=batch.undoes)
-        return markers.with_status(body, text, self.closing)
+        misread = [span(excerpt(line, 60)) for line in self.misread[-_MISREAD_SHOWN:]]
+        values = asdict(self) | ids | {"misread": misread, "usage": USAGE, "undoes": batch.undoes}
+        text = render("pull_request/status.md.j2", **values)
+        return markers.with_status(body, text, self.closing or (_UNDRAFTED if self.needs_draft else ""))
 
 
 def reason_to_close(desk: Desk, batch: Batch, pull: PullRequest | None, may_replace: bool) -> End | None:
     if not batch.live:
         return "closed"
-    if pull and desk.now - pull.updated >= IDLE_LIMIT - _JITTER:
+    idle = desk.now - (pull.updated if pull else batch.created)
+    if (pull or batch.undoes) and idle >= IDLE_LIMIT - _JITTER:
         return "expired"
-    if may_replace and not batch.undoes:
-        desk.repository.obtain(batch.base.commit)
-        if conflicts(desk.repository, batch, desk.base.commit) and look(desk, batch).is_ours:
-            return "replaced"
-    return None
+    if not may_replace or batch.undoes:
+        return None
+    pushed = look(desk, batch)
+    # Its push may have been refused for its name, which the settings can have changed since.
+    never_pushed = pull is None and pushed.tip is None and idle > _UNDER_WAY
+    is_unfit = never_pushed or cannot_merge(desk.repository, batch, desk.base.commit)
+    return "replaced" if is_unfit and pushed.is_ours else None
 
 
 def close(desk: Desk, batch: Batch, pull: PullRequest, end: End) -> PullRequest:
@@ -57,36 +76,48 @@ def close(desk: Desk, batch: Batch, pull: PullRequest, end: End) -> PullRequest:
 
 
 def steer(
-    desk: Desk, batch: Batch, pull: PullRequest, was_ticked: bool, misread: bool = False
+    desk: Desk, batch: Batch, pull: PullRequest, was_ticked: bool, misread: Sequence[str] = ()
 ) -> tuple[Batch, PullRequest]:
-    """It stays a draft while the branch and the ticks differ, so that nobody can merge it then."""
+    """It is a draft while the branch and the ticks differ, so that nobody can merge it then."""
+    was_ticked = was_ticked or markers.status_label(pull.body) == _UNDRAFTED
     for _ in range(_ATTEMPTS):
         status, pushed = Status(misread), look(desk, batch)
-        is_in_step, is_stale = True, pushed.is_ours and pushed.ids != batch.offered_ids
-        if not pull.is_draft and (is_stale or (was_ticked and not batch.ticked)):
-            status.needs_draft = not _set_draft(desk, pull, True) and was_ticked and not batch.ticked
-        if is_stale:
-            is_in_step = push(desk, batch, pushed)
-        elif not pushed.is_ours:
+        if not pushed.is_ours:
             _note_hand_work(desk, batch, pushed, status)
-        pull = desk.pulls.get(pull.number)
+        is_stale = pushed.is_ours and pushed.ids != batch.offered_ids
+        is_unticked = was_ticked and not batch.ticked
+        if not pull.is_draft and (is_stale or is_unticked or status.has_hand_work):
+            status.needs_draft = not _set_draft(desk, pull, True) and is_unticked
+        needs_push = is_stale or (pushed.is_ours and pushed.is_unsigned and desk.signs)
+        is_in_step = not needs_push or _push(desk, batch, pull, pushed)
+        pull, ticked = desk.pulls.get(pull.number), batch.ticked
         if pull.state != "open":
             return batch, pull
-        was_ticked, earlier, batch = (
-            was_ticked or bool(batch.ticked),
-            batch,
-            with_ticks(batch, pull, desk.now),
-        )
-        if is_in_step and batch.ticked == earlier.ticked:
+        batch, was_ticked = with_ticks(batch, pull, desk.now), was_ticked or bool(ticked)
+        if is_in_step and batch.ticked == ticked:
             break
     else:
         desk.warn(f"Pull request {pull.number} kept changing. The next sync goes on from here.")
         return batch, pull
-    if batch.ticked and pull.is_draft and not (status.to_remove or status.to_add):
+    if batch.ticked and pull.is_draft and not status.has_hand_work:
         status.needs_click = not _set_draft(desk, pull, False)
-    if status.onto(pull.body, batch) != pull.body:
-        pull = desk.pulls.edit(pull.number, lambda body: status.onto(body, batch))
-    return batch, pull
+    return batch, _show(desk, batch, pull, status)
+
+
+def _show(desk: Desk, batch: Batch, pull: PullRequest, status: Status) -> PullRequest:
+    if status.onto(pull.body, batch) == pull.body:
+        return pull
+    return desk.pulls.edit(pull.number, lambda body: status.onto(body, batch))
+
+
+def _push(desk: Desk, batch: Batch, pull: PullRequest, pushed: Pushed) -> bool:
+    try:
+        return push(desk, batch, pushed)
+    except GitError:
+        # Whoever ticked is looking at the pull request, and not at the job's log.
+        with suppress(MemorybotError):
+            _show(desk, batch, pull, Status(push_failed=True))
+        raise
 
 
 def _set_draft(desk: Desk, pull: PullRequest, draft: bool) -> bool:

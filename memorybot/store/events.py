@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 
 from memorybot.records import (
     BRANCH_FORM,
+    Audience,
     Base,
     Batch,
     Decision,
@@ -70,6 +71,7 @@ class Opened(_Event):
 
 class Announced(_Event):
     type: Literal["announced"] = "announced"
+    to: Audience
 
 
 class Decided(_Event):
@@ -125,8 +127,8 @@ def events_of(batch: Batch) -> Iterator[Event]:
     yield proposed(batch)
     if batch.pull_number and batch.pull_url:
         yield Opened(branch=branch, number=batch.pull_number, url=batch.pull_url)
-    if batch.announced:
-        yield Announced(branch=branch)
+    for audience in batch.announced:
+        yield Announced(branch=branch, to=audience)
     if batch.changed and not batch.end:
         yield Ended(branch=branch, end=None, at=batch.changed)
     for proposal in batch.proposals:
@@ -178,7 +180,7 @@ def _after(batch: Batch, event: Opened | Announced | Decided | Ended) -> Batch:
     if isinstance(event, Opened):
         return batch.but(pull_number=event.number, pull_url=event.url)
     if isinstance(event, Announced):
-        return batch.but(announced=True)
+        return batch.but(announced=(*batch.announced, event.to))
     if isinstance(event, Ended):
         return batch if batch.end == "merged" else batch.but(end=event.end, changed=event.at)
     if batch.end and event.outcome in ("open", "chosen"):

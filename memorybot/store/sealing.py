@@ -22,6 +22,10 @@ class SealError(Exception):
     """The message says why the box stays shut."""
 
 
+class NewerSealError(SealError):
+    pass
+
+
 def _spell(prefix: str, raw: bytes) -> str:
     # With a checksum: a mistyped public key would seal everything to nobody.
     return prefix + base64.urlsafe_b64encode(raw + hashlib.sha256(raw).digest()[:4]).decode()
@@ -96,7 +100,7 @@ class Opener:
         header, _, box = data.removeprefix(_HEADER).partition(b"\n")
         version, _, wanted = header.partition(b" ")
         if version != _FORMAT:
-            raise SealError("from a newer memorybot" if version.isdigit() else "damaged")
+            raise NewerSealError("from a newer memorybot") if version.isdigit() else SealError("damaged")
         if wanted not in self._boxes:
             raise SealError("sealed to a key that you do not have")
         try:

@@ -16,7 +16,9 @@ class Offered:
         return self.proposal.awaits_merge and not self.batch.end
 
     def overlaps(self, other: "Offered") -> bool:
-        """Whether the two were open at the same time."""
+        """Whether the two were open at the same time, or count the same merged line."""
+        if self.proposal.was_merged and other.proposal.was_merged:
+            return True
         return not (self._ended_before(other) or other._ended_before(self))
 
     def _ended_before(self, other: "Offered") -> bool:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from memorybot.errors import MemorybotError
 from memorybot.git import GitError, Repository
 from memorybot.records import Lesson, Record
-from memorybot.store.sealing import Opener, SealError, is_sealed, seal
+from memorybot.store.sealing import NewerSealError, Opener, SealError, is_sealed, seal
 
 REF = "refs/memorybot/state"
 
@@ -45,12 +45,12 @@ class StateRef:
         try:
             if self._tip:
                 self.state = _parse(zlib.decompress(Opener(keys).open(data)) if self.is_sealed else data)
+        except NewerSealError as error:
+            raise _too_new() from error
         except SealError as error:
             self.problem = str(error)
         except (zlib.error, ValueError, TypeError, KeyError, RecursionError):
             self.problem = "damaged"
-        if "newer" in self.problem:
-            raise _too_new()
 
     def replace(self, state: State, public_key: str | None) -> bool:
         """False if another run replaced it first."""

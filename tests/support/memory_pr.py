@@ -67,3 +67,14 @@ def writes(github):
 def set_up_team(project, settings):
     project.commit({".memorybot.toml": settings})
     project.git("push", "-q")
+
+
+def add_hook(github, name, script):
+    hook = github.bare / "hooks" / name
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\n{script}\n")
+    hook.chmod(0o755)
+
+
+def refuse_pushes(github, prefix):
+    add_hook(github, "pre-receive", f"! grep -q {prefix}")

@@ -160,5 +160,8 @@ def weekly_run(repository: Repository) -> Iterator[Check]:
         yield Check("weekly run", "ok", f"next with the first hook after {when(due)}")
     else:
         yield Check(
-            "weekly run", "off", "Proposals come only from `memorybot run`.", "memorybot install --weekly"
+            "weekly run",
+            "off",
+            "This clone proposes only when you run `memorybot run`.",
+            "memorybot install --weekly",
         )
