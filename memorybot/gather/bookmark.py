@@ -39,7 +39,10 @@ class PullFacts(Record):
 
 
 class Bookmark(Record):
-    """`joins` and `abandoned` outlast the digests that showed them; `notes` are hashes of whole files."""
+    """`joins` and `abandoned` outlast the digests that showed them.
+
+    `notes` are hashes of whole files, and `boilerplate` of text that recurred on pull requests.
+    """
 
     format: int = _FORMAT
     position: Position | None = None
@@ -47,6 +50,7 @@ class Bookmark(Record):
     joins: tuple[tuple[int, str], ...] = ()
     abandoned: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    boilerplate: tuple[str, ...] = ()
 
     def text(self) -> str:
         fields = self.model_dump(mode="json", exclude_defaults=True)

@@ -16,7 +16,7 @@ _MOST_COMMITS = 50_000
 # GitHub gives the commits of one rebase the same committer time, or nearly.
 _ONE_REBASE = timedelta(seconds=5)
 _CLOCK_SKEW = timedelta(minutes=5)
-_MEMORY_TRAILER = re.compile(r"^\s*Memorybot-Id:", re.IGNORECASE | re.MULTILINE)
+_MEMORY_TRAILER = re.compile(r"^[ \t]*Memorybot-Id:", re.IGNORECASE | re.MULTILINE)
 _NAMES_PULL = re.compile(r"^Merge pull request #(\d{1,9})\b|\(#(\d{1,9})\)$")
 _REVERTS_COMMIT = re.compile(
     r"^(?:This reverts\s+commit|Reverts(?: commit)?)\s+([0-9a-f]{7,64})\b", re.MULTILINE

@@ -8,6 +8,7 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from memorybot.gather.hidden import without_hidden
 from memorybot.redact import redact
 from memorybot.text import one_line
 
@@ -16,32 +17,27 @@ _SHORT_CODE = 200
 # A shorter line was ended on purpose.
 _WRAPPED = 40
 
-_HIDDEN = re.compile(
-    # Bots fence their part of a description with two comments; the second often says that it is the end.
-    r"<!--(?![^>]{0,200}(?<![a-z])end(?![a-z]))[^>]{0,200}"
-    r"(?:generated|summary|start|begin|_comment|_hidden)[^>]{0,200}-->"
-    r"(?:(?!<!--).|<!--(?:(?!-->).){0,500}-->){0,20000}?"
-    r"<!--(?:\s*(?:/|end(?![a-z]))[^>]{0,200}|[^>]{0,60}[ _:-](?:end|hidden)\s*)-->"
-    r"|<!--\s*this is an auto-generated.*"
-    r"|<!--.*?(?:-->|\Z)|<details\b.*?(?:</details>|\Z)|<blockquote\b.*?(?:</blockquote>|\Z)"
-    # What an e-mail program puts above the message that is answered.
-    r"|^On [^\n]{10,200}(?:\n[^\n]{0,100})?wrote:\s*$.*",
-    re.IGNORECASE | re.DOTALL | re.MULTILINE,
-)
+# Past GitHub's own limit. Only the end is dropped: without its opening, a fold would read as prose.
+_LONGEST_TEXT = 66_000
+
+# Editors escape these inside a word, which splits a secret or an address in two.
+_NEEDLESS_ESCAPE = re.compile(r"(?<=\w)\\(?=_|-\w)")
 _NOT_OWN_SECTION = re.compile(
     r"\b(?:summary|description|generated|review) by \w|\bgreptile\b|\bcodesmith\b|^walkthrough$",
     re.IGNORECASE,
 )
 _CHECKLIST = re.compile(r"\bcheck ?list\b", re.IGNORECASE)
 _TASK = re.compile(r"\[[ xX]?\](?:\s|$)")
-GENERATED = re.compile(
-    r"^[\W_]*(?:(?:this \w+(?: \w+)? (?:was|is) )?(?:(?:ai|auto(?:matically)?)[- ])?"
+_GENERATED = re.compile(
+    r"[^\w>]*+(?:this \w+(?: \w+)? (?:was|is) )?(?:(?:ai|auto(?:matically)?)[- ])?"
     r"(?:generated|written|created|made|posted|sent) (?:with|by|using|from) "
-    r"\W*(?:an? )?(?:ai|claude|codex|copilot|cursor|gemini|devin|opencode|amp|chatgpt|my iphone)\b)",
-    re.IGNORECASE | re.MULTILINE,
+    r"\W*(?:an? )?(?:ai|claude|codex|copilot|cursor|gemini|devin|opencode|amp|chatgpt)\b",
+    re.IGNORECASE,
 )
+_FOOTER_MARKUP = re.compile(r"</?(?:sub|sup|small|i|em|p)>|_")
 _TRAILER = re.compile(
-    r"(?:[\w-]+-(?:by|id|to|checkpoint|session)|cc): |/[a-z][\w-]*(?: |$)|-{3,}$", re.IGNORECASE
+    r"(?:[\w-]+-(?:by|id|to|checkpoint|session)|cc): |/[a-z][\w-]*(?: |$)|-{3,}$|sent from my \w+$",
+    re.IGNORECASE,
 )
 
 
@@ -57,9 +53,9 @@ class Block:
 
 
 def blocks(markdown: str, skip_checklists: bool = True) -> Iterator[Block]:
-    """They are not redacted: the parser decodes escapes, which may have hidden a secret."""
-    shown = _HIDDEN.sub(lambda match: "\n" * match[0].count("\n"), markdown.replace("\r\n", "\n"))
-    tokens = _PARSER.parse(shown)
+    """Redacted while secrets' labels are there. Redact them again: the parser decodes escapes."""
+    safe = redact(_NEEDLESS_ESCAPE.sub("", markdown.replace("\r\n", "\n")))
+    tokens = _PARSER.parse(without_hidden(safe))
     heading = lead = ""
     skipped_level = None
     excluded = 0
@@ -82,8 +78,15 @@ def blocks(markdown: str, skip_checklists: bool = True) -> Iterator[Block]:
 
 
 def own_words(markdown: str) -> list[str]:
-    """The blocks of a comment, a description or a commit message. Secrets' labels are seen before they go."""
-    return [block.text for block in blocks(redact(markdown))]
+    """The blocks of a comment, a description or a commit message."""
+    if len(markdown) > _LONGEST_TEXT:
+        markdown = markdown[:_LONGEST_TEXT].rpartition(" ")[0]
+    return [block.text for block in blocks(markdown)]
+
+
+def is_generated(markdown: str) -> bool:
+    """Whether a line of it, outside quotations, says that an agent wrote it."""
+    return any(map(_GENERATED.match, _FOOTER_MARKUP.sub("", markdown).split("\n")))
 
 
 def _text(token: Token, following: Sequence[Token]) -> str:
@@ -93,7 +96,7 @@ def _text(token: Token, following: Sequence[Token]) -> str:
     if token.type != "paragraph_open" or _TASK.match(following[0].content):
         return ""
     lines = _inline(following[0].children or []).split("\n")
-    kept = (line for line in map(one_line, lines) if not (GENERATED.match(line) or _TRAILER.match(line)))
+    kept = (line for line in map(one_line, lines) if not (_GENERATED.match(line) or _TRAILER.match(line)))
     return _unwrapped([line for line in kept if line])
 
 

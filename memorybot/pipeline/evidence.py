@@ -9,7 +9,7 @@ from memorybot.gather.bookmark import Bookmark, Position, open_bookmark
 from memorybot.gather.branches import branch_owners
 from memorybot.gather.commits import Mainline, read_log
 from memorybot.gather.notes import read_notes
-from memorybot.gather.pulls.boilerplate import template_sentences
+from memorybot.gather.pulls.boilerplate import Recurring, template_sentences
 from memorybot.gather.pulls.evidence import authors_evidence, comment_evidence
 from memorybot.gather.pulls.facts import as_of, updated_facts
 from memorybot.gather.pulls.reader import FIRST_RUN, Reader, Reading
@@ -33,6 +33,11 @@ class Scope:
     now: datetime
     until: datetime | None
     bookmark: str
+
+    @property
+    def present(self) -> datetime:
+        """--as-of may lie in the future, and a bookmark that did would hide today from later runs."""
+        return min(self.now, datetime.now(UTC))
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ def gather_evidence(
     bookmark = bookmark.but(notes=tuple(sorted(notes.marks)))
     reading = _read_github(github, bookmark, scope) if github else None
     if reading:
-        facts = updated_facts(bookmark.pulls, reading, scope.now, scope.until)
+        facts = updated_facts(bookmark.pulls, reading, scope.present, scope.until)
         bookmark = bookmark.but(position=reading.position, pulls=facts)
 
     visible = bookmark.but(pulls=as_of(bookmark.pulls, scope.until))
@@ -93,8 +98,7 @@ def gather_evidence(
 
 
 def _read_github(github: GitHub, bookmark: Bookmark, scope: Scope) -> Reading:
-    # --as-of may lie in the future, and the bookmark must not.
-    start = min(scope.now - FIRST_RUN, datetime.now(UTC)).replace(microsecond=0)
+    start = (scope.present - FIRST_RUN).replace(microsecond=0)
     position = bookmark.position or Position(start=start, cursor=start)
     return Reader(History(github), position, scope.until, scope.settings.branch_prefix).read()
 
@@ -133,9 +137,13 @@ def _pull_evidence(
         return [], bookmark
     heard = (each for d in digests if d.kind != "headless" for each in d.commits if each.basis != "inferred")
     linked = {sha for commit in heard for sha in (commit.sha, *commit.became)}
-    authors = authors_evidence(reading, commits, linked, template_sentences(repository, base))
+    template, recurring = template_sentences(repository, base), Recurring(bookmark.boilerplate)
+    found = [
+        *comment_evidence(reading, recurring),
+        *authors_evidence(reading, commits, linked, template, recurring),
+    ]
     paid = {number: bookmark.pulls[number].but(owes_commits=False) for number in commits}
-    return [*comment_evidence(reading), *authors], bookmark.but(pulls=bookmark.pulls | paid)
+    return found, bookmark.but(pulls=bookmark.pulls | paid, boilerplate=recurring.remembered)
 
 
 def _in_order(evidence: Sequence[Evidence], until: datetime | None) -> list[Evidence]:

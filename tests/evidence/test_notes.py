@@ -196,3 +196,25 @@ def test_a_model_gets_notes_labelled_and_redacted(project, model):
     assert "] document: Log in with" in sent
     everything = sent + project.stored_bytes().decode(errors="replace")
     assert not any(secret in everything for secret in (GITHUB_TOKEN, PASSWORD, "a@example.com"))
+
+
+def test_a_malformed_export_stops_nothing(project):
+    odd = [message("It costs &#" + "1" * 5_000), message("Never use `var`.", ts="9999999999.1")]
+    export(project, {"dev": [*odd, message(STANDING, 1)]})
+    project.write({"slack/dev/2999-01-01.json": "[]"})
+    assert texts(project.run()) == [STANDING_RULE]
+
+
+def test_direct_messages_stay_private_without_their_lists(project):
+    export(
+        project, {"dev": [], "D024BE91L": [message(STANDING)], "mpdm-first--second-1": [message(STANDING)]}
+    )
+    assert gathered(project).evidence == []
+
+
+def test_warnings_redact_the_names_of_files(project):
+    documents(project, {"a.md": STANDING, "for a@example.com.txt": b"\x89PNG\0\0\0\xff\xfe\x01"})
+    (project.root / "notes/b@example.com\n::error::.md").symlink_to(project.home)
+    warnings = project.run()["warnings"]
+    assert len(warnings) == 2
+    assert not any("@" in each or "\n" in each for each in warnings)

@@ -1,5 +1,7 @@
 """Each run goes on where the last one stopped, whatever happened in between."""
 
+import shutil
+
 import pytest
 
 from tests.support.evidence import (
@@ -16,7 +18,7 @@ from tests.support.evidence import (
 )
 from tests.support.fake_github.clock import now, stamp
 from tests.support.memory_pr import runner
-from tests.support.project import drops, texts
+from tests.support.project import Project, drops, git, texts
 
 
 def merged(github, days_ago, open_for=1, **fields):
@@ -189,3 +191,38 @@ def test_a_server_error_that_outlasts_the_retries_loses_nothing(project, github)
     assert "next run" in project.run()["warnings"][0]
     github.heal()
     assert texts(project.run()) == [STANDING_RULE]
+
+
+def test_a_first_run_in_the_future_loses_nothing(project, github):
+    said_on(github, 9, STANDING)
+    project.run("--as-of", day(-400))
+    assert texts(project.run()) == [STANDING_RULE]
+
+
+def test_boilerplate_is_remembered_for_quieter_weeks(project, github):
+    greeting = "Thank you for contributing to the project. " * 7 + STANDING
+    for pulls in (3, 2):
+        for _ in range(pulls):
+            merged(github, pulls, body="Never edit generated files by hand.", by="developer")
+            dated(github, github.comment(greeting), pulls)
+        assert texts(project.run()) == []
+
+
+def test_a_comment_on_a_long_open_pull_request_does_not_answer_itself(project, github):
+    merged(github, 2, open_for=900)
+    dated(github, github.review_comment(STANDING), 2)
+    assert [item.context for item in gathered(project).evidence if item.text == STANDING] == ["on app.py"]
+
+
+@pytest.mark.parametrize("option", ["--depth=1", "--filter=tree:0"])
+def test_a_clone_without_its_history_is_read(project, github, origin, option):
+    project.commit({".github/pull_request_template.md": "## Summary\n", "notes/a.md": f"{STANDING}\n"})
+    project.commit({".memorybot.toml": 'notes_folder = "notes"\n'})
+    project.git("push", "-q")
+    github.merged_pull("Add a page")
+    github.comment("Never use `var` in this repo.")
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    clone = Project(project.root.with_name("thin"), project.home, clone_of=origin)
+    shutil.rmtree(clone.root)
+    git(project.home, "clone", "-q", option, origin.as_uri(), clone.root)
+    assert texts(clone.run("--dry-run")) == [STANDING_RULE, "Never use `var`."]

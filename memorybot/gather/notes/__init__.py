@@ -8,11 +8,18 @@ from pathlib import Path
 
 from memorybot.config import Settings
 from memorybot.gather.notes.documents import Documents
-from memorybot.gather.notes.folder import MOST_CHARACTERS, NoteError, files_under, notes_folder, read_bounded
+from memorybot.gather.notes.folder import (
+    MOST_CHARACTERS,
+    NoteError,
+    files_under,
+    notes_folder,
+    read_bounded,
+    shown,
+)
 from memorybot.gather.notes.slack import SlackExport
 from memorybot.git import Repository
 from memorybot.records import Evidence
-from memorybot.text import count, fingerprint, near, printable
+from memorybot.text import count, fingerprint, printable
 
 _MOST_FILES = 5_000
 _EXPECTED = {
@@ -85,7 +92,7 @@ def _read(
                 continue
             found = list(source.evidence(path, data))
         except NoteError as error:
-            notes.warnings.append(f"Skipped {printable(near(path, root))}: {error}.")
+            notes.warnings.append(f"Skipped {shown(path, root)}: {error}.")
             continue
         past = [item for item in found if until is None or item.origin.at <= until]
         notes.evidence += past

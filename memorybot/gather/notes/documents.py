@@ -47,7 +47,7 @@ class Documents:
         first_name, dates = self._history(name) if name in self._tracked else (name, [])
         modified = min(datetime.fromtimestamp(int(path.stat().st_mtime), UTC), self._now)
         shown = redact(name)
-        for block in blocks(redact(markdown), skip_checklists=False):
+        for block in blocks(markdown, skip_checklists=False):
             context = excerpt(" / ".join(filter(None, (block.heading, block.lead))), _CONTEXT_LIMIT)
             for passage in () if block.is_code else _passages(block.text):
                 text = excerpt(passage, _PASSAGE_LIMIT)

@@ -9,7 +9,8 @@ import charset_normalizer
 from memorybot.config import SETTINGS_FILE
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.text import encoding_of
+from memorybot.redact import redact
+from memorybot.text import encoding_of, near, one_line
 
 # Of one document, and of each folder in one run.
 MOST_CHARACTERS = 400_000
@@ -56,11 +57,16 @@ def files_under(folder: Path, warnings: list[str], root: Path) -> Iterator[Path]
             if path.is_symlink():
                 if not Path(os.path.realpath(path)).is_relative_to(folder):
                     warnings.append(
-                        f"Skipped {path.relative_to(root)}: it is a symlink that leads out of its notes folder."
+                        f"Skipped {shown(path, root)}: it is a symlink that leads out of its notes folder."
                         " Put a copy there."
                     )
             elif not name.startswith(".") and path.is_file():
                 yield path
+
+
+def shown(path: Path, root: Path) -> str:
+    """Fit for a log, which may be public."""
+    return one_line(redact(near(path, root)))
 
 
 def read_bounded(path: Path, megabytes: int) -> bytes:

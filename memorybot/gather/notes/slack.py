@@ -1,12 +1,12 @@
 """A Slack export: a folder for each channel, with a JSON file for each day. One thread is one sighting."""
 
-import html
 import json
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import unescape
 
 from memorybot.gather.notes.folder import NoteError, decode, read_bounded
 from memorybot.gather.prose import own_words
@@ -18,6 +18,8 @@ _DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.json")
 _KEPT = timedelta(days=365)
 _USER_LISTS = ("users.json", "org_users.json")
 _PRIVATE_LISTS = ("dms.json", "mpims.json", "groups.json")
+# As Slack names the folders of direct messages, in case their lists were left out.
+_DIRECT = re.compile(r"D(?=.*\d)[A-Z0-9]{8,}|mpdm-.+")
 _LARGEST_LIST = 100
 # Any other subtype is a bot's message or an event, such as someone joining.
 _SPOKEN = (None, "thread_broadcast", "file_share")
@@ -26,7 +28,6 @@ _TIMESTAMP = re.compile(r"\d{9,10}(?:\.\d+)?")
 _ID = re.compile(r"[A-Z0-9_]{1,30}", re.IGNORECASE)
 _MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _EMOJI = re.compile(r"(?<![\w`:])(?::[a-z+-][\w+-]*:)+(?![\w`])")
-_LONGEST_MESSAGE = 20_000
 _TEXT_LIMIT = 2_000
 _REPLIED_TO_LIMIT = 200
 
@@ -50,7 +51,11 @@ class SlackExport:
             for row in rows[path]
             for key in ("id", "name")
         }
-        days = {path: day for path in files if (day := _day(path)) and path.parent not in private}
+        private |= {path.parent for path in files if _DIRECT.fullmatch(path.parent.name)}
+        # A later date is damage, and would pass for the newest word for ever.
+        self._latest = datetime.now(UTC) + timedelta(days=1)
+        dated = ((path, _day(path)) for path in files if path.parent not in private)
+        days = {path: day for path, day in dated if day and day <= self._latest.date()}
         newest = max(days.values(), default=date.max)
         recent = (path for path, day in days.items() if newest - day <= _KEPT)
         self.files = sorted(recent, key=lambda path: (days[path], path), reverse=True)
@@ -95,14 +100,15 @@ class SlackExport:
             return False
         facts = (self._users.get(user, {}), profile if isinstance(profile, dict) else {})
         is_outsider = any(each.get(flag) for each in facts for flag in _NOT_A_MEMBER)
-        return not is_outsider and bool(_TIMESTAMP.fullmatch(str(message.get("ts"))))
+        stamp = _TIMESTAMP.fullmatch(str(message.get("ts")))
+        return not is_outsider and stamp is not None and float(stamp[0]) <= self._latest.timestamp()
 
     def _plain(self, mrkdwn: str) -> str:
-        text = html.unescape(_MARKUP.sub(self._spelled_out, cut_middle(mrkdwn, _LONGEST_MESSAGE)))
+        text = unescape(_MARKUP.sub(self._spelled_out, mrkdwn))
         # Unlike Markdown's, Slack's fences need no line of their own, and its quotations end with their line.
         text = _EMOJI.sub("", text).partition(">>>")[0].replace("```", "\n```\n")
         text = re.sub(r"(?m)^>.*", "", text)
-        text = re.sub(r"(?m)^\s*[\u2022\u25e6]\s+", "- ", text)
+        text = re.sub(r"(?m)^[ \t]*[\u2022\u25e6]\s+", "- ", text)
         text = re.sub(r"(?<!\S)~([^~\s/][^~\n]*)~(?!\w)", "", text)
         text = re.sub(r"(?<!\S)\*(\w[^*\n]*)\*(?![\w/])", r"\1", text)
         return excerpt("\n".join(own_words(text)), _TEXT_LIMIT)

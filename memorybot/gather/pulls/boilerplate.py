@@ -2,20 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from memorybot.gather.prose import blocks
-from memorybot.git import OFFLINE, Repository
+from memorybot.git import OFFLINE, GitError, Repository
+from memorybot.text import fingerprint
 from memorybot.wording import sentences
 
 _TEMPLATE = re.compile(r"(?:\.github/|docs/)?pull_request_template(?:\.\w+|/[^/]+)?", re.IGNORECASE)
 _VERSIONS = 10
 # An organisation's template lies in another repository, and shows only by recurring.
-RECURRENCES = 3
+_RECURRENCES = 3
+_MOST_REMEMBERED = 1_000
 
 
-def _key(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text.casefold()))
+def key_of(text: str) -> str:
+    """A hash, since the bookmark keeps it."""
+    return fingerprint(*re.findall(r"\w+", text.casefold()), length=10)
 
 
 def template_sentences(repository: Repository, base: str) -> set[str]:
@@ -23,25 +26,41 @@ def template_sentences(repository: Repository, base: str) -> set[str]:
     paths = [path for path in repository.files(base, OFFLINE) if _TEMPLATE.fullmatch(path)]
     if not paths:
         return set()
-    edits = repository.run("rev-list", f"--max-count={_VERSIONS}", base, "--", *paths, env=OFFLINE).split()
-    versions = {repository.read(commit, path, OFFLINE) or b"" for commit in edits for path in paths}
+    try:
+        edits = repository.run("rev-list", f"--max-count={_VERSIONS}", base, "--", *paths, env=OFFLINE)
+    except GitError:  # A partial clone may lack earlier trees.
+        edits = ""
+    commits = {base, *edits.split()}
+    versions = {repository.read(commit, path, OFFLINE) or b"" for commit in commits for path in paths}
     texts = (block.text for each in versions for block in blocks(each.decode(errors="replace"), False))
     return sentence_keys(texts)
 
 
 def sentence_keys(paragraphs: Iterable[str]) -> set[str]:
-    return {_key(each) for text in paragraphs for line in text.split("\n") for each in sentences(line)}
+    return {key_of(each) for text in paragraphs for line in text.split("\n") for each in sentences(line)}
 
 
-def recurring_sentences(texts: Iterable[Sequence[str]]) -> set[str]:
-    """Each text is the paragraphs of one pull request."""
-    counts = Counter(key for paragraphs in texts for key in sentence_keys(paragraphs))
-    return {key for key, number in counts.items() if number >= RECURRENCES}
+class Recurring:
+    """What several pull requests of one run share. It is remembered, as the next run may see only one."""
+
+    def __init__(self, remembered: Iterable[str]) -> None:
+        self._known = dict.fromkeys(remembered)
+
+    @property
+    def remembered(self) -> tuple[str, ...]:
+        return tuple(self._known)[-_MOST_REMEMBERED:]
+
+    def among(self, keys_by_pull: Iterable[set[str]]) -> set[str]:
+        counts = Counter(key for keys in keys_by_pull for key in sorted(keys))
+        found = [key for key, number in counts.items() if number >= _RECURRENCES or key in self._known]
+        for key in found:
+            self._known[key] = self._known.pop(key, None)
+        return set(found)
 
 
 def without(known: set[str], paragraphs: Iterable[str]) -> list[str]:
     def own(line: str) -> str:
-        return " ".join(each for each in sentences(line) if _key(each) not in known)
+        return " ".join(each for each in sentences(line) if key_of(each) not in known)
 
     kept = (
         text if text.startswith("```") else "\n".join(filter(None, map(own, text.split("\n"))))

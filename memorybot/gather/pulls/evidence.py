@@ -1,13 +1,13 @@
 """Turns what was read of pull requests into evidence. Only the words of those with write access get here."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 
 from memorybot.gather.commits import Logged, is_memory_commit
-from memorybot.gather.prose import GENERATED, own_words
-from memorybot.gather.pulls.boilerplate import RECURRENCES, recurring_sentences, sentence_keys, without
+from memorybot.gather.prose import is_generated, own_words
+from memorybot.gather.pulls.boilerplate import Recurring, key_of, sentence_keys, without
 from memorybot.gather.pulls.reader import Reading, Remark
 from memorybot.gather.pulls.screening import has_own_description
 from memorybot.gather.work import pull_sighting
@@ -16,7 +16,6 @@ from memorybot.records import Evidence, Origin
 from memorybot.redact import excerpt
 from memorybot.text import cut_middle, fingerprint, one_line
 
-_LONGEST_BODY = 20_000
 _TEXT_LIMIT = 2_000
 _REPLIED_TO_LIMIT = 240
 _MOST_COMMITS = 30
@@ -28,18 +27,16 @@ _PLAIN_PATH = re.compile(r"[\w./@+()\[\]-]{1,120}")
 _NOT_OWN_MESSAGE = re.compile(r"^(?:Revert|Reapply|fixup!|squash!) |\(cherry picked from commit")
 
 
-def comment_evidence(reading: Reading) -> Iterator[Evidence]:
-    pulls_with = Counter(
-        text for each in reading.threads for text in {remark.text for remark in each.remarks}
+def comment_evidence(reading: Reading, recurring: Recurring) -> Iterator[Evidence]:
+    canned = recurring.among(
+        {key_of(each.text) for each in thread.remarks if len(each.text) >= _CANNED_LENGTH}
+        for thread in reading.threads
     )
-    canned = {
-        text for text, pulls in pulls_with.items() if pulls >= RECURRENCES and len(text) >= _CANNED_LENGTH
-    }
     for thread in reading.threads:
         earlier: dict[int, Remark] = {}
         for remark in sorted(thread.remarks, key=lambda each: (each.comment.created_at, each.comment.id)):
             comment = remark.comment
-            is_trusted = reading.writers.get(comment.login) and remark.text not in canned
+            is_trusted = reading.writers.get(comment.login) and key_of(remark.text) not in canned
             root = comment.in_reply_to_id or comment.id
             replied_to = earlier.pop(root, None) if comment.path else None
             if is_trusted:
@@ -55,7 +52,7 @@ def _comment(pull: Pull, remark: Remark, replied_to: Remark | None) -> Evidence:
     origin = _origin(pull.number, comment.created_at, comment.login).but(
         id=fingerprint(noun, comment.id, remark.text),
         source=f"{noun} on pull request {pull.number}, by {comment.login}",
-        speaker="agent" if GENERATED.search(comment.body) else "human",
+        speaker="agent" if is_generated(comment.body) else "human",
         kind="review",
     )
     # An outsider may have named the file.
@@ -69,6 +66,7 @@ def authors_evidence(
     commits: Mapping[int, Sequence[Logged]],
     linked: Collection[str],
     template: set[str],
+    recurring: Recurring,
 ) -> Iterator[Evidence]:
     """Descriptions and commit messages. `linked` commits are evidence already, through their sessions."""
     pulls = {
@@ -76,14 +74,14 @@ def authors_evidence(
         for each in reading.threads
         if each.whole and has_own_description(each.pull)
     }
-    bodies = {number: _paragraphs(pull.body) for number, pull in pulls.items()}
+    bodies = {number: own_words(pull.body) for number, pull in pulls.items()}
     messages = {
-        number: [(commit, _paragraphs(commit.message)) for commit in _own_commits(brought)]
+        number: [(commit, own_words(commit.message)) for commit in _own_commits(brought)]
         for number, brought in commits.items()
     }
-    boilerplate = template | recurring_sentences(
-        [*bodies.get(number, []), *(text for _, message in messages.get(number, []) for text in message)]
-        for number in {*bodies, *messages}
+    boilerplate = template | recurring.among(
+        sentence_keys(chain(bodies.get(number, []), *(message for _, message in messages.get(number, []))))
+        for number in sorted({*bodies, *messages})
     )
     seen: set[str] = set()
     for number, pull in pulls.items():
@@ -126,10 +124,6 @@ def _own_commits(brought: Sequence[Logged]) -> list[Logged]:
         e for e in reversed(work) if not (is_memory_commit(e.message) or _NOT_OWN_MESSAGE.search(e.message))
     )
     return list(own)[:_MOST_COMMITS]
-
-
-def _paragraphs(markdown: str) -> list[str]:
-    return own_words(cut_middle(markdown, _LONGEST_BODY))
 
 
 def _origin(number: int, at: datetime, login: str) -> Origin:

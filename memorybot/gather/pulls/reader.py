@@ -138,6 +138,7 @@ class Reader:
                     if pull.number in self._unlisted[listing]:
                         comments += self._history.comments_on(listing, pull.number)
                 remarks = [*self._remarks.get(pull.number, []), *self._worth_reading(comments)]
+                remarks = list(dict.fromkeys(remarks))
                 self._keep(Thread(pull, remarks, whole=True))
 
     def _read_late_comments(self, listed: dict[int, Pull], waiting: set[int]) -> None:

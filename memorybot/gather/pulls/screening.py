@@ -5,7 +5,6 @@ import re
 from memorybot.gather.prose import own_words
 from memorybot.github.history import Comment, Pull
 from memorybot.redact import excerpt
-from memorybot.text import cut_middle
 
 _MARKER = "<!-- memorybot:"
 _COMMAND = re.compile(r"\s*(?:/memorybot\b|@(?:dependabot|renovate)\b)", re.IGNORECASE)
@@ -15,24 +14,24 @@ _MACHINE_BRANCH = re.compile(
     r"|(?:.*/)?(?:backport|cherry-pick)"
 )
 _COPY_TITLE = re.compile(r"\W*(?:backport|cherry[- ]pick|reapply|reland|revert)\b|.*[(\[]backport\b", re.I)
-_LONGEST_COMMENT = 20_000
 _COMMENT_LIMIT = 2_000
 # "LGTM" and "done, thanks" are not worth a request.
 _FEWEST_WORDS = 3
 
 
 def is_memory_pull(pull: Pull, branch_prefix: str) -> bool:
-    return _MARKER in pull.body or (not pull.is_from_fork and pull.branch.startswith(branch_prefix))
+    return not pull.is_from_fork and (_MARKER in pull.body or pull.branch.startswith(branch_prefix))
 
 
 def has_own_description(pull: Pull) -> bool:
-    return pull.is_by_person and not (_MACHINE_BRANCH.match(pull.branch) or _COPY_TITLE.match(pull.title))
+    is_copy = _MARKER in pull.body or _MACHINE_BRANCH.match(pull.branch) or _COPY_TITLE.match(pull.title)
+    return pull.is_by_person and not is_copy
 
 
 def comment_text(comment: Comment) -> str:
     """Redacted, or empty if there is nothing in it to learn from."""
     if not comment.is_by_person or _MARKER in comment.body or _COMMAND.match(comment.body):
         return ""
-    text = "\n".join(own_words(cut_middle(comment.body, _LONGEST_COMMENT)))
+    text = "\n".join(own_words(comment.body))
     has_enough = len(text.split()) >= _FEWEST_WORDS or not text.isascii()
     return excerpt(text, _COMMENT_LIMIT) if has_enough else ""
