@@ -32,7 +32,9 @@ def learn(engine: Engine, evidence: Sequence[Evidence], known: Sequence[Lesson])
 def _merge(group: Group) -> Lesson:
     best, known = group.members[0], group.known
     everything = [*([known] if known else []), *group.members]
-    quotes = {quote.origin.id: quote for lesson in everything for quote in lesson.quotes}
+    said = (quote for lesson in everything for quote in lesson.quotes)
+    # A message may say it twice, or be read by both engines, and an instruction stays one.
+    quotes = {quote.origin.id: quote for quote in sorted(said, key=lambda each: each.is_instruction)}
     ordered = _without_repeats(sorted(quotes.values(), key=lambda quote: (quote.origin.at, quote.origin.id)))
     if known is None:
         return best.but(id=fingerprint(ordered[0].origin.id, best.text, length=8), quotes=ordered)

@@ -1,5 +1,11 @@
 """The English that the builtin engine knows."""
 
+import re
+
+
+def pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE)
+
 
 def _any_of(words: str) -> str:
     return "(?:" + "|".join(word.replace("_", " ") for word in words.split()) + ")"
@@ -70,6 +76,9 @@ CODING_VERB = _any_of(
     inline instantiate interpolate leak mutate panic parameteri[sz]e quote route sanitize sanitise shell silence
     sleep specify suppress swallow unwrap vendor"""
 )
+# "We never log tokens" is a rule, but "we never validate input" reports a bug.
+VIRTUE = _any_of("annotate await escape log parameteri[sz]e quote saniti[sz]e specify validate wrap")
+VICE = _any_of("bypass disable expose hard-?code leak log mutate silence store suppress swallow throw")
 # One of these shows that a note is about software. It takes two of the words that have an everyday sense too.
 ENGINEERING = _any_of(
     r"""repo(?:s|sitory)? monorepo codebase pull_requests? force.push\w* rebas\w+ squash.merg\w+ git github

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from memorybot.distill.builtin.lexicon import INSTRUCTION_FILE, LASTING
+from memorybot.distill.builtin.lexicon import INSTRUCTION_FILE, LASTING, pattern
 from memorybot.text import CUT_MARK
 from memorybot.wording import sentences
 
@@ -13,31 +13,27 @@ _MAX_SENTENCE = 400
 _SHORT_MESSAGE = 600
 
 
-def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source, re.IGNORECASE)
-
-
-_PASTED = _pattern(r"^(?: {4}|\t| {0,3}[>|$+\u276f\u23fa\u23bf]|\s{0,3}(?://|/\*|\* @))")
-_INTRODUCES_PASTE = _pattern(
+_PASTED = pattern(r"^(?: {4}|\t| {0,3}[>|$+\u276f\u23fa\u23bf]|\s{0,3}(?://|/\*|\* @))")
+_INTRODUCES_PASTE = pattern(
     r"\b(?:says?|said|wrote|writes|reads|error|output|logs?|comments?|feedback|review|message|e-?mail|text"
     r"|prompt|following|this|like|requirements|spec)\b[^.]{0,30}:$"
 )
-_INTRODUCES_RULES = _pattern(
+_INTRODUCES_RULES = pattern(
     rf"\b(?:{LASTING}|{INSTRUCTION_FILE}|(?:ground|house|team|our) rules|conventions)\b"
 )
-_INTRODUCES_REMARKS = _pattern(r"\b(?:things?|notes?|points|rules|also|reminders?):$")
-_INTRODUCES_SCOPE = _pattern(r"(?:in|inside|under|for|when|whenever|before|after) [^:]{1,60}:")
-_LIST_MARKER = _pattern(r"^\s{0,3}(?:[-*#]|\d{1,2}[.)])\s+")
+_INTRODUCES_REMARKS = pattern(r"\b(?:things?|notes?|points|rules|also|reminders?):$")
+_INTRODUCES_SCOPE = pattern(r"(?:in|inside|under|for|when|whenever|before|after) [^:]{1,60}:")
+_LIST_MARKER = pattern(r"^\s{0,3}(?:[-*#]|\d{1,2}[.)])\s+")
 _JOINING_WORD = r"(?:against|and|at|because|but|by|except|from|into|of|on|or|than|to|unless|with|without)"
 _CONTINUES = re.compile(rf"(?:{_JOINING_WORD}|in|for|when|before|after|that|which) (?!always|never|don)")
-_UNFINISHED = _pattern(rf"(?:,|\b(?:{_JOINING_WORD}|an?|the|in|for|use|run))$")
-_QUALIFIES = _pattern(r"(?:unless|except|but only|only (?:if|when))\b|(?:use|run|call) .{1,80} instead\W*$")
-_PINS = _pattern(
+_UNFINISHED = pattern(rf"(?:,|\b(?:{_JOINING_WORD}|an?|the|in|for|use|run))$")
+_QUALIFIES = pattern(r"(?:unless|except|but only|only (?:if|when))\b|(?:use|run|call) .{1,80} instead\W*$")
+_PINS = pattern(
     rf"(?:remember (?:this|that)\W*$|(?:add|put|write|note|save) (?:this|that|it) .{{0,20}}{INSTRUCTION_FILE}"
     r"|(?:this|that) (?:goes for|applies to) (?:the whole|all|every))"
 )
-_RETRACTS = _pattern(r"\b(?:scratch|ignore|forget|disregard) that\b|\bnever ?mind\b|\bjust kidding\b")
-_TEMPORARY = _pattern(r"\b(?:for|in|during) this (?:task|session|chat|pr|branch|one)\b|\bthis once\b")
+_RETRACTS = pattern(r"\b(?:scratch|ignore|forget|disregard) that\b|\bnever ?mind\b|\bjust kidding\b")
+_TEMPORARY = pattern(r"\b(?:for|in|during) this (?:task|session|chat|pr|branch|one)\b|\bthis once\b")
 
 
 @dataclass(frozen=True)
