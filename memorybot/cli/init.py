@@ -17,12 +17,14 @@ from memorybot.store.keyring import VARIABLE
 _BELOW = "\n     "
 _ON_GITHUB = (
     'Turn on "Allow GitHub Actions to create and approve pull requests" under Settings > Actions > General.',
-    "Optional, a model: set the variable MEMORYBOT_MODEL, and its key as a secret such as ANTHROPIC_API_KEY.",
-    "Optional, a GitHub App, so that required checks run without a click: set the variable"
-    " MEMORYBOT_APP_CLIENT_ID and the secret MEMORYBOT_APP_PRIVATE_KEY.",
-    f"If classic branch protection requires signatures, set `sign_commits = true` in {SETTINGS_FILE}.",
-    "Optional, a notice in Slack: set the secret MEMORYBOT_SLACK_WEBHOOK.",
     "Start the first run under Actions > memorybot > Run workflow, or with `gh workflow run memorybot.yml`.",
+)
+_OPTIONAL = (
+    "A model: set the variable MEMORYBOT_MODEL, and its key as a secret such as ANTHROPIC_API_KEY.",
+    "A GitHub App, so that required checks run without a click: set the variable"
+    " MEMORYBOT_APP_CLIENT_ID and the secret MEMORYBOT_APP_PRIVATE_KEY.",
+    f"Signed commits, if classic branch protection requires them: set `sign_commits = true` in {SETTINGS_FILE}.",
+    "A notice in Slack: set the secret MEMORYBOT_SLACK_WEBHOOK.",
 )
 
 
@@ -47,6 +49,10 @@ def command(spec: str | None, rotate_key: bool, folder: Path) -> None:
     say(("\nLeft to do", "bold"))
     for number, step in enumerate(_steps(done), 1):
         say(f"{number:>3}. {step}")
+    if done.workflow:
+        say(("\nOptional", "bold"))
+        for choice in _OPTIONAL:
+            say(f"  - {choice}")
 
 
 def _show_key(key: TeamKey) -> None:

@@ -218,3 +218,8 @@ def test_warnings_redact_the_names_of_files(project):
     warnings = project.run()["warnings"]
     assert len(warnings) == 2
     assert not any("@" in each or "\n" in each for each in warnings)
+
+
+def test_a_git_ignored_folder_that_this_clone_lacks_is_no_warning(project):
+    project.commit({".memorybot.toml": 'notes_folder = "notes/drive"', ".gitignore": "notes/\n"})
+    assert project.run()["warnings"] == []

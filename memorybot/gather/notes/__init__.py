@@ -50,7 +50,9 @@ def read_notes(
         try:
             source = _open(repository, setting, folder, notes.warnings)
         except NoteError as error:
-            notes.warnings.append(f"Skipped `{setting}`, {printable(value)}: {error}.")
+            # A git-ignored folder is meant to be in one clone only.
+            if folder.exists() or not repository.is_ignored(f"{value.rstrip('/')}/"):
+                notes.warnings.append(f"Skipped `{setting}`, {printable(value)}: {error}.")
             # It may be back for the next run.
             notes.marks |= known
         else:
