@@ -135,3 +135,14 @@ def test_with_sharing_off_forget_still_withdraws_and_sends_nothing_new(sharer, o
     end_session(sharer)
     sharer.wait_for_worker()
     assert openings(sharer) == ["shared"]
+
+
+def test_an_import_from_entire_does_not_bring_it_back_after_the_store_was_lost(sharer):
+    session = sharer.say(RULE)
+    sharer.cli("share")
+    sharer.cli("forget", session.id)
+    sharer.git("switch", "-qc", "entire/checkpoints/v1")
+    metadata = f'{{"session_id": "{session.id}", "created_at": "2026-03-01T10:00:00Z"}}'
+    sharer.commit({"aa/0000000001/0/full.jsonl": session.data(), "aa/0000000001/0/metadata.json": metadata})
+    (sharer.state / "store.db").unlink()
+    assert sharer.json("collect", "--entire")["sessions"] == 0

@@ -73,6 +73,15 @@ def test_a_forgotten_session_leaves_the_state(sharer, github):
     assert clone.run("--job", "--dry-run")["dropped"] == [] and b"database layer" not in clone.stored_bytes()
 
 
+def test_a_session_forgotten_before_its_pull_request_could_open_is_not_quoted(sharer, github):
+    session = share(sharer, "ugh, never use tabs in YAML")
+    github.fail("POST .*/pulls$", status=403)
+    runner(github).cli("run", "--publish", "--job", code=1)
+    sharer.cli("forget", session.id)
+    job(github)
+    assert "ugh, " not in github.pulls[0]["body"]
+
+
 def test_a_sessions_words_leave_the_state_with_its_digest(sharer, github):
     share(sharer, WAITING)
     job(github)

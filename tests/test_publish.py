@@ -239,6 +239,11 @@ def test_bad_set_up_is_explained_before_any_work(project, github, monkeypatch, n
     assert project.branches() == []
 
 
+def test_a_token_is_no_cause_for_a_warning_where_the_remote_is_not_github(project, github, monkeypatch):
+    monkeypatch.delenv("GITHUB_REPOSITORY")
+    assert project.run()["warnings"] == [] and project.cli("stats").stderr == ""
+
+
 def test_github_being_down_is_explained(project, github):
     github.stop()
     assert "could not be reached" in project.cli("run", "--publish", code=1).stderr

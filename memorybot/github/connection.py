@@ -23,6 +23,10 @@ class GitHubError(MemorybotError):
         self.is_final = is_final
 
 
+class NotOnGitHubError(MemorybotError):
+    pass
+
+
 def _token() -> str | None:
     return variable("GITHUB_TOKEN") or variable("GH_TOKEN")
 
@@ -45,7 +49,7 @@ class GitHub:
         on_github = self._api != _PUBLIC_API or host.removeprefix("ssh.") == "github.com"
         self.name = variable("GITHUB_REPOSITORY") or (path if on_github else "")
         if not re.fullmatch(r"[\w.-]+/[\w.-]+", self.name):
-            raise MemorybotError(
+            raise NotOnGitHubError(
                 "Cannot tell which GitHub repository the remote `origin` is.",
                 "Set GITHUB_REPOSITORY to owner/name, and for GitHub Enterprise set GITHUB_API_URL too.",
             )

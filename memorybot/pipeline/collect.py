@@ -47,14 +47,19 @@ class Inspection:
 
 
 def collect(repository: Repository, store: Store, paths: Sequence[Path], progress: Progress) -> Collected:
-    state = Clone(repository.common_dir).folder
-    store.erasure.mark(Outbox(state).tombstones() - store.erasure.names("tombstone"), "tombstone")
-    hints = Spool(state).peek()
+    _restore_tombstones(repository, store)
+    hints = Spool(Clone(repository.common_dir).folder).peek()
     files = finding.under(paths) if paths else _candidates(repository, hints)
     collected = sweep(repository, store, tracked(files, "collect", progress), named=bool(paths))
     if paths and not files:
         collected.warnings.append("No transcript lies under the folders that you named.")
     return _finish(repository, store, hints, collected)
+
+
+def _restore_tombstones(repository: Repository, store: Store) -> None:
+    """The outbox outlasts a store that was lost."""
+    kept = Outbox(Clone(repository.common_dir).folder).tombstones()
+    store.erasure.mark(kept - store.erasure.names("tombstone"), "tombstone")
 
 
 def _candidates(repository: Repository, hints: Hints) -> list[Path]:
@@ -76,6 +81,7 @@ def _finish(repository: Repository, store: Store, hints: Hints, collected: Colle
 
 
 def collect_entire(repository: Repository, store: Store, progress: Progress) -> Collected:
+    _restore_tombstones(repository, store)
     checkpoints = Checkpoints(repository, store.archive)
     blobs = checkpoints.transcripts(tracked(checkpoints.sessions(), "collect", progress))
     collected = sweep_imports(repository, store, blobs)

@@ -2,7 +2,7 @@
 
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, Repository
-from memorybot.github.connection import GitHub, has_token
+from memorybot.github.connection import GitHub, NotOnGitHubError, has_token
 
 
 def connect(repository: Repository) -> GitHub:
@@ -15,11 +15,13 @@ def connect(repository: Repository) -> GitHub:
 
 
 def reader(repository: Repository, warnings: list[str]) -> GitHub | None:
-    """None without a token or a remote, or with a warning if GitHub cannot be read."""
+    """None without a token or a remote on GitHub, or with a warning if GitHub cannot be read."""
     if not (has_token() and REMOTE in repository.remote_urls()):
         return None
     try:
         return connect(repository)
+    except NotOnGitHubError:
+        return None
     except MemorybotError as error:
         warnings.append(f"Pull requests were not read. {error}")
         return None

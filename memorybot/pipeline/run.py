@@ -15,11 +15,11 @@ from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub
 from memorybot.knowledge.files import Files
 from memorybot.llm.client import Client
+from memorybot.pipeline.advice import work_tree_notes, workflow_notes
 from memorybot.pipeline.collect import collect
 from memorybot.pipeline.connect import connect, reader
 from memorybot.pipeline.decisions import adopt, read_ledger
 from memorybot.pipeline.distill import Findings, find_proposals
-from memorybot.pipeline.doctor.workflow import workflow
 from memorybot.pipeline.evidence import Gathered, Scope, gather_evidence
 from memorybot.pipeline.forget import obey_tombstones
 from memorybot.pipeline.job import Job
@@ -27,7 +27,7 @@ from memorybot.pipeline.progress import Progress
 from memorybot.pipeline.review import Offer, offers
 from memorybot.pipeline.state import JobState
 from memorybot.pipeline.sync import Publisher
-from memorybot.pipeline.team import pool, team_for_run
+from memorybot.pipeline.team import Sources, pool, team_for_run
 from memorybot.pipeline.upkeep import catch_up
 from memorybot.propose.screen import refused_by_team
 from memorybot.records import Batch, Dropped, DropReason, Proposal, Usage
@@ -118,15 +118,12 @@ class _Run:
         result.notes += team.warnings
         if not options.dry_run:
             result.notes += obey_tombstones(repository, store, team.forgotten)
+        if self._publisher:  # Only now, so that no forgotten session is quoted.
+            for batch in self._publisher.unfinished():
+                result.is_new |= batch.pull_url is None
+                self._publisher.publish(batch)
         sources = pool(store, team)
-        engine = (ModelEngine if options.models else BuiltinEngine).name
-        scope = Scope(
-            options.settings, self._base.commit, self._now, options.as_of, store.memory.bookmark(engine)
-        )
-        self._progress("gather", 0, 1)
-        gathered = gather_evidence(repository, self._github, sources.digests, scope)
-        result.notes += gathered.warnings
-        result.shared, result.pulls, result.documents = sources.shared, gathered.pulls, gathered.notes
+        gathered = self._gather(sources)
         stored = store.memory.batches()
         if not (
             sources.digests or self._github or gathered.notes or store.memory.lessons() or open_batch(stored)
@@ -167,14 +164,21 @@ class _Run:
             synced = self._publisher.sync(weekly=True)
             self.result.settled += synced.decided
             self.result.ended = [each for each in synced.batches if each.end and each.pull_url]
-            for batch in self._publisher.unfinished():
-                self.result.is_new |= batch.pull_url is None
-                self._publisher.publish(batch)
-            self.result.notes += _workflow_notes(self._repository)
+            self.result.notes += workflow_notes(self._repository)
         elif self._options.with_team:
             read_ledger(self._repository, self._store, self.result.notes)
         else:
             adopt(self._store, Ledger(self._repository).batches())
+
+    def _gather(self, sources: Sources) -> Gathered:
+        options, result = self._options, self.result
+        bookmark = self._store.memory.bookmark((ModelEngine if options.models else BuiltinEngine).name)
+        scope = Scope(options.settings, self._base.commit, self._now, options.as_of, bookmark)
+        self._progress("gather", 0, 1)
+        gathered = gather_evidence(self._repository, self._github, sources.digests, scope)
+        result.notes += gathered.warnings
+        result.shared, result.pulls, result.documents = sources.shared, gathered.pulls, gathered.notes
+        return gathered
 
     def _save_state(self, job: Job, gathered: Gathered, is_finished: bool) -> bool:
         if self._state is None or self._publisher is None:
@@ -210,7 +214,7 @@ class _Run:
         if batch is None:
             return
         result.offers = [] if batch.undoes else offers(job.repository, batch)
-        result.notes += _work_tree_notes(job.repository, batch)
+        result.notes += work_tree_notes(job.repository, batch)
         if chosen and job.dry_run:
             return
         result.batch = job.write(batch) if chosen else batch
@@ -243,27 +247,3 @@ def _choose(findings: Findings, still_open: Batch | None, cap: int) -> tuple[lis
         cap, why, detail = 0, "waiting", f"until {still_open.branch} is merged or rejected"
     left = [Dropped(lesson=each.lesson, why=why, detail=detail) for each in findings.proposals[cap:]]
     return findings.proposals[:cap], [*left, *findings.dropped]
-
-
-def _workflow_notes(repository: Repository) -> list[str]:
-    with suppress(MemorybotError):
-        return [f"{each.detail} {each.remedy}" for each in workflow(repository) if each.status == "warning"]
-    return []
-
-
-def _work_tree_notes(repository: Repository, batch: Batch) -> list[str]:
-    files = sorted({proposal.edit.file for proposal in batch.live})
-    notes = [
-        f"{file} has changes that are not committed. Commit them and run this again before you merge."
-        for file in files
-        if repository.has_uncommitted(file)
-    ]
-    if (
-        files == ["AGENTS.md"]
-        and (repository.root / "CLAUDE.md").exists()
-        and repository.is_ignored("CLAUDE.md")
-    ):
-        notes.append(
-            "Claude Code loads AGENTS.md only if your git-ignored CLAUDE.md has the line @AGENTS.md."
-        )
-    return notes

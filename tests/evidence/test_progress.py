@@ -9,24 +9,17 @@ from tests.support.evidence import (
     STANDING,
     STANDING_RULE,
     bookmark,
+    busy_week,
     dated,
     day,
     gathered,
+    merged,
     pulled,
     sources,
-    with_writers,
 )
 from tests.support.fake_github.clock import now, stamp
 from tests.support.memory_pr import runner
 from tests.support.project import Project, drops, git, texts
-
-
-def merged(github, days_ago, open_for=1, **fields):
-    """With no commits, which makes hundreds of them quick."""
-    then = stamp(now(days_ago))
-    times = {"updated_at": then, "closed_at": then, "merged_at": then}
-    opened = stamp(now(days_ago + open_for))
-    return github.add_pull("change", state="closed", created_at=opened, **times | fields)
 
 
 def said_on(github, days_ago, text, **options):
@@ -39,18 +32,7 @@ def reviews_read(github):
 
 
 def test_a_week_of_200_pull_requests_takes_the_job_under_300_requests(project, github):
-    reviewers = [f"reviewer-{number}" for number in range(25)]
-    with_writers(github, *reviewers)
-    merged(github, 7, open_for=900)
-    dated(github, github.review_comment(STANDING), 800)
-    for number in range(199):
-        age = 7 - number / 30
-        author = {"by": f"visitor-{number}", "repository": "visitor/orchard"} if number % 2 else {}
-        merged(github, age, open_for=number % 40, **author)
-        for say in (github.review_comment, github.review_comment, github.comment, github.review):
-            dated(github, say(f"The case numbered {number} reads well.", reviewers[number % 25]), age)
-    github.pull(1)["updated_at"] = stamp(now(7))
-    dated(github, github.review("Never use `var` in this repo.", reviewers[0]), 0.3)
+    busy_week(github)
     github.requires_signatures = True
     pulled(project).cli("sync")
     result = project.run("--publish", "--job")

@@ -33,6 +33,30 @@ def dated(github, remark, days_ago):
     return remark
 
 
+def merged(github, days_ago, open_for=1, **fields):
+    """With no commits, which makes hundreds of them quick."""
+    then = stamp(now(days_ago))
+    times = {"updated_at": then, "closed_at": then, "merged_at": then}
+    opened = stamp(now(days_ago + open_for))
+    return github.add_pull("change", state="closed", created_at=opened, **times | fields)
+
+
+def busy_week(github):
+    """200 merged pull requests, half from forks, with 25 reviewers and two standing rules."""
+    reviewers = [f"reviewer-{number}" for number in range(25)]
+    with_writers(github, *reviewers)
+    merged(github, 7, open_for=900)
+    dated(github, github.review_comment(STANDING), 800)
+    for number in range(199):
+        age = 7 - number / 30
+        author = {"by": f"visitor-{number}", "repository": "visitor/orchard"} if number % 2 else {}
+        merged(github, age, open_for=number % 40, **author)
+        for say in (github.review_comment, github.review_comment, github.comment, github.review):
+            dated(github, say(f"The case numbered {number} reads well.", reviewers[number % 25]), age)
+    github.pull(1)["updated_at"] = stamp(now(7))
+    dated(github, github.review("Never use `var` in this repo.", reviewers[0]), 0.3)
+
+
 def day(days_ago):
     return now(days_ago).isoformat()
 
