@@ -13,7 +13,7 @@ OPENAPI := .venv/openapi/api.github.com-24.0.0.json
 
 # Without npm the tests still run, and pytest says what it did not check.
 test: $(INSTALLED) $(if $(shell command -v npm),$(OPENAPI))
-	$(BIN)/pytest -n auto $$(test -f $(OPENAPI) && echo --openapi=$(OPENAPI))
+	$(BIN)/pytest -n auto --dist worksteal $$(test -f $(OPENAPI) && echo --openapi=$(OPENAPI))
 
 # Installing the package would unpack 400 MB for this one file.
 $(OPENAPI): | $(INSTALLED)
@@ -48,7 +48,7 @@ lint-workflows: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "memorybot needs Python 3.11 or later: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
 # Resolves every dependency afresh, and pins the result.

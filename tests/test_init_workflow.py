@@ -73,14 +73,13 @@ def test_what_is_left_to_do_comes_in_order(project, installed):
         f"Commit {SETTINGS_FILE} and {WORKFLOW_FILE}",
         "gh secret set MEMORYBOT_KEY",
         "Allow GitHub Actions to create and approve pull requests",
-        "MEMORYBOT_MODEL",
-        "MEMORYBOT_APP_CLIENT_ID",
-        "sign_commits",
-        "MEMORYBOT_SLACK_WEBHOOK",
         "gh workflow run memorybot.yml",
         "install --share",
     )
     assert all(words in step for words, step in zip(expected, steps(result), strict=True))
+    optional = result.stdout.partition("\nOptional\n")[2]
+    names = ("MEMORYBOT_MODEL", "MEMORYBOT_APP_CLIENT_ID", "sign_commits", "MEMORYBOT_SLACK_WEBHOOK")
+    assert all(name in optional for name in names)
     assert result.stderr == ""
     assert project.git("ls-files", "--others").split() == [WORKFLOW_FILE, SETTINGS_FILE]
 
