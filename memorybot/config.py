@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from memorybot.errors import MemorybotError
-from memorybot.text import encoding_of
+from memorybot.text import decoded
 
 SETTINGS_FILE = ".memorybot.toml"
 WORKFLOW_FILE = ".github/workflows/memorybot.yml"
@@ -79,7 +79,7 @@ def load_settings(root: Path) -> Settings:
 
 def parse_settings(data: bytes) -> Settings:
     try:
-        values = tomllib.loads(data.decode(encoding_of(data)).removeprefix("\ufeff"))
+        values = tomllib.loads(decoded(data))
     except UnicodeDecodeError as error:
         raise MemorybotError(f"{SETTINGS_FILE} is not UTF-8 text.", "Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -319,57 +318,6 @@ class Repository:
         """Creates, moves or deletes a branch, provided that it is still where we saw it."""
         ref = f"refs/heads/{branch}"
         self.run("update-ref", *((ref, new) if new else ("-d", ref)), expected or "")
-
-    def fetched(self, ref: str) -> str | None:
-        """Where a ref of the remote was when it was last fetched."""
-        return self.resolve(_landing(ref))
-
-    def fetch(self, ref: str) -> str | None:
-        """The commit at a ref of the remote, or None if there is no such ref."""
-        try:
-            self.run_unattended(*FETCH, REMOTE, f"+{ref}:{_landing(ref)}")
-        except GitError as error:
-            if "couldn't find remote ref" in error.cause:
-                return None
-            raise GitError(error.cause, f"Check that `git fetch {REMOTE}` works without a prompt.") from error
-        return self.fetched(ref)
-
-    def obtain(self, commit: str) -> bool:
-        """Whether this clone has the commit, after asking the remote for it if it had not."""
-        if not self.resolve(commit):
-            with suppress(GitError):
-                self.run_unattended(*FETCH, "--end-of-options", REMOTE, commit)
-        return self.resolve(commit) is not None
-
-    def remote_branches(self) -> set[str]:
-        listing = self.run_unattended("ls-remote", "--heads", REMOTE)
-        return {row.partition("\trefs/heads/")[2] for row in listing.splitlines()}
-
-    def push_ref(self, commit: str, ref: str, lease: str | None = None) -> None:
-        """For memorybot's own refs. Without a lease, the push can only add to what is there."""
-        options = [] if lease is None else [f"--force-with-lease={ref}:{lease}"]
-        try:
-            self.run_unattended(*PUSH, *options, REMOTE, f"{commit}:{ref}")
-        except GitError as error:
-            remedy = f"Check that you can push {ref} to {REMOTE}; a workflow needs `contents: write`."
-            raise GitError(error.cause, remedy) from error
-        self.run("update-ref", _landing(ref), commit)
-
-    def push(self, commit: str | None, branch: str, expected: str | None) -> None:
-        """Creates, moves or deletes a branch of the remote, provided that it is still where we saw it."""
-        ref = f"refs/heads/{branch}"
-        options = ("--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
-        try:
-            self.run("push", *options, REMOTE, f"{commit or ''}:{ref}")
-        except GitError as error:
-            raise GitError(
-                error.cause,
-                f"Check that you can push to {REMOTE} without a prompt, and run this again. Nothing is lost.",
-            ) from error
-
-
-def _landing(ref: str) -> str:
-    return f"refs/memorybot-remote/{ref.removeprefix('refs/').removeprefix('memorybot/')}"
 
 
 def without_credentials(text: str) -> str:

@@ -302,6 +302,9 @@ class Base(Record):
     default_tips: tuple[str, ...] = ()
 
 
+# What memorybot writes in its commits and boxes, and so knows them by.
+TRAILER = "Memorybot-Id"
+BOX_MARK = "<!-- memorybot:"
 # Whatever the prefix.
 BRANCH_FORM = r"^\w[\w/-]*\d{4}-\d\d-\d\d-[0-9a-f]{4}(-undo)?$"
 # How a pull request ended. One that was "replaced" decides nothing.

@@ -22,6 +22,11 @@ def encoding_of(start: bytes) -> str:
     return "utf-8"
 
 
+def decoded(data: bytes, errors: str = "strict") -> str:
+    """Without its BOM."""
+    return data.decode(encoding_of(data), errors).removeprefix("\ufeff")
+
+
 def printable(text: str) -> str:
     """The text without terminal control codes, and safe to encode as UTF-8."""
     text = _TERMINAL_CODES.sub("", text)

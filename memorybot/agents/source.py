@@ -12,7 +12,7 @@ from typing import IO, Any
 import zstandard
 
 from memorybot.records import Session
-from memorybot.text import encoding_of
+from memorybot.text import decoded, encoding_of
 
 Row = dict[str, Any]
 
@@ -70,7 +70,7 @@ class Source:
 
     @cached_property
     def start(self) -> str:
-        return self._first_bytes.decode(encoding_of(self._first_bytes), "replace").removeprefix("\ufeff")
+        return decoded(self._first_bytes, "replace")
 
     def lines(self) -> Generator[bytes]:
         """As UTF-8. Only \\n ends a line: U+2028 and its kin occur raw inside strings."""

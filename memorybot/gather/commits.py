@@ -9,6 +9,7 @@ from functools import cached_property
 
 from memorybot.gather.bookmark import PullFacts
 from memorybot.git import OFFLINE, Repository
+from memorybot.records import TRAILER
 
 SHORT_ID = 12
 
@@ -16,7 +17,7 @@ _MOST_COMMITS = 50_000
 # GitHub gives the commits of one rebase the same committer time, or nearly.
 _ONE_REBASE = timedelta(seconds=5)
 _CLOCK_SKEW = timedelta(minutes=5)
-_MEMORY_TRAILER = re.compile(r"^[ \t]*Memorybot-Id:", re.IGNORECASE | re.MULTILINE)
+_MEMORY_TRAILER = re.compile(rf"^[ \t]*{TRAILER}:", re.IGNORECASE | re.MULTILINE)
 _NAMES_PULL = re.compile(r"^Merge pull request #(\d{1,9})\b|\(#(\d{1,9})\)$")
 _REVERTS_COMMIT = re.compile(
     r"^(?:This reverts\s+commit|Reverts(?: commit)?)\s+([0-9a-f]{7,64})\b", re.MULTILINE

@@ -2,14 +2,17 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-import github
-import requests
+from typing import TYPE_CHECKING, TypeVar
 
 from memorybot.config import url_variable, variable
 from memorybot.errors import MemorybotError
+
+if TYPE_CHECKING:
+    from github import GithubException
+
+Found = TypeVar("Found")
 
 _PUBLIC_API = "https://api.github.com"
 _KEPT = "The branch is kept, and the next run goes on from here."
@@ -18,8 +21,9 @@ _KEPT = "The branch is kept, and the next run goes on from here."
 class GitHubError(MemorybotError):
     """It `is_final` if the same request would be refused again."""
 
-    def __init__(self, cause: str, remedy: str, is_final: bool) -> None:
+    def __init__(self, cause: str, remedy: str, status: int, is_final: bool) -> None:
         super().__init__(cause, remedy)
+        self.status = status
         self.is_final = is_final
 
 
@@ -53,6 +57,8 @@ class GitHub:
                 "Cannot tell which GitHub repository the remote `origin` is.",
                 "Set GITHUB_REPOSITORY to owner/name, and for GitHub Enterprise set GITHUB_API_URL too.",
             )
+        import github  # Slow to load, and most commands run without a token.
+
         logging.getLogger("github").setLevel(logging.ERROR)
         client = github.Github(
             auth=github.Auth.Token(token),
@@ -73,29 +79,36 @@ class GitHub:
     def may_write(self, login: str) -> bool:
         """Asked, since a comment's `author_association` hides an organisation's private members."""
         if login not in self._writers:
-            with self.explained():
-                try:
-                    permission = self.repository.get_collaborator_permission(login)
-                except github.GithubException as error:
-                    if error.status != 404:
-                        raise
-                    permission = "none"
+            permission = self.unless_missing(lambda: self.repository.get_collaborator_permission(login))
             self._writers[login] = permission in ("admin", "write")
         return self._writers[login]
 
+    def unless_missing(self, request: Callable[[], Found]) -> Found | None:
+        """By the status: PyGithub has a class for a 404 only if its message says "not found"."""
+        try:
+            with self.explained():
+                return request()
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            return None
+
     @contextmanager
     def explained(self) -> Iterator[None]:
+        from github import GithubException
+        from requests import RequestException
+
         try:
             yield
-        except github.GithubException as error:
+        except GithubException as error:
             raise self._explain(error) from error
-        except (requests.RequestException, ValueError) as error:
+        except (RequestException, ValueError) as error:
             raise MemorybotError(
                 f"GitHub at {self._api} could not be reached, or kept failing ({type(error).__name__}).",
                 "Check the network and GITHUB_API_URL, and run this again.",
             ) from error
 
-    def _explain(self, error: github.GithubException) -> MemorybotError:
+    def _explain(self, error: "GithubException") -> MemorybotError:
         data = error.data if isinstance(error.data, dict) else {}
         details = (each.get("message", "") for each in data.get("errors") or [] if isinstance(each, dict))
         said = " ".join([str(data.get("message", "")), *details]).strip().rstrip(".")
@@ -115,4 +128,4 @@ class GitHub:
         else:
             remedy = "Run this again; nothing is lost."
         is_final = error.status in (403, 404, 422) and "rate limit" not in said.lower()
-        return GitHubError(f"GitHub answered {error.status}: {said}.", remedy, is_final)
+        return GitHubError(f"GitHub answered {error.status}: {said}.", remedy, error.status, is_final)

@@ -10,7 +10,6 @@ from email.utils import parsedate_to_datetime
 from itertools import count
 from typing import Annotated, Literal, TypeVar
 
-from github import UnknownObjectException
 from pydantic import AliasPath, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from memorybot.github.connection import GitHub
@@ -114,11 +113,7 @@ class History:
         return list(found.values())
 
     def pull(self, number: int) -> Pull | None:
-        with self._github.explained():
-            try:
-                return Pull.model_validate(self._get(f"pulls/{number}", {})[0])
-            except UnknownObjectException:
-                return None
+        return self._github.unless_missing(lambda: Pull.model_validate(self._get(f"pulls/{number}", {})[0]))
 
     def comments(self, listing: Listing, since: datetime, until: datetime | None) -> list[Comment]:
         """The whole repository's, by the time of their last update.

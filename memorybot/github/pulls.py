@@ -1,17 +1,19 @@
 """Pull requests whose head is in this repository: anyone can name a fork's branch like ours."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice, takewhile
-from typing import Any, Literal
-
-import github
-from github.NamedUser import NamedUser
-from github.Organization import Organization
-from github.PullRequest import PullRequest as ApiPull
+from typing import TYPE_CHECKING, Any, Literal
 
 from memorybot.github.connection import GitHub
+
+if TYPE_CHECKING:
+    from github.NamedUser import NamedUser
+    from github.Organization import Organization
+    from github.PullRequest import PullRequest as ApiPull
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,8 @@ class Pulls:
                 return next(
                     self._ours(self._repository.get_pulls(state="all", head=f"{owner}:{branch}")), None
                 )
-            try:
-                found = self._ours([self._repository.get_pull(number)])
-            except github.GithubException as error:
-                if error.status != 404:
-                    raise
-                return None
-            return next((each for each in found if each.branch == branch), None)
+            pull = self._github.unless_missing(lambda: self._repository.get_pull(number))
+            return next((each for each in self._ours([pull] if pull else []) if each.branch == branch), None)
 
     def latest(self, limit: int | None, since: datetime | None = None) -> list[PullRequest]:
         """Most recently updated first. `limit` counts those of forks too."""
@@ -78,12 +75,14 @@ class Pulls:
             return list(self._ours(takewhile(lambda each: not since or _updated(each) >= since, pulls)))
 
     def open(self, branch: str, base: str, title: str, body: str, draft: bool) -> PullRequest:
+        from github import GithubException
+
         with self._github.explained():
             try:
                 return self._plain(
                     self._repository.create_pull(base, branch, title=title, body=body, draft=draft)
                 )
-            except github.GithubException as error:
+            except GithubException as error:
                 # If the reply to a POST is lost, its retry finds the pull request already there.
                 if existing := self.find(branch):
                     return existing

@@ -4,13 +4,15 @@ from contextlib import suppress
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.pipeline.doctor.workflow import workflow
+from memorybot.install.workflow.file import read_workflow
 from memorybot.records import Batch
 
 
-def workflow_notes(repository: Repository) -> list[str]:
+def workflow_notes(repository: Repository, branch_prefix: str) -> list[str]:
     with suppress(MemorybotError):
-        return [f"{each.detail} {each.remedy}" for each in workflow(repository) if each.status == "warning"]
+        found = read_workflow(repository.root)
+        if problem := found and found.prefix_problem(branch_prefix):
+            return [str(problem)]
     return []
 
 

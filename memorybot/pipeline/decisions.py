@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from memorybot import remote
 from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE, Settings, parse_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, GitError, Repository
@@ -54,7 +55,7 @@ def read_ledger(repository: Repository, store: Store, warnings: list[str], alway
                 warnings.append(f"The team's latest decisions were not fetched. {error.cause}")
         for batch in ledger.batches():
             if batch.live:
-                repository.obtain(batch.base.commit)
+                remote.obtain(repository, batch.base.commit)
     warnings += ledger.warnings
     adopt(store, ledger.batches())
     return ledger

@@ -164,7 +164,7 @@ class _Run:
             synced = self._publisher.sync(weekly=True)
             self.result.settled += synced.decided
             self.result.ended = [each for each in synced.batches if each.end and each.pull_url]
-            self.result.notes += workflow_notes(self._repository)
+            self.result.notes += workflow_notes(self._repository, self._options.settings.branch_prefix)
         elif self._options.with_team:
             read_ledger(self._repository, self._store, self.result.notes)
         else:

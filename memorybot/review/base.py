@@ -1,5 +1,6 @@
 """Chooses the commit that proposals are built on."""
 
+from memorybot import remote
 from memorybot.config import SETTINGS_FILE
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, Repository
@@ -29,7 +30,7 @@ def local_base(repository: Repository, configured: str | None) -> Base:
 
 def remote_base(repository: Repository, branch: str) -> Base:
     """The remote's own tip, so that publishing never pushes anyone's unpushed work."""
-    tip = repository.fetch(f"refs/heads/{branch}")
+    tip = remote.fetch(repository, f"refs/heads/{branch}")
     if tip is None:
         raise MemorybotError(
             f"{REMOTE} has no branch `{branch}` to open a pull request against.",

@@ -10,11 +10,9 @@ from memorybot.errors import MemorybotError
 from memorybot.git import BOT_EMAIL, Repository
 from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.files import is_editable
-from memorybot.records import Base, Batch, Proposal
+from memorybot.records import TRAILER, Base, Batch, Proposal
 from memorybot.tally import places, tally
 from memorybot.text import fingerprint
-
-TRAILER = "Memorybot-Id"
 
 _SUBJECT_LENGTH = 72
 # "#12" could close an issue, "@name" pings, and "[skip ci]" is obeyed.

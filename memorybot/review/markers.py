@@ -8,10 +8,10 @@ import re
 import zlib
 from collections.abc import Collection
 
-from memorybot.records import Batch, End
+from memorybot.records import BOX_MARK, Batch, End
 from memorybot.store.events import FORMAT, Proposed, batch_of, proposed
 
-_BOX = re.compile(r"^ ?[-*+] \[([ xX])\] (<!-- memorybot:([0-9a-f]+) -->)", re.MULTILINE)
+_BOX = re.compile(rf"^ ?[-*+] \[([ xX])\] ({BOX_MARK}([0-9a-f]+) -->)", re.MULTILINE)
 _STATUS = re.compile(
     r"^<!-- memorybot-status(?::(\w+))? -->(?:(?!<!-- memorybot).)*?^<!-- /memorybot-status -->",
     re.MULTILINE | re.DOTALL,
@@ -21,7 +21,7 @@ _MAX_RECORD = 1_000_000
 
 
 def box(proposal_id: str, ticked: bool) -> str:
-    return f"- [{'x' if ticked else ' '}] <!-- memorybot:{proposal_id} -->"
+    return f"- [{'x' if ticked else ' '}] {BOX_MARK}{proposal_id} -->"
 
 
 def boxes(text: str) -> dict[str, bool]:

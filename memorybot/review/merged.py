@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from memorybot import remote
 from memorybot.git import Repository
 from memorybot.github.pulls import PullRequest
 from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.markdown import Document
-from memorybot.records import Batch, Decision, Edit, Outcome, Passage, Proposal
+from memorybot.records import Batch, Decision, Edit, Outcome, Proposal
 from memorybot.review.desk import Desk
 from memorybot.review.pushed import ids_at
 from memorybot.review.settle import additions, close, judge, passages_at
@@ -17,9 +18,11 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
     """The decided batch, and the proposals that were merged though they were not accepted."""
     repository = desk.repository
     commit = _merge_commit(desk, pull)
-    repository.obtain(batch.base.commit)
+    remote.obtain(repository, batch.base.commit)
     landed = additions(repository, batch)(commit)
-    brought = _brought(repository, batch, pull, commit, landed)
+    brought = {passage.text for passage in landed}
+    if has_head := remote.obtain(repository, pull.head):  # GitHub keeps it after the branch has gone.
+        brought &= _written_on_branch(repository, batch, pull.head, commit)
     proposed = {each.edit.new for each in batch.proposals}
     # What others added to the file meanwhile is no rewording of ours.
     judged = judge(batch, [each for each in landed if each.text in brought | proposed], "merged", at)
@@ -29,7 +32,7 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
         if each not in batch.offered and not each.was_merged and each.edit.new in brought
     ]
     others = {each.id: each.decided("rejected", at) if each.awaits_merge else each for each in slipped}
-    if repository.obtain(pull.head):
+    if has_head:
         # One that was ticked too late to reach the branch was wanted.
         late = set(batch.ticked) - set(ids_at(repository, batch, pull.head))
         lost = {each.id for each in judged.proposals if each.id in late and not each.was_merged}
@@ -40,7 +43,9 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
 def judge_close(desk: Desk, batch: Batch, outcome: Outcome, at: datetime) -> Batch:
     """A rule that had reached the base by other means is accepted all the same."""
     repository = desk.repository
-    if repository.obtain(batch.base.commit) and (base := repository.as_it_was(desk.base_now().commit, at)):
+    if remote.obtain(repository, batch.base.commit) and (
+        base := repository.as_it_was(desk.base_now().commit, at)
+    ):
         offered = {each.edit.new for each in batch.live}
         batch = judge(
             batch, [each for each in additions(repository, batch)(base) if each.text in offered], "open", at
@@ -50,7 +55,7 @@ def judge_close(desk: Desk, batch: Batch, outcome: Outcome, at: datetime) -> Bat
 
 def _merge_commit(desk: Desk, pull: PullRequest | None) -> str:
     """The base as the merge left it, whatever the method; failing that, as it is now."""
-    if pull and pull.merge_commit and desk.repository.obtain(pull.merge_commit):
+    if pull and pull.merge_commit and remote.obtain(desk.repository, pull.merge_commit):
         return pull.merge_commit
     return desk.base_now().commit
 
@@ -59,17 +64,11 @@ def _texts(repository: Repository, batch: Batch, commit: str) -> set[str]:
     return {passage.text for passage in passages_at(repository, batch, commit)}
 
 
-def _brought(
-    repository: Repository, batch: Batch, pull: PullRequest, commit: str, landed: list[Passage]
-) -> set[str]:
-    """Of the new passages, those that came with the pull request. GitHub keeps its head after the branch has gone."""
-    texts = {passage.text for passage in landed}
-    if not repository.obtain(pull.head):
-        return texts
-    fork = None if pull.head == commit else repository.merge_base(pull.head, f"{commit}^")
-    if fork is None or fork == pull.head:
+def _written_on_branch(repository: Repository, batch: Batch, head: str, merge: str) -> set[str]:
+    fork = None if head == merge else repository.merge_base(head, f"{merge}^")
+    if fork is None or fork == head:
         fork = batch.base.commit
-    return texts & _texts(repository, batch, pull.head) - _texts(repository, batch, fork)
+    return _texts(repository, batch, head) - _texts(repository, batch, fork)
 
 
 def undoing(desk: Desk, batch: Batch, slipped: list[Proposal]) -> Batch | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import reduce
 from typing import get_args
 
 from memorybot.github.pulls import PullRequest
@@ -55,16 +56,16 @@ class Observation:
             else:
                 self.misread.append(command)
         for branch, commands in addressed.items():
-            pull = self.pulls.get(branch)
-            if pull:
-                in_time = [each for each in commands if pull.closed is None or each.at <= pull.closed]
-                commands = self.follow(branch, pull, in_time) + commands[len(in_time) :]
-            for command in commands:
-                self.batches[branch] = obey(self.batches[branch], command)
-        for number in {each.pull for each in self.misread} & {
-            each.pull_number for each in batches if not each.end
-        }:
+            if pull := self.pulls.get(branch):
+                self.follow(branch, pull, commands)
+            else:
+                self._obey(branch, commands)
+        were_open = {each.pull_number for each in batches if not each.end}
+        for number in {each.pull for each in self.misread} & were_open:
             self._desk.warn(f"A /memorybot comment on pull request {number} did nothing. {USAGE}")
+
+    def _obey(self, branch: str, commands: Iterable[Command]) -> None:
+        self.batches[branch] = reduce(obey, commands, self.batches[branch])
 
     def _find_pulls(self) -> None:
         batches = list(self.batches.values())
@@ -82,26 +83,28 @@ class Observation:
             elif batch.pull_number and not batch.end:  # It was deleted, or the repository has moved.
                 self.finish(batch, "replaced", self._desk.now)
 
-    def follow(self, branch: str, pull: PullRequest, commands: Sequence[Command] = ()) -> list[Command]:
-        """Brings one batch up to date. Returns the commands that came too late to bear on how it ended."""
+    def follow(self, branch: str, pull: PullRequest, commands: Sequence[Command] = ()) -> None:
+        """Brings one batch up to date. Commands from after its end have no bearing on how it ended."""
         self.pulls[branch] = pull
         batch = self.batches[branch]
         if batch.end and batch.end != "merged" and pull.state != "closed":
             batch = _reopened(batch, pull.closed or pull.updated)
-        if batch.end:
-            return list(commands)
-        for command in commands:
-            batch = obey(batch, command)
+        if not batch.end:
+            in_time = [each for each in commands if pull.closed is None or each.at <= pull.closed]
+            self._take_over(reduce(obey, in_time, batch), pull)
+            commands = commands[len(in_time) :]
+        self._obey(branch, commands)
+
+    def _take_over(self, batch: Batch, pull: PullRequest) -> None:
         # No clock that is behind may date a decision before its proposal.
         at = max(pull.closed or self._desk.now, batch.created)
-        self.batches[branch] = batch = with_ticks(batch, pull, at)
+        self.batches[batch.branch] = batch = with_ticks(batch, pull, at)
         if pull.state == "merged":
             self.finish(batch, "merged", at, pull)
         elif pull.state == "closed":
             # A stranger who opened it can close it, which is no decision of the team's.
             is_teams = self._desk.is_trusted(pull.author)
             self.finish(batch, markers.closed_as(pull.body) if is_teams else "replaced", at, pull)
-        return []
 
     def finish(self, batch: Batch, end: End, at: datetime, pull: PullRequest | None = None) -> None:
         if batch.undoes:

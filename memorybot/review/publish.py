@@ -1,5 +1,6 @@
 """Pushes a batch that the ledger knows, and opens its pull request. Each step is safe to repeat."""
 
+from memorybot import remote
 from memorybot.github.pulls import PullRequest
 from memorybot.records import Batch
 from memorybot.review import body, markers
@@ -11,7 +12,7 @@ from memorybot.review.pushed import look, push
 def open_pull(desk: Desk, batch: Batch, text: str) -> PullRequest:
     pushed = look(desk, batch)
     if pushed.tip is None and has_persons_commits(desk.repository, batch):
-        desk.repository.push(desk.repository.tip(batch.branch), batch.branch, expected=None)
+        remote.push_branch(desk.repository, desk.repository.tip(batch.branch), batch.branch, expected=None)
     elif pushed.is_ours and pushed.ids != batch.offered_ids:
         push(desk, batch, pushed)
     title = body.title(batch, desk.settings.pr_title)

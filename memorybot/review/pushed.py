@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from memorybot import remote
 from memorybot.errors import MemorybotError
 from memorybot.git import BOT_EMAIL, GitError, Repository
 from memorybot.github.commits import Change, signed_commit
 from memorybot.knowledge.edit import NoPlaceError
-from memorybot.records import Batch
-from memorybot.review.branch import TRAILER, build, message
+from memorybot.records import TRAILER, Batch
+from memorybot.review.branch import build, message
 from memorybot.review.desk import Desk
 
 _FACTS = f"--format=%ce%x00%T%x00%(trailers:key={TRAILER},valueonly,separator=%x20)"
@@ -24,11 +25,11 @@ class Pushed:
 
 
 def look(desk: Desk, batch: Batch) -> Pushed:
-    tip = desk.repository.fetch(f"refs/heads/{batch.branch}")
-    if not desk.repository.obtain(batch.base.commit) or tip is None:
+    tip = remote.fetch(desk.repository, f"refs/heads/{batch.branch}")
+    if not remote.obtain(desk.repository, batch.base.commit) or tip is None:
         return Pushed(tip, [], tip is None)
     commits = _commits(desk.repository, batch, tip)
-    ids = ids_at(desk.repository, batch, tip)
+    ids = _ids(commits)
     if all(committer == BOT_EMAIL for committer, _, _ in commits):
         return Pushed(tip, ids, is_ours=True, is_unsigned=True)
     return Pushed(tip, ids, desk.signs and [tree for _, tree, _ in commits] == _trees(desk, batch, ids))
@@ -43,7 +44,11 @@ def _commits(repository: Repository, batch: Batch, tip: str) -> list[list[str]]:
 
 
 def ids_at(repository: Repository, batch: Batch, tip: str) -> list[str]:
-    return [proposal for _, _, trailers in _commits(repository, batch, tip) for proposal in trailers.split()]
+    return _ids(_commits(repository, batch, tip))
+
+
+def _ids(commits: list[list[str]]) -> list[str]:
+    return [proposal for _, _, trailers in commits for proposal in trailers.split()]
 
 
 def _trees(desk: Desk, batch: Batch, ids: list[str]) -> list[str]:
@@ -61,11 +66,11 @@ def push(desk: Desk, batch: Batch, pushed: Pushed) -> bool:
     chain = build(desk.repository, batch, batch.offered)
     tip = (desk.signs and _signed(desk, batch, chain)) or chain[-1]
     try:
-        desk.repository.push(tip, batch.branch, expected=pushed.tip)
-    except GitError:
-        if (found := desk.repository.fetch(f"refs/heads/{batch.branch}")) == pushed.tip:
-            raise
-        return found == tip
+        remote.push_branch(desk.repository, tip, batch.branch, expected=pushed.tip)
+    except GitError as error:
+        return (
+            remote.after_failed_push(desk.repository, f"refs/heads/{batch.branch}", pushed.tip, error) == tip
+        )
     return True
 
 
@@ -85,7 +90,7 @@ def _signed(desk: Desk, batch: Batch, chain: list[str]) -> str | None:
             desk.warn("The commits are unsigned: GitHub signs only for a workflow's or an App's token.")
             return None
         tip = signed
-    if not repository.obtain(tip):
+    if not remote.obtain(repository, tip):
         raise MemorybotError("The commits that GitHub signed could not be fetched.", "Run this again.")
     return tip
 
@@ -94,9 +99,9 @@ def delete_leftovers(desk: Desk, batches: list[Batch]) -> None:
     """The branches of ended pull requests, unless a person has committed to them."""
     ended = [batch for batch in batches if batch.end]
     try:
-        there = desk.repository.remote_branches() if ended else set()
+        there = remote.branches(desk.repository) if ended else set()
         for batch in (each for each in ended if each.branch in there):
             if (pushed := look(desk, batch)).is_ours:
-                desk.repository.push(None, batch.branch, expected=pushed.tip)
+                remote.push_branch(desk.repository, None, batch.branch, expected=pushed.tip)
     except MemorybotError as error:
         desk.warn(f"An old memory branch was not deleted. {error.cause}")

@@ -7,7 +7,7 @@ from pathspec import GitIgnoreSpec
 
 from memorybot.records import Batch
 from memorybot.review.desk import Desk
-from memorybot.text import encoding_of
+from memorybot.text import decoded
 
 _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 _OWNER = re.compile(r"@[\w-]+(?:/[\w.-]+)?")
@@ -19,7 +19,7 @@ def reviewers(desk: Desk, batch: Batch) -> list[str]:
     if names is None:
         found = (desk.repository.read(desk.base.commit, place) for place in _PLACES)
         data = next((each for each in found if each is not None), b"")
-        text = data.decode(encoding_of(data), "replace").removeprefix("\ufeff")
+        text = decoded(data, "replace")
         names = [name for each in batch.proposals for name in _owners(text, each.edit.file)]
     return list(dict.fromkeys(name.removeprefix("@") for name in names))
 

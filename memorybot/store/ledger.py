@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
+from memorybot import remote
 from memorybot.errors import MemorybotError
 from memorybot.git import GitError, Repository
 from memorybot.records import Batch
@@ -21,7 +22,7 @@ class Ledger:
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
-        self._load(repository.fetched(REF))
+        self._load(remote.fetched(repository, REF))
 
     @property
     def exists(self) -> bool:
@@ -32,7 +33,7 @@ class Ledger:
         return [f"Skipped {count(self._damaged, 'damaged line')} of {REF}."] if self._damaged else []
 
     def fetch(self) -> None:
-        self._load(self._repository.fetch(REF))
+        self._load(remote.fetch(self._repository, REF))
 
     def batches(self) -> list[Batch]:
         """Oldest first."""
@@ -72,12 +73,12 @@ class Ledger:
             new = {event.id: event for event in events if event.id not in self._events}
             if self.exists and not new:
                 break
-            commit, before = self._commit(new.values()), self._tip
+            commit = self._commit(new.values())
             try:
-                self._repository.push_ref(commit, REF)
-            except GitError:
-                self.fetch()
-                if self._tip == before or not attempts_left:
+                remote.push_ref(self._repository, commit, REF)
+            except GitError as error:
+                self._load(remote.after_failed_push(self._repository, REF, self._tip, error))
+                if not attempts_left:
                     raise
             else:
                 self._load(commit)

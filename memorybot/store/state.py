@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from memorybot import remote
 from memorybot.errors import MemorybotError
 from memorybot.git import GitError, Repository
 from memorybot.records import Lesson, Record
@@ -38,7 +39,7 @@ class StateRef:
 
     def __init__(self, repository: Repository, keys: Sequence[str]) -> None:
         self._repository = repository
-        self._tip = repository.fetch(REF)
+        self._tip = remote.fetch(repository, REF)
         data = (self._tip and repository.read(self._tip, _FILE)) or b""
         self.is_sealed = is_sealed(data)
         self.state, self.problem = State(), ""
@@ -61,12 +62,9 @@ class StateRef:
         message = "Keep the weekly job's progress\n\n[skip ci]\n"
         commit = self._repository.commit_file(None, _FILE, data, message, datetime.now(UTC))
         try:
-            self._repository.push_ref(commit, REF, lease=self._tip or "")
-        except GitError:
-            # The push may have arrived though its answer did not.
-            if (found := self._repository.fetch(REF)) == self._tip:
-                raise
-            return found == commit
+            remote.push_ref(self._repository, commit, REF, lease=self._tip or "")
+        except GitError as error:
+            return remote.after_failed_push(self._repository, REF, self._tip, error) == commit
         return True
 
 

@@ -4,9 +4,9 @@ import re
 
 from memorybot.gather.prose import own_words
 from memorybot.github.history import Comment, Pull
+from memorybot.records import BOX_MARK
 from memorybot.redact import excerpt
 
-_MARKER = "<!-- memorybot:"
 _COMMAND = re.compile(r"\s*(?:/memorybot\b|@(?:dependabot|renovate)\b)", re.IGNORECASE)
 # Their words are a program's, or a copy of another pull request's, whoever's token opened them.
 _MACHINE_BRANCH = re.compile(
@@ -20,17 +20,17 @@ _FEWEST_WORDS = 3
 
 
 def is_memory_pull(pull: Pull, branch_prefix: str) -> bool:
-    return not pull.is_from_fork and (_MARKER in pull.body or pull.branch.startswith(branch_prefix))
+    return not pull.is_from_fork and (BOX_MARK in pull.body or pull.branch.startswith(branch_prefix))
 
 
 def has_own_description(pull: Pull) -> bool:
-    is_copy = _MARKER in pull.body or _MACHINE_BRANCH.match(pull.branch) or _COPY_TITLE.match(pull.title)
+    is_copy = BOX_MARK in pull.body or _MACHINE_BRANCH.match(pull.branch) or _COPY_TITLE.match(pull.title)
     return pull.is_by_person and not is_copy
 
 
 def comment_text(comment: Comment) -> str:
     """Redacted, or empty if there is nothing in it to learn from."""
-    if not comment.is_by_person or _MARKER in comment.body or _COMMAND.match(comment.body):
+    if not comment.is_by_person or BOX_MARK in comment.body or _COMMAND.match(comment.body):
         return ""
     text = "\n".join(own_words(comment.body))
     has_enough = len(text.split()) >= _FEWEST_WORDS or not text.isascii()

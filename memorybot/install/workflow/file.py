@@ -12,7 +12,7 @@ from memorybot.config import WORKFLOW_FILE
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.install.workflow.spec import Source
-from memorybot.text import encoding_of, fingerprint
+from memorybot.text import decoded, fingerprint
 
 SOURCE_VARIABLE = "MEMORYBOT_SOURCE"
 
@@ -45,6 +45,18 @@ class Workflow:
         jobs = _at(self._document(), "jobs")
         conditions = (str(_at(job, "if")) for job in jobs.values()) if isinstance(jobs, dict) else ()
         return _PREFIX_CONDITION.findall("\n".join(conditions))
+
+    def prefix_problem(self, prefix: str) -> MemorybotError | None:
+        prefixes = self.branch_prefixes()
+        if prefix in prefixes:
+            return None
+        watched = (
+            f"watches branches that start with `{prefixes[0]}`" if prefixes else "names no branch prefix"
+        )
+        return MemorybotError(
+            f"{WORKFLOW_FILE} {watched}, but `branch_prefix` is `{prefix}`, so a tick may start no job.",
+            "Run `memorybot init`, and commit the result.",
+        )
 
     def _document(self) -> object:
         try:
@@ -86,7 +98,7 @@ def read_workflow(root: Path) -> Workflow | None:
                 "Move it away, and run `memorybot init`.",
             )
     data = read_file(path)
-    text = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+    text = decoded(data, "replace")
     if not text.strip():
         return None
     lines = (f"{line.rstrip()}\n" for line in text.rstrip().splitlines())

@@ -18,18 +18,9 @@ def workflow(repository: Repository) -> Iterator[Check]:
         prefix = load_settings(repository.root).branch_prefix
     except MemorybotError:
         return  # The settings' own check has reported it.
-    prefixes = found.branch_prefixes()
-    if prefix in prefixes:
+    if problem := found.prefix_problem(prefix):
+        yield Check("workflow", "warning", problem.cause, problem.remedy)
+    else:
         source = found.source()
         what = source.spec if source else f"what the repository variable {SOURCE_VARIABLE} names"
         yield Check("workflow", "ok", f"{WORKFLOW_FILE} installs {what}")
-    else:
-        watched = (
-            f"watches branches that start with `{prefixes[0]}`" if prefixes else "names no branch prefix"
-        )
-        yield Check(
-            "workflow",
-            "warning",
-            f"{WORKFLOW_FILE} {watched}, but `branch_prefix` is `{prefix}`, so a tick may start no job.",
-            "Run `memorybot init`, and commit the result.",
-        )

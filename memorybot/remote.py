@@ -1,0 +1,73 @@
+"""The refs of `origin`. What is fetched lands under refs/memorybot-remote/, and so overwrites nothing local."""
+
+from contextlib import suppress
+
+from memorybot.git import FETCH, PUSH, REMOTE, GitError, Repository
+
+
+def fetched(repository: Repository, ref: str) -> str | None:
+    """Where a ref was when it was last fetched."""
+    return repository.resolve(_landing(ref))
+
+
+def fetch(repository: Repository, ref: str) -> str | None:
+    """The commit at a ref, or None if there is no such ref."""
+    try:
+        repository.run_unattended(*FETCH, REMOTE, f"+{ref}:{_landing(ref)}")
+    except GitError as error:
+        if "couldn't find remote ref" in error.cause:
+            return None
+        raise GitError(error.cause, f"Check that `git fetch {REMOTE}` works without a prompt.") from error
+    return fetched(repository, ref)
+
+
+def obtain(repository: Repository, commit: str) -> bool:
+    """Whether this clone has the commit, after asking for it if it had not."""
+    if repository.resolve(commit):
+        return True
+    with suppress(GitError):
+        repository.run_unattended(*FETCH, "--end-of-options", REMOTE, commit)
+    return repository.resolve(commit) is not None
+
+
+def branches(repository: Repository) -> set[str]:
+    listing = repository.run_unattended("ls-remote", "--heads", REMOTE)
+    return {row.partition("\trefs/heads/")[2] for row in listing.splitlines()}
+
+
+def push_ref(repository: Repository, commit: str, ref: str, lease: str | None = None) -> None:
+    """For memorybot's own refs. Without a lease, the push can only add to what is there."""
+    options = [] if lease is None else [f"--force-with-lease={ref}:{lease}"]
+    try:
+        repository.run_unattended(*PUSH, *options, REMOTE, f"{commit}:{ref}")
+    except GitError as error:
+        remedy = f"Check that you can push {ref} to {REMOTE}; a workflow needs `contents: write`."
+        raise GitError(error.cause, remedy) from error
+    repository.run("update-ref", _landing(ref), commit)
+
+
+def push_branch(repository: Repository, commit: str | None, branch: str, expected: str | None) -> None:
+    """Creates, moves or deletes a branch, provided that it is still where we saw it."""
+    ref = f"refs/heads/{branch}"
+    options = ("--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
+    try:
+        repository.run("push", *options, REMOTE, f"{commit or ''}:{ref}")
+    except GitError as error:
+        raise GitError(
+            error.cause,
+            f"Check that you can push to {REMOTE} without a prompt, and run this again. Nothing is lost.",
+        ) from error
+
+
+def after_failed_push(repository: Repository, ref: str, seen: str | None, error: GitError) -> str | None:
+    """Where the ref is now: another push was first, or ours arrived though its answer did not.
+
+    If it has not moved, the push was refused, and that error is raised.
+    """
+    if (found := fetch(repository, ref)) == seen:
+        raise error
+    return found
+
+
+def _landing(ref: str) -> str:
+    return f"refs/memorybot-remote/{ref.removeprefix('refs/').removeprefix('memorybot/')}"
