@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 
 from tests.conftest import INSTRUCTIONS
 from tests.support.memory_pr import (
@@ -299,6 +300,14 @@ def test_closing_rejects_all_until_it_is_reopened(project, github, ids):
     github.merge()
     assert project.run("--publish")["proposals"] == []
     assert recorded(github) == {"accepted": 1, "rejected": 2} and project.branches() == []
+
+
+def test_a_second_close_counts_though_github_dates_it_like_the_first(github, ids):
+    with time_machine.travel(datetime.now(UTC), tick=False):
+        for act in (github.close, github.reopen, github.close):
+            act()
+            sync(github)
+    assert recorded(github) == {"rejected": 3}
 
 
 def test_it_expires_after_14_idle_days_and_returns_once_but_not_at_once(project, github, pull):

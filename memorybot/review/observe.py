@@ -96,8 +96,8 @@ class Observation:
         self._obey(branch, commands)
 
     def _take_over(self, batch: Batch, pull: PullRequest) -> None:
-        # No clock that is behind may date a decision before its proposal.
-        at = max(pull.closed or self._desk.now, batch.created)
+        # No clock that is behind may date a decision before its proposal, or before a reopening.
+        at = max(pull.closed or self._desk.now, batch.changed or batch.created)
         self.batches[batch.branch] = batch = with_ticks(batch, pull, at)
         if pull.state == "merged":
             self.finish(batch, "merged", at, pull)
@@ -136,6 +136,8 @@ def with_ticks(batch: Batch, pull: PullRequest, at: datetime) -> Batch:
 
 def _reopened(batch: Batch, at: datetime) -> Batch:
     """Undoes what closing decided, and nothing that a person said."""
+    # Later than the close, since the ledger takes two like events of one time for the same.
+    at = max(at, (batch.changed or at) + timedelta.resolution)
 
     def outcome(proposal: Proposal) -> Outcome:
         last = proposal.decisions[-1]
