@@ -26,6 +26,7 @@ _ENVIRONMENT_ONLY = {
 # What a setting must look like, where its pattern would not tell a person.
 _FORMS = {
     "branch_prefix": 'Give letters, digits, "-" and "/", ending in "/" or "-", such as "bot/memory-"',
+    "docs_folder": 'Give a folder inside the repository, such as "docs/agents"',
     "commit_subject": 'Give one line, where the only field is {summary}, such as "chore: {summary}"',
     "pr_title": 'Give one line, where the only field is {summary}, such as "chore: {summary}"',
     "reviewers": 'Give a list of logins and teams, such as ["octocat", "example/docs"]',
@@ -41,6 +42,8 @@ class Settings(BaseModel):
 
     max_proposals: int = Field(default=5, ge=1)
     base_branch: str | None = Field(default=None, pattern=r"^[^\s\-][^\s:]*$")
+    token_budget: int = Field(default=5_000, ge=0)
+    docs_folder: str = Field(default="docs/agents", pattern=r"^\w[\w.-]*(/\w[\w.-]*)*/?$")
     public_quotes: bool = False
     branch_prefix: str = Field(default="memorybot/", pattern=r"^(\w[\w-]*/)*\w[\w-]*[/-]$")
     commit_subject: _Line = "docs: {summary}"
@@ -52,6 +55,7 @@ class Settings(BaseModel):
     notes_folder: str | None = Field(default=None, min_length=1)
     max_cost: float = Field(default=2.0, ge=0)
     max_tokens: int = Field(default=2_000_000, ge=0)
+    max_calls: int = Field(default=50, ge=0)
     concurrency: int = Field(default=4, ge=1, le=32)
     timeout: float = Field(default=120.0, gt=0)
     share_key: str | None = None

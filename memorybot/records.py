@@ -62,12 +62,24 @@ class Session(Record):
     imported: bool = False
 
 
+class Setting(Record):
+    """What the agent was doing when a person spoke.
+
+    `skill` was loaded `turns_ago` human turns before this one, and `files` were changed just before or after it.
+    """
+
+    skill: str = ""
+    turns_ago: int = 0
+    files: tuple[str, ...] = ()
+
+
 class Turn(Record):
     key: str
     line: int
     at: datetime
     text: str
     before: str
+    setting: Setting = Setting()
 
 
 # Strongest first: git's output in the transcript, the session's id in a hook's environment, or a guess.
@@ -112,8 +124,9 @@ class Digest(Record):
     pull_requests: tuple[str, ...] = ()
 
 
-# A "turn" was typed to an agent, a "pull" is a pull request's own text, and a "review" a comment on it.
-EvidenceKind = Literal["turn", "commit", "pull", "review", "note"]
+# A "turn" was typed to an agent, a "call" is a command or search that an agent ran,
+# a "pull" is a pull request's own text, and a "review" a comment on it.
+EvidenceKind = Literal["turn", "call", "commit", "pull", "review", "note"]
 
 
 class Origin(Record):
@@ -136,6 +149,7 @@ class Origin(Record):
     pull: int | None = None
     private: bool = True
     work: str = ""
+    setting: Setting = Setting()
 
     @property
     def counts_as(self) -> str:
@@ -169,8 +183,26 @@ class Tally(Record):
     last: datetime
 
 
+class Procedure(Record):
+    """What a new skill holds. Each step is one line of Markdown."""
+
+    name: str
+    description: str
+    steps: tuple[str, ...]
+
+
+LessonKind = Literal["rule", "command", "pointer", "skill"]
+# A rule that is written already is "sharpen"ed, and one that people disagree on is a "dispute".
+ProposalKind = Literal["rule", "command", "pointer", "skill", "rewrite", "sharpen", "dispute"]
+
+
 class Lesson(Record):
-    """One that is `recalled` from the ledger has only its tally, as the ledger holds no quotes."""
+    """One that is `recalled` from the ledger has only its tally, as the ledger holds no quotes.
+
+    `scope` is a model's view of where it applies: a folder, "." for everywhere, or "" for no view.
+    `opposes` has the ids of lessons that cannot be followed with it, and `objections` are other people's
+    words against it.
+    """
 
     id: str = ""
     text: str
@@ -179,6 +211,11 @@ class Lesson(Record):
     engine: str
     quotes: tuple[Quote, ...]
     recalled: Tally | None = None
+    kind: LessonKind = "rule"
+    procedure: Procedure | None = None
+    scope: str = ""
+    opposes: tuple[str, ...] = ()
+    objections: tuple[Quote, ...] = ()
 
     @property
     def sightings(self) -> int:
@@ -216,8 +253,11 @@ DropReason = Literal[
     "abandoned",
     "covered",
     "contradicts",
+    "missing",
     "no_place",
+    "over_budget",
     "over_cap",
+    "personal",
     "private",
     "rejected",
     "superseded",
@@ -235,12 +275,26 @@ class Dropped(Record):
 
 
 class Edit(Record):
-    """Adds the rule `new` under a heading or, given `old`, puts it in that rule's place. With no `new` it removes."""
+    """Adds the rule `new` under a heading or, given `old`, puts it in that rule's place. With no `new` it removes.
+
+    A file that does not exist starts as `template`; if that holds `new` already, making it is the whole edit.
+    In a `verbatim` edit, `old` and `new` are whole lines of Markdown, and not the text of one rule.
+    """
 
     file: str
     heading: str
     old: str = ""
     new: str
+    template: str = ""
+    verbatim: bool = False
+
+
+class Load(Record):
+    """The tokens that agents always load: now, with one proposal alone, and at most."""
+
+    before: int
+    after: int
+    budget: int
 
 
 # "chosen" is a local accept that is not merged yet; "edited" is accepted in other words.
@@ -248,29 +302,39 @@ Outcome = Literal["open", "chosen", "later", "reopened", "accepted", "edited", "
 
 
 class Decision(Record):
-    """`command` names the `/memorybot` comment that made it, and `reason` is what that gave."""
+    """`command` names the `/memorybot` comment that made it, and `reason` is what that gave.
+
+    `wording` is the line as it was merged, if it was edited.
+    """
 
     outcome: Outcome
     at: datetime
     command: str = ""
     reason: str = ""
+    wording: str = ""
 
 
 class Proposal(Record):
-    """It has its lesson's id. The last decision stands; the earlier ones are its history."""
+    """It has its lesson's id. The last decision stands; the earlier ones are its history.
+
+    `room` is the cut or the move that makes room for `edit`; they are taken or left together.
+    """
 
     lesson: Lesson
     edit: Edit
     reason: str
     decisions: tuple[Decision, ...]
+    kind: ProposalKind = "rule"
+    room: tuple[Edit, ...] = ()
+    load: Load | None = None
 
     @property
     def id(self) -> str:
         return self.lesson.id
 
     @property
-    def kind(self) -> str:
-        return "rewrite" if self.edit.old else "rule"
+    def edits(self) -> tuple[Edit, ...]:
+        return (self.edit, *self.room)
 
     @property
     def outcome(self) -> Outcome:

@@ -22,7 +22,7 @@ def tally(lesson: Lesson) -> Tally:
 def _place(origin: Origin) -> tuple[str, object]:
     if origin.kind == "note":
         return "notes", origin.sighting
-    if origin.kind != "turn" and origin.pull is not None:
+    if origin.kind not in ("turn", "call") and origin.pull is not None:
         return "pulls", origin.pull
     return "commits" if origin.kind == "commit" and ":" in origin.sighting else "sessions", origin.sighting
 

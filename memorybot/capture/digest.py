@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from memorybot.capture.setting import settings_of
 from memorybot.records import Digest, Event, LinkedCommit, Session, Turn
 from memorybot.text import cut_middle, one_line
 
@@ -13,13 +14,24 @@ def build_digest(
     session: Session, family: str, events: Iterable[Event], commits: tuple[LinkedCommit, ...] = ()
 ) -> Digest:
     """`commits` are those linked so far; the linking pass brings them up to date."""
+    events = list(events)
+    settings = settings_of(events)
     turns = []
     said = did = ""
     for event in events:
         if event.kind == "human":
             before = cut_middle(one_line(f"{said} [{did}]" if did else said), _BEFORE_LIMIT)
             text = cut_middle(event.text, _TURN_LIMIT)
-            turns.append(Turn(key=event.key, line=event.line, at=event.at, text=text, before=before))
+            turns.append(
+                Turn(
+                    key=event.key,
+                    line=event.line,
+                    at=event.at,
+                    text=text,
+                    before=before,
+                    setting=settings[event.key],
+                )
+            )
         elif event.kind == "agent":
             said, did = event.text, ""
         elif event.kind != "script":

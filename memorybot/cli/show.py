@@ -21,6 +21,9 @@ _DIFF_STYLES = {"+": "green", "-": "red"}
 _DROP_TITLES: dict[DropReason, str] = {
     "contradicts": "Contradicts what is written, so settle it by hand",
     "no_place": "No place for it in the file",
+    "over_budget": "No room under the token budget",
+    "missing": "Names something that the repository does not have",
+    "personal": "About one person or one machine",
     "over_cap": "Over the cap",
     "private": "Known only from notes, and this repository is public",
     "covered": "Already written down",

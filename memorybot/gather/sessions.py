@@ -27,6 +27,7 @@ def _turns(digest: Digest) -> Iterator[Evidence]:
             speaker="human",
             at=turn.at,
             person=digest.person,
+            setting=turn.setting,
         )
         yield Evidence(origin=origin, text=turn.text, context=turn.before)
 

@@ -14,7 +14,9 @@ class NoPlaceError(Exception):
 
 
 def apply_edit(data: bytes, edit: Edit) -> bytes:
-    document = Document(data)
+    document = Document(data or edit.template.encode())
+    if not data and any(passage.text == edit.new for passage in document.passages(edit.file)):
+        return edit.template.encode()
     if not edit.new:
         return document.encode(_remove(document, edit))
     lines = _replace(document, edit) if edit.old else _add(document, edit)

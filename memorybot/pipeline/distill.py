@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memorybot.distill.engine import Comparison, Engine
+from memorybot.distill.habits import find_habits
 from memorybot.distill.learn import learn
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.index import shortlist
-from memorybot.knowledge.markdown import Document
 from memorybot.pipeline.evidence import Gathered
 from memorybot.pipeline.forget import unquoted
 from memorybot.pipeline.job import Job
 from memorybot.propose.edits import propose
-from memorybot.propose.placement import fitting_sections
+from memorybot.propose.kinds import changes_for
+from memorybot.propose.places import Places
 from memorybot.propose.screen import screen, without_abandoned, without_private_notes
 from memorybot.records import Batch, Dropped, Lesson, Proposal
 from memorybot.wording import same_rule
@@ -49,6 +50,7 @@ def find_proposals(
 
     fresh = {lesson.id: lesson for lesson in learned.lessons}
     lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]
+    lessons += find_habits(job.sources.digests, files, until)
     lessons, abandoned = without_abandoned(list(map(gathered.joined, lessons)), gathered.is_abandoned)
     lessons = [lesson for lesson in lessons if lesson.quotes]
     if job.publishes:  # What was put off returns, even if it came from sessions that this clone lacks.
@@ -59,14 +61,21 @@ def find_proposals(
     if not candidates:
         return Findings(len(evidence), [], dropped)
 
-    content = files.read(job.target) or b""
-    headings = [section.path for section in fitting_sections(Document(content))]
+    places = Places(files, job.target, job.agents)
     passages = shortlist(files.passages(), (each.lesson.text for each in candidates))
     verdicts = engine.compare(
-        [Comparison(each.lesson, found, headings) for each, found in zip(candidates, passages, strict=True)]
+        [
+            Comparison(
+                each.lesson,
+                [passage for passage in found if places.applies(passage, each.lesson)],
+                places.headings(each.lesson),
+            )
+            for each, found in zip(candidates, passages, strict=True)
+        ]
     )
-    proposals, not_new = propose(zip(candidates, verdicts, strict=True), job.target, content, job.now)
-    return Findings(len(evidence), proposals, [*not_new, *dropped])
+    changes, not_new = changes_for(zip(candidates, verdicts, strict=True), places)
+    proposals, unplaced = propose(changes, places, job.settings, job.now)
+    return Findings(len(evidence), proposals, [*not_new, *unplaced, *dropped])
 
 
 def _recalled(batches: Sequence[Batch], known: Sequence[Lesson]) -> list[Lesson]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.pipeline.review import save_and_write
 from memorybot.pipeline.team import Sources
@@ -13,10 +14,12 @@ from memorybot.store import Store
 @dataclass(frozen=True)
 class Job:
     repository: Repository
+    settings: Settings
     store: Store
     sources: Sources
     publishes: bool
     base: Base
+    agents: list[str]
     target: str
     now: datetime
     dry_run: bool

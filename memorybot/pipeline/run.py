@@ -131,15 +131,17 @@ class _Run:
             return
 
         files = Files(repository, self._base.commit)
-        target = files.target([each.agent for each in sources.digests if each.kind == "interactive"])
+        agents = [each.agent for each in sources.digests if each.kind == "interactive"]
         is_public = bool(options.publish and self._github and not self._github.private)
         job = Job(
             repository,
+            options.settings,
             store,
             sources,
             publishes=bool(self._publisher),
             base=self._base,
-            target=target,
+            agents=agents,
+            target=files.target(agents),
             now=self._now,
             dry_run=options.dry_run,
             hides_notes=is_public and not options.settings.public_quotes,

@@ -72,7 +72,7 @@ def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[
 
 def _source(origin: Origin) -> str:
     """Names nobody, and links to nothing: a reference would show on the other pull request."""
-    if origin.kind == "turn":
+    if origin.kind in ("turn", "call"):
         return f"{prose(origin.agent)} session"
     noun = {"commit": "commit message", "pull": "description", "review": "comment", "note": "note"}[
         origin.kind
