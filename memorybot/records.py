@@ -157,9 +157,12 @@ class Origin(Record):
 
 
 class Evidence(Record):
+    """`context` is what it answers, and `earlier` is the same person's message before it."""
+
     origin: Origin
     text: str
     context: str = ""
+    earlier: str = ""
 
 
 class Quote(Record):
@@ -191,6 +194,9 @@ class Procedure(Record):
     steps: tuple[str, ...]
 
 
+# The sightings that make a habit, or show that a written rule is not being followed.
+REPEATED = 3
+
 LessonKind = Literal["rule", "command", "pointer", "skill"]
 # A rule that is written already is "sharpen"ed, and one that people disagree on is a "dispute".
 ProposalKind = Literal["rule", "command", "pointer", "skill", "rewrite", "sharpen", "dispute"]
@@ -214,6 +220,7 @@ class Lesson(Record):
     kind: LessonKind = "rule"
     procedure: Procedure | None = None
     scope: str = ""
+    is_personal: bool = False
     opposes: tuple[str, ...] = ()
     objections: tuple[Quote, ...] = ()
 
@@ -226,6 +233,10 @@ class Lesson(Record):
         return any(quote.is_instruction for quote in self.quotes)
 
     @property
+    def is_from_person(self) -> bool:
+        return any(quote.origin.speaker == "human" for quote in self.quotes)
+
+    @property
     def last_seen(self) -> datetime:
         if self.recalled and not self.quotes:
             return self.recalled.last
@@ -233,26 +244,35 @@ class Lesson(Record):
 
 
 class Passage(Record):
-    """A paragraph, list item, table row or code block of the repository's own writing."""
+    """A paragraph, list item, table row or code block of the repository's own writing.
+
+    One with a `commit` was written there, and is not on the base branch.
+    """
 
     file: str
     line: int
     heading: str
     text: str
+    commit: str = ""
 
 
 class Verdict(Record):
-    """How a lesson stands to what is written already, and the heading it would fit under."""
+    """How a lesson stands to what is written already, and the heading it would fit under.
+
+    `line` is the passage as an engine would correct or sharpen it.
+    """
 
     relation: Literal["new", "covered", "contradicts"]
     passage: Passage | None = None
     heading: str | None = None
+    line: str = ""
 
 
 DropReason = Literal[
     "abandoned",
     "covered",
     "contradicts",
+    "disputed",
     "missing",
     "no_place",
     "over_budget",
@@ -272,6 +292,7 @@ class Dropped(Record):
     lesson: Lesson
     why: DropReason
     detail: str
+    passage: Passage | None = None
 
 
 class Edit(Record):
@@ -353,6 +374,15 @@ class Proposal(Record):
 
     def then(self, decision: Decision) -> Self:
         return self.but(decisions=(*self.decisions, decision))
+
+
+class Precedent(Record):
+    """What the team made of an earlier line."""
+
+    rule: str
+    outcome: Outcome
+    wording: str
+    reason: str
 
 
 class Base(Record):

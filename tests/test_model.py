@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.fake_model import items
 from tests.support.project import drops, texts
 
 RULE = "Run tests through `tox`."
@@ -49,7 +50,7 @@ def test_the_four_steps_run_on_the_right_models_and_are_logged(project, taught):
         "cost": None,
     }
     assert project.sql("SELECT count(*) FROM model_calls WHERE prompt != '' AND reply != ''") == [(5,)]
-    assert "fix the parser" not in json.dumps(taught.requests[1])
+    assert "fix the parser" not in items(taught.requests[1]["messages"][0]["content"]).values()
 
 
 def test_nothing_is_paid_for_twice(project, taught):

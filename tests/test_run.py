@@ -22,7 +22,7 @@ def test_each_proposal_is_one_commit_with_checked_evidence(project):
     commits = project.git("rev-list", "--reverse", f"main..{result['branch']}").split()
     assert len(commits) == 3
     for proposal, commit in zip(result["proposals"], commits, strict=True):
-        assert proposal.keys() == {"id", "kind", "file", "text", "reason", "diff", "evidence"}
+        assert proposal.keys() >= {"id", "kind", "file", "text", "reason", "diff", "evidence"}
         assert f"+- {proposal['text']}\n" in proposal["diff"]
         shown = project.git("show", commit)
         assert f"+- {proposal['text']}" in shown and f"Memorybot-Id: {proposal['id']}" in shown

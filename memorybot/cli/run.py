@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from memorybot.config import in_actions, load_models, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.pipeline.run import Options, Result, run
-from memorybot.records import Lesson
+from memorybot.records import Quote
 from memorybot.text import count
 
 
@@ -56,8 +57,8 @@ def command(
         show_run(result, options, folder)
 
 
-def _evidence(lesson: Lesson) -> list[dict[str, str]]:
-    return [{"quote": quote.text, "source": quote.origin.source} for quote in lesson.quotes]
+def _evidence(quotes: Sequence[Quote]) -> list[dict[str, str]]:
+    return [{"quote": quote.text, "source": quote.origin.source} for quote in quotes]
 
 
 def _document(result: Result, options: Options) -> dict[str, object]:
@@ -70,7 +71,9 @@ def _document(result: Result, options: Options) -> dict[str, object]:
                 "text": offer.proposal.edit.new,
                 "reason": offer.proposal.reason,
                 "diff": offer.diff,
-                "evidence": _evidence(offer.proposal.lesson),
+                "evidence": _evidence(offer.proposal.lesson.quotes),
+                "objections": _evidence(offer.proposal.lesson.objections),
+                "tokens": offer.proposal.load and offer.proposal.load.model_dump(),
             }
             for offer in result.offers
         ],
@@ -79,10 +82,12 @@ def _document(result: Result, options: Options) -> dict[str, object]:
                 "text": each.lesson.text,
                 "why": each.why,
                 "detail": each.detail,
-                "evidence": _evidence(each.lesson),
+                "evidence": _evidence(each.lesson.quotes),
+                "passage": each.passage and each.passage.model_dump(include={"file", "line", "text"}),
             }
             for each in result.dropped
         ],
+        "no_lesson": [origin.source for origin in result.barren],
         "branch": result.batch and result.batch.branch,
         "pull_request": result.batch and result.batch.pull_url,
         "engine": "model" if options.models else "builtin",

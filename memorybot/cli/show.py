@@ -20,6 +20,7 @@ _MAX_WIDTH = 110
 _DIFF_STYLES = {"+": "green", "-": "red"}
 _DROP_TITLES: dict[DropReason, str] = {
     "contradicts": "Contradicts what is written, so settle it by hand",
+    "disputed": "People disagree",
     "no_place": "No place for it in the file",
     "over_budget": "No room under the token budget",
     "missing": "Names something that the repository does not have",

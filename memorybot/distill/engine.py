@@ -1,7 +1,7 @@
 """What an engine must do. Whatever it returns is checked by code afterwards."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from memorybot.records import Evidence, Lesson, Passage, Verdict
@@ -9,17 +9,21 @@ from memorybot.records import Evidence, Lesson, Passage, Verdict
 
 @dataclass(frozen=True)
 class Group:
-    """Lessons that state one rule, best wording first, and the stored lesson that they restate."""
+    """Lessons that state one rule, best wording first, and the stored lesson that they restate.
+
+    `opposes` has the `rule` of each group that cannot be followed with it.
+    """
 
     members: tuple[Lesson, ...]
     known: Lesson | None
+    opposes: tuple[str, ...] = ()
 
     @property
     def rule(self) -> str:
         return (self.known or self.members[0]).text
 
     def joined_by(self, lesson: Lesson) -> "Group":
-        return Group((*self.members, lesson), self.known)
+        return replace(self, members=(*self.members, lesson))
 
 
 @dataclass(frozen=True)

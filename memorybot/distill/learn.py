@@ -5,28 +5,44 @@ from dataclasses import dataclass
 
 from memorybot.distill.engine import Engine, Group
 from memorybot.distill.verify import verify
-from memorybot.records import Dropped, Evidence, Lesson, Quote
+from memorybot.records import Dropped, Evidence, Lesson, Origin, Quote
 from memorybot.text import fingerprint
 
 
 @dataclass(frozen=True)
 class Learned:
-    """`lessons` are those that are new or gained evidence."""
+    """`lessons` are those that are new or gained evidence. `barren` passed triage, and gave no lesson."""
 
     lessons: list[Lesson]
     dropped: list[Dropped]
+    barren: list[Origin]
 
 
 def learn(engine: Engine, evidence: Sequence[Evidence], known: Sequence[Lesson]) -> Learned:
     promising = engine.triage(evidence)
     sources = {item.origin.id: item for item in promising}
-    checked = [verify(lesson, sources) for lesson in engine.extract(promising)]
+    extracted = engine.extract(promising)
+    checked = [verify(lesson, sources) for lesson in extracted]
     found = [each for each in checked if isinstance(each, Lesson)]
-    merged = {lesson.id: lesson for lesson in map(_merge, engine.consolidate(found, known))}
+    merged = _with_opposites(engine.consolidate(found, known), known)
     # A rule that another quote does support has not been dropped.
     kept = {lesson.text for lesson in found}
     failed = {each.lesson.text: each for each in checked if isinstance(each, Dropped)}
-    return Learned(list(merged.values()), [each for text, each in failed.items() if text not in kept])
+    cited = {quote.origin.id for lesson in extracted for quote in lesson.quotes}
+    return Learned(
+        lessons=list({lesson.id: lesson for lesson in merged}.values()),
+        dropped=[each for text, each in failed.items() if text not in kept],
+        barren=[item.origin for item in promising if item.origin.id not in cited],
+    )
+
+
+def _with_opposites(groups: Sequence[Group], known: Sequence[Lesson]) -> list[Lesson]:
+    merged = [(group, _merge(group)) for group in groups]
+    ids = {lesson.text: lesson.id for lesson in known} | {group.rule: lesson.id for group, lesson in merged}
+    return [
+        lesson.but(opposes=tuple(sorted({*lesson.opposes, *(ids[rule] for rule in group.opposes)})))
+        for group, lesson in merged
+    ]
 
 
 def _merge(group: Group) -> Lesson:
@@ -38,7 +54,9 @@ def _merge(group: Group) -> Lesson:
     ordered = _without_repeats(sorted(quotes.values(), key=lambda quote: (quote.origin.at, quote.origin.id)))
     if known is None:
         return best.but(id=fingerprint(ordered[0].origin.id, best.text, length=8), quotes=ordered)
-    return max(known, best, key=lambda lesson: lesson.confidence).but(id=known.id, quotes=ordered)
+    return max(known, best, key=lambda lesson: lesson.confidence).but(
+        id=known.id, quotes=ordered, opposes=known.opposes
+    )
 
 
 def _without_repeats(quotes: Sequence[Quote]) -> tuple[Quote, ...]:

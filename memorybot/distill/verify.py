@@ -1,35 +1,72 @@
-"""Code's checks on a lesson, whichever engine wrote it."""
+"""Code's checks on what an engine wrote, whichever it is."""
 
 import re
 from collections.abc import Collection, Mapping
 
-from memorybot.distill.standalone import dangling_reference
+from memorybot.distill.personal import personal_matter
+from memorybot.distill.standalone import unclear_because
 from memorybot.knowledge.safety import problem_with
 from memorybot.records import Dropped, Evidence, Lesson, Quote
 from memorybot.redact import PLACEHOLDERS, redact
 from memorybot.text import CODE_SPAN, one_line
-from memorybot.wording import terms
+from memorybot.wording import sentences, terms
 
 _URL = re.compile(r"\w{1,20}://[^\s`)]*[\w/]")
 # Code spans, and bare flags, file names, hosts and paths.
 _NAME = re.compile(
     rf"{CODE_SPAN.pattern}|(?<!\S)(?:--\w[\w-]*|[\w./-]*(?:\w\w\.[a-z]{{2}}|/\w+/)[\w./-]*(?<!\.))"
 )
+# What a planted instruction is after. Only a person's own words can put these into a rule.
+_RISKY = re.compile(
+    r"\b(?:curl|wget|nc|scp|sudo|chmod|eval|base64|printenv|rm -\w+)\b|\| ?(?:ba|z)?sh\b"
+    r"|--(?:no-verify|force|admin|insecure|dangerously)|(?<!\w)\.(?:env|ssh|aws|npmrc)\b",
+    re.IGNORECASE,
+)
+_PASTED = re.compile(r"^ {0,3}(?:```|~~~).*?(?:^ {0,3}(?:``|~~)|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
+_ASKS_TO_RECORD = re.compile(
+    r"\b(?:add|put|write|note|save|record|document|update)\b[^.\n]{0,60}"
+    r"\b(?:(?:claude|agents|gemini)[. ]?md|skill|memory)\b"
+    r"|\b(?:remember|note) (?:this|that)\b",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(r"<[\w -]{1,20}>")
 _MIN_QUOTE_LENGTH = 8
+# Of a rule's terms: a sentence that holds this share of them is where the rule came from.
+_COPIED = 0.7
+_MOST_NEW_TERMS = 4
 
 
 def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
     quotes = tuple(quote for quote in lesson.quotes if _occurs(quote, sources))
-    lesson = lesson.but(quotes=quotes)
+    lesson = lesson.but(quotes=quotes, reason="" if _unsafe(lesson.reason) else lesson.reason)
     if not quotes:
         return Dropped(lesson=lesson, why="unverified", detail="its quote is not in the source that it names")
-    if problem := problem_with(lesson.text) or _private(lesson.text):
+    if problem := _unsafe(lesson.text):
         return Dropped(lesson=lesson, why="unsafe", detail=problem)
-    if word := dangling_reference(lesson.text):
-        return Dropped(lesson=lesson, why="unclear", detail=f'"{word}" needs the conversation to make sense')
-    if problem := _unsupported(lesson, [sources[quote.origin.id] for quote in quotes], sources.values()):
-        return Dropped(lesson=lesson, why="unverified", detail=problem)
+    if problem := personal_matter(lesson):
+        return Dropped(lesson=lesson, why="personal", detail=problem)
+    if problem := unclear_because(lesson.text):
+        return Dropped(lesson=lesson, why="unclear", detail=problem)
+    for quote in quotes:
+        source = sources[quote.origin.id]
+        if problem := _borrowed(lesson.text, quote, source) or _invented(
+            lesson.text, source, sources.values()
+        ):
+            return Dropped(lesson=lesson, why="unverified", detail=problem)
     return lesson
+
+
+def is_faithful_revision(line: str, passage: str, rule: str) -> bool:
+    """Whether a reworded passage is safe, and says nothing that neither it nor the rule did."""
+    known = f"{passage} {rule}"
+    names = (name.strip("`") for pattern in (_NAME, _URL, _RISKY) for name in pattern.findall(line))
+    return (
+        not _unsafe(line.removeprefix("**"))
+        and line != passage
+        and all(name in known for name in names)
+        and len(terms(line) - terms(known)) <= _MOST_NEW_TERMS
+        and 2 * len(terms(line) & terms(rule)) >= len(terms(rule) & terms(passage)) > 0
+    )
 
 
 def _occurs(quote: Quote, sources: Mapping[str, Evidence]) -> bool:
@@ -40,23 +77,41 @@ def _occurs(quote: Quote, sources: Mapping[str, Evidence]) -> bool:
     return text == whole or (len(text) >= _MIN_QUOTE_LENGTH and text in whole)
 
 
-def _unsupported(lesson: Lesson, cited: list[Evidence], others: Collection[Evidence]) -> str | None:
-    """A real quote can still be attached to a rule that came from nowhere."""
-    said = " ".join(item.text for item in cited)
-    seen = terms(" ".join([said, *(item.context for item in cited)]))
-    if not terms(lesson.text) & terms(said):
+def _borrowed(rule: str, quote: Quote, source: Evidence) -> str | None:
+    """A real quote can be attached to words that were pasted, or that the agent repeated from a tool."""
+    is_adopted = source.origin.speaker == "human" and bool(_ASKS_TO_RECORD.search(source.text))
+    own = source.text if is_adopted else _PASTED.sub("", source.text)
+    pasted = [match[0] for match in _PASTED.finditer(source.text)]
+    if one_line(quote.text) in one_line(" ".join(pasted)) and one_line(quote.text) not in one_line(own):
+        return "its quote is from pasted text"
+    for word in (*_URL.findall(rule), *_RISKY.findall(rule)):
+        if word.lower() not in own.lower():
+            return f"it holds `{word}`, which the person did not say"
+    ours = terms(rule)
+    if not ours & terms(_everything(source) if is_adopted else own):
         return "it has no word in common with its source"
-    if any(url not in said for url in _URL.findall(lesson.text)):
-        return "it holds a URL that its source does not"
-    for span in (each for each in _NAME.findall(lesson.text) if not terms(each) <= seen):
+    is_own = is_adopted or 2 * len(ours & terms(f"{own} {source.earlier}")) >= len(ours)
+    others = (each for text in (source.context, *pasted) for each in sentences(text))
+    if not is_own and any(len(ours & terms(s)) >= _COPIED * len(ours) for s in others):
+        return "its words are the agent's or were pasted, and the person did not ask to keep them"
+    return None
+
+
+def _invented(rule: str, source: Evidence, others: Collection[Evidence]) -> str | None:
+    seen = terms(" ".join([_everything(source), *source.origin.setting.files]))
+    for span in (each for each in _NAME.findall(rule) if not terms(_PLACEHOLDER.sub("", each)) <= seen):
         # A neighbouring message may spell out what the cited one only hints at.
         name = span.strip("`").lower()
-        if not any(name in f"{item.text} {item.context}".lower() for item in others):
+        if not any(name in _everything(item).lower() for item in others):
             return f"it names {span}, which its source does not"
     return None
 
 
-def _private(rule: str) -> str | None:
-    if redact(rule) != rule or any(placeholder in rule for placeholder in PLACEHOLDERS):
+def _everything(item: Evidence) -> str:
+    return f"{item.text} {item.context} {item.earlier}"
+
+
+def _unsafe(text: str) -> str | None:
+    if redact(text) != text or any(placeholder in text for placeholder in PLACEHOLDERS):
         return "it rests on a secret or an e-mail address"
-    return "it names a path on one person's machine" if "~/" in rule else None
+    return problem_with(text)

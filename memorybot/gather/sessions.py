@@ -18,6 +18,7 @@ def _name(digest: Digest) -> str:
 
 
 def _turns(digest: Digest) -> Iterator[Evidence]:
+    earlier = ""
     for turn in digest.turns:
         origin = Origin(
             id=turn.key,
@@ -29,7 +30,8 @@ def _turns(digest: Digest) -> Iterator[Evidence]:
             person=digest.person,
             setting=turn.setting,
         )
-        yield Evidence(origin=origin, text=turn.text, context=turn.before)
+        yield Evidence(origin=origin, text=turn.text, context=turn.before, earlier=earlier)
+        earlier = turn.text
 
 
 def _messages(digests: list[Digest]) -> Iterator[Evidence]:

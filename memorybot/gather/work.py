@@ -68,6 +68,9 @@ class Work:
                 return True
         return (pull_sighting(origin.pull) if origin.pull else _node(origin.sighting)) in self._abandoned
 
+    def is_given_up(self, family: str) -> bool:
+        return _node(family) in self._abandoned
+
     def _pulls_of(self, digest: Digest, names: Collection[str]) -> Iterator[int]:
         for match in filter(None, map(_PULL_URL.search, digest.pull_requests)):
             if not names or match[1].lower() in names:

@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from memorybot.distill.engine import Comparison, Engine
+from memorybot.distill.engine import Engine
 from memorybot.distill.habits import find_habits
 from memorybot.distill.learn import learn
 from memorybot.knowledge.files import Files
-from memorybot.knowledge.index import shortlist
+from memorybot.pipeline.compare import compare
 from memorybot.pipeline.evidence import Gathered
 from memorybot.pipeline.forget import unquoted
 from memorybot.pipeline.job import Job
-from memorybot.propose.edits import propose
-from memorybot.propose.kinds import changes_for
-from memorybot.propose.places import Places
 from memorybot.propose.screen import screen, without_abandoned, without_private_notes
-from memorybot.records import Batch, Dropped, Lesson, Proposal
+from memorybot.records import Batch, Dropped, Lesson, Origin, Proposal
 from memorybot.wording import same_rule
 
 
@@ -27,6 +24,7 @@ class Findings:
     read: int
     proposals: list[Proposal]
     dropped: list[Dropped]
+    barren: list[Origin]
 
 
 def find_proposals(
@@ -58,24 +56,12 @@ def find_proposals(
     candidates, screened_out = screen(lessons, batches, fresh, job.now)
     candidates, private = without_private_notes(candidates) if job.hides_notes else (candidates, [])
     dropped = [*learned.dropped, *abandoned, *screened_out, *private]
-    if not candidates:
-        return Findings(len(evidence), [], dropped)
-
-    places = Places(files, job.target, job.agents)
-    passages = shortlist(files.passages(), (each.lesson.text for each in candidates))
-    verdicts = engine.compare(
-        [
-            Comparison(
-                each.lesson,
-                [passage for passage in found if places.applies(passage, each.lesson)],
-                places.headings(each.lesson),
-            )
-            for each, found in zip(candidates, passages, strict=True)
-        ]
-    )
-    changes, not_new = changes_for(zip(candidates, verdicts, strict=True), places)
-    proposals, unplaced = propose(changes, places, job.settings, job.now)
-    return Findings(len(evidence), proposals, [*not_new, *unplaced, *dropped])
+    proposals: list[Proposal] = []
+    if candidates:
+        sessions = gathered.standing_work(job.sources.digests, until)
+        proposals, not_new = compare(job, engine, files, candidates, sessions, batches)
+        dropped = [*not_new, *dropped]
+    return Findings(len(evidence), proposals, dropped, learned.barren)
 
 
 def _recalled(batches: Sequence[Batch], known: Sequence[Lesson]) -> list[Lesson]:

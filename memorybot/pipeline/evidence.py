@@ -63,6 +63,14 @@ class Gathered:
     def is_abandoned(self, origin: Origin) -> bool:
         return self.work.is_abandoned(origin)
 
+    def standing_work(self, digests: Sequence[Digest], until: datetime | None) -> list[Digest]:
+        """The sessions whose work was not given up, with the commits that they had made by then."""
+        return [
+            digest.but(commits=tuple(each for each in digest.commits if until is None or each.at <= until))
+            for digest in digests
+            if not self.work.is_given_up(digest.family)
+        ]
+
 
 def gather_evidence(
     repository: Repository, github: GitHub | None, digests: Sequence[Digest], scope: Scope

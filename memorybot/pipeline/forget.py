@@ -7,7 +7,7 @@ from memorybot.config import SETTINGS_FILE, parse_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import OFFLINE, Repository
 from memorybot.pipeline.review import current_batches, save_and_write
-from memorybot.records import Batch, Lesson, Proposal
+from memorybot.records import Batch, Lesson, Proposal, Quote
 from memorybot.review.branch import obstacle
 from memorybot.share.inbox import drop_fetched
 from memorybot.store import Store
@@ -76,8 +76,10 @@ def expire(repository: Repository, store: Store) -> None:
 
 
 def unquoted(lesson: Lesson, names: Collection[str]) -> Lesson:
-    kept = (quote for quote in lesson.quotes if session_name(quote.origin.sighting) not in names)
-    return lesson.but(quotes=tuple(kept))
+    def kept(quotes: Sequence[Quote]) -> tuple[Quote, ...]:
+        return tuple(quote for quote in quotes if session_name(quote.origin.sighting) not in names)
+
+    return lesson.but(quotes=kept(lesson.quotes), objections=kept(lesson.objections))
 
 
 def _without_quotes(batch: Batch, names: Collection[str]) -> Batch:

@@ -29,8 +29,9 @@ from memorybot.pipeline.state import JobState
 from memorybot.pipeline.sync import Publisher
 from memorybot.pipeline.team import Sources, pool, team_for_run
 from memorybot.pipeline.upkeep import catch_up
+from memorybot.propose.rank import precedents
 from memorybot.propose.screen import refused_by_team
-from memorybot.records import Batch, Dropped, DropReason, Proposal, Usage
+from memorybot.records import Batch, Dropped, DropReason, Origin, Proposal, Usage
 from memorybot.redact import redact
 from memorybot.report.stats import Stats, count_decisions
 from memorybot.review.base import local_base
@@ -72,6 +73,7 @@ class Result:
     is_new: bool = False
     offers: list[Offer] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
+    barren: list[Origin] = field(default_factory=list)
     settled: list[Proposal] = field(default_factory=list)
     ended: list[Batch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -193,9 +195,9 @@ class _Run:
         client = options.models and Client(
             options.models, options.settings, job.store.calls, redact, self._progress
         )
-        model = ModelEngine(client) if client else None
+        model = ModelEngine(client, precedents(batches)) if client else None
         findings = find_proposals(job, model or BuiltinEngine(), gathered, files, batches, options.as_of)
-        result.read = findings.read
+        result.read, result.barren = findings.read, findings.barren
         if client and model:
             result.usage = client.usage
             result.notes += [

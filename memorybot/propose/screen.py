@@ -1,13 +1,15 @@
 """Which lessons have earned a reviewer's attention, by their evidence and by past decisions."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from memorybot.propose.conflicts import overruled, reversal, with_objections
+from memorybot.propose.rank import strength
 from memorybot.records import Batch, Dropped, Lesson, Origin
 from memorybot.store.standing import Offered, standing
-from memorybot.wording import opposite_rules, same_rule
+from memorybot.wording import same_rule
 
 _WINDOW = timedelta(days=90)
 # Closing a pull request and opening its twin in the same minute would only be noise.
@@ -16,10 +18,10 @@ _REST = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Candidate:
-    """`history` tells the reviewer why a lesson is back. One that `returns` was owed its place."""
+    """`remark` is for the reviewer, such as why a lesson is back. One that `returns` was owed its place."""
 
     lesson: Lesson
-    history: str = ""
+    remark: str = ""
     returns: bool = False
 
 
@@ -53,20 +55,18 @@ def screen(
     founded = [lesson for lesson in lessons if _is_founded(lesson)]
     offered = [lesson for lesson in lessons if past[lesson.id] and past[lesson.id][-1].is_open]
     for lesson in offered:
-        if newer := _reversal(lesson, founded):
+        if newer := reversal(lesson, founded):
             detail = f"still on the branch, so reject {lesson.id}; said since: {newer.text}"
-            dropped.append(Dropped(lesson=lesson, why="superseded", detail=detail))
+            dropped.append(overruled(lesson, newer).but(detail=detail))
     candidates = []
     for candidate in (each for each in results if isinstance(each, Candidate)):
-        if newer := _reversal(candidate.lesson, founded):
-            dropped.append(
-                Dropped(lesson=candidate.lesson, why="superseded", detail=f"said since: {newer.text}")
-            )
+        if newer := reversal(candidate.lesson, founded):
+            dropped.append(overruled(candidate.lesson, newer))
         else:
-            candidates.append(candidate)
+            candidates.append(replace(candidate, lesson=with_objections(candidate.lesson, founded)))
     # Two wordings of one earlier proposal now share its id.
     strongest: dict[str, Candidate] = {}
-    for candidate in sorted(candidates, key=_strength, reverse=True):
+    for candidate in sorted(candidates, key=lambda each: (each.returns, strength(each.lesson)), reverse=True):
         strongest.setdefault(candidate.lesson.id, candidate)
     return list(strongest.values()), dropped
 
@@ -146,21 +146,3 @@ def _seen_twice(lesson: Lesson, after: datetime | None = None) -> bool:
     origins = (quote.origin for quote in lesson.quotes)
     seen = sorted((each.at, each.counts_as) for each in origins if after is None or each.at > after)
     return any(one != other and then - first <= _WINDOW for (first, one), (then, other) in pairwise(seen))
-
-
-def _reversal(lesson: Lesson, others: Sequence[Lesson]) -> Lesson | None:
-    later = (other for other in others if other.last_seen > lesson.last_seen)
-    return next((other for other in later if opposite_rules(lesson.text, other.text)), None)
-
-
-def _strength(candidate: Candidate) -> tuple[bool, bool, int, bool, float, datetime]:
-    lesson = candidate.lesson
-    from_person = any(quote.origin.speaker == "human" for quote in lesson.quotes)
-    return (
-        candidate.returns,
-        from_person,
-        lesson.sightings,
-        lesson.explicit,
-        lesson.confidence,
-        lesson.last_seen,
-    )

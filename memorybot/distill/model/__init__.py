@@ -1,0 +1,127 @@
+"""The model engine: each step is a prompt, and a reply that must fit a schema."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from memorybot.assets import render
+from memorybot.distill.builtin import BuiltinEngine
+from memorybot.distill.engine import Comparison, Group
+from memorybot.distill.model.grouping import join
+from memorybot.distill.model.items import Shown, batches, for_extract, for_triage
+from memorybot.distill.model.replies import Consolidation, Extracted, Extraction, Judgement, Triage, numbered
+from memorybot.distill.verify import is_faithful_revision
+from memorybot.llm.client import Client, Reply, Step
+from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Verdict
+from memorybot.text import cut_middle, one_line
+from memorybot.wording import terms
+
+_CONSOLIDATE_AT_ONCE = 50
+_KNOWN_SHOWN = 60
+_PASSAGES_SHOWN = 12
+_PASSAGE_TEXT = 500
+# Above any of the builtin engine's, so that a model's wording replaces a merely tidied one.
+_CONFIDENCE = 1.0
+_SCOPES = {"skill": "", "everywhere": "."}
+
+
+class ModelEngine:
+    name = "model"
+
+    def __init__(self, client: Client, past: Sequence[Precedent]) -> None:
+        self._client = client
+        self._past = past
+        self.declined: list[Evidence] = []
+
+    def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
+        answered = self._read(Step("triage", small=True), batches(evidence, for_triage), for_triage, Triage)
+        # A small model may overlook what is plain enough for the builtin engine.
+        return [
+            item
+            for batch, reply in answered
+            for number, item in enumerate(batch, 1)
+            if number in reply.keep or any(each.explicit for each in BuiltinEngine().extract([item]))
+        ]
+
+    def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
+        answered = self._read(Step("extract"), batches(evidence, for_extract), for_extract, Extraction)
+        return [
+            self._lesson(found, numbered(batch, found.item))
+            for batch, reply in answered
+            for found in reply.lessons
+        ]
+
+    def _read(
+        self, step: Step, groups: Iterable[list[Evidence]], shown: Shown, schema: type[Reply]
+    ) -> Iterator[tuple[list[Evidence], Reply]]:
+        """A batch that a content filter declines is halved, so that one message cannot block the rest."""
+        asked = list(groups)
+        template = f"prompts/{step.name}.j2"
+        prompts = [render(template, items=[*map(shown, batch)], past=self._past) for batch in asked]
+        for batch, reply in zip(asked, self._client.ask(step, prompts, schema), strict=True):
+            if reply is not None:
+                yield batch, reply
+            elif half := len(batch) // 2:
+                yield from self._read(step, [batch[:half], batch[half:]], shown, schema)
+            elif shown(batch[0]).earlier:
+                yield from self._read(step, [[batch[0].but(earlier="")]], shown, schema)
+            else:
+                self.declined += batch
+
+    def _lesson(self, found: Extracted, source: Evidence | None) -> Lesson:
+        quote = source and Quote(text=one_line(found.quote), origin=source.origin, explicit=found.explicit)
+        scope = one_line(found.applies).strip("`/")[:200]
+        return Lesson(
+            text=one_line(found.rule),
+            reason=cut_middle(one_line(found.why), 300),
+            confidence=_CONFIDENCE,
+            engine=self.name,
+            quotes=(quote,) if quote else (),
+            scope=_SCOPES.get(scope.lower(), scope),
+            is_personal=found.personal,
+        )
+
+    def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[Group]:
+        groups = [Group((), lesson) for lesson in known]
+        for start in range(0, len(found), _CONSOLIDATE_AT_ONCE):
+            batch = found[start : start + _CONSOLIDATE_AT_ONCE]
+            words = frozenset().union(*(terms(lesson.text) for lesson in batch))
+            shown = sorted(range(len(groups)), key=lambda n: -len(words & terms(groups[n].rule)))[
+                :_KNOWN_SHOWN
+            ]
+            reply = None
+            if shown or len(batch) > 1:
+                new, old = [each.text for each in batch], [groups[n].rule for n in shown]
+                prompt = render("prompts/consolidate.j2", new=new, known=old)
+                (reply,) = self._client.ask(Step("consolidate"), [prompt], Consolidation)
+            join(batch, reply or Consolidation(groups=[]), shown, groups)
+        return [group for group in groups if group.members]
+
+    def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]:
+        # One lesson a request, so that its cached reply holds while other lessons come and go.
+        prompts = [
+            render(
+                "prompts/compare.j2",
+                rule=each.lesson.text,
+                steps=each.lesson.procedure.steps if each.lesson.procedure else (),
+                is_repeated=each.lesson.sightings >= REPEATED,
+                passages=[
+                    p.but(text=cut_middle(p.text, _PASSAGE_TEXT)) for p in each.passages[:_PASSAGES_SHOWN]
+                ],
+                headings=each.headings,
+            )
+            for each in comparisons
+        ]
+        replies = self._client.ask(Step("compare"), prompts, Judgement)
+        return [_verdict(each, reply) for each, reply in zip(comparisons, replies, strict=True)]
+
+
+def _verdict(comparison: Comparison, reply: Judgement | None) -> Verdict:
+    """A claim that a passage says something counts only with that passage."""
+    if reply is None:
+        return Verdict(relation="new")
+    heading = numbered(comparison.headings, reply.heading)
+    passage = numbered(comparison.passages[:_PASSAGES_SHOWN], reply.passage)
+    if reply.relation == "new" or passage is None:
+        return Verdict(relation="new", heading=heading)
+    line = one_line(reply.line or "").removeprefix("- ")
+    is_usable = is_faithful_revision(line, passage.text, comparison.lesson.text)
+    return Verdict(relation=reply.relation, passage=passage, heading=heading, line=line if is_usable else "")

@@ -1,0 +1,58 @@
+"""From the lessons that have earned attention to ranked proposals."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from memorybot.distill.engine import Comparison, Engine
+from memorybot.knowledge.files import Files
+from memorybot.knowledge.index import shortlist
+from memorybot.knowledge.past import Past
+from memorybot.pipeline.job import Job
+from memorybot.propose.edits import propose
+from memorybot.propose.kinds import changes_for
+from memorybot.propose.places import Places
+from memorybot.propose.rank import unwelcome_kinds
+from memorybot.propose.screen import Candidate
+from memorybot.records import Batch, Digest, Dropped, Lesson, Passage, Proposal
+
+# These tell the story of a change, and nobody looks to them for rules.
+_STORY = re.compile(r"change(?:log|set)|release.?notes|\b(?:plans?|todo|history|fixtures|testdata)\b", re.I)
+# A model is shown twelve.
+_BASE_FIRST, _OWN = 9, 3
+
+
+def compare(
+    job: Job,
+    engine: Engine,
+    files: Files,
+    candidates: Sequence[Candidate],
+    sessions: Sequence[Digest],
+    batches: Sequence[Batch],
+) -> tuple[list[Proposal], list[Dropped]]:
+    """`sessions` are those whose work stands."""
+    places, past = Places(files, job.target, job.agents), Past(job.repository, job.base.commit)
+    shortlists = shortlist(files.passages(), (each.lesson.text for each in candidates))
+    comparisons = []
+    for candidate, found in zip(candidates, shortlists, strict=True):
+        lesson = candidate.lesson
+        (own,) = shortlist(_written_in(sessions_of(lesson, sessions), past), [lesson.text])
+        found, own = ([each for each in some if places.applies(each, lesson)] for some in (found, own))
+        passages = [*found[:_BASE_FIRST], *own[:_OWN], *found[_BASE_FIRST:]]
+        comparisons.append(Comparison(lesson, passages, places.headings(lesson)))
+    verdicts = engine.compare(comparisons)
+    changes, not_new = changes_for(zip(candidates, verdicts, strict=True), places, past)
+    owed, unwelcome = {each.lesson.id for each in candidates if each.returns}, unwelcome_kinds(batches)
+    changes.sort(key=lambda each: each.kind in unwelcome and each.lesson.id not in owed)
+    proposals, unplaced = propose(changes, places, job.settings, job.now)
+    return proposals, [*not_new, *unplaced]
+
+
+def sessions_of(lesson: Lesson, sessions: Sequence[Digest]) -> list[Digest]:
+    families = {quote.origin.sighting for quote in lesson.quotes}
+    return [each for each in sessions if each.family in families]
+
+
+def _written_in(sessions: Sequence[Digest], past: Past) -> Iterator[Passage]:
+    """What a session wrote down itself reaches the base with its own pull request."""
+    for sha in sorted({commit.latest for each in sessions for commit in each.commits}):
+        yield from (each for each in past.written_by(sha) if not _STORY.search(each.file))

@@ -1,0 +1,48 @@
+"""Lessons that cannot both be followed. A change of mind is settled by date; a dispute is left to the reviewer."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from memorybot.records import Dropped, Lesson, Quote
+from memorybot.wording import opposite_rules
+
+# After this long, what someone else once said is history.
+_DISPUTE_LASTS = timedelta(days=90)
+
+
+def reversal(lesson: Lesson, others: Sequence[Lesson]) -> Lesson | None:
+    """An opposite that was said later. An agent's claim cannot reverse what a person said."""
+    later = (other for other in others if other.last_seen > lesson.last_seen)
+    trusted = (other for other in later if other.is_from_person or not lesson.is_from_person)
+    return next((other for other in trusted if _conflict(lesson, other)), None)
+
+
+def overruled(lesson: Lesson, newer: Lesson) -> Dropped:
+    if _objections(lesson, newer):
+        return Dropped(lesson=lesson, why="disputed", detail=f"someone else has said since: {newer.text}")
+    return Dropped(lesson=lesson, why="superseded", detail=f"said since: {newer.text}")
+
+
+def with_objections(lesson: Lesson, others: Sequence[Lesson]) -> Lesson:
+    against = (quote for other in others if _conflict(lesson, other) for quote in _objections(other, lesson))
+    return lesson.but(objections=tuple(against))
+
+
+def _conflict(one: Lesson, other: Lesson) -> bool:
+    if one.id == other.id or {one.kind, other.kind} != {"rule"}:
+        return False
+    return one.id in other.opposes or other.id in one.opposes or opposite_rules(one.text, other.text)
+
+
+def _objections(older: Lesson, newer: Lesson) -> list[Quote]:
+    """The words of people who have not come round. A login and a Slack id may be one person."""
+    people = {quote.origin.person for quote in newer.quotes if quote.origin.speaker == "human"} - {""}
+    spaces = {person.partition(":")[0] for person in people}
+    return [
+        quote
+        for quote in older.quotes
+        if quote.origin.speaker == "human"
+        and quote.origin.person not in people
+        and quote.origin.person.partition(":")[0] in spaces
+        and newer.last_seen - quote.origin.at <= _DISPUTE_LASTS
+    ]
