@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -63,6 +63,14 @@ class TreeEntry:
     @property
     def is_symlink(self) -> bool:
         return self.mode == "120000"
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == "160000"
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
 
 
 class Repository:
@@ -172,8 +180,9 @@ class Repository:
         return next((name for name in names if name and self.tip(name)), None)
 
     def has_uncommitted(self, path: str) -> bool:
-        # Without this variable, `git status` would refresh the index.
-        return bool(self.run("status", "--porcelain", "-uall", "--", path, env={"GIT_OPTIONAL_LOCKS": "0"}))
+        # Without the first variable, `git status` would refresh the index.
+        env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
+        return bool(self.run("status", "--porcelain", "-uall", "--", path, env=env))
 
     def is_ignored(self, path: str) -> bool:
         return self._ask("check-ignore", "--quiet", "--", path) is not None
@@ -272,14 +281,26 @@ class Repository:
             self.run("log", "--no-show-signature", "--format=%ce", f"{base}..{tip}", "--").splitlines()
         )
 
-    def files(self, commit: str, env: dict[str, str] | None = None) -> dict[str, TreeEntry]:
+    def entries(self, commit: str, env: dict[str, str] | None = None) -> dict[str, TreeEntry]:
+        """Files, symlinks and submodules."""
         entries = {}
         for row in self.run("ls-tree", "-r", "-z", commit, env=env).split("\0")[:-1]:
             facts, _, path = row.partition("\t")
-            mode, kind, sha = facts.split()
-            if kind == "blob":
-                entries[path] = TreeEntry(mode, sha)
+            mode, _, sha = facts.split()
+            entries[path] = TreeEntry(mode, sha)
         return entries
+
+    def files(self, commit: str, env: dict[str, str] | None = None) -> dict[str, TreeEntry]:
+        return {path: entry for path, entry in self.entries(commit, env).items() if not entry.is_submodule}
+
+    def has_path(self, commit: str, path: str) -> bool:
+        return self._ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}") is not None
+
+    def changes(self, old: str, new: str) -> dict[str, TreeEntry | None]:
+        """What differs in `new`, with None for what it has deleted."""
+        fields = (self._ask("diff-tree", "-r", "-z", "--no-renames", old, new, "--") or "").split("\0")
+        rows = zip(map(str.split, fields[0::2]), fields[1::2], strict=False)
+        return {path: None if kind == "D" else TreeEntry(mode, sha) for (_, mode, _, sha, kind), path in rows}
 
     def blob(self, sha: str) -> bytes | None:
         try:
@@ -294,22 +315,33 @@ class Repository:
             return None
 
     def commit_file(self, parent: str | None, path: str, content: bytes, message: str, at: datetime) -> str:
-        """A commit that changes one file. The same arguments always give the same commit."""
-        blob = self.run("hash-object", "-w", "--stdin", stdin=content)
-        tree = self._tree_with(parent, path.split("/"), blob)
+        return self.commit_files(parent, {path: content}, message, at)
+
+    def commit_files(
+        self, parent: str | None, files: Mapping[str, bytes | None], message: str, at: datetime
+    ) -> str:
+        """A content of None deletes its file. The same arguments always give the same commit."""
+        tree = parent
+        for path, content in files.items():
+            blob = None if content is None else self.run("hash-object", "-w", "--stdin", stdin=content)
+            tree = self._tree_with(tree, path.split("/"), blob)
+        tree = tree or self.run("mktree")
         env = bot_identity(at)
         parents = ("-p", parent) if parent else ()
         return self.run("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode(), env=env)
 
-    def _tree_with(self, tree: str | None, parts: list[str], blob: str) -> str:
+    def _tree_with(self, tree: str | None, parts: list[str], blob: str | None) -> str | None:
+        """None if that leaves it empty, as git keeps no empty folder."""
         rows = self.run("ls-tree", "-z", tree).split("\0")[:-1] if tree else []
         entries = {name: facts.split() for facts, _, name in (row.partition("\t") for row in rows)}
         name, *rest = parts
-        old = entries.get(name)
-        if rest:
-            entries[name] = ["040000", "tree", self._tree_with(old[2] if old else None, rest, blob)]
-        else:
+        old = entries.pop(name, None)
+        if rest and (folder := self._tree_with(old[2] if old else None, rest, blob)):
+            entries[name] = ["040000", "tree", folder]
+        elif blob:
             entries[name] = [old[0] if old else "100644", "blob", blob]
+        if not entries:
+            return None
         listing = "".join(f"{' '.join(facts)}\t{entry}\0" for entry, facts in entries.items())
         # --missing: a partial clone does not hold every object that its trees name.
         return self.run("mktree", "-z", "--missing", stdin=os.fsencode(listing))
