@@ -14,28 +14,32 @@ from memorybot.records import (
     Edit,
     End,
     Lesson,
+    Load,
     Outcome,
+    Procedure,
     Proposal,
+    ProposalKind,
     Record,
     Tally,
 )
 from memorybot.tally import tally
 from memorybot.text import fingerprint
 
-FORMAT = 1
+# The newest that can be read. An event has the oldest that can hold it, so that older versions go on if they can.
+FORMAT = 2
 
 _Id = Annotated[str, Field(pattern=r"^[0-9a-f]{4,64}$")]
 
 
 class _Event(Record):
-    format: int = FORMAT
+    format: int = 1
     # Any writer can add to the ledger, and must not be able to aim memorybot's pushes at another branch.
     branch: str = Field(pattern=BRANCH_FORM)
 
     @property
     def id(self) -> str:
         """The same for two runs that record the same fact."""
-        return fingerprint(self.model_dump_json(exclude={"format", "reason"}))
+        return fingerprint(self.model_dump_json(exclude={"format", "reason", "wording"}))
 
 
 class Seen(Tally):
@@ -48,6 +52,10 @@ class Offer(Record):
     reason: str
     engine: str
     seen: Seen
+    kind: ProposalKind = "rule"
+    room: tuple[Edit, ...] = ()
+    load: Load | None = None
+    procedure: Procedure | None = None
 
 
 class Proposed(_Event):
@@ -81,6 +89,7 @@ class Decided(_Event):
     at: AwareDatetime
     command: str = ""
     reason: str = ""
+    wording: str = ""
 
 
 class Ended(_Event):
@@ -103,10 +112,15 @@ def proposed(batch: Batch) -> Proposed:
             reason=each.reason,
             engine=each.lesson.engine,
             seen=_to_the_day(tally(each.lesson)),
+            kind=each.kind,
+            room=each.room,
+            load=each.load,
+            procedure=_shown_procedure(each),
         )
         for each in batch.proposals
     )
     return Proposed(
+        format=1 if all(map(_is_one_line, batch.proposals)) else 2,
         branch=batch.branch,
         at=batch.created,
         base_commit=batch.base.commit,
@@ -114,6 +128,18 @@ def proposed(batch: Batch) -> Proposed:
         undoes=batch.undoes,
         proposals=tuple(offers),
     )
+
+
+def _is_one_line(proposal: Proposal) -> bool:
+    """A version that knows only format 1 would build part of any other."""
+    return not (proposal.room or proposal.edit.template or proposal.edit.verbatim)
+
+
+def _shown_procedure(proposal: Proposal) -> Procedure | None:
+    """With it, a skill that was put off can return as a skill."""
+    procedure = proposal.lesson.procedure
+    is_shown = procedure and all(step in proposal.edit.template for step in procedure.steps)
+    return procedure if is_shown else None
 
 
 def _to_the_day(seen: Tally) -> Seen:
@@ -148,10 +174,19 @@ def batch_of(event: Proposed) -> Batch:
                 engine=each.engine,
                 quotes=(),
                 recalled=Tally.model_validate(each.seen.model_dump()),
+                kind="skill"
+                if each.procedure
+                else each.kind
+                if each.kind in ("command", "pointer")
+                else "rule",
+                procedure=each.procedure,
             ),
             edit=each.edit,
             reason=each.reason,
             decisions=(Decision(outcome="open", at=event.at),),
+            kind=each.kind,
+            room=each.room,
+            load=each.load,
         )
         for each in event.proposals
     )
@@ -185,7 +220,7 @@ def _after(batch: Batch, event: Opened | Announced | Decided | Ended) -> Batch:
         return batch if batch.end == "merged" else batch.but(end=event.end, changed=event.at)
     if batch.end and event.outcome in ("open", "chosen"):
         return batch
-    decision = Decision(outcome=event.outcome, at=event.at, command=event.command, reason=event.reason)
+    decision = Decision.model_validate(event.model_dump())
     return batch.but(
         proposals=tuple(
             each.then(decision) if each.id == event.proposal and not each.was_merged else each
