@@ -1,17 +1,17 @@
 """Proposals and runs, laid out for a person."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 
 from memorybot.cli.terminal import indented, out, say, styled
-from memorybot.knowledge.markdown import HEADING_SEPARATOR
 from memorybot.pipeline.review import Offer
-from memorybot.records import Batch, Dropped, DropReason, Outcome, Proposal, Usage
+from memorybot.records import Batch, Dropped, DropReason, Outcome, Proposal, Quote, Usage
+from memorybot.review import outline
 from memorybot.text import count, cut_middle, one_line
 
 _QUOTES_SHOWN = 3
@@ -49,31 +49,67 @@ _OUTCOMES: dict[Outcome, tuple[str, str]] = {
 
 
 def show_offer(offer: Offer) -> None:
-    proposal, lesson = offer.proposal, offer.proposal.lesson
+    proposal = offer.proposal
+    own = offer.edit_diff.split("\n")[3:-1] or outline.hunk(proposal.edit).lines
+    parts = [_change(line for line in own if not line.startswith("\\"))]
+    if proposal.room:
+        parts += _room(outline.room(proposal))
+    label = outline.label(proposal)
+    title = styled(
+        (proposal.id, "bold cyan"),
+        "  ",
+        (f"{label}: " if label else "", "bold"),
+        outline.place(proposal.edit),
+    )
+    content = Group(*parts, "", _facts(offer))
+    out.print(Panel(content, title=title, title_align="left", width=min(out.width, _MAX_WIDTH)))
+
+
+def _change(lines: Iterable[str]) -> RenderableType:
     change = Table.grid(padding=(0, 1))
     change.add_column()
     change.add_column(overflow="fold")
-    for line in offer.diff.split("\n")[3:-1]:
+    for line in lines:
         style = _DIFF_STYLES.get(line[:1], "dim")
         text = cut_middle(line[1:], 80) if style == "dim" else line[1:]
         change.add_row(styled((line[:1], style)), styled((text, style)))
+    return change
+
+
+def _room(room: outline.Room) -> list[RenderableType]:
+    parts: list[RenderableType] = ["", styled(("To make room,", "bold"), f" it {room.in_words()}.")]
+    for move in room.moves:
+        shown = move.lines
+        if move.is_long:
+            shown = [*shown[:2], f"and {count(len(shown) - 2, 'more line')}"]
+        parts.append(_change(f">{line}" for line in shown))
+    for hunk in room.rest:
+        parts += [styled((hunk.place, "dim")), _change(line[0] + line[2:] for line in hunk.lines)]
+    return parts
+
+
+def _facts(offer: Offer) -> Table:
+    proposal, lesson = offer.proposal, offer.proposal.lesson
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold")
     facts.add_column(overflow="fold")
+    if offer.problem:
+        facts.add_row("Unfit", styled((f"It cannot be built: {offer.problem}.", "red")))
     facts.add_row("Why", styled(proposal.reason))
-    for quote in lesson.quotes[-_QUOTES_SHOWN:]:
+    if proposal.load:
+        facts.add_row("Size", f"Always loaded: {outline.tokens(proposal.load)}")
+    _add_quotes(facts, "For" if lesson.objections else "Said", lesson.quotes)
+    _add_quotes(facts, "Against", lesson.objections)
+    return facts
+
+
+def _add_quotes(facts: Table, name: str, quotes: Sequence[Quote]) -> None:
+    for quote in quotes[-_QUOTES_SHOWN:]:
         said = f'"{cut_middle(one_line(quote.text), 300)}"'
         source = f"\n{quote.origin.at:%Y-%m-%d}, {quote.origin.source}"
-        facts.add_row("Said", styled((said, "italic"), (source, "dim")))
-    if (more := len(lesson.quotes) - _QUOTES_SHOWN) > 0:
+        facts.add_row(name, styled((said, "italic"), (source, "dim")))
+    if (more := len(quotes) - _QUOTES_SHOWN) > 0:
         facts.add_row("", styled((f"and {count(more, 'earlier quote')}", "dim")))
-    place = " > ".join(
-        filter(None, (proposal.edit.file, proposal.edit.heading.rpartition(HEADING_SEPARATOR)[2]))
-    )
-    title = styled((proposal.id, "bold cyan"), "  ", place)
-    out.print(
-        Panel(Group(change, "", facts), title=title, title_align="left", width=min(out.width, _MAX_WIDTH))
-    )
 
 
 def show_dropped(dropped: Sequence[Dropped]) -> None:
@@ -94,7 +130,7 @@ def show_outcomes(proposals: Sequence[Proposal], with_text: bool = True) -> None
             (proposal.id, "cyan"),
             "  ",
             _OUTCOMES[proposal.outcome],
-            f": {proposal.edit.new}" if with_text else "",
+            f": {proposal.decisions[-1].wording or proposal.edit.new}" if with_text else "",
         )
 
 

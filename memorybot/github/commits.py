@@ -9,13 +9,20 @@ from memorybot.github.connection import GitHub, GitHubError
 
 
 @dataclass(frozen=True)
+class File:
+    """With no `content` it is deleted."""
+
+    path: str
+    mode: str = "100644"
+    content: bytes | None = None
+
+
+@dataclass(frozen=True)
 class Change:
-    """One file's new content, on top of the tree `base_tree`."""
+    """One commit's files, on top of the tree `base_tree`."""
 
     base_tree: str
-    path: str
-    mode: str
-    content: bytes
+    files: list[File]
     message: str
 
 
@@ -39,10 +46,14 @@ def signed_commit(hub: GitHub, parent: str, change: Change) -> str | None:
         url = f"{hub.repository.url}/git/{kind}"
         return hub.repository.requester.requestJsonAndCheck("POST", url, input=fields)[1]
 
+    def entry(file: File) -> dict[str, str | None]:
+        sha = None
+        if file.content is not None:
+            sha = create("blobs", content=base64.b64encode(file.content).decode(), encoding="base64")["sha"]
+        return {"path": file.path, "mode": file.mode, "type": "blob", "sha": sha}
+
     with hub.explained():
-        blob = create("blobs", content=base64.b64encode(change.content).decode(), encoding="base64")
-        entry = {"path": change.path, "mode": change.mode, "type": "blob", "sha": blob["sha"]}
-        tree = create("trees", base_tree=change.base_tree, tree=[entry])
+        tree = create("trees", base_tree=change.base_tree, tree=list(map(entry, change.files)))
         # Naming an author or a committer would stop GitHub from signing.
         commit = create("commits", message=change.message, tree=tree["sha"], parents=[parent])
     return str(commit["sha"]) if (commit.get("verification") or {}).get("verified") else None

@@ -6,6 +6,7 @@ from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.install.workflow.file import read_workflow
 from memorybot.records import Batch
+from memorybot.review.guard import is_inside
 
 
 def workflow_notes(repository: Repository, branch_prefix: str) -> list[str]:
@@ -17,14 +18,19 @@ def workflow_notes(repository: Repository, branch_prefix: str) -> list[str]:
 
 
 def work_tree_notes(repository: Repository, batch: Batch) -> list[str]:
-    files = sorted({proposal.edit.file for proposal in batch.live})
+    files = sorted({edit.file for each in batch.live for edit in each.edits if is_inside(edit.file)})
     notes = [
         f"{file} has changes that are not committed. Commit them and run this again before you merge."
         for file in files
         if repository.has_uncommitted(file)
     ]
+    notes += [
+        f"{file} is git-ignored here, and merging would overwrite your copy. Move it aside first."
+        for file in files
+        if repository.is_ignored(file) and (repository.root / file).exists()
+    ]
     if (
-        files == ["AGENTS.md"]
+        "AGENTS.md" in files
         and (repository.root / "CLAUDE.md").exists()
         and repository.is_ignored("CLAUDE.md")
     ):

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from memorybot.config import load_settings
 from memorybot.git import Repository
-from memorybot.knowledge.edit import diff
+from memorybot.knowledge.edit import NoPlaceError
 from memorybot.records import Batch, Proposal
-from memorybot.review.branch import obstacle, write_branch
+from memorybot.review.branch import obstacle, steps, write_branch
 from memorybot.review.choices import Choices, apply_choices, under_review
+from memorybot.review.patch import patch
 from memorybot.review.settle import settle
+from memorybot.review.workbench import Workbench
 from memorybot.store import Store
 
 # A merge can reach this clone well after its branch was deleted.
@@ -17,17 +20,31 @@ _STILL_WATCHED = 4
 
 @dataclass(frozen=True)
 class Offer:
-    """A proposal, with its diff against the base alone."""
+    """A proposal, with its diff against the base alone, or the `problem` that it has instead.
+
+    `edit_diff` leaves out what makes room.
+    """
 
     proposal: Proposal
-    diff: str
+    diff: str = ""
+    edit_diff: str = ""
+    problem: str = ""
 
 
 def offers(repository: Repository, batch: Batch, unticked_too: bool = False) -> list[Offer]:
-    return [
-        Offer(each, diff(repository.read(batch.base.commit, each.edit.file), each.edit))
-        for each in (batch.live if unticked_too else batch.offered)
-    ]
+    # Another clone's pull request comes without settings.
+    docs_folder = batch.docs_folder or load_settings(repository.root).docs_folder
+    bench = Workbench.of(repository, batch.but(docs_folder=docs_folder))
+
+    def offer(proposal: Proposal) -> Offer:
+        try:
+            whole = bench.apply(proposal)
+            own = bench.apply(proposal.but(room=())) if proposal.room else whole
+        except NoPlaceError as error:
+            return Offer(proposal, problem=str(error))
+        return Offer(proposal, patch(bench, whole), patch(bench, own))
+
+    return list(map(offer, batch.live if unticked_too else batch.offered))
 
 
 def settled_batches(
@@ -57,6 +74,7 @@ def save_and_write(repository: Repository, store: Store, batch: Batch) -> Batch:
     """Saved first, without a tip: after a kill, the next run sees that the branch is still to be written."""
     if problem := obstacle(repository, batch):
         raise problem
+    steps(repository, batch, batch.offered)  # What cannot be built is not saved: it would stop every run.
     store.memory.save_batches([batch.but(tip=None)])
     written = write_branch(repository, batch)
     store.memory.save_batches([written])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -38,6 +38,7 @@ from memorybot.review.base import local_base
 from memorybot.review.branch import new_batch
 from memorybot.review.choices import open_batch
 from memorybot.review.desk import Desk
+from memorybot.review.fit import buildable
 from memorybot.share.inbox import Team
 from memorybot.store import Store, open_store
 from memorybot.store.ledger import Ledger
@@ -209,6 +210,8 @@ class _Run:
     def _propose(self, job: Job, findings: Findings, batches: list[Batch]) -> None:
         settings, result = self._options.settings, self.result
         batch = open_batch(batches)
+        fit, unfit = buildable(job.repository, settings, job.base, findings.proposals)
+        findings = replace(findings, proposals=fit, dropped=[*unfit, *findings.dropped])
         chosen, result.dropped = _choose(findings, batch, settings.max_proposals)
         if chosen:
             batch = new_batch(

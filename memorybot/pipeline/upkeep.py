@@ -6,7 +6,8 @@ from memorybot.pipeline.job import Job
 from memorybot.pipeline.review import settled_batches
 from memorybot.propose.screen import refused_by_team
 from memorybot.records import Batch
-from memorybot.review.branch import is_outdated, obstacle, rebased
+from memorybot.review.branch import obstacle
+from memorybot.review.fit import is_outdated, rebased
 from memorybot.review.settle import close, is_idle
 
 

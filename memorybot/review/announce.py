@@ -13,6 +13,7 @@ from memorybot.github.pulls import PullRequest
 from memorybot.records import Audience, Batch
 from memorybot.review.desk import Desk
 from memorybot.review.reviewers import reviewers
+from memorybot.review.workbench import is_skill
 from memorybot.text import count
 
 WEBHOOK = "MEMORYBOT_SLACK_WEBHOOK"
@@ -54,7 +55,8 @@ def _notice(desk: Desk, batch: Batch, pull: PullRequest, people: list[str]) -> s
     """It holds no proposal: a channel may have other readers than the repository."""
     ids = {name.removeprefix("@").lower(): each for name, each in desk.settings.slack_ids.items()}
     tags = [_tag(ids[name.lower()]) if name.lower() in ids else name for name in people]
-    rules = count(len(batch.live), "rule")
+    has_skill = any(is_skill(each.edit.file) for each in batch.live)
+    rules = count(len(batch.live), "change" if has_skill else "rule")
     news = f"would remove {rules} merged without being accepted" if batch.undoes else f"proposes {rules}"
     link = f"<{html.escape(pull.url, quote=False)}|{desk.github.name} #{pull.number}>"
     return f"memorybot {news}: {link}" + (f"\nTo review: {', '.join(tags)}" if tags else "")

@@ -1,11 +1,13 @@
-"""Writes the pull request's title and body."""
+"""Writes the pull request's body."""
+
+from collections.abc import Iterable, Sequence
 
 from memorybot.assets import render
 from memorybot.errors import MemorybotError
-from memorybot.knowledge.markdown import HEADING_SEPARATOR
-from memorybot.records import Batch, Origin, Proposal
-from memorybot.review import markers
+from memorybot.records import Batch, Origin, Proposal, Quote
+from memorybot.review import markers, outline
 from memorybot.review.inert import fenced, prose, span
+from memorybot.review.workbench import makes_skill
 from memorybot.tally import people_and_places, tally
 from memorybot.text import count, cut_middle
 
@@ -13,33 +15,22 @@ from memorybot.text import count, cut_middle
 MAX_LENGTH = 60_000
 
 _QUOTES_SHOWN = 3
-_MAX_TITLE = 200
-
-
-def title(batch: Batch, form: str) -> str:
-    files = sorted({proposal.edit.file for proposal in batch.live})
-    place = files[0] if len(files) == 1 else count(len(files), "file")
-    # No count: a squash takes the title as its subject, after ticks have changed the number.
-    summary = (
-        f"remove rules that were not accepted from {place}"
-        if batch.undoes
-        else f"update the rules in {place}"
-    )
-    return cut_middle(form.replace("{summary}", summary), _MAX_TITLE)
 
 
 def body(batch: Batch, private_quotes: bool, undone: int | None = None) -> str:
-    """Sheds quotes, then detail, then the copy for the ledger, rather than pass GitHub's size limit."""
+    """Sheds long moved blocks, quotes, detail, and last the copy for the ledger, to stay in GitHub's size limit."""
     template = "pull_request/undo.md.j2" if batch.undoes else "pull_request/body.md.j2"
-    quotes = [quote for each in batch.live for quote in each.lesson.quotes]
-    for shed in range(4):
+    quotes = [quote for each in batch.live for quote in (*each.lesson.quotes, *each.lesson.objections)]
+    for shed in range(5):
         text = render(
             template,
-            entries=[_entry(each, private_quotes, with_quotes=shed < 1) for each in batch.live],
-            detail=shed < 2,
+            entries=[_entry(each, private_quotes, with_quotes=shed < 2) for each in batch.live],
+            has_skill=any(makes_skill(each.edit) for each in batch.live),
+            folds=shed < 1,
+            detail=shed < 3,
             withheld=not private_quotes and any(quote.origin.private for quote in quotes),
             status=markers.status_block(""),
-            record=markers.record(batch) if shed < 3 else "",
+            record=markers.record(batch) if shed < 4 else "",
             undone=undone,
         )
         if len(text.encode()) <= MAX_LENGTH:
@@ -51,23 +42,51 @@ def body(batch: Batch, private_quotes: bool, undone: int | None = None) -> str:
 
 
 def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[str, object]:
-    edit, lesson = proposal.edit, proposal.lesson
-    place = " > ".join(filter(None, (edit.file, edit.heading.rpartition(HEADING_SEPARATOR)[2])))
-    lines = [f"{sign} {text}" for sign, text in (("-", edit.old), ("+", edit.new)) if text]
-    evidence = []
-    for quote in lesson.quotes[-_QUOTES_SHOWN:]:
-        is_shown = with_quotes and (private_quotes or not quote.origin.private)
-        said = f": {span(cut_middle(quote.text, 400))}" if is_shown else ""
-        evidence.append(f"{quote.origin.at:%Y-%m-%d}, {_source(quote.origin)}{said}")
+    lesson = proposal.lesson
+
+    def evidence(quotes: Sequence[Quote]) -> list[str]:
+        return [
+            _cited(quote, with_quotes and (private_quotes or not quote.origin.private))
+            for quote in quotes[-_QUOTES_SHOWN:]
+        ]
+
+    against = lesson.but(quotes=lesson.objections)
     return {
         "id": proposal.id,
         "box": markers.box(proposal.id, proposal.outcome == "chosen"),
-        "rule": prose(edit.new),
-        "change": fenced("diff", [f"@@ {place} @@", *lines]),
+        "label": outline.label(proposal),
+        "rule": prose(cut_middle(proposal.edit.new, 400)),
+        "change": _diff([outline.hunk(proposal.edit)]),
+        "room": _room(outline.room(proposal)) if proposal.room else None,
         "reason": prose(proposal.reason),
+        "tokens": proposal.load and outline.tokens(proposal.load),
         "seen": people_and_places(tally(lesson)),
-        "evidence": evidence,
+        "evidence": evidence(lesson.quotes),
+        "opposed": people_and_places(tally(against)) if against.quotes else "",
+        "objections": evidence(against.quotes),
     }
+
+
+def _diff(hunks: Iterable[outline.Hunk] = (), moves: Iterable[outline.Move] = ()) -> str:
+    lines = []
+    for move in moves:
+        lines += [f"@@ moved to {move.destination} @@", *(f"  {line}" for line in move.lines)]
+    for hunk in hunks:
+        lines += [f"@@ {hunk.place} @@", *hunk.lines]
+    return fenced("diff", lines) if lines else ""
+
+
+def _room(room: outline.Room) -> dict[str, object]:
+    return {
+        "words": room.in_words(span),
+        "folded": [(len(each.lines), _diff(moves=[each])) for each in room.moves if each.is_long],
+        "change": _diff(room.rest, [each for each in room.moves if not each.is_long]),
+    }
+
+
+def _cited(quote: Quote, is_shown: bool) -> str:
+    said = f": {span(cut_middle(quote.text, 400))}" if is_shown else ""
+    return f"{quote.origin.at:%Y-%m-%d}, {_source(quote.origin)}{said}"
 
 
 def _source(origin: Origin) -> str:

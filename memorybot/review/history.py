@@ -11,18 +11,21 @@ def joined(shared: Batch, local: Batch | None, lessons: Mapping[str, Lesson], ke
 
     def proposal(theirs: Proposal) -> Proposal:
         mine = own.get(theirs.id)
-        known = (each.quotes for each in (mine and mine.lesson, lessons.get(theirs.id)) if each)
-        quotes = () if shared.undoes else next(filter(None, known), ())
+        known = [
+            each for each in (mine and mine.lesson, lessons.get(theirs.id)) if each and not shared.undoes
+        ]
+        quotes = next((each.quotes for each in known if each.quotes), ())
+        objections = next((each.objections for each in known if each.objections), ())
         decisions = theirs.decisions
         is_ahead = keep_choices and mine and mine.decisions[1 : len(decisions)] == decisions[1:]
         if mine and is_ahead and (not shared.end or mine.outcome == "reopened"):
             decisions = (decisions[0], *mine.decisions[1:])
-        return theirs.but(lesson=theirs.lesson.but(quotes=quotes), decisions=decisions)
+        return theirs.but(lesson=theirs.lesson.but(quotes=quotes, objections=objections), decisions=decisions)
 
     batch = shared.but(proposals=tuple(map(proposal, shared.proposals)))
     if local is None or local.base.commit != shared.base.commit:
         return batch
-    return batch.but(tip=local.tip, subject=local.subject, base=local.base)
+    return batch.but(tip=local.tip, subject=local.subject, docs_folder=local.docs_folder, base=local.base)
 
 
 def kept_back(shared: Batch, local: Batch | None) -> list[Batch]:

@@ -5,14 +5,19 @@ from collections.abc import Iterable
 
 from memorybot.text import CODE_SPAN, one_line, printable
 
+_SPACE = re.compile(r"\s")
 _WORD = re.compile(rf"(?:{CODE_SPAN.pattern}|\S)+")
 # "GH-12", "TICKET-12" and commit ids become links, and so may anything with a full stop inside it.
 _HARMLESS = re.compile(r"(?!.*(?:[^\W\d]-\d|[0-9a-f]{7}))(?:[^\W_]|[,;'\"()%?/-])*[.:!]?['\")]*")
 
 
-def _plain(text: str) -> str:
+def _unmarked(text: str) -> str:
     """Even in code, nothing may look like one of our markers."""
-    return one_line(printable(text)).replace("<!--", "<!- -")
+    return text.replace("<!--", "<!- -")
+
+
+def _plain(text: str) -> str:
+    return _unmarked(one_line(printable(text)))
 
 
 def _ticks(text: str) -> str:
@@ -26,7 +31,8 @@ def span(text: str) -> str:
 
 
 def fenced(language: str, lines: Iterable[str]) -> str:
-    content = "\n".join(map(_plain, lines))
+    """Spaces are kept, since they nest a list."""
+    content = "\n".join(_unmarked(_SPACE.sub(" ", printable(line))).rstrip() for line in lines)
     fence = _ticks(content).ljust(3, "`")
     return f"{fence}{language}\n{content}\n{fence}"
 

@@ -1,6 +1,6 @@
 """What an ended pull request accepted, and taking back what it merged unticked."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 
 from memorybot import remote
@@ -10,8 +10,11 @@ from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.markdown import Document
 from memorybot.records import Batch, Decision, Edit, Outcome, Proposal
 from memorybot.review.desk import Desk
+from memorybot.review.judge import judge
+from memorybot.review.landed import Line, additions, among, lines, passages_at, stands, texts_in, written_by
 from memorybot.review.pushed import ids_at
-from memorybot.review.settle import additions, close, judge, passages_at
+from memorybot.review.settle import close
+from memorybot.review.workbench import Workbench, deletion, makes_skill
 
 
 def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tuple[Batch, list[Proposal]]:
@@ -20,16 +23,16 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
     commit = _merge_commit(desk, pull)
     remote.obtain(repository, batch.base.commit)
     landed = additions(repository, batch)(commit)
-    brought = {passage.text for passage in landed}
+    brought = lines(landed)
     if has_head := remote.obtain(repository, pull.head):  # GitHub keeps it after the branch has gone.
         brought &= _written_on_branch(repository, batch, pull.head, commit)
-    proposed = {each.edit.new for each in batch.proposals}
+    proposed = {line for each in batch.proposals for line in written_by(each.edit)}
     # What others added to the file meanwhile is no rewording of ours.
-    judged = judge(batch, [each for each in landed if each.text in brought | proposed], "merged", at)
+    judged = judge(batch, among(landed, brought | proposed), "merged", at)
     slipped = [
         each
         for each in batch.proposals
-        if each not in batch.offered and not each.was_merged and each.edit.new in brought
+        if each not in batch.offered and not each.was_merged and stands(each, brought)
     ]
     others = {each.id: each.decided("rejected", at) if each.awaits_merge else each for each in slipped}
     if has_head:
@@ -46,10 +49,8 @@ def judge_close(desk: Desk, batch: Batch, outcome: Outcome, at: datetime) -> Bat
     if remote.obtain(repository, batch.base.commit) and (
         base := repository.as_it_was(desk.base_now().commit, at)
     ):
-        offered = {each.edit.new for each in batch.live}
-        batch = judge(
-            batch, [each for each in additions(repository, batch)(base) if each.text in offered], "open", at
-        )
+        offered = {line for each in batch.live for line in written_by(each.edit)}
+        batch = judge(batch, among(additions(repository, batch)(base), offered), "open", at)
     return close(batch, outcome, at)
 
 
@@ -60,15 +61,15 @@ def _merge_commit(desk: Desk, pull: PullRequest | None) -> str:
     return desk.base_now().commit
 
 
-def _texts(repository: Repository, batch: Batch, commit: str) -> set[str]:
-    return {passage.text for passage in passages_at(repository, batch, commit)}
+def _lines_at(repository: Repository, batch: Batch, commit: str) -> set[Line]:
+    return lines(passages_at(repository, batch, commit))
 
 
-def _written_on_branch(repository: Repository, batch: Batch, head: str, merge: str) -> set[str]:
+def _written_on_branch(repository: Repository, batch: Batch, head: str, merge: str) -> set[Line]:
     fork = None if head == merge else repository.merge_base(head, f"{merge}^")
     if fork is None or fork == head:
         fork = batch.base.commit
-    return _texts(repository, batch, head) - _texts(repository, batch, fork)
+    return _lines_at(repository, batch, head) - _lines_at(repository, batch, fork)
 
 
 def undoing(desk: Desk, batch: Batch, slipped: list[Proposal]) -> Batch | None:
@@ -76,39 +77,86 @@ def undoing(desk: Desk, batch: Batch, slipped: list[Proposal]) -> Batch | None:
     if not slipped:
         return None
     base = desk.base_now()
+    bench = Workbench(desk.repository, base.commit, desk.settings.docs_folder, undoes=True)
     opened = (Decision(outcome="open", at=desk.now),)
-    proposals = tuple(
-        each.but(edit=edit, decisions=opened, lesson=each.lesson.but(quotes=()))
-        for each in slipped
-        for edit in _reversal(desk.repository.read(base.commit, each.edit.file) or b"", each.edit)
-    )
+    files: dict[str, bytes | None] = {}
+    proposals = []
+    for each in slipped:
+        made = {
+            edit.file for edit in each.edits if not desk.repository.has_path(batch.base.commit, edit.file)
+        }
+        if edits := _taking_back(bench, dict(files), each, made):
+            lesson = each.lesson.but(quotes=(), objections=())
+            undo = each.but(edit=edits[0], room=tuple(edits[1:]), load=None, decisions=opened, lesson=lesson)
+            with suppress(NoPlaceError):
+                files |= bench.apply(undo, files)
+                proposals.append(undo)
     if not proposals:
         return None
-    branch = f"{batch.branch}-undo"
     return Batch(
-        branch=branch, base=base, created=desk.now, proposals=proposals, in_ledger=True, undoes=batch.branch
+        branch=f"{batch.branch}-undo",
+        base=base,
+        created=desk.now,
+        proposals=tuple(proposals),
+        in_ledger=True,
+        undoes=batch.branch,
     )
 
 
-def _reversal(content: bytes, edit: Edit) -> Iterator[Edit]:
-    """One edit, or none if the line is gone or cannot be taken out cleanly."""
-    for passage in Document(content).passages(edit.file):
-        if passage.text == edit.new:
-            reverse = Edit(file=edit.file, heading=passage.heading, old=edit.new, new=edit.old)
-            try:
-                apply_edit(content, reverse)
-            except NoPlaceError:
-                continue
-            yield reverse
-            return
+def _taking_back(
+    bench: Workbench, files: dict[str, bytes | None], proposal: Proposal, made: set[str]
+) -> list[Edit]:
+    """The edits that do so, with its own first. `made` are the files that the merge created."""
+    edits = []
+
+    def take_back(edit: Edit) -> bool:
+        content = bench.read(edit.file, files)
+        if content is None:  # It may have gone whole, for an earlier edit.
+            return edit.file in files
+        is_own = edit.file in made and _holds_only(content, proposal, edit.file)
+        reverse = deletion(edit.file, content) if is_own else _reversal(content, edit)
+        if reverse:
+            files[edit.file] = bench.edited(content, reverse)
+            edits.append(reverse)
+        return reverse is not None
+
+    if not take_back(proposal.edit):
+        return []
+    restored = [take_back(edit) for edit in proposal.room if edit.old]
+    if all(restored):  # Or else a moved line would be in neither place.
+        for edit in reversed(proposal.room):
+            if not edit.old:
+                take_back(edit)
+    return edits
+
+
+def _holds_only(content: bytes, proposal: Proposal, file: str) -> bool:
+    """Whether no other proposal or person has put a line there. A skill goes whole in any case."""
+    edits = [edit for edit in proposal.edits if edit.file == file]
+    own = {text for edit in edits for text in (edit.new, *texts_in(edit.new), *texts_in(edit.template))}
+    return makes_skill(edits[0]) or all(each.text in own for each in Document(content).passages(file))
+
+
+def _reversal(content: bytes, edit: Edit) -> Edit | None:
+    """None if the line is gone, or cannot be taken out or put back cleanly."""
+    passages = list(Document(content).passages(edit.file))
+    headings = [each.heading for each in passages if each.text == edit.new]
+    if not edit.new and all(each.text != edit.old for each in passages):
+        headings = [edit.heading]
+    for heading in headings:
+        reverse = Edit(file=edit.file, heading=heading, old=edit.new, new=edit.old)
+        with suppress(NoPlaceError):
+            apply_edit(content, reverse)
+            return reverse
+    return None
 
 
 def after_undoing(desk: Desk, original: Batch, undo: Batch, pull: PullRequest | None, at: datetime) -> Batch:
     """What still stands once the removal has been merged, closed or left to expire, the team has kept."""
-    standing = _texts(desk.repository, original, _merge_commit(desk, pull))
+    standing = _lines_at(desk.repository, original, _merge_commit(desk, pull))
     asked = {each.id for each in undo.proposals}
 
     def outcome(proposal: Proposal) -> Outcome:
-        return "accepted" if proposal.id in asked and proposal.edit.new in standing else proposal.outcome
+        return "accepted" if proposal.id in asked and stands(proposal, standing) else proposal.outcome
 
     return original.decided(outcome, at)

@@ -3,7 +3,7 @@
 from memorybot import remote
 from memorybot.github.pulls import PullRequest
 from memorybot.records import Batch
-from memorybot.review import body, markers
+from memorybot.review import body, markers, messages
 from memorybot.review.branch import has_persons_commits
 from memorybot.review.desk import Desk
 from memorybot.review.pushed import look, push
@@ -15,7 +15,7 @@ def open_pull(desk: Desk, batch: Batch, text: str) -> PullRequest:
         remote.push_branch(desk.repository, desk.repository.tip(batch.branch), batch.branch, expected=None)
     elif pushed.is_ours and pushed.ids != batch.offered_ids:
         push(desk, batch, pushed)
-    title = body.title(batch, desk.settings.pr_title)
+    title = messages.title(batch, desk.settings.pr_title)
     return desk.pulls.open(batch.branch, desk.base_branch, title, text, draft=not batch.undoes)
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from memorybot import remote
 from memorybot.errors import MemorybotError
 from memorybot.git import BOT_EMAIL, GitError, Repository
-from memorybot.github.commits import Change, signed_commit
-from memorybot.knowledge.edit import NoPlaceError
+from memorybot.github.commits import Change, File, signed_commit
 from memorybot.records import TRAILER, Batch
-from memorybot.review.branch import build, message
+from memorybot.review.branch import UnbuildableError, build, under
 from memorybot.review.desk import Desk
+from memorybot.review.messages import message
 
 _FACTS = f"--format=%ce%x00%T%x00%(trailers:key={TRAILER},valueonly,separator=%x20)"
 
@@ -53,16 +53,17 @@ def _ids(commits: list[list[str]]) -> list[str]:
 
 def _trees(desk: Desk, batch: Batch, ids: list[str]) -> list[str]:
     """GitHub commits what it signs and what a person edits on its site alike, so only the content tells."""
+    proposals = [each for each in batch.proposals if each.id in ids]
     try:
-        chain = build(desk.repository, batch, [each for each in batch.proposals if each.id in ids])
-    except NoPlaceError:
+        chain = build(desk.repository, under(desk.settings, batch), proposals)
+    except UnbuildableError:
         return []
     return [desk.repository.run("rev-parse", f"{commit}^{{tree}}") for commit in chain[1:]]
 
 
 def push(desk: Desk, batch: Batch, pushed: Pushed) -> bool:
     """Makes the branch hold what is offered. False if someone else moved it first."""
-    batch = batch.but(subject=desk.settings.commit_subject)
+    batch = under(desk.settings, batch)
     chain = build(desk.repository, batch, batch.offered)
     tip = (desk.signs and _signed(desk, batch, chain)) or chain[-1]
     try:
@@ -78,14 +79,11 @@ def _signed(desk: Desk, batch: Batch, chain: list[str]) -> str | None:
     """The same commits, made by GitHub. They are fetched and pushed, since its API has no lease."""
     repository, tip = desk.repository, chain[0]
     for proposal, parent, commit in zip(batch.offered, chain, chain[1:], strict=False):
-        file = proposal.edit.file
-        change = Change(
-            base_tree=repository.run("rev-parse", f"{parent}^{{tree}}"),
-            path=file,
-            mode=repository.run("ls-tree", commit, "--", file, env={"GIT_LITERAL_PATHSPECS": "1"}).split()[0],
-            content=repository.read(commit, file) or b"",
-            message=message(batch, proposal),
-        )
+        files = [
+            File(path, entry.mode, repository.read(commit, path)) if entry else File(path)
+            for path, entry in repository.changes(parent, commit).items()
+        ]
+        change = Change(repository.run("rev-parse", f"{parent}^{{tree}}"), files, message(batch, proposal))
         if (signed := signed_commit(desk.github, tip, change)) is None:
             desk.warn("The commits are unsigned: GitHub signs only for a workflow's or an App's token.")
             return None

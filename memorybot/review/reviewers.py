@@ -20,7 +20,8 @@ def reviewers(desk: Desk, batch: Batch) -> list[str]:
         found = (desk.repository.read(desk.base.commit, place) for place in _PLACES)
         data = next((each for each in found if each is not None), b"")
         text = decoded(data, "replace")
-        names = [name for each in batch.proposals for name in _owners(text, each.edit.file)]
+        files = (edit.file for each in batch.proposals for edit in each.edits)
+        names = [name for file in files for name in _owners(text, file)]
     return list(dict.fromkeys(name.removeprefix("@") for name in names))
 
 

@@ -12,13 +12,15 @@ from memorybot.github.pulls import PullRequest
 from memorybot.records import Batch, End
 from memorybot.redact import excerpt
 from memorybot.review import markers
-from memorybot.review.branch import cannot_merge
+from memorybot.review.branch import UnbuildableError, under
 from memorybot.review.commands import USAGE
 from memorybot.review.desk import Desk
+from memorybot.review.fit import can_build, cannot_merge
 from memorybot.review.inert import span
+from memorybot.review.landed import lines, passages_at, stands
 from memorybot.review.observe import with_ticks
 from memorybot.review.pushed import Pushed, look, push
-from memorybot.review.settle import IDLE_LIMIT, passages_at
+from memorybot.review.settle import IDLE_LIMIT
 
 _ATTEMPTS = 3
 _MISREAD_SHOWN = 5
@@ -61,9 +63,11 @@ def reason_to_close(desk: Desk, batch: Batch, pull: PullRequest | None, may_repl
     idle = desk.now - (pull.updated if pull else batch.created)
     if (pull or batch.undoes) and idle >= IDLE_LIMIT - _JITTER:
         return "expired"
-    if not may_replace or batch.undoes:
+    if not may_replace:
         return None
-    pushed = look(desk, batch)
+    batch, pushed = under(desk.settings, batch), look(desk, batch)
+    if batch.undoes:
+        return "replaced" if pushed.is_ours and not can_build(desk.repository, batch) else None
     # Its push may have been refused for its name, which the settings can have changed since.
     never_pushed = pull is None and pushed.tip is None and idle > _UNDER_WAY
     is_unfit = never_pushed or cannot_merge(desk.repository, batch, desk.base.commit)
@@ -113,7 +117,7 @@ def _show(desk: Desk, batch: Batch, pull: PullRequest, status: Status) -> PullRe
 def _push(desk: Desk, batch: Batch, pull: PullRequest, pushed: Pushed) -> bool:
     try:
         return push(desk, batch, pushed)
-    except GitError:
+    except (GitError, UnbuildableError):
         # Whoever ticked is looking at the pull request, and not at the job's log.
         with suppress(MemorybotError):
             _show(desk, batch, pull, Status(push_failed=True))
@@ -138,12 +142,12 @@ def _note_hand_work(desk: Desk, batch: Batch, pushed: Pushed, status: Status) ->
     """A line that has a commit and is not there any more was reworded or removed on purpose."""
     if batch.undoes or pushed.tip is None:
         return
-    there = {passage.text for passage in passages_at(desk.repository, batch, pushed.tip)}
-    status.to_remove = [p.id for p in batch.proposals if p not in batch.offered and p.edit.new in there]
+    there = lines(passages_at(desk.repository, batch, pushed.tip))
+    status.to_remove = [p.id for p in batch.proposals if p not in batch.offered and stands(p, there)]
     status.to_add = [
         p.id
         for p in batch.offered
-        if p.outcome == "chosen" and p.id not in pushed.ids and p.edit.new not in there
+        if p.outcome == "chosen" and p.id not in pushed.ids and not stands(p, there)
     ]
     todo = [
         f"{verb} {', '.join(ids)}"

@@ -1,0 +1,105 @@
+"""Whether proposals fit their base, or a newer one."""
+
+import posixpath
+from collections.abc import Sequence
+from datetime import datetime
+
+from memorybot.config import Settings
+from memorybot.git import Repository
+from memorybot.knowledge.edit import NoPlaceError
+from memorybot.knowledge.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES
+from memorybot.records import Base, Batch, Dropped, Proposal
+from memorybot.review.workbench import RefusedPathError, Workbench
+
+_ROOT_FILES = {name.lower() for name in (*CLAUDE_FILES, *AGENTS_FILES, *GEMINI_FILES)}
+
+
+def buildable(
+    repository: Repository, settings: Settings, base: Base, proposals: Sequence[Proposal]
+) -> tuple[list[Proposal], list[Dropped]]:
+    """Those that may share a branch. Of two that change the same lines, the first stays."""
+    bench = Workbench(repository, base.commit, settings.docs_folder)
+    kept, dropped = [], []
+    for proposal, error in bench.sift(proposals):
+        lesson = proposal.lesson
+        if error is None:
+            kept.append(proposal)
+        elif _all_fit(bench, [proposal]):
+            dropped.append(Dropped(lesson=lesson, why="waiting", detail="it overlaps a stronger proposal"))
+        elif isinstance(error, RefusedPathError):
+            dropped.append(Dropped(lesson=lesson, why="unsafe", detail=str(error)))
+        else:
+            dropped.append(Dropped(lesson=lesson, why="no_place", detail=str(error)))
+    return kept, dropped
+
+
+def _all_fit(bench: Workbench, proposals: Sequence[Proposal]) -> bool:
+    return not any(error for _, error in bench.sift(proposals))
+
+
+def can_build(repository: Repository, batch: Batch) -> bool:
+    return _all_fit(Workbench.of(repository, batch), batch.offered)
+
+
+def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: datetime) -> Batch:
+    """The batch on another base, whose root instruction file is `target`.
+
+    What no longer fits is put off, to be compared afresh.
+    """
+    old, new = Workbench.of(repository, batch), Workbench.of(repository, batch.but(base=base))
+
+    def has_lost_its_place(path: str) -> bool:
+        folder = posixpath.dirname(path)
+        had_folder, has_folder = (repository.has_path(each.commit, folder) for each in (batch.base, base))
+        return (old.read(path) is None) != (new.read(path) is None) or (had_folder and not has_folder)
+
+    moved = {}
+    for proposal in (each for each in batch.proposals if each.awaits_merge):
+        edit = proposal.edit
+        if edit.file.lower() in _ROOT_FILES and not proposal.room:
+            is_missing = new.read(edit.file) is None and edit.file != target
+            moved[proposal.id] = (
+                proposal.but(edit=edit.but(file=target, template="")) if is_missing else proposal
+            )
+        elif not any(has_lost_its_place(each.file) for each in proposal.edits):
+            moved[proposal.id] = proposal
+    fitting = {each.id: each for each, error in new.sift(moved.values()) if error is None}
+    proposals = (
+        fitting.get(each.id) or each.decided("later", now) if each.awaits_merge else each
+        for each in batch.proposals
+    )
+    return batch.but(base=base, proposals=tuple(proposals))
+
+
+def is_outdated(repository: Repository, batch: Batch, base: Base, target: str) -> bool:
+    """Whether merging the branch as it is might conflict, hide a new file, or bring back dropped commits."""
+    if base.commit == batch.base.commit:
+        return False
+    if not repository.is_ancestor(batch.base.commit, base.commit):
+        return base.branch is not None and base.branch == batch.base.branch
+    files = {target, *(edit.file for proposal in batch.live for edit in proposal.edits)}
+    if any(repository.read(base.commit, file) != repository.read(batch.base.commit, file) for file in files):
+        return True
+    # A file that is still to be made may have lost its place.
+    return rebased(repository, batch, base, target, batch.created).proposals != batch.proposals
+
+
+def cannot_merge(repository: Repository, batch: Batch, base: str) -> bool:
+    """Whether what is offered would conflict with the commit `base`, or bring back commits that it has dropped."""
+    if not (repository.is_ancestor(batch.base.commit, base) or repository.is_shallow()):
+        return True
+    bench, newer = Workbench.of(repository, batch), Workbench(repository, base, batch.docs_folder)
+    edited: dict[str, bytes | None] = {}
+    try:
+        for proposal in batch.offered:
+            edited |= bench.apply(proposal, edited)
+            newer.check_paths(proposal)
+    except NoPlaceError:
+        return True
+    for file, ours in edited.items():
+        old, theirs = bench.read(file), newer.read(file)
+        if theirs != old and (
+            ours is None or old is None or theirs is None or not repository.merges_cleanly(ours, old, theirs)
+        ):
+            return True
+    return False

@@ -1,0 +1,93 @@
+"""Decides each proposal by the passages that landed: as proposed, reworded, or not at all."""
+
+from datetime import datetime
+from typing import Literal
+
+from memorybot.records import Batch, Decision, Edit, Passage, Proposal
+from memorybot.redact import excerpt
+from memorybot.review.landed import ALIKE, is_as_proposed, likeness, lines, texts_in, written_by
+from memorybot.review.workbench import makes_skill
+from memorybot.wording import same_rule, terms
+
+_BranchState = Literal["open", "merged", "deleted"]
+_WORDING_LENGTH = 300
+
+
+def judge(batch: Batch, landed: list[Passage], state: _BranchState, now: datetime) -> Batch:
+    there = lines(landed)
+    reworded = _rewordings(batch, landed, state)
+
+    def judged(proposal: Proposal) -> Proposal:
+        if is_as_proposed(proposal, there):
+            return proposal.decided("accepted", now)
+        if passage := reworded.get(proposal.id):
+            wording = excerpt(_final_line(proposal.edit, passage), _WORDING_LENGTH)
+            return proposal.then(Decision(outcome="edited", at=now, wording=wording))
+        return proposal.decided("rejected", now) if state != "open" and proposal.awaits_merge else proposal
+
+    return batch.but(proposals=tuple(map(judged, batch.proposals)))
+
+
+def _rewordings(batch: Batch, landed: list[Passage], state: _BranchState) -> dict[str, Passage]:
+    there = lines(landed)
+    missing = [each for each in batch.live if not is_as_proposed(each, there)]
+    proposed = {line for each in batch.proposals for line in written_by(each.edit)}
+    others = {(each.file, each.text): each for each in landed if (each.file, each.text) not in proposed}
+    wanted = frozenset().union(*(terms(each.edit.new) for each in missing))
+    carried = _carried(batch)
+    found = {}
+    for passage in sorted(others.values(), key=lambda each: -len(wanted & terms(each.text))):
+        fitting = (
+            each
+            for each in missing
+            if _rewords(passage, each, state, each in batch.offered)
+            and not _is_carried(passage, each, carried)
+        )
+        if original := max(fitting, key=lambda each: _shared(passage, each), default=None):
+            missing.remove(original)
+            found[original.id] = passage
+    return found
+
+
+def _shared(passage: Passage, proposal: Proposal) -> int:
+    return len(terms(proposal.edit.new) & terms(passage.text))
+
+
+def _rewords(passage: Passage, proposal: Proposal, state: _BranchState, is_offered: bool) -> bool:
+    """The less sure it is that a proposal was merged, the closer a line must be to count as its rewording."""
+    edit, was_merged = proposal.edit, state == "merged" and is_offered
+    if passage.file != edit.file:
+        return False
+    if makes_skill(edit):
+        return was_merged or likeness(passage.text, edit.template) >= ALIKE
+    if proposal.kind == "sharpen":  # Any touch to the old line would be the same rule.
+        to_new, to_old = likeness(passage.text, edit.new), likeness(passage.text, edit.old)
+        return (was_merged or state == "deleted") and to_new >= ALIKE and to_new > to_old
+    near = was_merged or (state == "deleted" and _shared(passage, proposal) > 0)
+    return same_rule(edit.new, passage.text) or (near and passage.heading.endswith(edit.heading))
+
+
+def _carried(batch: Batch) -> set[str]:
+    """What came along with the proposals: moved text, pointers to it, and the rest of new files."""
+    blocks = [text for each in batch.proposals for edit in each.room for text in (edit.old, edit.new)]
+    blocks += [edit.template for each in batch.proposals for edit in each.edits if not makes_skill(edit)]
+    # Single lines too: a table's row is no passage without its head.
+    return {text for block in blocks for text in (*texts_in(block), *block.splitlines()) if text.strip()}
+
+
+def _is_carried(passage: Passage, proposal: Proposal, carried: set[str]) -> bool:
+    """Even if the reviewer has touched it up."""
+    if makes_skill(proposal.edit):
+        return False
+    bar = max(likeness(passage.text, proposal.edit.new), ALIKE)
+    own = proposal.edit.new if proposal.edit.template else None  # Its template may hold it.
+    return any(likeness(passage.text, text) >= bar for text in carried if not (own and own in text))
+
+
+def _final_line(edit: Edit, passage: Passage) -> str:
+    """Of a skill, what took its summary's place, if anything did."""
+    if not makes_skill(edit):
+        return passage.text
+    proposed, merged = texts_in(edit.template), texts_in(passage.text)
+    changed = [] if edit.new in merged else [text for text in merged if text not in proposed]
+    return changed[0] if changed else ""
