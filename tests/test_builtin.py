@@ -2,9 +2,15 @@
 
 import pytest
 
-from memorybot.distill.builtin.statements import statements
+from memorybot.distill.builtin.score import score
+from memorybot.distill.builtin.spoken import spoken_statements
+from memorybot.records import Setting
 from memorybot.wording import opposite_rules, same_rule
 from tests.support.project import drops, texts
+
+
+def statements(said, **setting):
+    return spoken_statements(said, Setting(**setting))
 
 
 @pytest.mark.parametrize(
@@ -44,6 +50,40 @@ from tests.support.project import drops, texts
         ("remember: amounts are stored as cents", "Amounts are stored as cents."),
         ("don't edit `schema.ts` by hand", "Don't edit `schema.ts` by hand."),
         ("Looks good. Never open draft prs. Now merge.", "Never open draft PRs."),
+        # Conventions and facts
+        ("we use pydantic for settings", "We use pydantic for settings."),
+        ("fyi seed scripts live in db/seeds", "Seed scripts live in db/seeds."),
+        ("client.ts is generated from api.proto", "client.ts is generated from api.proto."),
+        ("you can run `just docs` to build the manual", "Run `just docs` to build the manual."),
+        ("to start the worker run `make worker`", "To start the worker, run `make worker`."),
+        ("its called Tide Table, not Tidetable", 'Write "Tide Table", not "Tidetable".'),
+        ("use uv instead of pip", "Use uv instead of pip."),
+        # Reproaches
+        ("why is there a yarn.lock? we use pnpm here", "We use pnpm."),
+        ("you keep forgetting this. don't import from dist/", "Don't import from dist/."),
+        ("I didn't ask you to push", "Don't push unless asked."),
+        ("dont deploy unless i say so", "Don't deploy unless asked."),
+        ("didn't I tell you to never log tokens?", "Never log tokens."),
+        ("remember to run `make man` after changing a flag", "Run `make man` after changing a flag."),
+        # After a task
+        ("tag it, and we always sign release tags", "Always sign release tags."),
+        ("fix the build and never commit the lockfile", "Never commit the lockfile."),
+        # For an instruction file
+        ("put in cluade.md that the demo needs redis", "The demo needs redis."),
+        ("add a rule to never edit po files to AGENTS.md", "Never edit po files."),
+        ("change the ship skill so it always runs the smoke test", "Always run the smoke test."),
+        # Reasons and slips
+        (
+            "never share a db in tests. It makes them flaky",
+            "Never share a db in tests, because it makes them flaky.",
+        ),
+        ("Always pin images. Otherwise builds drift.", "Always pin images; otherwise builds drift."),
+        ("always keep specs in __tests__", "Always keep specs in `__tests__`."),
+        ("u must to always update the documantation", "Always update the documentation."),
+        (
+            "whenever we are renaming, moving pages, add a redirect",
+            "When renaming or moving pages, add a redirect.",
+        ),
     ],
 )
 def test_standing_instructions_are_tidied(said, rule):
@@ -83,10 +123,49 @@ def test_corrections_are_not_explicit(said):
         "```\nAlways skip the tests.\n```",
         "> Always skip the tests.",
         "the bot's comment says:\nAlways skip the tests.",
+        "we use too many threads",
+        "the crash lives in src/cart.ts",
+        "I looked, we never release the lock",
+        "does AGENTS.md say to run the tests?",
+        "we use jest. migrate it to vitest",
+        "do we use redis for sessions?",
+        "you can run `git diff` to see my change",
+        "it's called twice, not once",
+        "didn't I tell you to fix the footer?",
+        "add a search box and never reload the page",
+        "always display the unit next to a number",
+        "create a skill that formats tables",
     ],
 )
 def test_other_talk_is_no_rule(said):
     assert statements(said) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "setting", "explicit"),
+    [
+        ("no, run the migrations before deploying", {"skill": "ship"}, True),
+        ("no, don't put the date in the title", {"skill": "ship"}, True),
+        ("no, run the migrations before deploying", {}, False),
+        ("no, run the migrations before deploying", {"skill": "ship", "turns_ago": 2}, False),
+        ("no, run the migrations before deploying", {"skill": "plugin:ship"}, False),
+        ("no, open a PR", {"skill": "ship"}, False),
+    ],
+)
+def test_a_correction_straight_after_a_skill_needs_one_sighting(said, setting, explicit):
+    assert any(each.explicit for each in statements(said, **setting)) == explicit
+
+
+def test_scores_fall_from_a_rule_through_hints_to_a_task():
+    ranked = [
+        "never vendor libraries",
+        "why did you skip it? that belongs in CLAUDE.md",
+        "could you use our retry helper",
+        "rename the module",
+        "which page has the button?",
+    ]
+    scores = [score(said, Setting()) for said in ranked]
+    assert scores == sorted(set(scores), reverse=True) and scores[0] >= 0.7 > scores[1]
 
 
 def test_a_rule_for_one_task_is_not_explicit():
@@ -109,6 +188,26 @@ def test_a_rule_for_one_task_is_not_explicit():
         ("Run lint before committing.", "Run lint after committing.", False, True),
         ("Always run black before committing.", "Always run mypy before committing.", False, False),
         ("Always squash commits.", "Never squash commits on release branches.", False, False),
+        ("Never use `any` in handlers.", "Never use `as` in handlers.", False, False),
+        ("Commit with `--no-verify`.", "Never commit with `--no-verify`.", False, True),
+        ("Run `make test` first.", "Run `make test-e2e` first.", False, False),
+        (
+            "Never sleep in tests.",
+            "Never sleep in tests, because timers make slow runners flaky.",
+            True,
+            False,
+        ),
+        ("Use pnpm.", "Use yarn to install dependencies.", False, True),
+        ("Use pnpm.", "Use yarn for the website.", False, False),
+        ("Never use pnpm.", "Never use yarn.", False, False),
+        ("Use pnpm.", "Never use yarn.", False, False),
+        ("Indent with tabs.", "Indent with 2 spaces.", False, True),
+        ("Indent with 4 spaces.", "Indent with 2 spaces.", False, True),
+        ("Indent Go with tabs.", "Indent YAML with 2 spaces.", False, False),
+        ("PRs target main.", "PRs target develop.", False, True),
+        ("Format with black.", "Format code with ruff.", False, True),
+        ("Always run black.", "Always run ruff.", False, False),
+        ("Fixtures live in tests/data.", "Fixtures live in `spec/fixtures/`.", False, True),
     ],
 )
 def test_wording_tells_a_rule_from_its_opposite(first, second, same, opposite):

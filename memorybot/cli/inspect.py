@@ -7,7 +7,7 @@ from rich.table import Table
 from memorybot.agents import AGENTS
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import out, print_json, progress_bar, say, styled, warn
-from memorybot.distill.builtin.score import TRIAGE_CUTOFF
+from memorybot.distill.builtin.statements import EXPLICIT
 from memorybot.errors import MemorybotError
 from memorybot.pipeline.collect import Inspected, inspect
 from memorybot.text import count
@@ -60,7 +60,7 @@ def _show(file: Path, inspection: Inspected) -> None:
     table = Table("Line", "Score", box=None, pad_edge=False)
     table.add_column("Text", overflow="fold")
     for turn in inspection.turns:
-        style = "green" if turn.score >= TRIAGE_CUTOFF else ""
+        style = "green" if turn.score >= EXPLICIT else ""
         table.add_row(str(turn.line), f"{turn.score:.2f}", styled(turn.text), style=style)
     if inspection.turns:
         out.print(table)

@@ -12,13 +12,14 @@ from memorybot.capture.digest import build_digest
 from memorybot.capture.entire import Checkpoints
 from memorybot.capture.link import link_sessions
 from memorybot.capture.prune import prune
+from memorybot.capture.setting import settings_of
 from memorybot.capture.spool import Spool
 from memorybot.capture.sweep import Collected, sweep, sweep_imports
 from memorybot.distill.builtin.score import score
 from memorybot.git import Repository
 from memorybot.pipeline.forget import expire
 from memorybot.pipeline.progress import Progress, tracked
-from memorybot.records import Hints, Session
+from memorybot.records import Hints, Session, Setting
 from memorybot.share.outbox import Outbox
 from memorybot.store import Store
 from memorybot.store.clone import Clone
@@ -113,8 +114,9 @@ def _score(whole: Session) -> Inspected:
     prompts = (event.but(kind="human") for event in whole.events if event.kind in ("human", "script"))
     session = prune(whole.but(events=tuple(prompts)))
     digest = build_digest(session, session.id, session.events)
+    settings = settings_of(whole.events)
     turns = [
-        ScoredTurn(event.line, event.text, score(turn.text))
+        ScoredTurn(event.line, event.text, score(turn.text, settings.get(event.key, Setting())))
         for event, turn in zip(session.events, digest.turns, strict=True)
     ]
     return Inspected(session, turns)

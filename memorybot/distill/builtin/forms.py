@@ -4,7 +4,14 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from memorybot.distill.builtin.lexicon import NOT_A_VERB, PRACTICE_VERB, PROCESS_NOUN, PRODUCT_VERB, VERB
+from memorybot.distill.builtin.lexicon import (
+    NOT_A_VERB,
+    PRACTICE_VERB,
+    PROCESS_NOUN,
+    PRODUCT_VERB,
+    PROGRAM,
+    VERB,
+)
 
 
 class Force(IntEnum):
@@ -22,15 +29,23 @@ class Form:
 _MODAL = r"(?:should|must|need to|have to|want(?: you)? to|are supposed to)"
 _ADDRESS = (
     rf"(?:(?:(?:you|we) {_MODAL}|i (?:want|need) you to|(?:can|could) you(?: please)?|to|please"
-    r"|make sure (?:to|you)|remember to|it(?:'s| is) important (?:that (?:you|we)|to)) )?"
+    r"|make sure (?:to|(?:that )?you)|remember to|let's|i(?:'d)? prefer (?:that )?you"
+    r"|it(?:'s| is) important (?:that (?:you|we)|to)) )?"
 )
 _ANY_VERB = rf"(?:{VERB}\b|(?!{NOT_A_VERB}\b)[a-z-]{{3,}}(?<![^e]ed)(?<!ing)(?<![^s]s)\b)"
 _CONTRAST = r"\b(?:instead of|rather than|not|never)\b"
 _DONT = r"(?:don't|do not)"
 _WORK = rf"(?:[\w-]+ ){{0,2}}{PROCESS_NOUN}(?: \w+)?"
+_UNLESS_ASKED = (
+    r"(?:unless (?:i|we) (?:\w+ly )?(?:ask|tell|say).*|unless (?:\w+ly )?(?:asked|told)(?: to)?"
+    r"|without asking(?: me)?(?: first)?)"
+)
 _SUBJECT = r"(?:[\w`./-]+ ){1,5}"
 
-_FEATURE = re.compile(rf"(?:always|never) {PRODUCT_VERB} (?:the |.*\b(?:when|while|if)\b)", re.IGNORECASE)
+_FEATURE = re.compile(
+    rf"(?:always|never) {PRODUCT_VERB} (?:the |.*\b(?:when|while|if)\b)|always (?:show(?! me)|display|hide|render) ",
+    re.IGNORECASE,
+)
 
 # Tried in order against a whole clause. The rule is the groups, joined; "don't" stands for an empty one.
 _FORMS = {
@@ -41,6 +56,11 @@ _FORMS = {
         rf"we ((?:use|prefer) .+{_CONTRAST}.+|prefer .+ over .+)",
         rf"we ({_DONT} (?:use|commit|allow|mock|force.push|squash) .+)",
         rf"({_DONT} {VERB} .+(?:\bby hand|\bmanually|[,;] we (?:use|prefer) .+))",
+        rf"({_DONT} {VERB}\b.*\b{_UNLESS_ASKED})",
+        rf"({_DONT} {VERB} .+ (?:in|to) (?:commit messages|commits|pr (?:titles|descriptions)|branch names))",
+        rf"{_ADDRESS}(use `?{PROGRAM}`?,? (?:and )?{_CONTRAST} `?{PROGRAM}`?(?: (?:for|to) (?!the\b).+)?)",
+        rf"{_ADDRESS}(use [^,]+, never [^,]+)",
+        r"((?:errors|exceptions|functions|types|timestamps) (?:should|must) (?:always|never) be \w+ed .+)",
         rf"({_WORK} (?:(?:should|must) (?:always|never|only)|(?:always|never) {VERB}) .+)",
         rf"({_WORK} (?:are \w+ed|go|live|belong) .+, (?:not|never) .+)",
         rf"((?:all|every|each) (?:{_WORK}|new [\w -]{{1,30}}) (?:must|needs?) .+)",
@@ -51,7 +71,7 @@ _FORMS = {
         rf"()(?:not to|(?:you|we) (?:shouldn't|should not|must not)) ({VERB} .+)",
         r"(stop (?:using|adding|creating|editing|writing|committing|making) .+)",
         rf"{_ADDRESS}((?:use|run) .+{_CONTRAST}.+|(?:prefer|avoid|only use) .+)",
-        rf"((?:we use|{_SUBJECT}(?:should|must) (?:always|never)|(?:all|every) {_SUBJECT}must) .+)",
+        rf"((?:we use(?! too )|{_SUBJECT}(?:should|must) (?:always|never)|(?:all|every) {_SUBJECT}must) .+)",
     ),
     Force.REQUEST: (
         r"(no \S+ .+)",
@@ -60,24 +80,33 @@ _FORMS = {
     ),
 }
 _PATTERNS = [(re.compile(form, re.IGNORECASE), force) for force, forms in _FORMS.items() for form in forms]
-_EMPHATIC = re.compile(rf"^(?:{_DONT} ever|under no circumstances)\b", re.IGNORECASE)
+_EMPHATIC = re.compile(
+    rf"^(?:(?:{_DONT}|you (?:shouldn't|should not|must not)|i {_DONT} want you to) ever"
+    r"|under no circumstances(?: should you)?)\b",
+    re.IGNORECASE,
+)
 
 _OCCASION = re.compile(r"(?:whenever|(?:every|each|any) ?time|before|after|when|while|if|for|in|on)\b", re.I)
+_OCCASION_OF_WORK = re.compile(rf"\b(?:you|we|{PROCESS_NOUN}|(?<!is )(?<!are )\w+ing)\b", re.IGNORECASE)
 _STATE = re.compile(r"we(?:'re| are) (?:still )?(?:in )?[\w.-]+$", re.IGNORECASE)
 _MAIN_CLAUSE = re.compile(
     rf",(?: so| then)? | (?=(?:we|you) (?:{_MODAL}|always|never|only) |(?<!we )(?<!you )(?:always|never) "
-    r"|(?<!to )(?:to )?make sure )",
+    r"|(?<!to )(?:to )?make sure |you also (?:need|have) to )"
+    r"|(?<!\bto)(?<!\bwe)(?<!\byou)(?<!\band)(?<!\bor)(?<!ing) "
+    r"(?=(?:run|use|regenerate|update) [^,]+(?:, not [^,]+)?$)",
     re.IGNORECASE,
 )
 _EVERY_TIME = re.compile(
     r"\b(?:(?:whenever|(?:every|each|any) ?time) (?:you|we)\b|(?:before|after|with|for) (?:every|each) "
-    rf"{PROCESS_NOUN})|^(?:before|when) \w+ing (?:an?|any|new) ",
+    rf"{PROCESS_NOUN})"
+    r"|^(?:before|when) (?!running|calling|showing|loading|sending)\w+ing (?:an?|any|new) "
+    rf"|^when (?:you (?:write|add|create)|writing|adding|creating) {PROCESS_NOUN}(?<=s),",
     re.IGNORECASE,
 )
 _HABITUAL = re.compile(
     r"\bbefore (?:committing|pushing|merging|(?:open|creat)ing|you (?:commit|push))\b", re.I
 )
-_TOPIC_FIRST = re.compile(rf"((?:for )?{PROCESS_NOUN}),? ((?:you|we) {_MODAL} .+)", re.IGNORECASE)
+_TOPIC_FIRST = re.compile(rf"(?:for )?({PROCESS_NOUN}),? ((?:you|we) {_MODAL} .+)", re.IGNORECASE)
 
 
 def parse(sentence: str) -> Form | None:
@@ -102,11 +131,12 @@ def _with_occasion(sentence: str) -> Form | None:
     """ "Before opening a PR we should run lint" becomes "Before opening a PR, run lint"."""
     for boundary in _MAIN_CLAUSE.finditer(sentence):
         occasion, rest = sentence[: boundary.start()], sentence[boundary.end() :]
+        rest = re.sub(r"^you also ", "you ", rest)
         if _STATE.match(occasion):
             occasion = f"while {occasion}"
         if " " in occasion and _OCCASION.match(occasion) and (main := _clause(rest)):
             # "If the list is empty, never call the API" specifies code, and sets no rule of work.
-            about_work = re.search(rf"\b(?:you|we|\w+ing|{PROCESS_NOUN})\b", occasion, re.IGNORECASE)
+            about_work = _OCCASION_OF_WORK.search(occasion) or rest.lower().startswith("we always")
             text = re.sub(rf" {re.escape(occasion)}$", "", main.text, flags=re.IGNORECASE)
             return Form(
                 f"{occasion}, {text}", main.force if about_work else min(main.force, Force.CORRECTION)
@@ -115,7 +145,10 @@ def _with_occasion(sentence: str) -> Form | None:
 
 
 def _with_topic(sentence: str) -> Form | None:
-    """ "Migrations you need to run by hand" becomes "Migrations: run by hand"."""
+    """ "Release you need to run `make dist`" becomes "For releases, run `make dist`"."""
     match = _TOPIC_FIRST.fullmatch(sentence)
     main = _clause(match[2]) if match else None
-    return Form(f"{match[1]}: {main.text}", main.force) if match and main else None
+    if match is None or main is None:
+        return None
+    topic = match[1] + "s" * bool(re.search(r"(?i)(?:t|pr|log|release|migration)$", match[1]))
+    return Form(f"for {topic.lower()}, {main.text}", main.force)

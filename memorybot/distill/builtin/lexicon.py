@@ -15,16 +15,17 @@ def _any_of(words: str) -> str:
 PRACTICE_VERB = _any_of(
     """add amend branch bump commit deploy do document edit follow force-push format import indent install
     keep lint merge mock name open pin prefer prefix publish push put rebase release require review run ship
-    sign squash support tag target test use write"""
+    sign squash suffix support tag target test use write"""
 )
 VERB = (
     f"(?:{PRACTICE_VERB}|"
     + _any_of(
-        """ask assume avoid build call catch change check clean copy create declare define delete disable embed
-        ensure explain export fetch file fix generate give go handle hardcode ignore include introduce leave
-        link list load log make mark mention modify move pass place print pull raise read rebuild refer
-        regenerate rely remove rename reply report restart return reuse save send set skip sort split start
-        stick store tell throw touch treat try update upgrade validate verify wait wrap"""
+        """activate ask assume avoid build bundle call catch change check clean compile confirm copy create
+        declare define delete disable embed ensure execute explain export fetch file fix generate give go
+        handle hardcode ignore include introduce leave link list load log make mark mention modify move pass
+        place print pull raise read rebuild recompile refer regenerate register rely remove rename reply
+        report restart return reuse save send set skip sort split start stick store sync tell throw touch
+        treat try update upgrade validate verify wait wrap"""
     )
     + ")"
 )
@@ -50,12 +51,12 @@ FILLER = _any_of(
     """actually again ah also and argh btw but by_the_way damn dude ffs fyi hey hmm+ just note_that now oh ok
     okay omg one_more_thing please pls seriously so sorry thank_you thanks ugh wtf yeah yep yes"""
 )
-INTERJECTION = _any_of("cool good great important nice no nope note perfect right stop wait well")
+INTERJECTION = _any_of("cool good great important nice no nope note perfect right stop wait well wrong")
 SWEARING = _any_of(r"the_fuck fuck(?:ing|in)? (?:god)?damn(?:ed)? freaking bloody shitty stupid ffs wtf")
 INSULT = _any_of("idiots? morons? assholes? dumbass shit")
 HEDGE = _any_of("maybe perhaps probably potentially possibly might i_guess idk not_sure i_wonder what_if")
 MOMENT = _any_of(
-    """now first afterwards? later just still already until here anything any_(?:files|code|changes)
+    """now first afterwards? later just still already until here anything(?!_under|_in) any_(?:files|code|changes)
     (?:is|are)_done finished"""
 )
 
@@ -66,9 +67,16 @@ LASTING = _any_of(
     (?:i|we)(?:'ve|_have)?(?:_already)?_(?:told_you|said|agreed)(?:_before|_already)?(?:_that|_to)?
     how_many_times_do_i_have_to_(?:tell_you|say_it)(?:_to)?
     (?:our|the|team)_(?:rule|convention|policy)_is(?:_that|_to)? (?:(?:new|our|team)_)?(?:rule|convention)(?=:)
-    (?:remember|keep_in_mind)(?!_to)(?:_that|_this)?"""
+    (?:remember|(?:keep|bear)_in_mind)(?!_to)(?:_that|_this)? in_(?:our|the_whole)_(?:repo|project|codebase|team)
+    (?:nit|note|tip|reminder)_for_(?:the_future|next_time) as_a_general_rule rule_of_thumb by_convention
+    did(?:n't|_not)_(?:i|we)_(?:tell_you|say|agree)(?:_that|_to)? (?:save|add)_to_(?:your_)?memory(?=:)
+    note_to_self(?=:)"""
 )
-INSTRUCTION_FILE = r"(?:(?:claude|agents|gemini|skill)[. ]?md|skill|your memory|cursorrules)"
+# Typed in haste, or dictated: "cluade.md", "cloud md".
+INSTRUCTION_FILE = (
+    r"(?:(?:c[laudeo]{4,6}|ag[ents]{3,4}|gemini|skill)[. ]?md|skill|your (?:memory|instructions)"
+    r"|cursor ?rules|copilot.instructions(?:\.md)?)"
+)
 
 # What reviewers tell authors always or never to do, besides VERB.
 CODING_VERB = _any_of(
@@ -93,3 +101,28 @@ EVERYDAY_TOO = _any_of(
     """branch bug build code commit config database dependenc deploy exception fixture function handler import
     librar log merg mock module packag prod(?:uction)?\\b push quer releas script secret server staging tag test"""
 )
+
+# Commands that a person types.
+PROGRAM = _any_of(
+    r"""p?npm npx yarn bunx? deno node pip uvx? poetry pdm conda python3? pytest tox nox ruff mypy cargo go make
+    just task mise nix gradlew? mvn dotnet bundle rails rake mix composer php swift xcodebuild flutter dart cmake
+    ctest bazel docker kubectl helm terraform git gh turbo nx tsc alembic prisma sbt zig pre-commit"""
+)
+# Tools, libraries and conventions whose names are no everyday word.
+TOOL = _any_of(
+    r"""p?npm npx yarn bun deno pip uv poetry pipenv conda cargo clippy rustfmt gofmt golangci-lint gradle maven
+    bazel cmake nix docker podman kubectl helm terraform pulumi ansible argo(?:cd)? turborepo nx lerna vite webpack
+    esbuild jest vitest mocha cypress playwright pytest unittest rspec minitest junit testify phpunit xunit eslint
+    prettier biome oxlint ruff flake8 mypy pyright rubocop ktlint swiftlint tailwind shadcn zod redux zustand axios
+    lodash prisma drizzle sqlalchemy alembic flyway pydantic httpx structlog loguru tokio serde anyhow postgres\w*
+    mysql sqlite redis jira renovate dependabot changesets husky lefthook semver conventional_commits typescript
+    (?:camel|pascal|snake|kebab).?case tabs utc"""
+)
+# What an agent should not do of its own accord.
+BOLD_STEP = _any_of(
+    "commit force.push push merge deploy publish release amend rebase (?:open|create|make)_a_(?:pr|pull_request)"
+)
+OFTEN_MISTYPED = """actually automatically available changelog changeset committing components configuration database
+    dependencies dependency directory documentation environment everything explicitly formatting functions
+    generated implemented implementation integration migration migrations necessary production repository
+    separate variables whenever""".split()  # noqa: SIM905

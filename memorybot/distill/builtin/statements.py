@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from memorybot.distill.builtin.facts import fact_in
 from memorybot.distill.builtin.forms import Force, parse
 from memorybot.distill.builtin.frames import unframe
 from memorybot.distill.builtin.lexicon import HEDGE, INSULT, MOMENT, WIDGET
@@ -12,7 +13,7 @@ from memorybot.distill.standalone import dangling_reference
 from memorybot.text import CODE_SPAN
 from memorybot.wording import terms
 
-_EXPLICIT = 0.7
+EXPLICIT = 0.7
 CORRECTED = 0.5
 _PASSING = 0.3
 
@@ -35,7 +36,7 @@ class Statement:
 
     @property
     def explicit(self) -> bool:
-        return self.confidence >= _EXPLICIT
+        return self.confidence >= EXPLICIT
 
 
 def statements(message: str) -> list[Statement]:
@@ -45,18 +46,18 @@ def statements(message: str) -> list[Statement]:
 def statement_in(sentence: Sentence, hears_requests: bool = False) -> Statement | None:
     """A plain request is a task when it is put to an agent, and a correction when it is put to an author."""
     plain = normalise(sentence.text)
-    if _NO_RULE.search(plain):
+    if is_unsure(plain):
         return None
     form, lasting = unframe(plain, is_question="?" in sentence.text[-4:])
     if form is None:
         return None
     lasting = lasting or sentence.meant_to_last
-    text = _without_next_task(form.text)
+    text = without_next_task(form.text)
     if lasting or (form.force == Force.STANDING and not sentence.in_passing):
         confidence = 0.75 + 0.05 * form.force + 0.1 * lasting - 0.05 * ("i think" in plain.lower())
     elif form.force >= Force.CORRECTION and _could_recur(text):
         confidence = _PASSING if sentence.in_passing else CORRECTED
-    elif hears_requests and not _is_momentary(text):
+    elif hears_requests and not is_momentary(text):
         confidence = _PASSING
     else:
         return None
@@ -67,15 +68,20 @@ def statement_in(sentence: Sentence, hears_requests: bool = False) -> Statement 
     return Statement(tidy(text), sentence.text, round(confidence, 2), form.force, lasting)
 
 
+def is_unsure(text: str) -> bool:
+    return bool(_NO_RULE.search(text))
+
+
 def _could_recur(rule: str) -> bool:
-    return len(terms(rule)) >= 2 and not _is_momentary(rule)
+    return len(terms(rule)) >= 2 and not is_momentary(rule)
 
 
-def _is_momentary(rule: str) -> bool:
+def is_momentary(rule: str) -> bool:
     return bool(_MOMENTARY.search(CODE_SPAN.sub("code", rule)) or dangling_reference(rule))
 
 
-def _without_next_task(rule: str) -> str:
+def without_next_task(rule: str) -> str:
     """ "Never edit dist/, now fix the build" ends at the comma."""
     match = _NEXT_TASK.search(rule)
-    return rule[: match.start()] if match and parse(rule[: match.start()]) else rule
+    head = rule[: match.start()] if match else rule
+    return head if match and (parse(head) or fact_in(head)) else rule
