@@ -73,13 +73,46 @@ class Setting(Record):
     files: tuple[str, ...] = ()
 
 
+class Action(Record):
+    """A command that an agent ran, or a pattern that it searched for."""
+
+    line: int
+    at: datetime
+    text: str
+
+
+class Search(Action):
+    """`file` was read next, and the session did not change it."""
+
+    file: str
+
+
+# What was refused: the program is missing, or it has no such option, field or subcommand, or takes fewer arguments.
+ErrorKind = Literal["program", "option", "field", "subcommand", "extra", "other"]
+
+
+class Failure(Action):
+    """`mark` is the word of the command that was refused or, for "other", a hash of the complaint.
+
+    `fix` then worked in its place or, if it comes first, made the same command work.
+    """
+
+    error: ErrorKind
+    mark: str
+    fix: str = ""
+    fix_comes_first: bool = False
+
+
 class Turn(Record):
+    """`steps` are the commands that then succeeded, in order, less those that only look."""
+
     key: str
     line: int
     at: datetime
     text: str
     before: str
     setting: Setting = Setting()
+    steps: tuple[Action, ...] = ()
 
 
 # Strongest first: git's output in the transcript, the session's id in a hook's environment, or a guess.
@@ -110,6 +143,7 @@ class Digest(Record):
     """What distilling needs of a session. A session, its forks and its subagents share a family.
 
     A shared one says when it was last `collected`, from which its retention counts.
+    `ran` has the first words of each command that succeeded, and `files` those that the session changed.
     """
 
     format: int = 1
@@ -122,6 +156,10 @@ class Digest(Record):
     commits: tuple[LinkedCommit, ...]
     person: str = ""
     pull_requests: tuple[str, ...] = ()
+    ran: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    searches: tuple[Search, ...] = ()
 
 
 # A "turn" was typed to an agent, a "call" is a command or search that an agent ran,

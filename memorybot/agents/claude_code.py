@@ -25,6 +25,8 @@ _MACHINE_FLAGS = ("isMeta", "isCompactSummary", "isSidechain", "isVisibleInTrans
 _DENIAL = "The user doesn't want to proceed with this tool use"
 _DENIAL_FOOTER = "\n\nNote: The user's next message"
 _TOOL_SUBJECTS = ("file_path", "notebook_path", "pattern", "query", "url", "skill", "description")
+_SKILL_FOLDER = re.compile(r"Base directory for this skill: (.+)")
+_SLASH_COMMAND = re.compile(r"(?:<command-message>[^<]*</command-message>\s*)?<command-name>(/?[\w:.-]+)<")
 
 _EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 
@@ -66,7 +68,7 @@ class _Reader:
         self._timeline = timeline
         self._calls: dict[str, tuple[str, str]] = {}
         self._facts: dict[str, str] = {}
-        self._id = ""
+        self._id = self._slash_command = ""
         self._parents: set[str] = set()
         self._pull_requests: set[str] = set()
         self._kinds: set[SessionKind] = set()
@@ -83,6 +85,9 @@ class _Reader:
         identity = as_name(row.get("uuid")) or f"{self._id}:{line}"
         content = as_row(row.get("message")).get("content")
         if kind == "assistant":
+            # A command that the agent answers was a prompt, and not one such as /context.
+            self._timeline.skill(identity, command=self._slash_command)
+            self._slash_command = ""
             self._timeline.agent(identity, text_of(content))
             self._note_calls(content)
         elif kind == "user":
@@ -91,6 +96,7 @@ class _Reader:
                     self._take_result(identity, row, block)
             if _is_from_person(row):
                 self._timeline.human(identity, text_of(content), _is_headless(row))
+            self._note_skill(identity, row, text_of(content))
         else:
             self._take_attachment(identity, row)
 
@@ -107,6 +113,13 @@ class _Reader:
             self._kinds.add("subagent")
         elif row.get("type") == "user":
             self._kinds.add("headless" if _is_headless(row) else "interactive")
+
+    def _note_skill(self, identity: str, row: Row, text: str) -> None:
+        if not row.get("isMeta"):
+            self._slash_command = found[1] if (found := _SLASH_COMMAND.match(text)) else ""
+        if found := _SKILL_FOLDER.match(text):
+            self._timeline.skill(identity, found[1])
+            self._slash_command = ""
 
     def _note_calls(self, content: object) -> None:
         for block in as_rows(content):

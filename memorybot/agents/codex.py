@@ -33,6 +33,7 @@ _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 # These return more output of a command that is still running.
 _POLLS = ("wait", "write_stdin")
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?: ?("(?:[^"\\\n]|\\.)*+")""")
+_SKILL = re.compile(r"<skill>\s*<name>[^<]*</name>\s*<path>([^<]+)</path>")
 _FAILURE = re.compile(
     r"^(?:(?:Process exited with code|Exit code:) -?[1-9]|Script failed|(?:exec command|patch) rejected)",
     re.MULTILINE,
@@ -106,6 +107,8 @@ class _Reader:
             self._note_call(payload)
         elif kind == "response_item" and detail in _OUTPUTS:
             self._take_output(payload)
+        elif payload.get("role") == "user" and (skill := _SKILL.match(text_of(payload.get("content")))):
+            self._timeline.skill(self._identity("skill", skill[1]), skill[1])
 
     def _take_event(self, payload: Row) -> None:
         """Legacy rollouts have message events; paginated ones have completed items."""

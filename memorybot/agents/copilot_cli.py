@@ -102,6 +102,8 @@ class _Reader:
             self._calls[call_id] = Call(as_name(data.get("toolName")), data.get("arguments"))
         elif kind == "tool.execution_complete":
             self._take_result(identity, self._calls.pop(call_id, Call()), data)
+        elif kind == "skill.invoked" and not in_subagent:
+            self._timeline.skill(identity, as_name(data.get("path")))
         elif kind == "permission.completed":
             self._take_permission(identity, call_id, as_row(data.get("result")))
 

@@ -39,6 +39,7 @@ _TOOLS = Tools(shells=("run_shell_command",), editors=("replace", "write_file"))
 _MESSAGE_TYPES = ("user", "gemini", "info", "error", "warning")
 _FINISHED = ("success", "error", "cancelled")
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
+_SKILL_FOLDER = re.compile(r"^[ \t]*((?:/|[A-Za-z]:).*)[/\\]$", re.MULTILINE)
 _PLAN_REJECTED = "Plan rejected. User feedback: "
 
 _WRAPPER = wrappers("session_context|hook_context|state_snapshot|scratchpad")
@@ -169,6 +170,9 @@ def _take_call(timeline: Timeline, identity: str, record: Row, is_subagent: bool
     codes = _EXIT_CODE.findall(output) if call.name in _TOOLS.shells else []
     failed = record["status"] != "success" or bool(response.get("error")) or codes[-1:] not in ([], ["0"])
     _TOOLS.record(timeline, identity, call, _printed(output), failed)
+    if call.name == "activate_skill" and not failed:
+        folder = _SKILL_FOLDER.search(output.rpartition("<available_resources>")[2])
+        timeline.skill(identity, folder[1] if folder else "")
     if not is_subagent:
         timeline.human(identity, _reply(call, output))
 

@@ -29,6 +29,7 @@ END_HOOK: EndHook | None = ScriptHook(
 _TOOLS = Tools(shells=("bash",), editors=("edit", "write"))
 # A skill's body and the files named on the command line come before what was typed.
 _WRAPPER = wrappers("(?:skill|file)(?= name=)")
+_SKILL = re.compile(r'<skill name="[^"]*" location="([^"]+)"')
 
 
 def home() -> Path:
@@ -91,6 +92,8 @@ def _take(timeline: Timeline, identity: str, message: Row, calls: dict[str, Call
     role, text = message.get("role"), text_of(message.get("content"))
     if role == "user":
         timeline.human(identity, without_wrappers(text, _WRAPPER))
+        if skill := _SKILL.match(text):
+            timeline.skill(identity, skill[1])
     elif role == "assistant":
         timeline.agent(identity, text)
         for block in as_rows(message.get("content")):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from memorybot.agents.machine_text import human_words
+from memorybot.agents.skills import load_text
 from memorybot.records import Commit, Event, EventKind, Session
 from memorybot.text import cut_middle, fingerprint
 
@@ -68,6 +69,10 @@ class Timeline:
         """What a tool read or wrote is in the repository already, so only a failure's output is kept."""
         files = () if failed else tuple(dict.fromkeys(filter(None, changed)))
         self._add("tool", identity, call, output if failed else "", failed, files=files)
+
+    def skill(self, identity: str, place: str = "", command: str = "") -> None:
+        """An event of its own, since adding the place to a tool's call would change that event's key."""
+        self._add("tool", identity, load_text(place, command))
 
     def _add(
         self,

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 
+from memorybot.agents.skills import is_load
+from memorybot.capture.looking import searches_in
+from memorybot.capture.running import failures_in, ran, runs_of, steps_of
 from memorybot.capture.setting import settings_of
 from memorybot.records import Digest, Event, LinkedCommit, Session, Turn
+from memorybot.shell import is_inside
 from memorybot.text import cut_middle, one_line
 
 _TURN_LIMIT = 2_000
 _BEFORE_LIMIT = 400
+_FILES = 100
 
 
 def build_digest(
@@ -15,7 +20,10 @@ def build_digest(
 ) -> Digest:
     """`commits` are those linked so far; the linking pass brings them up to date."""
     events = list(events)
-    settings = settings_of(events)
+    settings = settings_of(events, session.cwd)
+    runs = runs_of(events)
+    steps = steps_of(events, runs)
+    changed = dict.fromkeys(file for event in events for file in event.files if is_inside(file))
     turns = []
     said = did = ""
     for event in events:
@@ -30,11 +38,12 @@ def build_digest(
                     text=text,
                     before=before,
                     setting=settings[event.key],
+                    steps=steps[event.key],
                 )
             )
         elif event.kind == "agent":
             said, did = event.text, ""
-        elif event.kind != "script":
+        elif event.kind != "script" and not is_load(event):
             # The call, never its output: instructions planted there must not reach distilling.
             did = event.text
     return Digest(
@@ -45,4 +54,8 @@ def build_digest(
         turns=tuple(turns),
         commits=commits,
         pull_requests=session.pull_requests,
+        ran=ran(runs),
+        files=tuple(changed)[:_FILES],
+        failures=failures_in(events, runs),
+        searches=searches_in(events, changed),
     )

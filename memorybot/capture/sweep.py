@@ -6,6 +6,7 @@ from pathlib import Path
 
 from memorybot import __version__
 from memorybot.agents import AGENTS, finding, formats
+from memorybot.agents.skills import is_load
 from memorybot.agents.source import Blob, Source, Transcript, UnavailableError, UnreadableError, Whereabouts
 from memorybot.capture.attribution import pull_requests
 from memorybot.capture.digest import build_digest
@@ -141,10 +142,21 @@ class _Sweep:
             return not any(event.commits for event in session.events)
         self._result.skipped_lines += session.skipped_lines
         silence.note(session)
-        self._store(self._erasure.admitted(session.but(imported=isinstance(source, Blob))))
+        session = self._without_late_loads(session).but(imported=isinstance(source, Blob))
+        self._store(self._erasure.admitted(session))
         if transcript.part:
             self._seen[key] = signature
         return True
+
+    def _without_late_loads(self, session: Session) -> Session:
+        """Earlier versions kept no skill loads. One that was added now would stand after the turns it preceded."""
+        if not any(map(is_load, session.events)):
+            return session
+        keys = [event.key for event in session.events]
+        known = {*self._archive.owners(keys), *self._erasure.reasons(keys)}
+        last = max((index for index, key in enumerate(keys) if key in known), default=0)
+        past = (event for event in session.events[:last] if event.key in known or not is_load(event))
+        return session.but(events=(*past, *session.events[last:]))
 
     def _store(self, session: Session) -> None:
         owners = self._archive.owners(event.key for event in session.events)

@@ -97,7 +97,8 @@ def _explain(terms: Terms, settings: Settings, stored: int) -> None:
         )
     )
     say(
-        "  What:    your messages, a little of what the agent said or ran before each, and the messages of",
+        "  What:    your messages, a little of what the agent said or ran before each, the agent's commands",
+        " and searches without their output, the names of files and skills that it used, and the messages of",
         f" linked commits, pushed or not. Stored sessions go too: {stored:,} now. Redaction can miss a secret.",
     )
     say(f"  Where:   {terms.place}, for {settings.retention_days} days from collection.")

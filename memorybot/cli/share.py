@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -66,6 +67,11 @@ def _summary(load: Load, dry_run: bool) -> str:
     return f"{verb} {count(len(load.new), 'digest')}; {len(load.digests) - len(load.new):,} unchanged.{tombstones}"
 
 
+def _list(label: str, items: Iterable[str]) -> None:
+    if listed := "; ".join(items):
+        say((f"{label}: ", "dim"), listed)
+
+
 def _show(digest: Digest) -> None:
     say((f"{digest.agent} {digest.kind} session {digest.session}", "bold"))
     if digest.person:
@@ -77,6 +83,15 @@ def _show(digest: Digest) -> None:
         if turn.before:
             say(("    agent: ", "dim"), (turn.before, "dim"))
         say(("    you:   ", "cyan"), turn.text.replace("\n", "\n           "))
+        _list("    skill", [turn.setting.skill])
+        _list("    files", turn.setting.files)
+        _list("    then", (each.text for each in turn.steps))
+    for failure in digest.failures:
+        _list(f"  failed ({failure.error} {failure.mark})", [failure.text])
+        _list("    worked", [failure.fix])
+    _list("  searched", (f"{each.text} -> {each.file}" for each in digest.searches))
+    _list("  ran", digest.ran)
+    _list("  changed", digest.files)
     for commit in digest.commits:
         say((f"  commit {commit.latest[:10]}: ", "dim"), commit.message.replace("\n", "\n    "))
     say()

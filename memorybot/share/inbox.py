@@ -84,7 +84,8 @@ def read_team(repository: Repository, settings: Settings, keys: Sequence[str]) -
             skipped[clone, str(error)] += 1
     # Two clones of one person can hold the same session, one of them an earlier state of it.
     fullest = {
-        each.session: each for each in sorted(found, key=lambda each: (len(each.turns), len(each.commits)))
+        each.session: each
+        for each in sorted(found, key=lambda each: (len(each.turns), len(each.commits), len(each.ran)))
     }
     team.digests = [
         each

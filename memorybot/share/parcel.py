@@ -35,7 +35,12 @@ def unpack(data: bytes, opener: Opener, allows_plain_text: bool) -> Digest:
         if json.loads(data)["format"] > Digest.model_fields["format"].default:
             raise ParcelError("from a newer memorybot")
         digest = Digest.model_validate_json(data)
-        times = [*(turn.at for turn in digest.turns), *(commit.at for commit in digest.commits)]
+        actions = [
+            *digest.failures,
+            *digest.searches,
+            *(step for turn in digest.turns for step in turn.steps),
+        ]
+        times = [each.at for dated in (digest.turns, digest.commits, actions) for each in dated]
         _TIMES.validate_python([digest.collected, *times])
     except SealError as error:
         raise ParcelError(str(error)) from error

@@ -8,6 +8,7 @@ from memorybot.git import Repository, remote_address, without_credentials
 from memorybot.store.clone import Sharing, Terms
 from memorybot.store.sealing import check_public_key
 
+_CONTENTS = 2
 _AGREE_AGAIN = "If you trust the change, run `memorybot install --share` to agree to it."
 
 
@@ -39,7 +40,13 @@ def offered_terms(repository: Repository, settings: Settings) -> Terms:
             else f"This clone has no remote named `{remote}` to share to.",
             f"Give `{remote}` one URL with `git remote`, or set `share_remote` in {SETTINGS_FILE}.",
         )
-    return Terms(remote=remote, address=found[0], prefix=settings.share_prefix, key=settings.share_key)
+    return Terms(
+        remote=remote,
+        address=found[0],
+        prefix=settings.share_prefix,
+        key=settings.share_key,
+        contents=_CONTENTS,
+    )
 
 
 def obstacle(repository: Repository, settings: Settings, sharing: Sharing) -> MemorybotError | None:
@@ -56,6 +63,11 @@ def obstacle(repository: Repository, settings: Settings, sharing: Sharing) -> Me
         return MemorybotError(f"Sharing is paused. {error.cause}", error.remedy)
     if offered.key != agreed.key:
         return MemorybotError(f"Sharing is paused: the key in {SETTINGS_FILE} has changed.", _AGREE_AGAIN)
+    if offered.contents != agreed.contents:
+        return MemorybotError(
+            "Sharing is paused: digests now also hold the agent's commands, searches and file names.",
+            "`memorybot share --dry-run` shows them; run `memorybot install --share` to agree.",
+        )
     if offered != agreed:
         return MemorybotError(
             f"Sharing is paused: digests would now go to {offered.place}, and you agreed to {agreed.place}.",

@@ -95,6 +95,20 @@ class Archive:
                 (json.dumps(sorted({*json.loads(row[0]), *urls})), session),
             )
 
+    def without_actions(self) -> list[tuple[Session, Digest]]:
+        """The digests that do not say yet what the agent did. Their sessions come without events."""
+        query = "SELECT cwd, digest FROM sessions WHERE json_type(digest, '$.ran') IS NULL"
+        found = ((cwd, Digest.model_validate_json(digest)) for cwd, digest in self._db.execute(query))
+        return [
+            (Session(agent=each.agent, id=each.session, kind=each.kind, cwd=cwd), each) for cwd, each in found
+        ]
+
+    def replace_digest(self, digest: Digest) -> None:
+        """The session has nothing new, so its retention does not start again."""
+        with self._db:
+            query = "UPDATE sessions SET digest = ? WHERE id = ?"
+            self._db.execute(query, (digest.model_dump_json(), digest.session))
+
     def name_person(self, person: str) -> None:
         """For the sessions that ran on this machine and have none yet."""
         with self._db:

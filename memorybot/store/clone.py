@@ -43,6 +43,8 @@ class Terms(Record):
     address: str
     prefix: str
     key: str | None
+    # Raised whenever digests come to hold a new kind of thing.
+    contents: int = 1
 
     @property
     def place(self) -> str:

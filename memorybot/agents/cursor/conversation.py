@@ -16,6 +16,7 @@ _TOOLS = Tools(
 )
 _TIME = re.compile(r"<timestamp>\w+, ([^<(]{1,40}) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)</timestamp>")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SKILL = re.compile(r"^Skill Name: .*\nPath: (.+)", re.MULTILINE)
 _OPENING, _CLOSING = "<user_query>", "</user_query>"
 # Cursor sends these itself, when a background task ends and when a plan is built.
 _MACHINE_QUERIES = (
@@ -49,6 +50,8 @@ def read(facts: Session, named_by_cursor: bool, rows: Rows, timeline: Timeline) 
             scope = fingerprint(time, query) if time and facts.kind != "subagent" else facts.id
         if query and facts.kind != "subagent" and not any(each in query for each in _MACHINE_QUERIES):
             timeline.human(identity("human", query), query)
+            for path in _SKILL.findall(context.partition("<manually_attached_skills>")[2]):
+                timeline.skill(identity("skill", path), path)
         elif row.get("role") == "assistant":
             text = text.replace("[REDACTED]", "").strip()
             timeline.agent(identity("agent", text), text)

@@ -87,4 +87,6 @@ def _take_tool(timeline: Timeline, identity: str, part: Row) -> None:
     # A command that failed is still "completed", and so is a call that the model got wrong.
     failed = state["status"] == "error" or bool(details.get("exit")) or call.name == "invalid"
     _TOOLS.record(timeline, identity, call, output, failed)
+    if call.name == "skill" and not failed:
+        timeline.skill(identity, as_name(details.get("dir")))
     timeline.human(identity, typed)

@@ -1,0 +1,154 @@
+"""The commands that an agent ran: those that worked, and those that failed with what worked next."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from memorybot.capture.errors import Error, error_of, hides_failure, worked
+from memorybot.capture.setting import loads_in
+from memorybot.records import Action, Event, Failure
+from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_inside, unquoted
+
+# How many calls after a failure its fix may come.
+_REACH = 12
+_FAILURES = 20
+_TURN_STEPS = 20
+_STEPS = 300
+_RAN = 100
+_RAN_WORDS = 4
+_PREPARES = re.compile(r"install|^ci$|sync|generate|codegen|build|setup|bootstrap|migrate|^up$|submodule")
+
+
+@dataclass(frozen=True)
+class Run:
+    """`folder` is where the line moved before it ran anything."""
+
+    event: Event
+    commands: tuple[Command, ...]
+    folder: str
+    error: Error | None
+
+    @property
+    def passed(self) -> bool:
+        return not (self.event.failed or self.error or hides_failure(self.event))
+
+
+def runs_of(events: Sequence[Event]) -> dict[str, Run]:
+    """By the event's key."""
+    runs = {}
+    for event in events:
+        # A commit that the agent made without a shell is recorded as a command too.
+        if event.kind == "command" and not event.text.startswith("Commit "):
+            commands = commands_in(event.text)
+            folder = next((each.text for each in commands if each.program == "cd"), "")
+            runs[event.key] = Run(event, commands, folder, error_of(event, commands))
+    return runs
+
+
+def ran(runs: dict[str, Run]) -> tuple[str, ...]:
+    passed = (each for run in runs.values() if run.passed for each in run.commands if not each.only_looks)
+    starts = (takewhile(lambda word: word != CUT and word[0] not in "'\"|>", each.call) for each in passed)
+    texts = (" ".join(list(words)[:_RAN_WORDS]) for words in starts)
+    return tuple(dict.fromkeys(filter(None, texts)))[:_RAN]
+
+
+def steps_of(events: Sequence[Event], runs: dict[str, Run]) -> dict[str, tuple[Action, ...]]:
+    """By the key of each human turn. What follows a skill's loading is that skill's doing, and is left out."""
+    turns: dict[str, dict[str, Action]] = {}
+    steps: dict[str, Action] | None = None
+    room = _STEPS
+    for event in events:
+        if event.kind == "human":
+            steps = turns[event.key] = {}
+        elif loads_in(event):
+            steps = None
+        elif steps is not None and (run := runs.get(event.key)) and run.passed:
+            for command in _meaningful(run):
+                if room and len(steps) < _TURN_STEPS and command.text not in steps:
+                    steps[command.text] = Action(line=event.line, at=event.at, text=command.text)
+                    room -= 1
+    return {key: tuple(each.values()) for key, each in turns.items()}
+
+
+def _meaningful(run: Run) -> list[Command]:
+    """A move to a subfolder is part of the step that follows it."""
+    if all(each.only_looks for each in run.commands):
+        return []
+    return [
+        each
+        for each in run.commands
+        if not each.only_looks or (each.program == "cd" and is_inside(unquoted("".join(each.arguments))))
+    ]
+
+
+def failures_in(events: Sequence[Event], runs: dict[str, Run]) -> tuple[Failure, ...]:
+    calls = [event for event in events if event.key in runs or event.files]
+    found: dict[tuple[object, ...], Failure] = {}
+    for index, event in enumerate(calls):
+        if (run := runs.get(event.key)) and (error := run.error):
+            later = calls[index + 1 : index + 1 + _REACH]
+            if error.kind == "other":  # After an edit, nothing shows what made the difference.
+                later = list(takewhile(lambda each: not each.files, later))
+            tries = [runs[each.key] for each in later if each.key in runs]
+            failure = _failure(run, error, [each for each in tries if each.passed and worked(each.event)])
+            key = (error.command.head[:2] if error.kind == "extra" else error.mark, error.command.program)
+            if failure and not (key in found and found[key].fix):
+                found[key] = failure
+    return tuple(found.values())[:_FAILURES]
+
+
+def _failure(run: Run, error: Error, passed: list[Run]) -> Failure | None:
+    """None if the same command then worked with nothing to explain it: a flake, or the wrong folder."""
+    failed, event = error.command, run.event
+    failure = Failure(line=event.line, at=event.at, text=failed.text, error=error.kind, mark=error.mark)
+    tried = [(later, each) for later in passed for each in later.commands if each.program not in UTILITIES]
+    before = list(takewhile(lambda pair: pair[1].words != failed.words, tried))
+    here = [each for later, each in before if later.folder == run.folder and "--help" not in each.words]
+    if len(before) < len(tried):
+        setup = [each for each in here if any(map(_PREPARES.search, each.head[1:] or each.head))]
+        if len(setup) == 1 and tried[len(before)][0].folder == run.folder:
+            return failure.but(fix=setup[0].text, fix_comes_first=True)
+        return None
+    if fix := next(_fixes(error, here, before), None):
+        return failure.but(fix=fix.text)
+    return None if error.kind in ("other", "program") else failure
+
+
+def _fixes(error: Error, tried: list[Command], runs: list[tuple[Run, Command]]) -> Iterator[Command]:
+    """The likeliest first."""
+    failed, mark = error.command, error.mark
+    alike = [each for each in tried if each.head[:2] == failed.head[:2]]
+    if error.kind == "extra":
+        yield from (each for each in alike if len(each.words) < len(failed.words))
+    elif error.kind == "field":  # It may be asked for in a query too long to keep.
+        holding = {each for run, each in runs if CUT in each.words and mark in run.event.text}
+        yield from (each for each in tried if each in holding or mark in each.text)
+        yield from (each for each in alike if each.head == failed.head)
+    elif error.kind == "option":
+        yield from (each for each in alike if each.head == failed.head and mark not in each.words)
+        yield from (each for each in tried if mark in each.words and each.head[-1] == failed.head[-1])
+        yield from (each for each in tried[:1] if each in alike and each.head != failed.head)
+    else:
+        yield from (each for each in tried if _wraps(each, failed) or _wraps(failed, each))
+        yield from (each for each in tried[:3] if _does_the_same(error, each))
+
+
+def _wraps(outer: Command, inner: Command) -> bool:
+    """As `uv run pytest` does `pytest`."""
+    size = len(inner.head)
+    return any(outer.words[start : start + size] == inner.head for start in range(1, len(outer.words)))
+
+
+def _does_the_same(error: Error, other: Command) -> bool:
+    failed = error.command
+    if other.head == failed.head:
+        return error.kind == "other" and other.switches != failed.switches
+    if other.only_looks and not failed.only_looks:
+        return False
+    if other.program == failed.program:
+        return error.kind == "subcommand" or " ".join(other.head).startswith(" ".join(failed.head))
+    # `pytest` and `make test` have the same job, and so have `npm install` and `pnpm install`.
+    job = error.mark if error.kind == "subcommand" else failed.head[-1]
+    ours, theirs = (set(re.findall(r"[a-z]{3,}", each)) for each in (job, other.head[-1]))
+    return any(one in two or two in one for one in ours for two in theirs)
