@@ -81,6 +81,12 @@ class Action(Record):
     text: str
 
 
+class Step(Action):
+    """A command that succeeded, `after` these files were changed."""
+
+    after: tuple[str, ...] = ()
+
+
 class Search(Action):
     """`file` was read next, and the session did not change it."""
 
@@ -112,7 +118,7 @@ class Turn(Record):
     text: str
     before: str
     setting: Setting = Setting()
-    steps: tuple[Action, ...] = ()
+    steps: tuple[Step, ...] = ()
 
 
 # Strongest first: git's output in the transcript, the session's id in a hook's environment, or a guess.

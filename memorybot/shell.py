@@ -20,6 +20,9 @@ _UNREADABLE = re.compile(rf"<<|{re.escape(CUT_MARK)}")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SUBCOMMAND = re.compile(r"[a-z][a-z\d]*(?:[-:][a-z\d]+)*")
 _SCRIPT = re.compile(r"[\w./-]+\.(?:sh|py|[cm]?js|ts|rb)")
+_LAUNCHER = re.compile(
+    r"(?:(?:uv|poetry|pdm|pipenv) run|(?:bundle|pnpm) exec|mise (?:x|exec) --|npx|bunx) (?=\w)"
+)
 _OUTSIDE = re.compile(r"[~/$%\\]|[A-Za-z]:[\\/]|\.\./")
 _LONGEST_WORD = 80
 _LONGEST_COMMAND = 160
@@ -70,6 +73,9 @@ class Command:
     @cached_property
     def head(self) -> tuple[str, ...]:
         """The program and its subcommands or script: `gh pr diff`, `npm run lint`, `python tools/bump.py`."""
+        if launcher := _LAUNCHER.match(" ".join(self.call[:4])):
+            size = len(launcher[0].split())
+            return self.call[:size] + Command(self.text, self.call[size:]).head
         head = list(self.call[:1])
         depth = 1 if self.program in UTILITIES else 2 if self.program in _ONE_LEVEL else 3
         for word in self.call[1:]:
@@ -93,7 +99,7 @@ class Command:
     @property
     def only_looks(self) -> bool:
         if self.program in UTILITIES:
-            return "|" not in self.words
+            return "|" not in self.words and self.program not in ("cp", "ln", "mv")
         return not (
             _LOOKS.isdisjoint(self.head[1:]) and {"--help", "-h", "--version"}.isdisjoint(self.words[-1:])
         )

@@ -25,7 +25,7 @@ _BLAMING = [(kind, re.compile(pattern, re.IGNORECASE)) for kind, pattern in _BLA
 _MAY_BLAME = re.compile(r"unknown|unrecogni|invalid|illegal|un(?:support|expect)ed|\bno |not |bad |missing")
 # The code under work was at fault, or the machine, the network or the person was in the way.
 _NO_LESSON = re.compile(
-    r"--- FAIL|\bFAILED\b|\b[1-9]\d* (?:fail|problem|warning)|\bfound \d+ error|assert|\(fail\)|panic|error TS\d"
+    r"--- FAIL|\b(?-i:FAILED)\b|\b[1-9]\d* (?:fail|problem|warning)|\bfound \d+ error|assert|\(fail\)|panic|error TS\d"
     r"|error\[E\d|could not compile|syntax ?error|\.\w+:\d+:\d+|would reformat|\bdiff in\b|conflict"
     r"|denied|not permitted|sandbox|read-only file|unauthori[sz]ed|forbidden|\bauth|log ?in\b|credential|\b40[13]\b"
     r"|timed? ?out|rate limit|\b50[0234]\b|network|resolve host|econnreset|certificate|no space|already in use"
@@ -51,16 +51,20 @@ class Error:
 
 
 def error_of(event: Event, commands: Sequence[Command]) -> Error | None:
-    """None if it worked, or failed in a way that teaches nothing. A pipe can hide the exit code."""
+    """None if it worked, or failed in a way that teaches nothing."""
+    failed = event.failed or hides_failure(event)
     suspects = [each for each in commands if each.program not in UTILITIES]
-    if not (suspects and (event.failed or "|" in event.text)):
+    if not (suspects and (failed or "|" in event.text)):
         return None
     for kind, pattern in _BLAMING if _MAY_BLAME.search(event.output.lower()) else ():
         for found in pattern.finditer(event.output):
             for command in suspects:
                 if mark := _blamed(command, kind, found[found.lastindex or 0]):
                     return Error(command, "option" if mark.startswith("-") else kind, mark)
-    if not event.failed or len(suspects) > 1 or _NO_LESSON.search(event.output):
+    if not failed or len(suspects) > 1 or _NO_LESSON.search(event.output):
+        return None
+    # These fail by the state of the branch or the server, which is different the next time.
+    if suspects[0].only_looks or suspects[0].program in ("git", "gh"):
         return None
     return _other(suspects[0], event.output)
 
@@ -85,9 +89,10 @@ def _other(command: Command, output: str) -> Error | None:
     return Error(command, "other", fingerprint(*words[:8], length=8))
 
 
-def worked(event: Event) -> bool:
-    return not (event.failed or _UNFINISHED.search(event.output) or hides_failure(event))
+def is_unfinished(event: Event) -> bool:
+    return bool(_UNFINISHED.search(event.output))
 
 
 def hides_failure(event: Event) -> bool:
-    return "|" in event.text and bool(_HIDDEN_FAILURE.search(event.output))
+    """A pipe, or a script of Codex's, can hide the exit code."""
+    return bool(_HIDDEN_FAILURE.search(event.output))

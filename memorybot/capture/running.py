@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from memorybot.capture.errors import Error, error_of, hides_failure, worked
+from memorybot.capture.errors import Error, error_of, hides_failure, is_unfinished
 from memorybot.capture.setting import loads_in
-from memorybot.records import Action, Event, Failure
+from memorybot.records import Event, Failure, Step
 from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_inside, unquoted
 
 # How many calls after a failure its fix may come.
@@ -15,6 +15,7 @@ _REACH = 12
 _FAILURES = 20
 _TURN_STEPS = 20
 _STEPS = 300
+_STEP_FILES = 3
 _RAN = 100
 _RAN_WORDS = 4
 _PREPARES = re.compile(r"install|^ci$|sync|generate|codegen|build|setup|bootstrap|migrate|^up$|submodule")
@@ -53,20 +54,25 @@ def ran(runs: dict[str, Run]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, texts)))[:_RAN]
 
 
-def steps_of(events: Sequence[Event], runs: dict[str, Run]) -> dict[str, tuple[Action, ...]]:
+def steps_of(events: Sequence[Event], runs: dict[str, Run]) -> dict[str, tuple[Step, ...]]:
     """By the key of each human turn. What follows a skill's loading is that skill's doing, and is left out."""
-    turns: dict[str, dict[str, Action]] = {}
-    steps: dict[str, Action] | None = None
+    turns: dict[str, dict[str, Step]] = {}
+    steps: dict[str, Step] | None = None
     room = _STEPS
+    changed: dict[str, None] = {}
     for event in events:
+        changed |= dict.fromkeys(filter(is_inside, event.files))
         if event.kind == "human":
             steps = turns[event.key] = {}
+            changed.clear()
         elif loads_in(event):
             steps = None
         elif steps is not None and (run := runs.get(event.key)) and run.passed:
             for command in _meaningful(run):
                 if room and len(steps) < _TURN_STEPS and command.text not in steps:
-                    steps[command.text] = Action(line=event.line, at=event.at, text=command.text)
+                    after = tuple(changed)[-_STEP_FILES:]
+                    steps[command.text] = Step(line=event.line, at=event.at, text=command.text, after=after)
+                    changed.clear()
                     room -= 1
     return {key: tuple(each.values()) for key, each in turns.items()}
 
@@ -91,7 +97,9 @@ def failures_in(events: Sequence[Event], runs: dict[str, Run]) -> tuple[Failure,
             if error.kind == "other":  # After an edit, nothing shows what made the difference.
                 later = list(takewhile(lambda each: not each.files, later))
             tries = [runs[each.key] for each in later if each.key in runs]
-            failure = _failure(run, error, [each for each in tries if each.passed and worked(each.event)])
+            failure = _failure(
+                run, error, [each for each in tries if each.passed and not is_unfinished(each.event)]
+            )
             key = (error.command.head[:2] if error.kind == "extra" else error.mark, error.command.program)
             if failure and not (key in found and found[key].fix):
                 found[key] = failure
@@ -147,8 +155,11 @@ def _does_the_same(error: Error, other: Command) -> bool:
     if other.only_looks and not failed.only_looks:
         return False
     if other.program == failed.program:
-        return error.kind == "subcommand" or " ".join(other.head).startswith(" ".join(failed.head))
+        is_sibling = error.kind == "subcommand" and other.head != failed.head[: len(other.head)]
+        return is_sibling or " ".join(other.head).startswith(" ".join(failed.head))
     # `pytest` and `make test` have the same job, and so have `npm install` and `pnpm install`.
     job = error.mark if error.kind == "subcommand" else failed.head[-1]
-    ours, theirs = (set(re.findall(r"[a-z]{3,}", each)) for each in (job, other.head[-1]))
+    ours, theirs = (
+        set(re.findall(r"[a-z]{3,}", each.replace("check", "test"))) for each in (job, other.head[-1])
+    )
     return any(one in two or two in one for one in ours for two in theirs)

@@ -85,7 +85,7 @@ def _show(digest: Digest) -> None:
         say(("    you:   ", "cyan"), turn.text.replace("\n", "\n           "))
         _list("    skill", [turn.setting.skill])
         _list("    files", turn.setting.files)
-        _list("    then", (each.text for each in turn.steps))
+        _list("    then", (part for each in turn.steps for part in (*each.after, each.text)))
     for failure in digest.failures:
         _list(f"  failed ({failure.error} {failure.mark})", [failure.text])
         _list("    worked", [failure.fix])

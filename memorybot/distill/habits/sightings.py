@@ -1,0 +1,72 @@
+"""Counts the sessions in which something was seen, and makes a lesson of it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Generic, TypeVar
+
+from memorybot.records import Action, Digest, Lesson, LessonKind, Origin, Quote, Turn
+from memorybot.shell import CUT
+from memorybot.text import fingerprint
+
+SESSIONS = 3
+_WINDOW = timedelta(days=90)
+
+T_co = TypeVar("T_co", bound=Action | Turn, covariant=True)
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Seen(Generic[T_co]):
+    digest: Digest
+    what: T_co
+
+    def quote(self) -> Quote:
+        digest, what = self.digest, self.what
+        origin = Origin(
+            id=what.key if isinstance(what, Turn) else fingerprint(digest.session, what.line, what.text),
+            source=f"{digest.agent} session {digest.session}, line {what.line}",
+            sighting=digest.family,
+            agent=digest.agent,
+            speaker="human" if isinstance(what, Turn) else "agent",
+            at=what.at,
+            kind="turn" if isinstance(what, Turn) else "call",
+            person=digest.person,
+        )
+        return Quote(text=what.text.partition(CUT)[0].strip(), origin=origin, explicit=False)
+
+
+def sightings(seen: Iterable[Seen[T_co]]) -> list[Seen[T_co]]:
+    """One for each family, oldest first, from the last 90 days that hold enough. Empty if none do."""
+    ordered = sorted(seen, key=lambda each: (each.what.at, each.digest.session, each.what.line))
+    for last in reversed(ordered[SESSIONS - 1 :]):
+        first: dict[str, Seen[T_co]] = {}
+        for each in ordered:
+            if timedelta() <= last.what.at - each.what.at <= _WINDOW:
+                first.setdefault(each.digest.family, each)
+        if len(first) >= SESSIONS:
+            return list(first.values())
+    return []
+
+
+def grouped(seen: Iterable[Seen[T_co]], keys: Callable[[T_co], Iterable[Key]]) -> dict[Key, list[Seen[T_co]]]:
+    groups: dict[Key, list[Seen[T_co]]] = defaultdict(list)
+    for each in seen:
+        for key in keys(each.what):
+            groups[key].append(each)
+    return groups
+
+
+def lesson(
+    kind: LessonKind, signature: object, text: str, reason: str, seen: Sequence[Seen[Action | Turn]]
+) -> Lesson:
+    return Lesson(
+        id=fingerprint(kind, signature, length=8),
+        text=text,
+        reason=reason,
+        confidence=min(0.9, 0.3 + 0.1 * len(seen)),
+        engine="builtin",
+        quotes=tuple(each.quote() for each in seen),
+        kind=kind,
+    )
