@@ -117,18 +117,22 @@ def print_report(engine: str, outcomes: Sequence[Outcome], details: bool) -> Non
         ", ".join(f"{fate} {n}" for fate, n in fates.most_common() if fate not in _FOUND) or "none",
     )
     if engine == "builtin":
-        print_ranking([turn for each in outcomes for turn in each.turns if turn["label"] != "borderline"])
+        for each in outcomes:
+            print_ranking(each.name, each.turns)
+        print_ranking("all projects as one", [turn for each in outcomes for turn in each.turns])
     else:
         print_spending([step for each in outcomes for step in each.run["usage"].get("steps", ())])
     for each in outcomes if details else ():
         print_details(each)
 
 
-def print_ranking(turns: list[Row]) -> None:
-    """A tie goes against the lesson."""
-    ranked = sorted(turns, key=lambda turn: (-turn["score"], turn["label"] == "durable"))
-    lessons = [turn["label"] == "durable" for turn in ranked]
-    print("Lessons in the top tenth by score:", share(sum(lessons[: len(ranked) // 10]), sum(lessons)))
+def print_ranking(name: str, turns: list[Row]) -> None:
+    """Borderline turns are left out, and a tie goes against the lesson."""
+    scored = [(-turn["score"], turn["label"] == "durable") for turn in turns if turn["label"] != "borderline"]
+    lessons = [is_lesson for _, is_lesson in sorted(scored)]
+    print(
+        f"Lessons in the top tenth by score, {name}:", share(sum(lessons[: len(lessons) // 10]), sum(lessons))
+    )
 
 
 def print_spending(steps: list[Row]) -> None:

@@ -277,6 +277,10 @@ class Lesson(Record):
         return any(quote.is_instruction for quote in self.quotes)
 
     @property
+    def lines(self) -> tuple[str, ...]:
+        return (self.text, *(self.procedure.steps if self.procedure else ()))
+
+    @property
     def is_from_person(self) -> bool:
         return any(quote.origin.speaker == "human" for quote in self.quotes)
 

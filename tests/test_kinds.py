@@ -188,3 +188,27 @@ def test_past_decisions_inform_the_extract_prompt(project, model):
     project.run()
     triage, extract = map(json.dumps, model.requests[:2])
     assert "rejected: Run tests through `tox`." in extract and "tox" not in triage
+
+
+@pytest.mark.parametrize(
+    ("said", "detail"),
+    [
+        ("always run `make lint` before pushing", None),
+        ("always run `make tidy` before pushing", "`make tidy` is not in the repository"),
+        ("always run `scripts/old.sh` before pushing", "`scripts/old.sh` has been removed"),
+    ],
+)
+def test_a_line_names_only_what_the_repository_has(project, said, detail):
+    project.commit({"Makefile": "lint:\n\ttrue\n", "scripts/old.sh": "true\n"})
+    project.git("rm", "-q", "scripts/old.sh")
+    project.commit({})
+    project.claude().shell("sh scripts/old.sh", "").human(said).save()
+    result = project.run()
+    assert [each["detail"] for each in result["dropped"]] == [detail] * bool(detail)
+    assert len(result["proposals"]) == (detail is None)
+
+
+def test_a_command_that_comes_with_the_sessions_work_is_flagged(project):
+    project.commit({"Makefile": "lint:\n\ttrue\n"})
+    project.claude().shell("make tidy", "ok").human("always run `make tidy` before pushing").save()
+    assert "adds `make tidy`" in only(project.run())["reason"]

@@ -7,7 +7,7 @@ from memorybot.wording import terms
 
 _PROJECT = re.compile(r"\bthis (?:repo(?:sitory)?|project|codebase|monorepo|team)\b")
 _DANGLING = re.compile(
-    r"\b(?:this|these|those|the above|like so|like that|for now|right now|today|tonight|yet)\b"
+    r"\b(?:this|these|those|the above|the other(?! hand)|like so|like that|for now|right now|today|tonight|yet)\b"
     # "that" points at something after a verb or preposition; after a noun it starts a clause.
     r"|\b(?:do|use|to|for|of|in|on|with|from|about|into|at) that\b"
     r"|^(?:always |never |don't |do not )?(?!ensure|check|verify|confirm|assume|note)\w+ that\b"

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from memorybot.distill.engine import Comparison, Engine
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.index import shortlist
+from memorybot.knowledge.inventory import Inventory
 from memorybot.knowledge.past import Past
 from memorybot.pipeline.job import Job
 from memorybot.propose.edits import propose
-from memorybot.propose.kinds import changes_for
+from memorybot.propose.existence import with_references_checked
+from memorybot.propose.kinds import Change, changes_for
 from memorybot.propose.places import Places
 from memorybot.propose.rank import unwelcome_kinds
 from memorybot.propose.screen import Candidate
@@ -31,23 +33,27 @@ def compare(
 ) -> tuple[list[Proposal], list[Dropped]]:
     """`sessions` are those whose work stands."""
     places, past = Places(files, job.target, job.agents), Past(job.repository, job.base.commit)
-    shortlists = shortlist(files.passages(), (each.lesson.text for each in candidates))
+    shortlists = shortlist(files.passages(), (" ".join(each.lesson.lines) for each in candidates))
     comparisons = []
     for candidate, found in zip(candidates, shortlists, strict=True):
         lesson = candidate.lesson
-        (own,) = shortlist(_written_in(sessions_of(lesson, sessions), past), [lesson.text])
+        (own,) = shortlist(_written_in(_sessions_of(lesson, sessions), past), [" ".join(lesson.lines)])
         found, own = ([each for each in some if places.applies(each, lesson)] for some in (found, own))
         passages = [*found[:_BASE_FIRST], *own[:_OWN], *found[_BASE_FIRST:]]
         comparisons.append(Comparison(lesson, passages, places.headings(lesson)))
     verdicts = engine.compare(comparisons)
     changes, not_new = changes_for(zip(candidates, verdicts, strict=True), places, past)
+    inventory = Inventory(job.repository, job.base.commit)
+    checked = [with_references_checked(c, inventory, _sessions_of(c.lesson, sessions)) for c in changes]
+    changes = [each for each in checked if isinstance(each, Change)]
+    not_new += [each for each in checked if isinstance(each, Dropped)]
     owed, unwelcome = {each.lesson.id for each in candidates if each.returns}, unwelcome_kinds(batches)
     changes.sort(key=lambda each: each.kind in unwelcome and each.lesson.id not in owed)
     proposals, unplaced = propose(changes, places, job.settings, job.now)
     return proposals, [*not_new, *unplaced]
 
 
-def sessions_of(lesson: Lesson, sessions: Sequence[Digest]) -> list[Digest]:
+def _sessions_of(lesson: Lesson, sessions: Sequence[Digest]) -> list[Digest]:
     families = {quote.origin.sighting for quote in lesson.quotes}
     return [each for each in sessions if each.family in families]
 

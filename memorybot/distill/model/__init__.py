@@ -101,7 +101,7 @@ class ModelEngine:
             render(
                 "prompts/compare.j2",
                 rule=each.lesson.text,
-                steps=each.lesson.procedure.steps if each.lesson.procedure else (),
+                steps=each.lesson.lines[1:],
                 is_repeated=each.lesson.sightings >= REPEATED,
                 passages=[
                     p.but(text=cut_middle(p.text, _PASSAGE_TEXT)) for p in each.passages[:_PASSAGES_SHOWN]
