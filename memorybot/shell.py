@@ -18,6 +18,7 @@ _TOKEN = re.compile(
 )
 _UNREADABLE = re.compile(rf"<<|{re.escape(CUT_MARK)}")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_PROGRAM = re.compile(r"[\w.~/][\w./\\+-]*")
 _SUBCOMMAND = re.compile(r"[a-z][a-z\d]*(?:[-:][a-z\d]+)*")
 _SCRIPT = re.compile(r"[\w./-]+\.(?:sh|py|[cm]?js|ts|rb)")
 _LAUNCHER = re.compile(
@@ -39,18 +40,19 @@ UTILITIES = (
     READERS
     | SEARCHERS
     | names(
-        """[ [[ awk base64 basename cd chmod column command cp cut date df diff dirname du echo env exit export
-        false file hexdump jq kill ln ls lsof md5 mkdir mktemp mv od open pgrep pkill printenv printf ps pwd read
-        readlink realpath rm rmdir set sha256sum shasum sleep sort stat strings tee test timeout touch tr tree true
-        uname uniq wait wc which whoami xxd yq"""
+        """[ [[ awk base64 basename cd chmod col column command cp cut date df diff dirname du echo env exit
+        export false file hexdump jq kill ln ls lsof man md5 mkdir mktemp mv od open pgrep pkill printenv
+        printf ps pwd read readlink realpath rm rmdir set sha256sum shasum sleep sort stat strings tee test
+        timeout touch tr tree true uname uniq wait wc which whoami xxd yq"""
     )
 )
 _KEYWORDS = names("{ } case do done elif else esac fi for if then until while")
 _ONE_LEVEL = names("bun cargo deno git go just make npm npx pip pnpm task yarn")
 _GROUPS = names("-m compose exec mod remote run stash submodule tool worktree")
 _LOOKS = names(
-    """blame branch cat-file checks describe diff grep help info list log logs ls ls-files ls-remote ls-tree
-    merge-base ps reflog remote rev-list rev-parse search shortlog show show-ref status view watch whoami"""
+    """blame branch cat-file checks describe diff grep help info list log logs ls ls-files ls-remote
+    ls-tree merge-base ps reflog remote rev-list rev-parse search shortlog show show-ref status
+    symbolic-ref view watch whoami"""
 )
 
 
@@ -121,7 +123,7 @@ def commands_in(line: str) -> tuple[Command, ...]:
             groups[-1].append(token)
     plain = takewhile(lambda tokens: tokens[0][0] not in _KEYWORDS, filter(None, groups))
     found = (_command(tokens, is_cut=bool(rest) and tokens is groups[-1]) for tokens in plain)
-    return tuple(each for each in found if each.program not in ("", "|", CUT))
+    return tuple(each for each in found if _PROGRAM.fullmatch(each.program))
 
 
 def command_of(text: str) -> Command:

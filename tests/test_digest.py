@@ -60,6 +60,7 @@ def test_an_earlier_digest_is_completed_from_the_archive_and_its_retention_stand
 
 def test_forgetting_erases_it_all_forks_included(project):
     session = work(project)
+    project.cli("collect")
     session.fork().human("again").shell("tally quinces", "3").save()
     project.cli("collect")
     assert b"quinces" in project.stored_bytes()

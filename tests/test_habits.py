@@ -75,6 +75,8 @@ def thrice(project, calls, requests=("carry on",) * 3):
         ([("pytest -x", "1 failed, 3 passed"), "pytest -x --lf"], None),
         ([NO_TABLE, EDIT, "make seed -B"], None),
         ([NO_TABLE, "make seed"], None),
+        ([NO_TABLE, "make seed -v"], None),
+        ([("cargo nextest", "error: no such command: `nextest`"), "cargo test"], None),
         ([NO_TABLE, "cd db && make seed -B"], None),
         ([("python x.py", "python: command not found"), "python3 x.py"], None),
         ([NO_PYTEST, "pip install pytest", NO_PYTEST[0]], None),
@@ -227,7 +229,7 @@ def test_steps_spelled_out_in_close_words_become_a_skill(project):
     [
         "Finish the pears: first run the tests, then commit and push, finally open a PR",
         "Pears:\n1. why is the crate empty?\n2. the ladder is broken\n3. is the gate shut?",
-        "Pears:\n1. sweep the shed\n2. run `sudo tally reset`\n3. oil the ladder",
+        "Pears:\n1. clear the shed\n2. run `sudo tally reset`\n3. move the ladder",
     ],
 )
 def test_not_every_repeated_list_is_a_skill(project, message):

@@ -8,7 +8,7 @@ from itertools import takewhile
 from memorybot.capture.errors import Error, error_of, hides_failure, is_unfinished
 from memorybot.capture.setting import loads_in
 from memorybot.records import Event, Failure, Step
-from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_inside, unquoted
+from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_inside, names, unquoted
 
 # How many calls after a failure its fix may come.
 _REACH = 12
@@ -18,6 +18,8 @@ _STEPS = 300
 _STEP_FILES = 3
 _RAN = 100
 _RAN_WORDS = 4
+# A rerun that passes with these was a flake, or ran less.
+_INCIDENTAL = names("-count -k -q -run -s -t -v -vv -x --filter --lf --quiet --timeout --verbose")
 _PREPARES = re.compile(r"install|^ci$|sync|generate|codegen|build|setup|bootstrap|migrate|^up$|submodule")
 
 
@@ -151,15 +153,16 @@ def _wraps(outer: Command, inner: Command) -> bool:
 def _does_the_same(error: Error, other: Command) -> bool:
     failed = error.command
     if other.head == failed.head:
-        return error.kind == "other" and other.switches != failed.switches
+        return error.kind == "other" and bool((other.switches ^ failed.switches) - _INCIDENTAL)
     if other.only_looks and not failed.only_looks:
         return False
     if other.program == failed.program:
-        is_sibling = error.kind == "subcommand" and other.head != failed.head[: len(other.head)]
+        parent = failed.head[: failed.head.index(error.mark)] if error.mark in failed.head else other.head
+        is_sibling = other.head[: len(parent)] == parent != other.head
         return is_sibling or " ".join(other.head).startswith(" ".join(failed.head))
     # `pytest` and `make test` have the same job, and so have `npm install` and `pnpm install`.
     job = error.mark if error.kind == "subcommand" else failed.head[-1]
     ours, theirs = (
-        set(re.findall(r"[a-z]{3,}", each.replace("check", "test"))) for each in (job, other.head[-1])
+        set(re.findall(r"[a-z]{3,}", re.sub(r"\bcheck\b", "test", each))) for each in (job, other.head[-1])
     )
     return any(one in two or two in one for one in ours for two in theirs)

@@ -114,7 +114,7 @@ def _score(whole: Session) -> Inspected:
     prompts = (event.but(kind="human") for event in whole.events if event.kind in ("human", "script"))
     session = prune(whole.but(events=tuple(prompts)))
     digest = build_digest(session, session.id, session.events)
-    settings = settings_of(whole.events)
+    settings = settings_of(whole.events, whole.cwd)
     turns = [
         ScoredTurn(event.line, event.text, score(turn.text, settings.get(event.key, Setting())))
         for event, turn in zip(session.events, digest.turns, strict=True)

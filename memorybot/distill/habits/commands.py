@@ -17,6 +17,7 @@ _PROJECT_RUNNER = re.compile(
 )
 _INSTALLS = re.compile(r"\b(?:install|add|i|get)\b (?:-\S+ )*[^\s-]| -g\b|--global")
 _OWN_WORDS = ("CLAUDE.md", "AGENTS.md", "GEMINI.md", "README.md", "CONTRIBUTING.md")
+_TAKE_PLUGINS = ("cargo", "docker", "gh", "git", "kubectl")
 _REFUSALS = ("option", "field", "extra")
 _ONCE = re.compile(r"\b(?:install|ci|sync|setup|bootstrap|submodule)\b")
 
@@ -79,7 +80,9 @@ def _is_for_everyone(failure: Failure, failed: Command, fix: Command, files: Fil
     if failure.fix_comes_first or (failure.error == "other" and fix.head[1:] == ("-m", failed.program)):
         return True
     if fix.program == failed.program:
-        return failure.error != "program"
+        return failure.error == "other" or (
+            failure.error == "subcommand" and fix.program not in _TAKE_PLUGINS
+        )
     if fix.program in failed.call and failed.program not in fix.call:
         mention = re.compile(rf"\b{re.escape(failed.program)}\b".encode())
         return any(mention.search(files.read(name) or b"") for name in _OWN_WORDS)

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 from memorybot.wording import terms
 
-_WORD = re.compile(r"(?<![\w/.-])[a-z]{2,20}(?![\w/]|\.\w)")
+_WORD = re.compile(r"(?<![\w/.-])[a-z]{2,20}(?![\w/]|\.\w|:/)")
 _EMPTY = terms(
-    """ahead another continue done exactly follow following get go good great help hey how lets like look new next
-    now ok okay one order out procedure process ready remember routine run same step steps thanks time today try
-    up usual way what work yeah yes"""
+    """address ahead another continue done exactly feedback fix follow following get go good great help hey
+    how implement lets like look new next now ok okay one order out pr procedure process ready remember
+    routine run same step steps thanks thing think time today try up usual way what work yeah yes"""
 )
 # A rule can do without these, but a name cannot.
 _VERBS = ("add", "create", "generate")

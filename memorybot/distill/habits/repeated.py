@@ -48,7 +48,7 @@ def repeated_runs(digests: Sequence[Digest]) -> Iterator[Repeated]:
 def _heads(turns: Sequence[Seen[Turn]]) -> Heads:
     """A last word that few sessions share is an argument, as in `tools/new.sh billing`, and no subcommand."""
     steps = (Seen(turn.digest, step) for turn in turns for step in turn.what.steps)
-    heads = {}
+    heads: Heads = {}
     for head, group in grouped(steps, lambda step: [command_of(step.text).head]).items():
         is_rare = len({each.digest.family for each in group}) < SESSIONS
         takes_name = len(head) > 1 and ("/" in head[-2] or (len(head) > 2 and head[-2] not in _NAMES_TASK))

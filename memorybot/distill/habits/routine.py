@@ -12,8 +12,9 @@ _CHECKS = re.compile(
 )
 _BUILDS = re.compile(r"\b(?:build|compile|install|sync|tidy|clean)\b|^(?:make|yarn)$")
 _GIT_LOOP = names(
-    "add checkout cherry-pick commit fetch merge pull push rebase reset restore rm stash switch"
+    "add checkout cherry-pick commit fetch merge mv pull push rebase reset restore rm stash switch"
 )
+_PLUMBING = names("cp curl echo ln mv printf")
 _INTERPRETERS = names("bash node perl python python3 ruby sh")
 _LOOP_WORDS = terms(
     """branch build change changes check ci clean code comment comments commit committed description diff draft edit
@@ -21,6 +22,28 @@ _LOOP_WORDS = terms(
     main merge message pass passes pr push read remote review run stage status suite summary test title typecheck
     update upstream origin wait"""
 )
+_VERBS = names(
+    """add announce append apply archive ask attach back build bump call change check checkout clean clear clone
+    close commit compare compile configure confirm connect convert copy create cut declare define delete deploy
+    disable do document download drain draft drop dump edit enable ensure execute export extract fetch fill find
+    flush generate get go grab implement import include insert install launch link list load log look make mark
+    merge migrate move name note notify open pack package paste pick pin post promote publish pull push put read
+    rebase rebuild record redeploy refresh regen regenerate register release reload remove rename replace rerun
+    reset restart restore review revoke roll rotate run save scaffold scale seed send set ship sign snapshot start
+    stop submit switch sync tag take tell test translate trigger turn update upgrade upload use validate verify
+    wait watch wire write
+    bun cargo cd docker gh git helm just kubectl npm npx pnpm python terraform uv yarn"""
+)
+_FIRST_WORD = re.compile(
+    r"(?:(?:and|then|also|please|finally|first|next|you|we|always),? )*(?:re-)?([a-z]+)\b"
+)
+
+
+def is_order(step: str) -> bool:
+    """Whether it tells the agent to do something."""
+    word = _FIRST_WORD.match(step.lower())
+    is_command = bool(re.match(r"`[\w./-]+[ /]|\./", step))
+    return not step.endswith("?") and (is_command or bool(word and word[1] in _VERBS))
 
 
 def is_loop(command: Command) -> bool:
@@ -31,7 +54,7 @@ def is_loop(command: Command) -> bool:
         )
     if command.program == "gh":
         return head[1:2] in (("pr",), ("api",), ("run",), ("issue",), ("auth",))
-    if command.program in ("cp", "curl", "ln", "mv") or "".join(head[-1:]) in _INTERPRETERS:
+    if command.program in _PLUMBING or "".join(head[-1:]) in _INTERPRETERS:
         return True
     if head[1:2] == ("git",):  # Behind a wrapper.
         return is_loop(Command(command.text, command.call[1:]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from memorybot.distill.habits.naming import shared_words
 from memorybot.distill.habits.repeated import STEPS
-from memorybot.distill.habits.routine import is_loop_step
+from memorybot.distill.habits.routine import is_loop_step, is_order
 from memorybot.distill.habits.sightings import SESSIONS, Seen, sightings
 from memorybot.distill.habits.templates import VERSION
 from memorybot.records import Digest, Turn
@@ -23,8 +23,6 @@ _SEQUENCE = re.compile(
     r"(?:(?:finally|you|we),? )?",
     re.IGNORECASE,
 )
-# A list of findings, questions or answers is no procedure.
-_NO_ORDER = re.compile(r"(?:i|it|the|this|that|there|we|yes|no|why|what|how|is|are)\b|.*\?$", re.IGNORECASE)
 _DETAIL = re.compile(r"[\w./-]*\w")
 _LONGEST_STEP = 250
 _LONGEST_REST = 400
@@ -76,8 +74,9 @@ def _recipe(seen: Seen[Turn]) -> Recipe | None:
     steps = [re.sub(r"[,;]? and$|[,;.]$", "", one_line(each)) for each in (*items[:-1], last)]
     if len(rest) > _LONGEST_REST or not all(0 < len(each) <= _LONGEST_STEP for each in steps):
         return None
-    orders = [each for each in steps if not _NO_ORDER.match(each)]
-    return Recipe(seen, rest, steps) if 3 * len(orders) > 2 * len(steps) else None
+    orders = [each for each in steps if is_order(each)]
+    # A list of findings, questions or answers is no procedure.
+    return Recipe(seen, rest, steps) if 2 * len(orders) > len(steps) else None
 
 
 def _numbered(text: str) -> list[str]:
