@@ -25,6 +25,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--openapi", metavar="PATH", help="check every exchange with the fake GitHub against this description"
     )
+    parser.addoption(
+        "--minilm", metavar="FOLDER", help="the real embedding model, for the test that needs it"
+    )
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -50,6 +53,9 @@ def home(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
+    # No test downloads the embedding model, even one that unsets the first.
+    monkeypatch.setenv("MEMORYBOT_EMBEDDINGS", "0")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     # Kingfisher takes seconds to compile its rules.
     monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "kingfisher"))
     yield folder

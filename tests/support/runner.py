@@ -180,7 +180,9 @@ class _Machine:
         done = subprocess.run(
             ["bash", "-e", "-c", script],
             cwd=self.job.workspace,
-            env=self._environment(summary) | env,
+            env=self._environment(summary)
+            | env
+            | {"MEMORYBOT_EMBEDDINGS": "0"},  # No test downloads a model.
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
