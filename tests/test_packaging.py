@@ -32,6 +32,15 @@ def test_the_build_tools_have_the_pins_of_constraints_txt():
     assert set(required) <= set((ROOT / "constraints.txt").read_text().split())
 
 
+def test_the_weekly_job_installs_the_semantic_extra_with_pins():
+    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"][
+        "semantic"
+    ]
+    pinned = {line.partition("==")[0] for line in (ROOT / "constraints.txt").read_text().split()}
+    assert {each.partition(">=")[0] for each in extra} <= pinned
+    assert (ROOT / WORKFLOW_FILE).read_text().count('"$pins" -- "memorybot[semantic]"') == 1
+
+
 def test_every_command_flag_and_setting_is_documented():
     manual = (ROOT / "docs/reference.md").read_text()
     commands = [main.get_command(None, name) for name in COMMANDS]

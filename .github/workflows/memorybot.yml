@@ -1,4 +1,4 @@
-# `memorybot init` updates this file until you edit it. Checksum: bc4321a9b737
+# `memorybot init` updates this file until you edit it. Checksum: 01745977a3da
 name: memorybot
 
 on:
@@ -47,7 +47,8 @@ jobs:
           # First memorybot alone, since it carries the pins for its dependencies.
           uv pip install --no-deps -- "$MEMORYBOT_SOURCE"
           pins="$VIRTUAL_ENV/lib/python3.13/site-packages/memorybot/_assets/constraints.txt"
-          uv pip install --constraints "$pins" -- "$MEMORYBOT_SOURCE"
+          # The name only asks for the extra: uv takes memorybot itself from the source beside it.
+          uv pip install --constraints "$pins" -- "memorybot[semantic]" "$MEMORYBOT_SOURCE"
           echo "$VIRTUAL_ENV/bin" >> "$GITHUB_PATH"
       - name: Act as the GitHub App, if there is one
         id: app
@@ -72,6 +73,7 @@ jobs:
           MEMORYBOT_MODEL: ${{ vars.MEMORYBOT_MODEL }}
           MEMORYBOT_SMALL_MODEL: ${{ vars.MEMORYBOT_SMALL_MODEL }}
           MEMORYBOT_API_BASE: ${{ vars.MEMORYBOT_API_BASE }}
+          MEMORYBOT_EMBEDDINGS: ${{ vars.MEMORYBOT_EMBEDDINGS }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
