@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from memorybot.text import decoded
 SETTINGS_FILE = ".memorybot.toml"
 WORKFLOW_FILE = ".github/workflows/memorybot.yml"
 
+_CLIS = ("claude-cli", "codex-cli")
 # Anyone who can commit could otherwise choose where a developer's keys and words go.
 _ENVIRONMENT_ONLY = {
     "model": "MEMORYBOT_MODEL",
@@ -142,9 +144,25 @@ def url_variable(name: str) -> str | None:
     return value
 
 
+def cli_of(model: str) -> str | None:
+    """The signed-in CLI that a name such as claude-cli/sonnet chooses. None for litellm's names."""
+    cli = model.partition("/")[0]
+    return cli if cli in _CLIS else None
+
+
+def _model_variable(name: str) -> str | None:
+    value = variable(name)
+    if value and (cli := cli_of(value)) and not re.fullmatch(rf"{cli}(/\w[\w.:/@\[\]-]*)?", value):
+        raise MemorybotError(
+            f"{name} has no model's name after `{cli}/`.",
+            f"Give {cli} alone, or {cli}/NAME with a name that its --model option takes.",
+        )
+    return value
+
+
 def load_models() -> Models | None:
     """None means the builtin engine. A provider's key alone never turns a model on."""
-    main, small = variable("MEMORYBOT_MODEL"), variable("MEMORYBOT_SMALL_MODEL")
+    main, small = _model_variable("MEMORYBOT_MODEL"), _model_variable("MEMORYBOT_SMALL_MODEL")
     if main:
         return Models(main, small or main, url_variable("MEMORYBOT_API_BASE"))
     if small:

@@ -4,28 +4,37 @@ import threading
 
 from memorybot.config import SETTINGS_FILE
 from memorybot.errors import MemorybotError
+from memorybot.llm.usage import total
 from memorybot.records import Usage
 
 
+class CapReached(MemorybotError):  # noqa: N818 (a planned stop, and no fault)
+    def __init__(self, cap: str) -> None:
+        super().__init__(
+            f"The next model call could pass this run's cap ({cap}), so the run stopped.",
+            f"Replies so far are cached: run again to go on, or raise the cap in {SETTINGS_FILE}.",
+        )
+
+
 class Budget:
-    def __init__(self, max_cost: float, max_tokens: int) -> None:
+    def __init__(self, max_cost: float, max_tokens: int, max_cli_calls: int) -> None:
         self.spent = Usage()
         self._known_cost = 0.0
         self._max_cost = max_cost
         self._max_tokens = max_tokens
+        self._max_cli_calls = max_cli_calls
+        self._cli_calls = 0
         self._reserved: list[Usage] = []
         self._forfeited: list[Usage] = []
         self._changed = threading.Condition()
 
-    def reserve(self, worst: Usage) -> None:
+    def reserve(self, worst: Usage, through_cli: bool) -> None:
         with self._changed:
-            while (cap := self._cap_passed_by(worst)) and self._reserved:
+            while (cap := self._cap_passed_by(worst, through_cli)) and self._reserved:
                 self._changed.wait()
             if cap:
-                raise MemorybotError(
-                    f"The next model call could pass this run's cap ({cap}), so the run stopped.",
-                    f"Replies so far are cached: run again to go on, or raise the cap in {SETTINGS_FILE}.",
-                )
+                raise CapReached(cap)
+            self._cli_calls += through_cli
             self._reserved.append(worst)
 
     def settle(self, worst: Usage, used: Usage, unanswered: bool) -> None:
@@ -39,17 +48,12 @@ class Budget:
 
     def add(self, used: Usage) -> None:
         with self._changed:
-            spent = self.spent
             self._known_cost += used.cost or 0
-            self.spent = Usage(
-                calls=spent.calls + used.calls,
-                cached=spent.cached + used.cached,
-                input_tokens=spent.input_tokens + used.input_tokens,
-                output_tokens=spent.output_tokens + used.output_tokens,
-                cost=None if spent.cost is None or used.cost is None else self._known_cost,
-            )
+            self.spent = total(self.spent, used)
 
-    def _cap_passed_by(self, worst: Usage) -> str | None:
+    def _cap_passed_by(self, worst: Usage, through_cli: bool) -> str | None:
+        if through_cli and self._cli_calls >= self._max_cli_calls:
+            return f"max_calls = {self._max_cli_calls}"
         ahead = [*self._forfeited, *self._reserved, worst]
         if self._known_cost + sum(each.cost or 0 for each in ahead) > self._max_cost or not self._max_cost:
             return f"max_cost = {self._max_cost:g}"

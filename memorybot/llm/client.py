@@ -12,10 +12,12 @@ from typing import Protocol, TypeVar
 import tenacity
 from pydantic import BaseModel, ValidationError
 
-from memorybot.config import Models, Settings
+from memorybot.config import Models, Settings, cli_of
 from memorybot.errors import MemorybotError
 from memorybot.llm.budget import Budget
 from memorybot.llm.provider import ModelError, Provider
+from memorybot.llm.signed_in import CliProvider
+from memorybot.llm.usage import Meter, StepUsage
 from memorybot.records import ModelCall, Usage
 from memorybot.text import fingerprint
 
@@ -52,8 +54,10 @@ class Client:
         self._log = log
         self._scrub = scrub
         self._progress = progress
-        self._provider = Provider(models.api_base, settings.timeout, scrub)
-        self._budget = Budget(settings.max_cost, settings.max_tokens)
+        self._api = Provider(models.api_base, settings.timeout, scrub)
+        self._cli = CliProvider(settings.timeout, scrub)
+        self._budget = Budget(settings.max_cost, settings.max_tokens, settings.max_calls)
+        self._meter = Meter()
         self._failing = threading.Event()
         self._stopped = threading.Event()
 
@@ -61,8 +65,13 @@ class Client:
     def usage(self) -> Usage:
         return self._budget.spent
 
+    @property
+    def usage_by_step(self) -> list[StepUsage]:
+        """In the order in which the steps first asked."""
+        return self._meter.by_step()
+
     def ask(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | None]:
-        """One reply a prompt, or an error. Replies that arrived before the error stay cached.
+        """One reply a prompt, or an error such as `CapReached`. Calls under way finish, and stay cached.
 
         None means that the provider's content filter declined that prompt.
         """
@@ -73,6 +82,7 @@ class Client:
                     self._progress(step.name, done, len(futures))
             except KeyboardInterrupt:
                 self._stopped.set()
+                self._cli.interrupt()
                 raise
         return [future.result() for future in futures]
 
@@ -100,6 +110,7 @@ class Client:
         )
         if (cached := self._log.cached(key)) is not None:
             self._budget.add(Usage(cached=1))
+            self._meter.add(step.name, model, Usage(cached=1))
             # The first call's row holds the texts, under the same key.
             self._log.record(call.but(prompt="", usage=Usage(cached=1)))
             return schema.model_validate_json(cached)
@@ -120,12 +131,14 @@ class Client:
         raise AssertionError("tenacity either returns or raises")
 
     def _call(self, call: ModelCall, schema: type[Reply]) -> Reply:
-        worst = self._provider.worst_case(call.model, call.prompt, schema)
+        through_cli = cli_of(call.model) is not None
+        provider = self._cli if through_cli else self._api
+        worst = provider.worst_case(call.model, call.prompt, schema)
         text, usage, unanswered = "", Usage(calls=1), False
-        self._budget.reserve(worst)
+        self._budget.reserve(worst, through_cli)
         started = time.monotonic()
         try:
-            text, usage = self._provider.complete(call.model, call.prompt, schema)
+            text, usage = provider.complete(call.model, call.prompt, schema)
             reply = self._parse(call.model, text, schema)
         except ModelError as error:
             unanswered = error.kind == "timeout"
@@ -134,6 +147,7 @@ class Client:
             raise
         finally:
             self._budget.settle(worst, usage, unanswered)
+            self._meter.add(call.step, call.model, usage)
         self._log.record(
             call.but(reply=reply.model_dump_json(), usage=usage, seconds=time.monotonic() - started)
         )

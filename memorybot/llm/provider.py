@@ -84,7 +84,8 @@ class Provider:
             raise ModelError(
                 "refused",
                 f"litellm does not know which provider serves `{model}`.",
-                "Name it as provider/model, such as openai/NAME for any OpenAI-compatible server.",
+                "Name it as provider/model, such as openai/NAME for any OpenAI-compatible server;"
+                " or use your subscription, with claude-cli or codex-cli.",
             ) from error
         missing = litellm.validate_environment(model)["missing_keys"]
         # Providers with other ways to sign in, such as cloud roles, are left to answer for themselves.

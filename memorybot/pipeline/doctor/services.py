@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from memorybot.config import SETTINGS_FILE, Settings, load_models, load_settings
+from memorybot.config import SETTINGS_FILE, Settings, cli_of, load_models, load_settings, variable
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.github.connection import GitHub, has_token
 from memorybot.github.pulls import Pulls
 from memorybot.llm.provider import Provider
+from memorybot.llm.signed_in import CliProvider
 from memorybot.pipeline.doctor.check import Check, when
 from memorybot.pipeline.share import check_access, load_of, owes_tombstones
 from memorybot.pipeline.team import fetch_team, team_obstacle
@@ -19,6 +20,10 @@ from memorybot.store.clone import Clone
 from memorybot.store.keyring import VARIABLE, find_keys, team_keys
 from memorybot.store.sealing import check_public_key
 from memorybot.text import count
+
+_QUESTION = 'Reply with the JSON object {"ready": true}.'
+# A CLI prefers these to its subscription.
+_BILLED_KEYS = {"claude-cli": "ANTHROPIC_API_KEY", "codex-cli": "CODEX_API_KEY"}
 
 
 class Readiness(BaseModel):
@@ -79,7 +84,8 @@ def model(repository: Repository) -> Iterator[Check]:
     models = load_models()
     current = _usable_settings(repository)
     if models is None:
-        yield Check("model", "off", "The builtin engine needs none.", "Set MEMORYBOT_MODEL to use one.")
+        remedy = "Set MEMORYBOT_MODEL to use one: claude-cli and codex-cli need no API key."
+        yield Check("model", "off", "The builtin engine needs none.", remedy)
     elif not (current.max_cost and current.max_tokens):
         yield Check(
             "model", "warning", "The settings allow no model call.", "Raise `max_cost` and `max_tokens`."
@@ -87,8 +93,22 @@ def model(repository: Repository) -> Iterator[Check]:
     else:
         provider = Provider(models.api_base, min(current.timeout, 30), redact)
         for name in dict.fromkeys((models.main, models.small)):
-            provider.complete(name, 'Reply with the JSON object {"ready": true}.', Readiness)
-            yield Check("model", "ok", f"{name} answers")
+            if cli := cli_of(name):
+                yield from _signed_in(name, _BILLED_KEYS[cli], current)
+            else:
+                provider.complete(name, _QUESTION, Readiness)
+                yield Check("model", "ok", f"{name} answers")
+
+
+def _signed_in(name: str, billed_key: str, current: Settings) -> Iterator[Check]:
+    if not current.max_calls:
+        yield Check("model", "warning", f"The settings allow no call to {name}.", "Raise `max_calls`.")
+        return
+    CliProvider(current.timeout, redact).complete(name, _QUESTION, Readiness)
+    yield Check("model", "ok", f"{name} answers; at most {count(current.max_calls, 'call')} a run")
+    if variable(billed_key):
+        detail = f"{billed_key} is set, so {name} may bill that key, and `max_cost` does not count it."
+        yield Check("model", "warning", detail, "Unset it to use your subscription.")
 
 
 def github(repository: Repository) -> Iterator[Check]:

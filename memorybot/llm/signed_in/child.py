@@ -1,0 +1,139 @@
+"""Starts a CLI where it can learn nothing of the repository, and ends all that it started."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from memorybot.llm.provider import ModelError
+from memorybot.llm.signed_in.exchange import CliError, Program
+
+# memorybot's secrets, what leads back to the repository, and the session of an agent that runs memorybot.
+_WITHHELD = re.compile(r"MEMORYBOT|GITHUB_|GH_|ACTIONS_|SLACK_|GIT_|OLDPWD$|CLAUDE|CODEX|COPILOT_|PI_SESSION")
+# Of the CLIs' own variables, those that say how to sign in and connect, or that turn something off.
+_NEEDED = re.compile(
+    r"CLAUDE_(CONFIG_DIR|SECURESTORAGE_\w+)"
+    r"|CLAUDE_CODE_((OAUTH|USE|CLIENT|CERT|PROXY|DISABLE)_\w+|SKIP_\w+_AUTH|GIT_BASH_PATH)"
+    r"|CODEX_(HOME|\w*KEY|ACCESS_TOKEN|CA_CERTIFICATE|REFRESH_TOKEN_URL_OVERRIDE)"
+)
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    output: str
+    errors: str
+
+    def failure(self) -> CliError:
+        said = self.errors.strip() or self.output.strip()
+        return CliError(said or f"it exited with code {self.code}, and gave no answer.")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """In no repository, even if TMPDIR is in one: a session that ran there would be that repository's."""
+    for candidate in (tempfile.gettempdir(), "/tmp", "/var/tmp"):
+        parent = Path(candidate).resolve()
+        if os.access(parent, os.W_OK) and not any(
+            (each / ".git").exists() for each in (parent, *parent.parents)
+        ):
+            with tempfile.TemporaryDirectory(
+                prefix="memorybot-", dir=parent, ignore_cleanup_errors=True
+            ) as name:
+                yield Path(name)
+            return
+    raise ModelError(
+        "refused", "Every temporary folder is inside a git repository.", "Set TMPDIR to one that is not."
+    )
+
+
+class Launcher:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._interrupted = False
+        self._lock = threading.Lock()
+
+    def run(
+        self, program: Program, arguments: Sequence[str], variables: Mapping[str, str], prompt: str = ""
+    ) -> Finished:
+        with scratch_folder() as folder:
+            environment = _environment(folder) | dict(variables)
+            with self._start([_find(program, environment["PATH"]), *arguments], folder, environment) as child:
+                try:
+                    streams = child.communicate(prompt.encode(errors="replace"), self._timeout)
+                except BaseException:
+                    _kill(child)
+                    raise
+                finally:
+                    with self._lock:
+                        self._running.remove(child)
+        return Finished(child.returncode, *(each.decode(errors="replace") for each in streams))
+
+    def interrupt(self) -> None:
+        """Each child has a process group of its own, which the terminal's Ctrl-C does not reach."""
+        with self._lock:
+            self._interrupted = True
+            for child in self._running:
+                _kill(child)
+
+    def _start(
+        self, command: list[str], folder: Path, environment: dict[str, str]
+    ) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        with self._lock:
+            if self._interrupted:
+                raise CliError("the run was interrupted.")
+            try:
+                child = subprocess.Popen(
+                    command,
+                    cwd=folder,
+                    env=environment,
+                    stdin=pipe,
+                    stdout=pipe,
+                    stderr=pipe,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise CliError(f"it could not be started: {error}.") from error
+            self._running.add(child)
+        return child
+
+
+def _environment(folder: Path) -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if _NEEDED.fullmatch(name) or not _WITHHELD.match(name)
+    }
+    # A relative entry would run a repository's own program of that name.
+    path = os.pathsep.join(each for each in os.get_exec_path() if Path(each).is_absolute())
+    places = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder.parent))
+    return kept | places | {"PATH": path, "PWD": str(folder), "MEMORYBOT": "0"}
+
+
+def _find(program: Program, path: str) -> str:
+    found = shutil.which(program.command, path=path)
+    if found and Path(found).is_absolute():  # Windows looks in the current folder too.
+        return found
+    raise ModelError(
+        "refused",
+        f"{program.title} is not installed: there is no `{program.command}` on PATH.",
+        f"Install it, and run `{program.sign_in}`.",
+    )
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            child.kill()
+        else:
+            os.killpg(child.pid, signal.SIGKILL)

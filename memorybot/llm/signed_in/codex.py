@@ -1,0 +1,148 @@
+"""`codex exec`. It has no one switch for its tools: some are features, and some come with the model."""
+
+import json
+import re
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from memorybot.llm.provider import ModelError
+from memorybot.llm.signed_in.child import Finished, Launcher, scratch_folder
+from memorybot.llm.signed_in.codex_home import prepare_home
+from memorybot.llm.signed_in.exchange import INSTRUCTIONS, Answer, CliError, Program, Question
+
+_FEATURES_OFF = (
+    "apps", "browser_use", "code_mode", "code_mode_only", "computer_use", "goals", "hooks", "image_generation",
+    "memories", "multi_agent", "multi_agent_v2", "plugins", "shell_snapshot", "shell_tool", "sleep_tool",
+    "tool_suggest", "unbounded_connection_retries", "unified_exec", "view_image",
+)  # fmt: skip
+_OFF = {"enabled": False}
+_SETTINGS = {
+    "instructions": INSTRUCTIONS,
+    "approval_policy": "never",
+    "web_search": "disabled",
+    "project_doc_max_bytes": 0,
+    "include_environment_context": False,
+    "include_permissions_instructions": False,
+    "include_collaboration_mode_instructions": False,
+    "features": dict.fromkeys(_FEATURES_OFF, False),
+    "cloud": {"skills": _OFF},
+    "tools": {"experimental_request_user_input": _OFF, "update_plan": _OFF},
+}
+_MODEL_WITHOUT_TOOLS: dict[str, object] = {
+    "tool_mode": None,
+    "shell_type": "disabled",
+    "apply_patch_tool_type": None,
+    "multi_agent_version": None,
+    "supports_search_tool": False,
+    "experimental_supported_tools": [],
+}
+_EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules", "--sandbox", "read-only")
+_SKILL_NAME = re.compile(r"\$([\w:-]+)", re.ASCII)
+_SKILL_LINK = re.compile(r"\]\s*\(\s*(?:skill://)?(/[^)\x00-\x1f\x7f]*SKILL\.md)")
+_NOT_TOOLS = ("agent_message", "reasoning", "error")
+
+
+class _Catalogue(BaseModel):
+    models: list[dict[str, Any]]
+
+
+class _Detail(BaseModel):
+    type: str = ""
+    text: str = ""
+    message: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _Event(BaseModel):
+    type: str
+    item: _Detail | None = None
+    error: _Detail = _Detail()
+    usage: _Detail = _Detail()
+
+
+class Codex:
+    program = Program("codex", "Codex", "codex login")
+
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._catalogue = ""
+        self._lock = threading.Lock()
+
+    def ask(self, question: Question) -> Answer:
+        with scratch_folder() as scratch:
+            models, schema = scratch / "models.json", scratch / "schema.json"
+            models.write_text(self._models_without_tools())
+            schema.write_text(json.dumps(_strict(question.schema)))
+            settings = {"model_catalog_json": str(models), "skills": _skills_off(question.prompt)}
+            home = prepare_home(scratch, _SETTINGS | settings)
+            arguments = [*_EXEC, *home.flags, *home.overrides, "--output-schema", str(schema)]
+            arguments += ["--model", question.model] if question.model else []
+            return _read(self._run([*arguments, "-"], home.folder, question.prompt))
+
+    def _models_without_tools(self) -> str:
+        with self._lock:
+            if not self._catalogue:
+                with scratch_folder() as scratch:
+                    home = prepare_home(scratch, _SETTINGS)
+                    finished = self._run(["debug", "models", *home.overrides], home.folder)
+                try:
+                    models = _Catalogue.model_validate_json(finished.output).models
+                except ValueError as error:
+                    raise finished.failure() from error
+                self._catalogue = json.dumps({"models": [each | _MODEL_WITHOUT_TOOLS for each in models]})
+            return self._catalogue
+
+    def _run(self, arguments: list[str], home: Path, prompt: str = "") -> Finished:
+        finished = self._launcher.run(self.program, arguments, {"CODEX_HOME": str(home)}, prompt)
+        # It always warns of a home in a temporary folder.
+        errors = (line for line in finished.errors.splitlines() if not line.startswith("WARNING: proceeding"))
+        return Finished(finished.code, finished.output, "\n".join(errors))
+
+
+def _skills_off(prompt: str) -> dict[str, object]:
+    """Even unlisted, a skill is loaded by a message that holds its $name or links to it."""
+    named = [{"name": each} | _OFF for each in sorted(set(_SKILL_NAME.findall(prompt)))]
+    linked = [{"path": each} | _OFF for each in sorted(set(_SKILL_LINK.findall(prompt)))]
+    return {"include_instructions": False, "bundled": _OFF, "config": named + linked}
+
+
+def _read(finished: Finished) -> Answer:
+    events = []
+    for line in finished.output.split("\n"):
+        with suppress(ValueError):
+            events.append(_Event.model_validate_json(line))
+    items = [event.item for event in events if event.item]
+    if any(item.type not in _NOT_TOOLS for item in items):
+        raise ModelError(
+            "refused",
+            "This version of Codex let the model use a tool, so its reply was discarded.",
+            "Update memorybot and Codex, or choose another model.",
+        )
+    for event in events:
+        if event.type == "turn.failed":
+            raise CliError(event.error.message)
+        if event.type == "turn.completed":
+            texts = [item.text for item in items if item.type == "agent_message"]
+            return Answer(texts[-1] if texts else "", event.usage.input_tokens, event.usage.output_tokens)
+    raise finished.failure()
+
+
+def _strict(schema: dict[str, Any]) -> dict[str, Any]:
+    """As OpenAI demands: every property required and no other allowed, no default, nothing beside a $ref."""
+    if "$ref" in schema:
+        return {"$ref": schema["$ref"]}
+    strict = {key: value for key, value in schema.items() if key != "default"}
+    for key in strict.keys() & {"properties", "$defs"}:
+        strict[key] = {name: _strict(each) for name, each in strict[key].items()}
+    if "anyOf" in strict:
+        strict["anyOf"] = [_strict(each) for each in strict["anyOf"]]
+    if "items" in strict:
+        strict["items"] = _strict(strict["items"])
+    if "properties" in strict:
+        strict |= {"required": list(strict["properties"]), "additionalProperties": False}
+    return strict

@@ -1,0 +1,37 @@
+"""What each step has used of its model."""
+
+import threading
+
+from memorybot.records import Usage
+
+
+class StepUsage(Usage):
+    step: str
+    model: str
+
+
+def total(first: Usage, second: Usage) -> Usage:
+    return Usage(
+        calls=first.calls + second.calls,
+        cached=first.cached + second.cached,
+        input_tokens=first.input_tokens + second.input_tokens,
+        output_tokens=first.output_tokens + second.output_tokens,
+        cost=None if first.cost is None or second.cost is None else first.cost + second.cost,
+    )
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._used: dict[tuple[str, str], Usage] = {}
+        self._lock = threading.Lock()
+
+    def add(self, step: str, model: str, used: Usage) -> None:
+        with self._lock:
+            self._used[step, model] = total(self._used.get((step, model), Usage()), used)
+
+    def by_step(self) -> list[StepUsage]:
+        with self._lock:
+            return [
+                StepUsage(step=step, model=model, **used.model_dump())
+                for (step, model), used in self._used.items()
+            ]
