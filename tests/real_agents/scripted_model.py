@@ -34,6 +34,9 @@ class ScriptedModel(JsonServer):
         if acts:
             block = {"type": "tool_use", "id": "call", "name": "Bash", "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": self._command})}
+        return self._anthropic_stream(acts, block, delta)
+
+    def _anthropic_stream(self, acts, block, delta):
         usage = {"input_tokens": 1, "output_tokens": 1}
         message = {
             "id": f"reply-{acts}",
@@ -67,6 +70,9 @@ class ScriptedModel(JsonServer):
                 "name": "exec_command",
                 "arguments": arguments,
             }
+        return self._openai_stream(acts, item)
+
+    def _openai_stream(self, acts, item):
         response = {
             "id": f"reply-{acts}",
             "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2},
@@ -83,3 +89,65 @@ class ScriptedModel(JsonServer):
         call = {"functionCall": {"name": "run_shell_command", "args": {"command": self._command}}}
         content = {"role": "model", "parts": [call if acts else {"text": CLOSING}]}
         return _events([{"candidates": [{"content": content, "finishReason": "STOP"}]}])
+
+
+def _example(schema, definitions):
+    """The least that fits a JSON schema."""
+    if "$ref" in schema:
+        return _example(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "enum" in schema or "anyOf" in schema:
+        return schema["enum"][0] if "enum" in schema else _example(schema["anyOf"][-1], definitions)
+    if schema["type"] == "object":
+        return {name: _example(each, definitions) for name, each in schema["properties"].items()}
+    return {"array": [], "string": "", "integer": 0, "number": 0, "boolean": True, "null": None}[
+        schema["type"]
+    ]
+
+
+class AnsweringModel(ScriptedModel):
+    """Answers in the schema that it is given. With a `command`, it first tries to run that, offered or not."""
+
+    def __init__(self):
+        super().__init__(None)
+        self.requests = []
+        self.logins = set()
+        self.reply = None
+        self.failure = None
+        self.renewal = None
+
+    def insist_on(self, command):
+        self._command = command
+
+    def handle(self, method, path, headers, body):
+        if path == "/token":
+            return 200, self.renewal
+        if method != "POST" or not path.partition("?")[0].endswith(("/v1/messages", "/responses")):
+            return (426 if path.endswith("/responses") else 404), {}  # 426 turns Codex from WebSockets.
+        self.requests.append(body)
+        self.logins.add(headers["Authorization"])
+        if self.failure:
+            return self.failure
+        if self._command and len(self.requests) == 1:
+            return self._openai(acts=True) if "input" in body else self._anthropic(acts=True)
+        return self._answer_codex(body) if "input" in body else self._answer_claude(body)
+
+    def _fitting(self, schema):
+        return json.dumps(self.reply or _example(schema, schema.get("$defs")))
+
+    def _answer_codex(self, body):
+        form = body.get("text", {}).get("format")
+        content = [{"type": "output_text", "text": self._fitting(form["schema"]) if form else CLOSING}]
+        return self._openai_stream(False, {"type": "message", "role": "assistant", "content": content})
+
+    def _answer_claude(self, body):
+        for tool in body.get("tools", []):
+            if tool["name"] == "StructuredOutput":
+                block = {
+                    "type": "tool_use",
+                    "id": f"answer{len(self.requests)}",
+                    "name": tool["name"],
+                    "input": {},
+                }
+                delta = {"type": "input_json_delta", "partial_json": self._fitting(tool["input_schema"])}
+                return self._anthropic_stream(len(self.requests), block, delta)
+        return self._anthropic(acts=False)

@@ -2,18 +2,13 @@
 
 import json
 import os
-import shutil
-import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.real_agents.scripted_model import CLOSING, ScriptedModel
 from tests.support.hooks import executable
 
-PROGRAMS = Path(__file__).parents[2] / ".venv/agents/node_modules/.bin"
-NODE = Path(shutil.which("node") or "/usr/bin/node").parent
 PROMPT = "Plant a pear tree and commit it"
 COMMIT = "echo pear > tree.txt && git add tree.txt && git commit -m 'Plant a pear tree'"
 
@@ -53,13 +48,6 @@ def gemini_cli(project, url):
     (project.home / ".gemini/settings.json").write_text(json.dumps(GEMINI_SETTINGS))
     env = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
     return ["gemini", "-m", "gemini-2.5-flash", "--approval-mode", "yolo", "-p", PROMPT], env
-
-
-@pytest.fixture(autouse=True)
-def programs(home, monkeypatch):
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        pytest.exit("These run only without a network: use `make test-agents`.", returncode=2)
-    monkeypatch.setenv("PATH", f"{PROGRAMS}:{NODE}", prepend=":")
 
 
 def run_session(project, agent, command):

@@ -5,6 +5,8 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import zstandard
+
 
 class JsonServer:
     def handle(self, method, path, headers, body):
@@ -16,7 +18,10 @@ class JsonServer:
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
-                body = json.loads(self.rfile.read(int(self.headers.get("Content-Length") or 0)) or "null")
+                sent = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+                if self.headers.get("Content-Encoding") == "zstd":  # As Codex sends with a subscription.
+                    sent = zstandard.ZstdDecompressor().decompressobj().decompress(sent)
+                body = json.loads(sent or "null")
                 status, reply, *extra = fake.handle(self.command, self.path, self.headers, body)
                 data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
                 with suppress(ConnectionError):  # The client may have timed out.
