@@ -1,12 +1,17 @@
 """Applies an edit by inserting or changing whole lines, so that every other byte stays."""
 
 import difflib
+from functools import lru_cache
 
 from markdown_it.tree import SyntaxTreeNode
 
-from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document, Section, span
+from memorybot.knowledge.lists import is_catalogue, is_introduced
+from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document, Section, prose_of, span
 from memorybot.records import Edit
 from memorybot.text import printable
+
+# A hundred edits may be tried on one file.
+_parsed = lru_cache(maxsize=8)(Document)
 
 
 class NoPlaceError(Exception):
@@ -14,18 +19,36 @@ class NoPlaceError(Exception):
 
 
 def apply_edit(data: bytes, edit: Edit) -> bytes:
-    document = Document(data or edit.template.encode())
-    if not data and any(passage.text == edit.new for passage in document.passages(edit.file)):
+    """No bytes stand for no file, in `data` and in the result."""
+    if makes_file(edit):
+        if data:
+            raise NoPlaceError(f"{edit.file} exists already")
         return edit.template.encode()
+    document = _parsed(data or edit.template.encode())
+    if edit.verbatim:
+        lines = _verbatim(document, edit)
+        return document.encode(lines) if lines else b""
     if not edit.new:
         return document.encode(_remove(document, edit))
     lines = _replace(document, edit) if edit.old else _add(document, edit)
     edited = document.encode(lines)
-    if not any(passage.text == edit.new for passage in Document(edited).passages(edit.file)):
+    if not headings_over(Document(edited), edit):
         raise NoPlaceError(
             f"it would not stand as a line of its own in {edit.file}; look for an unclosed code fence"
         )
     return edited
+
+
+def makes_file(edit: Edit) -> bool:
+    """Whether writing its template is the whole edit."""
+    return bool(edit.template and headings_over(Document(edit.template.encode()), edit))
+
+
+def headings_over(document: Document, edit: Edit) -> list[str]:
+    """The heading of each place where the edit's new text stands."""
+    if edit.verbatim:
+        return [document.section_at(start).path for start, _ in _runs(document, edit.new)]
+    return [passage.heading for passage in document.passages(edit.file) if passage.text == edit.new]
 
 
 def diff(before: bytes | None, edit: Edit, context: int = 2) -> str:
@@ -39,71 +62,132 @@ def diff(before: bytes | None, edit: Edit, context: int = 2) -> str:
     )
 
 
-def _line_of(document: Document, edit: Edit) -> int:
-    for passage in document.passages(edit.file):
-        index = passage.line - 1
-        wanted = (passage.heading, passage.text) == (edit.heading, edit.old)
-        if wanted and edit.old in document.lines[index] and index not in document.managed_lines:
-            return index
-    raise NoPlaceError(f"the rule that it replaces is not one line of {edit.file}")
+def _lines_of(text: str) -> list[str]:
+    return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def _runs(document: Document, text: str) -> list[tuple[int, int]]:
+    """Where these whole lines stand."""
+    wanted, lines = _lines_of(text), _lines_of(document.text() + "\n")
+    starts = (n for n, line in enumerate(lines) if wanted and line == wanted[0])
+    return [(n, n + len(wanted)) for n in starts if lines[n : n + len(wanted)] == wanted]
+
+
+def _verbatim(document: Document, edit: Edit) -> list[str]:
+    new = _lines_of(edit.new)
+    if not edit.old:
+        return _add_lines(document, edit.heading, new)
+    if not new and _runs(document, edit.old) == [(0, len(document.lines))]:
+        return []
+    found = _old_lines(document, edit)
+    if found is None:
+        raise NoPlaceError(f"the lines that it changes are not in {edit.file}")
+    return _splice(document, *found, new) if new else _cut(document, *found)
+
+
+def _old_lines(document: Document, edit: Edit) -> tuple[int, int] | None:
+    """The last copy under the heading, so that of a line that is there twice the first stays."""
+    found = (
+        (start, end)
+        for start, end in reversed(_runs(document, edit.old))
+        if start >= document.front_matter_end
+        and (not edit.heading or document.section_at(start).path == edit.heading)
+        and document.managed_lines.isdisjoint(range(start, end))
+    )
+    return next(found, None)
+
+
+def is_found_at(document: Document, edit: Edit, line: int) -> bool:
+    """Whether a verbatim edit would take the lines that start there, and can be stored as text."""
+    found = _old_lines(document, edit)
+    return found is not None and found[0] == line and printable(edit.old) == edit.old
+
+
+def _paragraph(document: Document, edit: Edit) -> SyntaxTreeNode:
+    for section, node in document.nodes("paragraph"):
+        wanted = (section.path, prose_of(node)) == (edit.heading, edit.old)
+        if wanted and document.managed_lines.isdisjoint(range(*span(node))):
+            return node
+    raise NoPlaceError(f"the rule that it replaces is not a paragraph or list item of {edit.file}")
 
 
 def _replace(document: Document, edit: Edit) -> list[str]:
-    lines, index = list(document.lines), _line_of(document, edit)
-    lines[index] = lines[index].replace(edit.old, edit.new, 1)
-    return lines
+    node = _paragraph(document, edit)
+    start, end = span(node)
+    words = node.children[0].content.split("\n")
+    marker, found, _ = document.text(start, start + 1).rpartition(words[0].strip())
+    if not found:
+        raise NoPlaceError(f"the rule that it replaces holds bytes that are not text, in {edit.file}")
+    last = document.text(end - 1, end)
+    return _splice(document, start, end, [marker + edit.new + last[len(last.rstrip()) :]])
 
 
 def _remove(document: Document, edit: Edit) -> list[str]:
     """The heading goes too, if nothing else stands under it."""
-    lines, start = document.lines, _line_of(document, edit)
-    end = start + 1
-    section, *later = document.sections[sum(each.start <= start for each in document.sections) - 1 :]
-    stop = later[0].start - 1 if later else len(lines)
+    node = _paragraph(document, edit)
+    if node.parent and node.parent.type == "list_item" and len(node.siblings) > 1:
+        raise NoPlaceError(f"other lines of {edit.file} hang from the rule that it removes")
+    lines, (start, end) = document.lines, span(node)
+    section = document.section_at(start)
+    later = [each for each in document.sections if each.top > start]
+    stop = later[0].top if later else len(lines)
     is_alone = not "".join([*lines[section.start : start], *lines[end:stop]]).strip()
     is_leaf = section.level > 1 and not (later and later[0].level > section.level)
-    if is_alone and is_leaf and lines[section.start - 1].startswith("#"):
-        start = section.start - 1
+    return _cut(document, section.top if is_alone and is_leaf else start, end)
+
+
+def _cut(document: Document, start: int, end: int) -> list[str]:
+    lines = document.lines
     if start and not lines[start - 1].strip() and not "".join(lines[end : end + 1]).strip():
         start -= 1
-    kept = [*lines[:start], *lines[end:]]
-    if kept and not lines[-1].endswith(("\n", "\r")):  # The file keeps its lack of a final newline.
-        kept[-1] = kept[-1].rstrip("\r\n")
-    return kept
+    return _splice(document, start, end, [])
+
+
+def _splice(document: Document, start: int, end: int, new: list[str]) -> list[str]:
+    lines, newline = list(document.lines), document.newline
+    is_unended = bool(lines) and not lines[-1].endswith(("\n", "\r"))
+    if is_unended:
+        lines[-1] += newline
+    lines[start:end] = [line + newline for line in new]
+    if is_unended and lines:  # The file keeps its lack of a final newline.
+        lines[-1] = lines[-1].rstrip("\r\n")
+    return lines
+
+
+def _section(document: Document, heading: str) -> Section | None:
+    # A heading that an earlier edit created has other headings above it in its path.
+    sections = [document.sections[0], *document.open_sections()]
+    title = heading.rpartition(HEADING_SEPARATOR)[2]
+    matches = [s for s in sections if s.path == heading] or [s for s in sections if s.title == title]
+    return matches[0] if matches else None
 
 
 def _add(document: Document, edit: Edit) -> list[str]:
-    # A heading that an earlier edit created has other headings above it in its path.
-    sections = [document.sections[0], *document.open_sections()]
-    title = edit.heading.rpartition(HEADING_SEPARATOR)[2]
-    matches = [s for s in sections if s.path == edit.heading] or [s for s in sections if s.title == title]
-    if not matches:
-        added = [f"{_heading_marks(document)} {title}", "", _usual_bullet(document) + edit.new]
-        return _insert(document, len(document.lines), added, apart=True)
-    section = matches[0]
-    blocks = [block for block in section.blocks if span(block)[0] not in document.managed_lines]
-    while blocks and _closes_a_section(blocks[-1]):
-        blocks.pop()
+    section = _section(document, edit.heading)
+    blocks = document.own_blocks(section) if section else []
     # Only a closing list is continued: an earlier one is introduced as a list of something else.
-    if blocks and blocks[-1].type == "bullet_list":
-        items = blocks[-1].children
-        loose = len(items) > 1 and not document.lines[span(items[1])[0] - 1].strip()
-        end = _content_end(document, section, blocks)
-        return _insert(document, end, [_bullet(document, items[-1]) + edit.new], apart=loose)
-    end = _content_end(document, section, blocks)
-    return _insert(document, end, [_usual_bullet(document) + edit.new], apart=True)
+    if not blocks or blocks[-1].type != "bullet_list":
+        marker = _usual_bullet(document)
+    elif is_catalogue(blocks[-1]) or is_introduced(blocks[-1]):
+        marker = ""
+    else:
+        marker = _bullet(document, blocks[-1].children[-1])
+    return _add_lines(document, edit.heading, [marker + edit.new])
 
 
-def _closes_a_section(block: SyntaxTreeNode) -> bool:
-    """A divider, or a comment or anchor that leads into the next heading."""
-    return block.type == "hr" or (block.type == "html_block" and block.content.startswith(("<!--", "<a ")))
-
-
-def _content_end(document: Document, section: Section, blocks: list[SyntaxTreeNode]) -> int:
-    end = span(blocks[-1])[1] if blocks else section.start
-    while end > section.start and not document.lines[end - 1].strip():
-        end -= 1
-    return end
+def _add_lines(document: Document, heading: str, added: list[str]) -> list[str]:
+    section = _section(document, heading)
+    if section is None:
+        title = f"{_heading_marks(document)} {heading.rpartition(HEADING_SEPARATOR)[2]}"
+        return _insert(document, len(document.lines), [title, "", *added], apart=True)
+    blocks = document.own_blocks(section)
+    end = document.content_end(section.start, span(blocks[-1])[1] if blocks else section.start)
+    items = blocks[-1].children if blocks and blocks[-1].type == "bullet_list" else []
+    joins = bool(items and added) and added[0].lstrip().startswith(
+        (f"{items[0].markup} ", f"{items[0].markup}\t")
+    )
+    loose = len(items) > 1 and not document.lines[span(items[1])[0] - 1].strip()
+    return _insert(document, end, added, apart=loose or not joins)
 
 
 def _insert(document: Document, index: int, added: list[str], apart: bool) -> list[str]:
@@ -112,9 +196,7 @@ def _insert(document: Document, index: int, added: list[str], apart: bool) -> li
         added = ["", *added]
     if apart and after and after[0].strip():
         added = [*added, ""]
-    if before and not before[-1].endswith(("\n", "\r")):  # The file keeps its lack of a final newline.
-        return [*before, *(document.newline + line for line in added)]
-    return [*before, *(line + document.newline for line in added), *after]
+    return _splice(document, index, index, added)
 
 
 def _bullet(document: Document, item: SyntaxTreeNode) -> str:

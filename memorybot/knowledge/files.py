@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.tree import Tree
 from memorybot.records import Passage
 
 CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
@@ -26,7 +27,15 @@ _EDITABLE = re.compile(r"(?:\.(?:md|mdc|markdown|txt)|(?:^|/)\.\w*rules)$", re.I
 # Given both files, these load only AGENTS.md. Copilot loads both, and Gemini CLI and Aider neither.
 _AGENTS_FILE_READERS = ("codex", "cursor", "opencode", "pi")
 _NEW_FILES = {"claude-code": "CLAUDE.md", "gemini-cli": "GEMINI.md"}
-_MAX_HOPS = 5
+_MANIFESTS = (
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "Cargo.toml",
+    "go.mod",
+    "pom.xml",
+    "composer.json",
+)
 _MAX_BYTES = 4 << 20
 
 
@@ -35,37 +44,54 @@ def is_editable(path: str) -> bool:
     return bool(_EDITABLE.search(path)) and {"", ".", "..", ".git"}.isdisjoint(parts)
 
 
-class Files:
-    def __init__(self, repository: Repository, commit: str) -> None:
-        self._repository = repository
-        self._tree = repository.files(commit)
-        # Choosing the target asks about the same few files again and again.
-        self._document = lru_cache(maxsize=16)(self._parse)
+def is_for_agents(path: str) -> bool:
+    """Whether its name alone makes some agent load it."""
+    return bool(_INSTRUCTIONS.search(path))
 
-    def read(self, path: str) -> bytes | None:
-        return self._repository.blob(self._tree[path].sha) if path in self._tree else None
+
+def is_for_people(path: str) -> bool:
+    return bool(_FOR_PEOPLE.search(path))
+
+
+class Files(Tree):
+    def __init__(self, repository: Repository, commit: str) -> None:
+        super().__init__(repository, commit)
+        # Placing lessons asks about the same few files again and again.
+        self.document = lru_cache(maxsize=64)(self._parse)
+        self._imports: dict[str, list[str]] = {}
 
     def _parse(self, path: str) -> Document:
         data = self.read(path) or b""
         return Document(data if len(data) <= _MAX_BYTES else b"")
 
-    def _real(self, path: str, hops: int = _MAX_HOPS) -> str | None:
-        """Follows symlinks, in folders too. None if the path ends outside the committed files."""
-        parts = posixpath.normpath(path).split("/")
-        for depth in range(1, len(parts) + 1):
-            prefix = "/".join(parts[:depth])
-            if prefix in self._tree and self._tree[prefix].is_symlink:
-                link = (self.read(prefix) or b"").decode(errors="replace")
-                onward = posixpath.join(posixpath.dirname(prefix), link, *parts[depth:])
-                return self._real(onward, hops - 1) if hops else None
-        return "/".join(parts) if "/".join(parts) in self._tree else None
+    @cached_property
+    def ours(self) -> list[str]:
+        """The paths that are neither others' code nor test data."""
+        return [path for path in self.paths if not _NOT_OURS.search(path)]
+
+    @cached_property
+    def skills(self) -> list[str]:
+        """The real path of every SKILL.md, wherever it is kept."""
+        named = (path for path in self.ours if path.lower().endswith("/skill.md"))
+        return list(dict.fromkeys(real for path in named if (real := self.real(path)) and is_editable(real)))
+
+    @cached_property
+    def manifests(self) -> list[str]:
+        """The files that make their folder a package."""
+        return [path for path in self.ours if posixpath.basename(path) in _MANIFESTS]
+
+    def imports(self, path: str) -> list[str]:
+        """The real paths that its `@` imports name, Markdown or not."""
+        if path not in self._imports:
+            named = (posixpath.join(posixpath.dirname(path), each) for each in self.document(path).imports())
+            self._imports[path] = [real for each in named if (real := self.real(each))]
+        return self._imports[path]
 
     def _imported(self, path: str) -> list[str]:
-        named = (posixpath.join(posixpath.dirname(path), each) for each in self._document(path).imports())
-        return [real for each in named if (real := self._real(each)) and _EDITABLE.search(real)]
+        return [each for each in self.imports(path) if _EDITABLE.search(each)]
 
-    def _loaded(self, paths: Sequence[str]) -> list[str]:
-        """These files, and all that they import."""
+    def loaded(self, paths: Sequence[str]) -> list[str]:
+        """These files, and all the Markdown that they import."""
         loaded = list(paths)
         for path in loaded:
             loaded.extend(each for each in self._imported(path) if each not in loaded)
@@ -73,13 +99,29 @@ class Files:
 
     def passages(self) -> Iterator[Passage]:
         """Instruction files first. Edits that are not committed yet count as written."""
-        ours = [path for path in self._tree if not _NOT_OURS.search(path)]
-        instructions = [real for path in ours if _INSTRUCTIONS.search(path) and (real := self._real(path))]
-        docs = [real for path in ours if _DOCS.search(path) and (real := self._real(path))]
-        for path in dict.fromkeys([*self._loaded(instructions), *docs]):
-            yield from self._document(path).passages(path)
+        instructions = [real for path in self.ours if is_for_agents(path) and (real := self.real(path))]
+        for path in dict.fromkeys([*self.loaded(instructions), *self._other_writing()]):
+            document = self.document(path)
+            if path in self.skills and (description := document.field("description")):
+                yield Passage(file=path, line=1, heading="", text=description)
+            yield from document.passages(path)
         for path, data in self._uncommitted().items():
             yield from Document(data).passages(path)
+
+    def _other_writing(self) -> list[str]:
+        folders = [*filter(None, map(posixpath.dirname, self.skills)), ".claude/commands", ".claude/agents"]
+        prompts = [real for folder in folders for _, real in self.walk(folder) if real.endswith(".md")]
+        packages = {posixpath.dirname(path) for path in (*self.manifests, *filter(is_for_agents, self.ours))}
+        docs = (
+            path
+            for path in self.ours
+            if _DOCS.search(path)
+            or (posixpath.dirname(path) in packages and is_for_people(posixpath.basename(path)))
+        )
+        return [
+            *(each for each in prompts if not _NOT_OURS.search(each)),
+            *filter(None, map(self.real, docs)),
+        ]
 
     def _uncommitted(self) -> dict[str, bytes]:
         changed = {}
@@ -96,7 +138,7 @@ class Files:
         for name in names:
             spellings = [name] if name in self._tree else [p for p in self._tree if p.lower() == name.lower()]
             path = spellings[0] if spellings else name
-            real = self._real(path)
+            real = self.real(path)
             if spellings and not (real and _EDITABLE.search(real)):
                 raise MemorybotError(
                     f"{path} is a symlink that does not lead to a committed Markdown file in this repository.",
@@ -106,30 +148,30 @@ class Files:
                 found.append(real)
         return found
 
-    def _behind_shim(self, path: str) -> str:
+    def behind_shim(self, path: str) -> str:
         imported = self._imported(path)
-        is_shim = len(imported) == 1 and self._document(path).is_shim()
-        return imported[0] if is_shim and not _FOR_PEOPLE.search(imported[0]) else path
+        is_shim = len(imported) == 1 and self.document(path).is_shim()
+        return imported[0] if is_shim and not is_for_people(imported[0]) else path
 
     def target(self, agents: Sequence[str]) -> str:
         """The file to edit, given the agent of each session. A new one is made only if there is none."""
         claude, neutral = self._entry_points(CLAUDE_FILES), self._entry_points(AGENTS_FILES)
         if 2 * agents.count("gemini-cli") > len(agents) and (gemini := self._entry_points(GEMINI_FILES)):
-            loaded = self._loaded(gemini)
+            loaded = self.loaded(gemini)
             shared = (
                 path for path in (*neutral, *claude) if path in loaded or self._points_to(gemini[0], path)
             )
-            return self._behind_shim(next(shared, gemini[0]))
+            return self.behind_shim(next(shared, gemini[0]))
         if not (claude or neutral):
             return self._new_file(agents)
         if not (claude and neutral):
-            return self._behind_shim((claude or neutral)[0])
-        if neutral[0] in self._loaded(claude) or self._points_to(claude[0], neutral[0]):
-            return claude[0] if self._points_to(neutral[0], claude[0]) else self._behind_shim(neutral[0])
+            return self.behind_shim((claude or neutral)[0])
+        if neutral[0] in self.loaded(claude) or self._points_to(claude[0], neutral[0]):
+            return claude[0] if self._points_to(neutral[0], claude[0]) else self.behind_shim(neutral[0])
         neutral_readers = sum(agent in _AGENTS_FILE_READERS for agent in agents)
         if self._points_to(neutral[0], claude[0]) or agents.count("claude-code") > neutral_readers:
-            return self._behind_shim(claude[0])
-        return self._behind_shim(neutral[0])
+            return self.behind_shim(claude[0])
+        return self.behind_shim(neutral[0])
 
     def _new_file(self, agents: Sequence[str]) -> str:
         own = [path for agent, path in _NEW_FILES.items() if set(agents) == {agent}]
@@ -143,5 +185,5 @@ class Files:
         )
 
     def _points_to(self, path: str, other: str) -> bool:
-        document = self._document(path)
+        document = self.document(path)
         return document.is_shim() and posixpath.basename(other) in "".join(document.lines)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import yaml
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
@@ -16,23 +17,40 @@ HEADING_SEPARATOR = " > "
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _IMPORT = re.compile(r"(?<!\S)@([\w./~-]*\w)")
+_FIELD = re.compile(r"^([\w-]+):(.*(?:\n(?:[ \t-].*|$))*)", re.MULTILINE)
 _MANAGED_START = re.compile(r"<!--[^\n>]{0,80}?\b(?:begin|start)\b", re.IGNORECASE)
+_MANAGED_PAIR = re.compile(r"<!--\s*(/?)([\w:.-]+)")
 _MANAGED_END = re.compile(r"<!--[^\n>]{0,80}?\b(?:end|stop)\b", re.IGNORECASE)
 
 
 @dataclass
 class Section:
-    """A heading and the blocks up to the next one. `path` includes the headings above it."""
+    """A heading and the blocks up to the next one. `path` includes the headings above it.
+
+    The heading is on the lines from `top` up to `start`.
+    """
 
     path: str
     title: str
     level: int
     start: int
+    top: int
     blocks: list[SyntaxTreeNode] = field(default_factory=list)
 
 
 def span(node: SyntaxTreeNode) -> tuple[int, int]:
     return node.map or (0, 0)
+
+
+def prose_of(node: SyntaxTreeNode) -> str:
+    """The text of a paragraph, or of a list item's first one, as one line."""
+    paragraph = node.children[0] if node.type == "list_item" and node.children else node
+    return one_line(paragraph.children[0].content) if paragraph.type == "paragraph" else ""
+
+
+def _closes_a_section(block: SyntaxTreeNode) -> bool:
+    """A divider, a comment or an anchor."""
+    return block.type == "hr" or (block.type == "html_block" and block.content.startswith(("<!--", "<a ")))
 
 
 class Document:
@@ -60,13 +78,33 @@ class Document:
             return 0
         return next((n + 1 for n, line in enumerate(self.lines) if n and line.rstrip() in ("---", "...")), 0)
 
+    def text(self, start: int = 0, end: int | None = None) -> str:
+        """Whole lines, with "\\n" between them whatever the file has."""
+        return "\n".join(line.rstrip("\r\n") for line in self.lines[start:end])
+
+    def values(self, name: str) -> list[str]:
+        """Of a field of the front matter. Each is read alone, as agents forgive much that is not YAML."""
+        fields = dict(_FIELD.findall(printable(self.text(1, max(self.front_matter_end - 1, 0)))))
+        source = fields.get(name, "")
+        try:
+            value = yaml.load(f"field: {source}", yaml.BaseLoader)["field"]
+        except (yaml.YAMLError, RecursionError):
+            value = None
+        if not isinstance(value, str | list):
+            value = [each.strip(" \t\n[]\"'") for each in re.split(r"\n\s*- ", source)]
+        found = [value] if isinstance(value, str) else value
+        return [one_line(each) for each in found if isinstance(each, str) and each.strip()]
+
+    def field(self, name: str) -> str:
+        return ", ".join(self.values(name))
+
     @cached_property
     def sections(self) -> list[Section]:
         """The first has no heading, and holds whatever comes before one."""
         source = "\n" * self.front_matter_end + printable(
             "".join(line.rstrip("\r\n") + "\n" for line in self.lines[self.front_matter_end :])
         )
-        sections = [Section("", "", 0, self.front_matter_end)]
+        sections = [Section("", "", 0, self.front_matter_end, self.front_matter_end)]
         above: list[Section] = []
         for node in SyntaxTreeNode(_PARSER.parse(source)).children:
             if node.type != "heading":
@@ -75,7 +113,7 @@ class Document:
             level, title = int(node.tag[1]), one_line(node.children[0].content)
             above = [section for section in above if section.level < level]
             path = HEADING_SEPARATOR.join([*(section.title for section in above), title])
-            above.append(Section(path, title, level, span(node)[1]))
+            above.append(Section(path, title, level, span(node)[1], span(node)[0]))
             sections.append(above[-1])
         return sections
 
@@ -84,13 +122,35 @@ class Document:
         """Lines between another tool's begin and end comments, which it would overwrite."""
         managed: set[int] = set()
         start = None
+        opened: dict[str, int] = {}
         for number, line in enumerate(self.lines):
+            for closes, name in _MANAGED_PAIR.findall(line):
+                if not closes:
+                    opened[name] = number
+                elif name in opened:
+                    managed.update(range(opened.pop(name), number + 1))
             if start is None and _MANAGED_START.search(line):
                 start = number
             elif start is not None and _MANAGED_END.search(line):
                 managed.update(range(start, number + 1))
                 start = None
         return managed
+
+    def section_at(self, line: int) -> Section:
+        return next((each for each in reversed(self.sections) if each.top <= line), self.sections[0])
+
+    def content_end(self, start: int, end: int) -> int:
+        """`end`, less the blank lines before it."""
+        while end > start and not self.lines[end - 1].strip():
+            end -= 1
+        return end
+
+    def own_blocks(self, section: Section) -> list[SyntaxTreeNode]:
+        """Without another tool's, and without what only leads into the next heading."""
+        blocks = [block for block in section.blocks if span(block)[0] not in self.managed_lines]
+        while blocks and _closes_a_section(blocks[-1]):
+            blocks.pop()
+        return blocks
 
     def open_sections(self) -> list[Section]:
         """The headed sections that a rule may be added to."""

@@ -22,10 +22,16 @@ _SIGNS_IN_WITH = re.compile(
     r"(?!(?:an?|the|your|our|their|sso|oauth)\b|`?\$|`[^` ]+ [^/]|(?-i:`?[A-Z]+_[A-Z]))",
     re.IGNORECASE,
 )
+# Claude Code fills these in, or runs them, as it loads a skill, inside code too.
+_LIVE_IN_A_SKILL = re.compile(r"!`|\$(?:ARGUMENTS|\d|\{?CLAUDE_)|^\W*(?:allowed-tools|hooks)\s*:")
 
 
-def problem_with(rule: str) -> str | None:
-    if not 0 < len(rule) <= _MAX_LENGTH:
+def problem_in_skill(line: str) -> str | None:
+    return "it holds syntax that a skill would fill in or run" if _LIVE_IN_A_SKILL.search(line) else None
+
+
+def problem_with(rule: str, max_length: int = _MAX_LENGTH) -> str | None:
+    if not 0 < len(rule) <= max_length:
         return "it is not one short line"
     if _INVISIBLE.search(rule) or any(unicodedata.category(c) in _INVISIBLE_CATEGORIES for c in rule):
         return "it holds invisible characters"

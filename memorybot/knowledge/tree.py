@@ -1,0 +1,87 @@
+"""The files of one commit, as an agent that follows symlinks sees them."""
+
+import posixpath
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+
+from memorybot.git import Repository
+
+_MAX_HOPS = 5
+_SUBMODULE = re.compile(r"^\s*path\s*=\s*(.*\S)", re.MULTILINE)
+
+
+def is_within(path: str, folder: str) -> bool:
+    """The root folder is ""."""
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def slug(text: str) -> str:
+    """A name for a file, which is empty if the text has no ASCII letter or digit."""
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:64].rstrip("-")
+
+
+def folders_above(path: str) -> list[str]:
+    """Nearest first, without the root."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(len(parts) - 1, 0, -1)]
+
+
+class Tree:
+    def __init__(self, repository: Repository, commit: str) -> None:
+        self._repository = repository
+        self._tree = repository.files(commit)
+        self.paths: tuple[str, ...] = tuple(sorted(self._tree))
+
+    def read(self, path: str) -> bytes | None:
+        return self._repository.blob(self._tree[path].sha) if path in self._tree else None
+
+    def inside(self, folder: str) -> tuple[str, ...]:
+        """The paths below a folder, at any depth."""
+        # "0" follows "/" in the order of characters.
+        return self.paths[bisect_left(self.paths, f"{folder}/") : bisect_left(self.paths, f"{folder}0")]
+
+    def _followed(self, path: str, hops: int = _MAX_HOPS) -> str | None:
+        parts = posixpath.normpath(path).split("/")
+        for depth in range(1, len(parts) + 1):
+            prefix = "/".join(parts[:depth])
+            if prefix in self._tree and self._tree[prefix].is_symlink:
+                link = (self.read(prefix) or b"").decode(errors="replace")
+                onward = posixpath.join(posixpath.dirname(prefix), link, *parts[depth:])
+                return self._followed(onward, hops - 1) if hops else None
+        return None if parts[0] in ("", ".", "..") else "/".join(parts)
+
+    def real(self, path: str) -> str | None:
+        """Follows symlinks, in folders too. None if the path ends outside the committed files."""
+        followed = self._followed(path)
+        return followed if followed in self._tree else None
+
+    def walk(self, folder: str, hops: int = 2) -> Iterator[tuple[str, str]]:
+        """Each file that shows below a folder: its path there, and its real one."""
+        start = self._followed(folder) or ""
+        for path in self.inside(start):
+            shown = folder + path.removeprefix(start)
+            if real := self.real(path):
+                yield shown, real
+            elif hops:
+                yield from self.walk(shown, hops - 1)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {each.lower(): each for path in self.paths for each in (path, *folders_above(path))}
+
+    def vacancy(self, path: str) -> str | None:
+        """Where a new file of this name would really be, or None if one may not be made there."""
+        real = self._followed(path)
+        if real is None or real.lower() in self._spellings or ".git" in real.lower().split("/"):
+            return None
+        submodules = _SUBMODULE.findall((self.read(".gitmodules") or b"").decode(errors="replace"))
+        for folder in folders_above(real):
+            # On macOS and Windows a second spelling would be the same folder.
+            is_respelled = self._spellings.get(folder.lower(), folder) != folder
+            if is_respelled or folder in self._tree or folder in submodules:
+                return None
+        # A merge would overwrite someone's own file, or write through their own symlink.
+        file = self._repository.root / real
+        return None if file.exists() or file.resolve() != file or self._repository.is_ignored(real) else real
