@@ -6,22 +6,10 @@ import pytest
 
 from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.reversal import reversal
 from memorybot.propose.placement import choose_heading, in_style
 from memorybot.records import Edit
-
-RULES = "# Rules\n\n- Be brief.\n- Be kind.\n"
-
-
-def link(target):
-    return ("link", target)
-
-
-def lay_out(project, files):
-    for name, content in files.items():
-        if isinstance(content, tuple):
-            (project.root / name).parent.mkdir(exist_ok=True)
-            (project.root / name).symlink_to(content[1])
-    project.commit({name: content for name, content in files.items() if isinstance(content, str)})
+from tests.support.placing import RULES, lay_out, link
 
 
 @pytest.mark.parametrize(
@@ -188,3 +176,88 @@ def test_removing_a_rule_restores_every_byte(before, heading):
     assert (
         apply_edit(added, Edit(file="AGENTS.md", heading=passage.heading, old=passage.text, new="")) == before
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "heading"),
+    [
+        ("## Key Conventions\n- Be brief.\n## Other\n", "T > Key Conventions"),
+        ("## Notes\n## Coding standards & best practices\n", "T > Coding standards & best practices"),
+        ("## Naming conventions\n- Be brief.\n## Other\n", "Conventions"),
+        ("## Billing\n### Rules\n- Be brief.\n", "Conventions"),
+        ("## Billing\n### Docs\n- Be brief.\n", "Conventions"),
+        ("## Development\n### Docs\n- Be brief.\n", "T > Development > Docs"),
+        ("## Docs\n- Site: https://example.com\n- [Wiki](wiki.md)\n## Other\n", "Conventions"),
+        ("## Docs\n- `docs/a.md` - the API\n- **docs/b/**: guides\n## Other\n", "Conventions"),
+        ("## Docs\n- `docs/a.md` is generated.\n## Other\n", "T > Docs"),
+        ("## Docs\nOn Windows:\n- Use the shell.\n## Other\n", "Conventions"),
+        ("## Examples\n### Docs\n- Be brief.\n", "Conventions"),
+        ("<!-- tool v2 -->\n## Docs\n- Be brief.\n<!-- /tool -->\n## Other\n", "Conventions"),
+    ],
+)
+def test_a_rule_stands_only_among_rules_that_reach_as_far(text, heading):
+    assert choose_heading("Spell-check the docs.", Document(f"# T\n{text}".encode())) == heading
+
+
+@pytest.mark.parametrize("before", [b"# A\n- [One](1.md)\n- [Two](2.md)\n", b"# A\nNever:\n- guess\n"])
+def test_a_list_of_something_else_is_not_continued(before):
+    assert add(before) == before + b"\nNew.\n"
+
+
+def edit(**fields):
+    return Edit(**{"file": "f.md", "heading": "A", "new": ""} | fields)
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("before", "change", "after"),
+    [
+        ("# A\n- é\n  b\n- c\n", edit(old="é b", new="d"), "# A\n- d\n- c\n"),
+        ("# A\n> 1. a\n>    b", edit(old="a b", new="d"), "# A\n> 1. d"),
+        ("# A\n- c\n- a\n  b\n", edit(old="a b"), "# A\n- c\n"),
+        ("# A\n- a\n- b\n- a\n# B\n- a\n", edit(old="- a", verbatim=True), "# A\n- a\n- b\n# B\n- a\n"),
+        ("# A\n\n|a|\n|-|\n\n# B", edit(old="|a|\n|-|", new="See é.", verbatim=True), "# A\n\nSee é.\n\n# B"),
+        ("# A\n\na\n\n# B", edit(new="```\nb\n```", verbatim=True), "# A\n\na\n\n```\nb\n```\n\n# B"),
+    ],
+)
+def test_several_lines_change_and_change_back_in_the_files_own_form(before, change, after, newline, codec):
+    before, after = (each.replace("\n", newline).encode(codec) for each in (before, after))
+    assert apply_edit(before, change) == after
+    if reverse := reversal(after, change):
+        restored = Document(apply_edit(after, reverse)).passages("")
+        assert [each.text for each in restored] == [each.text for each in Document(before).passages("")]
+    else:
+        assert change.old == "- a"  # Its other copy still stands.
+
+
+@pytest.mark.parametrize(
+    ("before", "change"),
+    [
+        (b"# A\n- a b\n", edit(old="- a", verbatim=True)),
+        (b"---\nname: a\n---\n", edit(heading="", old="name: a", new="hooks: b", verbatim=True)),
+        (b"# A\n<!-- begin -->\n- a\n<!-- end -->\n", edit(old="- a", verbatim=True)),
+        (b"# A\n- a\n  - b\n", edit(old="a")),
+        (b"# Mine\n", edit(new="New.", template="# A\n\nNew.\n")),
+        (b"# Mine\n", edit(new="a\nb", template="# A\n\na\nb\n", verbatim=True)),
+    ],
+)
+def test_an_edit_that_would_harm_the_file_is_refused(before, change):
+    with pytest.raises(NoPlaceError):
+        apply_edit(before, change)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        edit(new="New.", template="---\nname: a\n---\n\n# A\n\nNew.\n\n1. Go.\n"),
+        edit(new="a\n\nb", template="# A\n\na\n\nb\n", verbatim=True),
+        edit(new="New.", template="---\npaths: a\n---\n\n# A\n"),
+    ],
+)
+def test_taking_back_a_new_file_deletes_it_unless_someone_has_added_to_it(change):
+    made = apply_edit(b"", change)
+    assert apply_edit(made, reversal(made, change)) == b""
+    reverse = reversal(made + b"\nMine.\n", change)
+    assert reverse is None or b"Mine." in apply_edit(made + b"\nMine.\n", reverse)
+    assert reversal(b"", change) is None

@@ -1,38 +1,85 @@
 """Turns changes into proposals, any subset of which applies cleanly."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from memorybot.config import Settings
-from memorybot.knowledge.edit import NoPlaceError, apply_edit
-from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.edit import NoPlaceError
+from memorybot.knowledge.safety import problem_in_skill
+from memorybot.knowledge.skills import problem_with_skill, skill_text
+from memorybot.propose.budget import Budget
 from memorybot.propose.kinds import Change
 from memorybot.propose.placement import choose_heading, in_style
-from memorybot.propose.places import Places
-from memorybot.records import Decision, Dropped, Edit, Proposal
+from memorybot.propose.places import Place, Places
+from memorybot.records import Decision, Dropped, Edit, Lesson, Proposal
+from memorybot.redact import PLACEHOLDERS, redact
+from memorybot.text import one_line
 
 
 def propose(
     changes: Iterable[Change], places: Places, settings: Settings, now: datetime
 ) -> tuple[list[Proposal], list[Dropped]]:
-    proposals, dropped = [], []
+    placed: list[Proposal] = []
+    dropped = []
     opened = (Decision(outcome="open", at=now),)
     for change in changes:
-        old = change.replaces
-        file = old.file if old else places.file_for(change.lesson)
-        content = places.files.read(file) or b""
-        document = Document(content)
-        heading = old.heading if old else change.heading or choose_heading(change.text, document)
-        new = in_style(change.text, document, heading)
-        edit = Edit(file=file, heading=heading, old=old.text if old else "", new=new)
-        try:
-            apply_edit(content, edit)
-        except NoPlaceError as error:
-            dropped.append(Dropped(lesson=change.lesson, why="no_place", detail=str(error)))
+        edit = _edit(change, places, [each.edit for each in placed])
+        if isinstance(edit, Dropped):
+            dropped.append(edit)
         else:
-            proposals.append(
+            placed.append(
                 Proposal(
                     lesson=change.lesson, kind=change.kind, edit=edit, reason=change.reason, decisions=opened
                 )
             )
-    return proposals, dropped
+    budget = Budget(places, settings, [each.edit for each in placed])
+    fitted = [budget.fit(each) for each in placed]
+    dropped += [each for each in fitted if isinstance(each, Dropped)]
+    return [each for each in fitted if isinstance(each, Proposal)], dropped
+
+
+def _edit(change: Change, places: Places, earlier: Sequence[Edit]) -> Edit | Dropped:
+    lesson, old = change.lesson, change.replaces
+    if change.kind == "skill":
+        return _new_skill(lesson, places, earlier)
+    place = Place(old.file) if old else places.place_for(lesson)
+    document, in_skill = places.document(place), place.file in places.files.skills
+    if in_skill and (problem := problem_in_skill(change.text)):
+        return Dropped(lesson=lesson, why="unsafe", detail=problem)
+    heading = old.heading if old else change.heading or choose_heading(change.text, document, in_skill)
+    new = in_style(change.text, document, heading)
+    edit = Edit(
+        file=place.file, heading=heading, old=old.text if old else "", new=new, template=place.template
+    )
+    try:
+        if rival := next((each for each in earlier if _clash(each, edit)), None):
+            raise NoPlaceError(f"another proposal changes the same part of {rival.file}")
+        places.edited(edit)
+    except NoPlaceError as error:
+        return Dropped(lesson=lesson, why="no_place", detail=str(error))
+    return edit
+
+
+def _clash(first: Edit, second: Edit) -> bool:
+    """Two rewrites of one rule, or two new files of one name for different folders."""
+    same_rule = bool(first.old) and (first.heading, first.old) == (second.heading, second.old)
+    return first.file == second.file and (same_rule or first.template != second.template)
+
+
+def _new_skill(lesson: Lesson, places: Places, earlier: Sequence[Edit]) -> Edit | Dropped:
+    procedure, summary = lesson.procedure, one_line(lesson.text)
+    if procedure is None:
+        return Dropped(lesson=lesson, why="no_place", detail="its steps are not known in this clone")
+    if problem := problem_with_skill(procedure, summary):
+        return Dropped(lesson=lesson, why="unsafe", detail=problem)
+    if existing := places.skills.named(procedure.name):
+        return Dropped(lesson=lesson, why="covered", detail=f"{existing.file} is a skill of that name")
+    file, text = places.skills.new_file(procedure.name), skill_text(procedure, summary)
+    if file is None:
+        detail = "its folder is ignored by git, leads outside the repository, or holds an uncommitted skill"
+        return Dropped(lesson=lesson, why="no_place", detail=detail)
+    if any(each.file == file for each in earlier):
+        return Dropped(lesson=lesson, why="no_place", detail=f"another proposal makes {file}")
+    if redact(text) != text or any(each in text for each in (*PLACEHOLDERS, "~/")):
+        return Dropped(lesson=lesson, why="unsafe", detail="it holds a secret, an address or a home path")
+    return Edit(file=file, heading="", new=summary, template=text)

@@ -2,17 +2,24 @@
 
 import re
 
-from memorybot.knowledge.markdown import Document, Section
+from memorybot.knowledge.lists import is_catalogue, is_introduced
+from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document, Section
 from memorybot.wording import terms
 
 _NEW_HEADING = "Conventions"
+_NEW_HEADING_IN_A_SKILL = "Rules"
 # A longer or deeper title is about something narrower than the topic that it happens to name.
 _MAX_LEVEL = 3
 _MAX_TITLE_TERMS = 4
 
 # What a rule mentions, then the titles to look for, best first.
 _TOPICS = (
-    (r"prs?|pull requests?", r"prs?|pull requests?", r"github|git workflow|contributing|reviews?", r"^git$"),
+    (
+        r"prs?|pull requests?",
+        r"prs?|pull requests?",
+        r"github(?! actions| workflows)|git workflow|contributing|reviews?",
+        r"^git$",
+    ),
     (
         r"commit\w*|branch\w*|push\w*|rebas\w+|squash\w*|git",
         r"^git$|git workflow|version control",
@@ -28,45 +35,130 @@ _TOPICS = (
     (
         r"dependenc\w+|p?npm|yarn|pip|uv|lockfile",
         r"dependencies|package manage\w+",
-        r"tooling|commands|set-?up",
+        r"tooling|(?<!cli )commands|set-?up",
     ),
-    (r"lint\w*|format\w*", r"lint\w*|formatting", r"style|code quality"),
+    (r"lint\w*|formatt\w+|^format", r"lint\w*|formatting", r"style|code quality"),
     (r"imports?|comments?|naming|types?|exports?|log\w*|docstrings?", r"style|coding \w+"),
     (r"secrets?|credentials?", r"security|secrets"),
 )
+# Titles under which a rule would read as one more example, or one more thing never to do.
 _CAPTIVE = re.compile(
-    r"\A\W*(?:don'?ts?|do not|never|avoid|examples?)\W*$|\b(?:never|not|don't|avoid|examples?|includes?|are)\b.*:\W*\Z",
-    re.IGNORECASE | re.MULTILINE,
+    r"^\W*(?:do not|never|avoid)\W*$|\b(?:don'?ts|don't\W*$|examples?|samples?|templates?|mistakes|anti-?patterns"
+    r"|to avoid|not to|when to use|(?:output|report|response) format|expected|troubleshooting)\b",
+    re.IGNORECASE,
 )
-_GENERAL = (
-    r"^(?:general |project |development |important )?(?:rules|conventions|guidelines|notes)$",
-    r"^workflow$",
+REFERENCE_TITLE = re.compile(
+    r"\b(?:structure|layout|architecture|overview|director(?:y|ies)|tree|stack|glossary|endpoints|background"
+    r"|references?|resources|links|see also|further reading|contents|(?:key|important|related) files"
+    r"|how it works|implementation details)\b",
+    re.IGNORECASE,
+)
+_STEP = re.compile(
+    r"^\W*(?:\d+[.):]|(?:step|phase|stage) \d)|\b(?:steps|procedure|workflows?)\W*$", re.IGNORECASE
+)
+# What a title calls rules in general, best first, and the words that do not narrow it.
+_GENERAL = tuple(
+    map(
+        terms,
+        (
+            "rules conventions guidelines",
+            "standards practices principles policies constraints",
+            "notes gotchas tips",
+            "workflow",
+        ),
+    )
+)
+_BROAD = frozenset().union(
+    *_GENERAL,
+    terms(
+        "general project repo development dev important key core critical main common basic essential other"
+    ),
+    terms("additional golden ground house team code coding engineering working best agent ai contributing"),
+    terms("instructions patterns commands style quality implementation mandatory"),
 )
 
 
-def fitting_sections(document: Document) -> list[Section]:
-    """Not those where a rule would read as one more example, or one more thing never to do."""
-    return [section for section in document.open_sections() if not _CAPTIVE.search(_lead_in(section))]
+def fitting_sections(document: Document, in_skill: bool = False) -> list[Section]:
+    """Not those where a rule would read as an example, a step, a thing never to do, or a link or file."""
+    return [section for section in document.open_sections() if _fits(document, section, in_skill)]
 
 
-def _lead_in(section: Section) -> str:
-    """The title, and the sentence that introduces the section's closing list."""
-    if [block.type for block in section.blocks[-2:]] != ["paragraph", "bullet_list"]:
-        return section.title
-    return f"{section.title}\n{section.blocks[-2].children[0].content[-200:]}"
+def titles_of(document: Document, section: Section) -> list[str]:
+    """Its own and those above it, without the file's title."""
+    titles = section.path.split(HEADING_SEPARATOR)
+    first = document.sections[1:2]
+    return titles[1:] if first and first[0].level == 1 and first[0].title == titles[0] else titles
 
 
-def choose_heading(rule: str, document: Document) -> str:
-    sections = [section for section in fitting_sections(document) if section.level <= _MAX_LEVEL]
-    for pattern in (*_topic_titles(rule), *_GENERAL):
-        named = [each for each in sections if re.search(rf"\b(?:{pattern})\b", each.title, re.IGNORECASE)]
-        if fitting := [each for each in named if len(terms(each.title)) <= _MAX_TITLE_TERMS]:
-            return min(fitting, key=_narrowness).path
+def _fits(document: Document, section: Section, in_skill: bool) -> bool:
+    titles = titles_of(document, section)
+    if _CAPTIVE.search(section.title) or any(_CAPTIVE.search(title) for title in titles):
+        return False
+    last = next(reversed(document.own_blocks(section)), None)
+    if in_skill and (any(map(_STEP.search, titles)) or (last and last.type == "ordered_list")):
+        return False
+    if not titles and len(document.sections) > 2:  # The introduction.
+        return False
+    if _generality(document, section) is not None:
+        return True
+    if last and last.type == "bullet_list":
+        is_foreign = is_catalogue(last) or is_introduced(last)
+    else:
+        # In a skill, a bullet after steps or a sample would seem to belong to them.
+        is_foreign = in_skill and not (last and last.type == "paragraph")
+    return not is_foreign and not any(map(REFERENCE_TITLE.search, titles))
+
+
+def _is_broad(document: Document, title: str) -> bool:
+    """The file's title names the project, or the skill, and so narrows nothing."""
+    first = document.sections[1:2]
+    return terms(title) <= _BROAD | (terms(first[0].title) if first and first[0].level == 1 else set())
+
+
+def _generality(document: Document, section: Section) -> int | None:
+    """The rank of a title such as "Key Conventions". None for any other, such as "Naming Conventions"."""
+    titles = titles_of(document, section)
+    if not titles or not all(_is_broad(document, title) for title in titles):
+        return None
+    return next((rank for rank, words in enumerate(_GENERAL) if words & terms(section.title)), None)
+
+
+def speaks_for_all(document: Document, section: Section) -> bool:
+    """Whether a rule here holds by itself, and not only for what a heading names, such as "Frontend"."""
+    topics = "|".join(pattern for _, *patterns in _TOPICS for pattern in patterns)
+    return not _CAPTIVE.search(section.title) and all(
+        _is_broad(document, re.sub(rf"\b(?:{topics})\b", "", title, flags=re.IGNORECASE))
+        for title in titles_of(document, section)
+    )
+
+
+def choose_heading(rule: str, document: Document, in_skill: bool = False) -> str:
+    sections = [section for section in fitting_sections(document, in_skill) if section.level <= _MAX_LEVEL]
+    for pattern in _topic_titles(rule):
+        if named := [each for each in sections if _is_on(pattern, rule, document, each)]:
+            return min(named, key=_narrowness).path
+    ranked = [(rank, each) for each in sections if (rank := _generality(document, each)) is not None]
+    if ranked:
+        return min(ranked, key=lambda each: (each[0], _narrowness(each[1])))[1].path
     only = document.sections[-1]
-    is_one_list = len(document.sections) <= 2 and only.blocks and only.blocks[-1].type == "bullet_list"
-    if is_one_list and not _CAPTIVE.search(_lead_in(only)):
+    is_bare = not only.blocks and only.level == 1
+    is_one_list = only.blocks and only.blocks[-1].type == "bullet_list"
+    if len(document.sections) <= 2 and (is_bare or is_one_list) and _fits(document, only, in_skill):
         return only.path
-    return _NEW_HEADING
+    return _NEW_HEADING_IN_A_SKILL if in_skill else _NEW_HEADING
+
+
+def _is_on(topic: str, rule: str, document: Document, section: Section) -> bool:
+    """A "Testing" under "Payments" is only for a rule on payments."""
+    named = re.compile(rf"\b(?:{topic})\b", re.IGNORECASE)
+    return (
+        bool(named.search(section.title))
+        and len(terms(section.title)) <= _MAX_TITLE_TERMS
+        and all(
+            _is_broad(document, title) or named.search(title) or terms(title) - _BROAD <= terms(rule)
+            for title in titles_of(document, section)[:-1]
+        )
+    )
 
 
 def _topic_titles(rule: str) -> list[str]:

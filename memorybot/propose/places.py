@@ -1,11 +1,33 @@
 """Which file a lesson belongs in, and who loads what is written where."""
 
-from collections.abc import Sequence
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 
-from memorybot.knowledge.files import Files
+from memorybot.knowledge.edit import apply_edit
+from memorybot.knowledge.files import Files, is_editable, is_for_people
+from memorybot.knowledge.loading import Loading
 from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.path_rules import PathRule
+from memorybot.knowledge.tree import folders_above, is_within, slug
 from memorybot.propose.placement import fitting_sections
-from memorybot.records import Lesson, Passage
+from memorybot.propose.skill_places import SkillPlaces
+from memorybot.propose.subject import EVERYWHERE, Subjects
+from memorybot.records import Edit, Lesson, Passage
+from memorybot.wording import terms
+
+_FILE_TYPE = re.compile(r"(?:\*\*/)?\*\.\w+")
+_PLAIN_FOLDER = re.compile(r"\w[\w./-]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A file that does not exist yet starts as `template`."""
+
+    file: str
+    template: str = ""
 
 
 class Places:
@@ -14,19 +36,139 @@ class Places:
     def __init__(self, files: Files, target: str, agents: Sequence[str]) -> None:
         self.files = files
         self.target = target
+        self.loading = Loading(files, target, agents)
+        self.skills = SkillPlaces(files, self.loading)
+        self._subjects = Subjects(files)
+        self._subject = cache(self._subjects.of)
+        self.place_for = cache(self._place_for)
+        self.edited = cache(self._edited)
 
     def file_for(self, lesson: Lesson) -> str:
-        return self.target
+        return self.place_for(lesson).file
+
+    def _place_for(self, lesson: Lesson) -> Place:
+        if lesson.procedure:
+            name = lesson.procedure.name
+            existing = self.skills.named(name)
+            return Place(existing.file if existing else self.skills.new_file(slug(name)) or self.target)
+        if skill := self.skills.corrected_by(lesson):
+            return Place(skill.file)
+        paths = self._subject(lesson)
+        if file := self._scoped_file(paths):
+            return Place(file)
+        return self._new_rule(self._subjects.folder_of(paths)) or Place(self.target)
+
+    def home_of(self, rule: str) -> str | None:
+        """The existing file, below the root, that a written rule about one folder could stand in."""
+        # Codex is sure to see it only at the root.
+        return None if "codex" in self.loading.readers else self._scoped_file(self._subjects.in_rule(rule))
+
+    def _scoped_file(self, paths: Sequence[str]) -> str | None:
+        """The narrowest. A folder's own file comes before a rule file that reaches as far."""
+        found = [*self._folder_files(paths), *self._rule_files(paths)] if paths else []
+        return max(found, key=lambda each: each[0].count("/"), default=("", None))[1]
+
+    def _folder_files(self, paths: Sequence[str]) -> Iterator[tuple[str, str]]:
+        for folder in folders_above(f"{self._subjects.folder_of(paths)}/"):
+            first, *others = (self.loading.in_folder(agent, folder) for agent in self.loading.readers)
+            for file in first:
+                if all(file in each for each in others) and self.is_instruction_file(file):
+                    behind = self.files.behind_shim(file)
+                    is_its_own = is_within(behind, folder) and not is_for_people(posixpath.basename(behind))
+                    yield (
+                        folder,
+                        behind if is_its_own and all(behind in each for each in (first, *others)) else file,
+                    )
+
+    def _rule_files(self, paths: Sequence[str]) -> Iterator[tuple[str, str]]:
+        for rule in sorted(self._usable_rules, key=lambda each: len(each.globs)):
+            near = [each for each in rule.folders if is_within(paths[0], each) or is_within(each, paths[0])]
+            if near and self._reaches(rule, paths):
+                yield max(near, key=len), rule.file
+
+    @cached_property
+    def _usable_rules(self) -> list[PathRule]:
+        """Each agent has its own kind, so none serves a team of several."""
+        return [
+            rule
+            for rule in self.loading.rules
+            if rule.globs and self.loading.readers == [rule.mechanism.agent]
+        ]
+
+    def _reaches(self, rule: PathRule, paths: Sequence[str]) -> bool:
+        """Each of these files, and most files of each of these folders, not counting docs that it skips."""
+        groups = (self.files.inside(path) or (path,) for path in paths)
+        counted = (
+            [rule.matches(p) for p in group if rule.matches(p) or not p.endswith(".md")] for group in groups
+        )
+        return all(any(each) and 2 * sum(each) >= len(each) for each in counted)
+
+    def _new_rule(self, folder: str) -> Place | None:
+        if not (self._usable_rules and _PLAIN_FOLDER.fullmatch(folder)):
+            return None
+        mechanism = self._usable_rules[0].mechanism
+        file = self.files.vacancy(f"{mechanism.folder}/{slug(folder)}{mechanism.suffix}")
+        return Place(file, mechanism.template(folder)) if file else None
+
+    def document(self, place: Place) -> Document:
+        return Document(place.template.encode()) if place.template else self.files.document(place.file)
+
+    def _edited(self, edit: Edit) -> bytes:
+        return apply_edit(self.files.read(edit.file) or b"", edit)
 
     def headings(self, lesson: Lesson) -> list[str]:
         """Those of its file that it could stand under."""
-        document = Document(self.files.read(self.file_for(lesson)) or b"")
-        return [section.path for section in fitting_sections(document)]
+        if lesson.procedure:
+            return []
+        place = self.place_for(lesson)
+        return [each.path for each in fitting_sections(self.document(place), place.file in self.files.skills)]
 
     def applies(self, passage: Passage, lesson: Lesson) -> bool:
         """False if the passage speaks only for a part of the repository that the lesson goes beyond."""
-        return True
+        file, paths = passage.file, self._subject(lesson)
+        if file in self._unscoped or file == self.file_for(lesson):
+            return True
+        if rule := next((each for each in self.loading.rules if each.file == file and each.globs), None):
+            return self._reaches(rule, paths) if paths else _is_about_its_files(lesson, rule)
+        folders = [folder for folder, loaded in self.loading.folders.items() if file in loaded]
+        if is_for_people(posixpath.basename(file)) and posixpath.dirname(file) in self._packages:
+            folders.append(posixpath.dirname(file))
+        return not folders or any(paths and all(is_within(path, each) for path in paths) for each in folders)
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        return {*map(posixpath.dirname, self.files.manifests), *self.loading.folders} - {""}
+
+    @cached_property
+    def _unscoped(self) -> set[str]:
+        """What speaks for the whole repository, even if a subfolder's file imports it too."""
+        always = {path for paths in self.loading.always.values() for path in paths}
+        return {*always, *self.loading.at_root, *filter(is_for_people, self.files.ours)}
 
     def is_instruction_file(self, file: str) -> bool:
         """Whether agents load it by themselves, always or at need, and memorybot may edit it."""
-        return file == self.target
+        is_ours = is_editable(file) and not is_for_people(posixpath.basename(file))
+        return file == self.target or (is_ours and file in self._loaded)
+
+    @cached_property
+    def _loaded(self) -> set[str]:
+        loading = self.loading
+        return {
+            *self.files.skills,
+            *(path for paths in loading.always.values() for path in paths),
+            *(
+                path
+                for agent in loading.team
+                for each in loading.folders
+                for path in loading.in_folder(agent, each)
+            ),
+            *(rule.file for rule in loading.rules if rule.mechanism.agent in loading.team),
+        }
+
+
+def _is_about_its_files(lesson: Lesson, rule: PathRule) -> bool:
+    """For a lesson that names no path: a rule for a whole language holds it, and one for tests if it is on tests."""
+    if lesson.scope == "." or EVERYWHERE.search(lesson.text):
+        return False
+    kinds = (glob for glob in rule.globs if glob.startswith("*"))
+    return any(_FILE_TYPE.fullmatch(glob) or terms(glob) & terms(lesson.text) for glob in kinds)
