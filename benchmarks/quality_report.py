@@ -121,7 +121,7 @@ def print_report(engine: str, outcomes: Sequence[Outcome], details: bool) -> Non
             print_ranking(each.name, each.turns)
         print_ranking("all projects as one", [turn for each in outcomes for turn in each.turns])
     else:
-        print_spending([step for each in outcomes for step in each.run["usage"].get("steps", ())])
+        print_spending([step for each in outcomes for step in each.run["steps"]])
     for each in outcomes if details else ():
         print_details(each)
 

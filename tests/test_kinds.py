@@ -78,7 +78,7 @@ def test_what_was_said_before_a_rule_was_written_does_not_break_it(project, writ
 
 @pytest.mark.parametrize(
     ("instructions", "proposed"),
-    [("- Be brief.\n", ["Never commit generated files; see `docs/git.md`."]), ("- Read docs/git.md.\n", [])],
+    [("- Be brief.\n", ["Never commit generated files (see `docs/git.md`)."]), ("- Read docs/git.md.\n", [])],
 )
 def test_what_only_a_doc_explains_gets_one_pointer(project, write, instructions, proposed):
     write(30, {"AGENTS.md": instructions, "docs/git.md": f"# Git\n\n{LINE}\n"})

@@ -24,6 +24,13 @@ def failure(project):
     return result.stderr
 
 
+def capped(project):
+    """The warning of a run that stopped at its cap, which is no failure."""
+    result = project.run()
+    assert result["capped"] and result["proposals"] == project.branches() == []
+    return "".join(result["warnings"])
+
+
 def many_turns(project):
     project.say(*(f"task {n} " + "word " * 130 for n in range(70)))
 
@@ -191,7 +198,7 @@ def test_the_cost_cap_holds_and_later_runs_finish_the_work(project, taught, monk
         monkeypatch.setenv(name, "openai/gpt-4o")
     many_turns(project)
     project.write({".memorybot.toml": "max_cost = 0.1"})
-    assert "max_cost = 0.1" in failure(project)
+    assert "max_cost = 0.1" in capped(project)
     ((calls, cost),) = project.sql("SELECT count(*), sum(cost) FROM model_calls")
     assert calls == len(taught.requests) > 0 and 0 < cost <= 0.1
     project.write({".memorybot.toml": ""})
@@ -202,14 +209,14 @@ def test_the_cost_cap_holds_and_later_runs_finish_the_work(project, taught, monk
 @pytest.mark.parametrize("cap", ["max_tokens = 100", "max_cost = 0"])
 def test_a_model_without_a_price_is_still_capped(project, taught, cap):
     project.write({".memorybot.toml": cap})
-    assert cap in failure(project)
+    assert cap in capped(project)
     assert taught.requests == []
 
 
 def test_a_call_that_timed_out_counts_against_the_cap(project, taught):
     project.write({".memorybot.toml": "timeout = 0.2\nmax_tokens = 6000"})
     taught.delay = 1
-    assert "max_tokens = 6000" in failure(project)
+    assert "max_tokens = 6000" in capped(project)
     assert project.sql("SELECT count(*) FROM model_calls") == [(1,)]
 
 

@@ -93,6 +93,8 @@ def _document(result: Result, options: Options) -> dict[str, object]:
         "engine": "model" if options.models else "builtin",
         "warnings": [*result.notes, *result.collected.warnings],
         "usage": result.usage.model_dump(),
+        "steps": [each.model_dump() for each in result.steps],
+        "capped": result.is_capped,
     }
 
 
@@ -130,7 +132,8 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
         say(("Nothing to propose: ", "bold"), _why_nothing(result))
         if not options.models:
             say(
-                "The builtin engine knows only plainly worded rules. Set MEMORYBOT_MODEL to have a model look."
+                "The builtin engine knows only plainly worded rules. To have a model look, set MEMORYBOT_MODEL:",
+                " claude-cli or codex-cli uses your own subscription, and needs no API key.",
             )
     elif result.batch is None:
         say((f"Dry run: {proposals}", "bold"), ", and no branch written. Run without --dry-run to write it.")
@@ -145,6 +148,8 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
 
 
 def _why_nothing(result: Result) -> str:
+    if result.is_capped:
+        return "the run reached its cap. The next one goes on from there."
     if result.dropped:
         return "every lesson was left out, for the reasons above."
     if result.read:

@@ -38,7 +38,7 @@ def _headline(result: Result, options: Options) -> str:
         return f"{proposals} in {batch.pull_url}" if result.is_new else f"Still open: {batch.pull_url}"
     if result.offers:
         return f"{proposals}, not published{' in a dry run' if options.dry_run else ''}."
-    return "Nothing to propose."
+    return "Stopped at the spending cap." if result.is_capped else "Nothing to propose."
 
 
 def _rows(result: Result, options: Options) -> dict[str, str]:

@@ -11,7 +11,7 @@ _DANGLING = re.compile(
     # "that" points at something after a verb or preposition; after a noun it starts a clause.
     r"|\b(?:do|use|to|for|of|in|on|with|from|about|into|at) that\b"
     r"|^(?:always |never |don't |do not )?(?!ensure|check|verify|confirm|assume|note)\w+ that\b"
-    r"|\bthat(?: again| one| way)?[.!]?$|\bthere[.!]?$"
+    r"|(?<!does )(?<!handles )\bthat(?: again| one| way)?[.!]?$|\bthere[.!]?$"
     # A pronoun this early has nothing to stand for.
     r"|^(?:(?:always|never|don't|do not|we|only|make) ){0,2}(?:\w+ )?(?:it|them|they)\b"
 )

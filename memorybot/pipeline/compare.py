@@ -33,13 +33,15 @@ def compare(
 ) -> tuple[list[Proposal], list[Dropped]]:
     """`sessions` are those whose work stands."""
     places, past = Places(files, job.target, job.agents), Past(job.repository, job.base.commit)
-    shortlists = shortlist(files.passages(), (" ".join(each.lesson.lines) for each in candidates))
+    shortlists = shortlist(
+        files.passages(), (" ".join(each.lesson.lines) for each in candidates), job.embedder
+    )
     comparisons = []
     for candidate, found in zip(candidates, shortlists, strict=True):
         lesson = candidate.lesson
         (own,) = shortlist(_written_in(_sessions_of(lesson, sessions), past), [" ".join(lesson.lines)])
         found, own = ([each for each in some if places.applies(each, lesson)] for some in (found, own))
-        passages = [*found[:_BASE_FIRST], *own[:_OWN], *found[_BASE_FIRST:]]
+        passages = [*found[:_BASE_FIRST], *own[:_OWN], *found[_BASE_FIRST:], *own[_OWN:]]
         comparisons.append(Comparison(lesson, passages, places.headings(lesson)))
     verdicts = engine.compare(comparisons)
     changes, not_new = changes_for(zip(candidates, verdicts, strict=True), places, past)

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from memorybot.config import Settings
 from memorybot.git import Repository
+from memorybot.knowledge.embedder import Embedder
 from memorybot.pipeline.review import save_and_write
 from memorybot.pipeline.team import Sources
 from memorybot.records import Base, Batch
@@ -24,6 +25,7 @@ class Job:
     now: datetime
     dry_run: bool
     hides_notes: bool = False
+    embedder: Embedder | None = None
 
     def save(self, *batches: Batch) -> None:
         if not self.dry_run:

@@ -13,8 +13,11 @@ from memorybot.distill.model import ModelEngine
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub
+from memorybot.knowledge.embedder import load_embedder
 from memorybot.knowledge.files import Files
+from memorybot.llm.budget import CapReached
 from memorybot.llm.client import Client
+from memorybot.llm.usage import StepUsage
 from memorybot.pipeline.advice import work_tree_notes, workflow_notes
 from memorybot.pipeline.collect import collect
 from memorybot.pipeline.connect import connect, reader
@@ -41,6 +44,7 @@ from memorybot.review.desk import Desk
 from memorybot.review.fit import buildable
 from memorybot.share.inbox import Team
 from memorybot.store import Store, open_store
+from memorybot.store.clone import Clone
 from memorybot.store.ledger import Ledger
 
 
@@ -79,6 +83,8 @@ class Result:
     ended: list[Batch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    steps: list[StepUsage] = field(default_factory=list)
+    is_capped: bool = False
     stats: Stats | None = None
 
 
@@ -135,6 +141,7 @@ class _Run:
 
         files = Files(repository, self._base.commit)
         agents = [each.agent for each in sources.digests if each.kind == "interactive"]
+        cache = Clone(repository.common_dir).folder
         is_public = bool(options.publish and self._github and not self._github.private)
         job = Job(
             repository,
@@ -148,6 +155,7 @@ class _Run:
             now=self._now,
             dry_run=options.dry_run,
             hides_notes=is_public and not options.settings.public_quotes,
+            embedder=load_embedder(cache, result.notes.append) if options.with_team else None,
         )
         batches = catch_up(job)
         pairs = zip(stored, batches, strict=True)
@@ -155,6 +163,11 @@ class _Run:
         result.settled += [each for each in waiting if not each.awaits_merge]
         try:
             findings = self._distill(job, gathered, files, batches)
+        except CapReached as stop:
+            result.notes.append(f"{stop.cause} {stop.remedy}")
+            result.is_capped = True
+            self._save_state(job, gathered, is_finished=False)
+            return
         except MemorybotError:
             with suppress(MemorybotError):
                 self._save_state(job, gathered, is_finished=False)
@@ -196,15 +209,17 @@ class _Run:
         client = options.models and Client(
             options.models, options.settings, job.store.calls, redact, self._progress
         )
-        model = ModelEngine(client, precedents(batches)) if client else None
-        findings = find_proposals(job, model or BuiltinEngine(), gathered, files, batches, options.as_of)
+        model = ModelEngine(client, precedents(batches), job.embedder) if client else None
+        try:
+            findings = find_proposals(job, model or BuiltinEngine(), gathered, files, batches, options.as_of)
+        finally:
+            if client:
+                result.usage, result.steps = client.usage, client.usage_by_step
         result.read, result.barren = findings.read, findings.barren
-        if client and model:
-            result.usage = client.usage
-            result.notes += [
-                f"The model's content filter declined {'a message' if options.is_job else each.origin.source}."
-                for each in model.declined
-            ]
+        result.notes += [
+            f"The model's content filter declined {'a message' if options.is_job else each.origin.source}."
+            for each in (model.declined if model else ())
+        ]
         return findings
 
     def _propose(self, job: Job, findings: Findings, batches: list[Batch]) -> None:

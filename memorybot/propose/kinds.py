@@ -80,7 +80,7 @@ def _reminder(
         line = verdict.line or sharpened(passage.text)
         reason = f"This is written already, but {again}. {enforcement(lesson.text)}"
         return Change(lesson, "sharpen", line, reason, replaces=passage) if line else None
-    line = f"{lesson.text.removesuffix('.')}; see `{passage.file}`."
+    line = f"{lesson.text.removesuffix('.')} (see `{passage.file}`)."
     if problem_with(line) or passage.file.encode() in (places.files.read(places.file_for(lesson)) or b""):
         return None
     reason = f"`{passage.file}` explains this, but agents do not read it unprompted: {again}."

@@ -6,8 +6,9 @@ from datetime import datetime
 from memorybot import remote
 from memorybot.git import Repository
 from memorybot.github.pulls import PullRequest
-from memorybot.knowledge.edit import NoPlaceError, apply_edit
+from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.reversal import reversal
 from memorybot.records import Batch, Decision, Edit, Outcome, Proposal
 from memorybot.review.desk import Desk
 from memorybot.review.judge import judge
@@ -114,7 +115,7 @@ def _taking_back(
         if content is None:  # It may have gone whole, for an earlier edit.
             return edit.file in files
         is_own = edit.file in made and _holds_only(content, proposal, edit.file)
-        reverse = deletion(edit.file, content) if is_own else _reversal(content, edit)
+        reverse = deletion(edit.file, content) if is_own else reversal(content, edit)
         if reverse:
             files[edit.file] = bench.edited(content, reverse)
             edits.append(reverse)
@@ -135,20 +136,6 @@ def _holds_only(content: bytes, proposal: Proposal, file: str) -> bool:
     edits = [edit for edit in proposal.edits if edit.file == file]
     own = {text for edit in edits for text in (edit.new, *texts_in(edit.new), *texts_in(edit.template))}
     return makes_skill(edits[0]) or all(each.text in own for each in Document(content).passages(file))
-
-
-def _reversal(content: bytes, edit: Edit) -> Edit | None:
-    """None if the line is gone, or cannot be taken out or put back cleanly."""
-    passages = list(Document(content).passages(edit.file))
-    headings = [each.heading for each in passages if each.text == edit.new]
-    if not edit.new and all(each.text != edit.old for each in passages):
-        headings = [edit.heading]
-    for heading in headings:
-        reverse = Edit(file=edit.file, heading=heading, old=edit.new, new=edit.old)
-        with suppress(NoPlaceError):
-            apply_edit(content, reverse)
-            return reverse
-    return None
 
 
 def after_undoing(desk: Desk, original: Batch, undo: Batch, pull: PullRequest | None, at: datetime) -> Batch:

@@ -20,6 +20,7 @@ _LOADED_AT_NEED = pattern(r"(?:^|/)skill\.md$|/(?:rules|instructions)/")
 _FAILS = pattern(
     r"\b(?:not|never|don't|avoid|instead of|rather than)(?: run| use)? `[^`]+`|`[^`]+` (?:fails|does not)"
 )
+_WORKS = pattern(r"(?<!not )(?<!never )(?<!n't )\b(?:use|run) `([^`]+)`")
 _PATH = re.compile(r"[\w.-]*(?:/[\w.-]+)+/?|[\w-]+\.[a-z]{1,5}\b|[\w.-]+/")
 _NARROWING = terms("force empty unsigned large broken")
 _POINTING = terms(
@@ -93,11 +94,10 @@ def _asks_the_same(ours: Gist, sentence: str, passage: Passage) -> bool:
 
 
 def _gives_the_command(passage: Passage, lesson: str) -> bool:
-    working = [canonical(span.strip("`")) for span in CODE_SPAN.findall(_FAILS.sub("", lesson))]
-    offered = _FAILS.sub("", passage.text)
-    if not working:
-        return _states(passage, lesson)
-    return holds(offered, max(working, key=len))
+    """Where the remedy is to leave something out, naming the command that fails says nothing."""
+    if working := _WORKS.search(lesson):
+        return holds(_FAILS.sub("", passage.text), canonical(working[1]))
+    return _states(passage, lesson)
 
 
 def _names_the_file(passage: Passage, lesson: str) -> bool:

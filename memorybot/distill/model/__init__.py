@@ -1,6 +1,7 @@
 """The model engine: each step is a prompt, and a reply that must fit a schema."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from memorybot.assets import render
 from memorybot.distill.builtin import BuiltinEngine
@@ -9,6 +10,8 @@ from memorybot.distill.model.grouping import join
 from memorybot.distill.model.items import Shown, batches, for_extract, for_triage
 from memorybot.distill.model.replies import Consolidation, Extracted, Extraction, Judgement, Triage, numbered
 from memorybot.distill.verify import is_faithful_revision
+from memorybot.knowledge.embedder import Embedder
+from memorybot.knowledge.index import nearest
 from memorybot.llm.client import Client, Reply, Step
 from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Verdict
 from memorybot.text import cut_middle, one_line
@@ -26,7 +29,8 @@ _SCOPES = {"skill": "", "everywhere": "."}
 class ModelEngine:
     name = "model"
 
-    def __init__(self, client: Client, past: Sequence[Precedent]) -> None:
+    def __init__(self, client: Client, past: Sequence[Precedent], embedder: Embedder | None) -> None:
+        self._embedder = embedder
         self._client = client
         self._past = past
         self.declined: list[Evidence] = []
@@ -83,10 +87,7 @@ class ModelEngine:
         groups = [Group((), lesson) for lesson in known]
         for start in range(0, len(found), _CONSOLIDATE_AT_ONCE):
             batch = found[start : start + _CONSOLIDATE_AT_ONCE]
-            words = frozenset().union(*(terms(lesson.text) for lesson in batch))
-            shown = sorted(range(len(groups)), key=lambda n: -len(words & terms(groups[n].rule)))[
-                :_KNOWN_SHOWN
-            ]
+            shown = self._worth_showing(batch, groups)
             reply = None
             if shown or len(batch) > 1:
                 new, old = [each.text for each in batch], [groups[n].rule for n in shown]
@@ -94,6 +95,14 @@ class ModelEngine:
                 (reply,) = self._client.ask(Step("consolidate"), [prompt], Consolidation)
             join(batch, reply or Consolidation(groups=[]), shown, groups)
         return [group for group in groups if group.members]
+
+    def _worth_showing(self, batch: Sequence[Lesson], groups: Sequence[Group]) -> list[int]:
+        """The indexes of the groups that these lessons may restate: each one's likeliest, then the next."""
+        if len(groups) <= _KNOWN_SHOWN:
+            return list(range(len(groups)))
+        near = nearest([each.text for each in batch], [each.rule for each in groups], self._embedder)
+        in_turn = (index for row in zip_longest(*near) for index in row if index is not None)
+        return list(dict.fromkeys(in_turn))[:_KNOWN_SHOWN]
 
     def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]:
         # One lesson a request, so that its cached reply holds while other lessons come and go.
