@@ -191,6 +191,7 @@ def test_removing_a_rule_restores_every_byte(before, heading):
         ("## Docs\n- `docs/a.md` - the API\n- **docs/b/**: guides\n## Other\n", "Conventions"),
         ("## Docs\n- `docs/a.md` is generated.\n## Other\n", "T > Docs"),
         ("## Docs\nOn Windows:\n- Use the shell.\n## Other\n", "Conventions"),
+        ("## Conventions (T-specific)\n## Other\n", "T > Conventions (T-specific)"),
         ("## Examples\n### Docs\n- Be brief.\n", "Conventions"),
         ("<!-- tool v2 -->\n## Docs\n- Be brief.\n<!-- /tool -->\n## Other\n", "Conventions"),
     ],

@@ -57,6 +57,12 @@ def test_the_four_steps_run_on_the_right_models_and_are_logged(project, taught):
         "cost": None,
     }
     assert project.sql("SELECT count(*) FROM model_calls WHERE prompt != '' AND reply != ''") == [(5,)]
+    assert [(each["step"], each["model"], each["calls"]) for each in result["steps"]] == [
+        ("triage", "openai/small", 1),
+        ("extract", "openai/main", 1),
+        ("consolidate", "openai/main", 1),
+        ("compare", "openai/main", 2),
+    ]
     assert "fix the parser" not in items(taught.requests[1]["messages"][0]["content"]).values()
 
 

@@ -23,7 +23,7 @@ _TOPICS = (
     (
         r"commit\w*|branch\w*|push\w*|rebas\w+|squash\w*|git",
         r"^git$|git workflow|version control",
-        r"commits?",
+        r"(?<!pre-)commits?",
     ),
     (
         r"releases?|publish\w*|change(?:set|log)s?|deploy\w*",
@@ -74,7 +74,7 @@ _BROAD = frozenset().union(
         "general project repo development dev important key core critical main common basic essential other"
     ),
     terms("additional golden ground house team code coding engineering working best agent ai contributing"),
-    terms("instructions patterns commands style quality implementation mandatory"),
+    terms("instructions patterns commands style quality implementation mandatory specific"),
 )
 
 
@@ -97,7 +97,7 @@ def _fits(document: Document, section: Section, in_skill: bool) -> bool:
     last = next(reversed(document.own_blocks(section)), None)
     if in_skill and (any(map(_STEP.search, titles)) or (last and last.type == "ordered_list")):
         return False
-    if not titles and len(document.sections) > 2:  # The introduction.
+    if in_skill and not titles and len(document.sections) > 2:  # Its introduction.
         return False
     if _generality(document, section) is not None:
         return True
@@ -143,7 +143,8 @@ def choose_heading(rule: str, document: Document, in_skill: bool = False) -> str
     only = document.sections[-1]
     is_bare = not only.blocks and only.level == 1
     is_one_list = only.blocks and only.blocks[-1].type == "bullet_list"
-    if len(document.sections) <= 2 and (is_bare or is_one_list) and _fits(document, only, in_skill):
+    is_all = all(each is only or not (each.blocks or each.level) for each in document.sections)
+    if is_all and (is_bare or is_one_list) and _fits(document, only, in_skill):
         return only.path
     return _NEW_HEADING_IN_A_SKILL if in_skill else _NEW_HEADING
 
@@ -152,7 +153,7 @@ def _is_on(topic: str, rule: str, document: Document, section: Section) -> bool:
     """A "Testing" under "Payments" is only for a rule on payments."""
     named = re.compile(rf"\b(?:{topic})\b", re.IGNORECASE)
     return (
-        bool(named.search(section.title))
+        bool(named.search(section.title) and titles_of(document, section))
         and len(terms(section.title)) <= _MAX_TITLE_TERMS
         and all(
             _is_broad(document, title) or named.search(title) or terms(title) - _BROAD <= terms(rule)

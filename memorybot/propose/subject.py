@@ -109,4 +109,8 @@ class Subjects:
             declared = _PACKAGE_NAME.search((self._files.read(manifest) or b"").decode(errors="replace"))
             for name in filter(None, (posixpath.basename(folder), declared and declared[1])):
                 folders[name.lower()].add(folder)
-        return folders
+        # A part of a package may repeat its name.
+        return {
+            name: {each for each in found if found.isdisjoint(folders_above(each))}
+            for name, found in folders.items()
+        }

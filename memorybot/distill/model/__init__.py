@@ -15,7 +15,6 @@ from memorybot.knowledge.index import nearest
 from memorybot.llm.client import Client, Reply, Step
 from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Verdict
 from memorybot.text import cut_middle, one_line
-from memorybot.wording import terms
 
 _CONSOLIDATE_AT_ONCE = 50
 _KNOWN_SHOWN = 60
