@@ -81,6 +81,8 @@ def replay_project(
         inspected = replay.memorybot("inspect", transcripts)
         sessions = replay.memorybot("collect", transcripts)["sessions"]
         first, second = (replay.memorybot("run", "--max-proposals", "1000") for _ in range(2))
+    if first["capped"]:
+        sys.exit(f"{name} reached the spending cap, so its figures would mean nothing.")
     rows = map(json.loads, (arguments.corpus / "turn-labels.jsonl").read_text(encoding="utf-8").splitlines())
     labels = [row for row in rows if row["project"] == name]
     return Outcome(name, sessions, labels, inspected, first, second["usage"]["calls"])

@@ -4,10 +4,10 @@ Digests, lessons and batches are stored as JSON, so a new field needs a default.
 """
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 SessionKind = Literal["interactive", "headless", "subagent"]
 # A "script" is the prompt of a headless run, which a program may have written and may repeat for ever.
@@ -240,6 +240,8 @@ class Procedure(Record):
 
 # The sightings that make a habit, or show that a written rule is not being followed.
 REPEATED = 3
+# Sightings further apart than this do not add up.
+WINDOW = timedelta(days=90)
 
 LessonKind = Literal["rule", "command", "pointer", "skill"]
 # A rule that is written already is "sharpen"ed, and one that people disagree on is a "dispute".
@@ -396,6 +398,13 @@ class Proposal(Record):
     kind: ProposalKind = "rule"
     room: tuple[Edit, ...] = ()
     load: Load | None = None
+
+    @model_validator(mode="after")
+    def _name_older_rewrites(self) -> Self:
+        """Kinds were not always stored."""
+        if self.kind == "rule" and self.edit.old and self.edit.new:
+            object.__setattr__(self, "kind", "rewrite")
+        return self
 
     @property
     def id(self) -> str:

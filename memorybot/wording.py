@@ -132,6 +132,7 @@ def _clauses(plain: str) -> list[list[tuple[str, bool]]]:
     return clauses
 
 
+@lru_cache(maxsize=20_000)
 def without_reason(rule: str) -> str:
     return _REASON.sub("", rule)
 
@@ -142,6 +143,11 @@ def terms(text: str) -> frozenset[str]:
 
 def sentences(text: str) -> list[str]:
     return [sentence for sentence in _SENTENCE_END.split(text.strip()) if sentence]
+
+
+def added_sentences(old: str, new: str) -> str:
+    """What a revised passage says that it did not."""
+    return " ".join(each for each in sentences(new) if each not in sentences(old)) or new
 
 
 def agree(first: Wording, second: Wording) -> bool:
@@ -171,6 +177,7 @@ def _numbers(rule: Wording) -> frozenset[str]:
     return frozenset(filter(str.isdecimal, rule.terms))
 
 
+@lru_cache(maxsize=20_000)
 def choices(rule: Wording) -> frozenset[str]:
     """The terms that a rival could take the place of."""
     return _numbers(rule).union(*(rivals & rule.terms for rivals, _ in _kinds(rule)))
@@ -221,6 +228,8 @@ def opposite_rules(first: str, second: str) -> bool:
     """A narrower prohibition is an exception to a rule, not its opposite."""
     first, second = without_reason(first), without_reason(second)
     short, long = sorted((wording(first), wording(second)), key=lambda each: len(each.terms))
+    if short.terms.isdisjoint(long.words) and not choices(short):
+        return False
     if _picks_a_rival(short, long) or _names_another_home(first, second):
         return True
     # "Use ruff, not black" replaces "use black", although it says one thing more.

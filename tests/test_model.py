@@ -1,6 +1,10 @@
 """The model engine, over HTTP through litellm."""
 
 import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -74,6 +78,20 @@ def test_nothing_is_paid_for_twice(project, taught):
     project.say("something new")
     project.run()
     assert len(taught.requests) == paid + 1 and "tox" not in json.dumps(taught.requests[-1])
+
+
+def test_a_changed_prompt_repeats_no_earlier_step(project, taught, tmp_path):
+    project.run("--dry-run")
+    source = Path(__file__).parent.parent
+    for name in ("memorybot", "templates"):
+        shutil.copytree(source / name, tmp_path / "edited" / name)
+    with (tmp_path / "edited/templates/prompts/extract.j2").open("a") as prompt:
+        prompt.write("Take care.")
+    taught.requests.clear()
+    taught.lessons["tests go through tox"]["rule"] = "Run all tests through `tox`."
+    command = [sys.executable, "-m", "memorybot", "-C", project.root, "run", "--dry-run"]
+    subprocess.run(command, cwd=tmp_path / "edited", check=True, capture_output=True)
+    assert [step for step, _ in taught.steps()] == ["Extraction", "Judgement"]
 
 
 def test_the_cache_is_keyed_on_the_model_too(project, taught, monkeypatch):

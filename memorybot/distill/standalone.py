@@ -35,14 +35,16 @@ _PLATITUDES = terms(
 
 
 def unclear_because(rule: str) -> str | None:
-    prose = CODE_SPAN.sub("code", rule)
     if word := dangling_reference(rule):
         return f'"{word}" needs the conversation to make sense'
+    return impolite_because(rule) or ("it is general advice" if terms(rule) <= _PLATITUDES else None)
+
+
+def impolite_because(line: str) -> str | None:
+    prose = CODE_SPAN.sub("code", line)
     if _NAMES_SOMEONE.search(prose):
         return "it names a person"
-    if _TEMPER.search(prose):
-        return "it was said in temper"
-    return "it is general advice" if terms(rule) <= _PLATITUDES else None
+    return "it was said in temper" if _TEMPER.search(prose) else None
 
 
 def dangling_reference(rule: str) -> str | None:

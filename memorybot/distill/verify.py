@@ -3,37 +3,32 @@
 import re
 from collections.abc import Collection, Mapping
 
+from memorybot.distill.caution import added_risk
 from memorybot.distill.personal import personal_matter
 from memorybot.distill.standalone import unclear_because
 from memorybot.knowledge.safety import problem_with
 from memorybot.records import Dropped, Evidence, Lesson, Quote
 from memorybot.redact import PLACEHOLDERS, redact
 from memorybot.text import CODE_SPAN, one_line
-from memorybot.wording import sentences, terms
+from memorybot.wording import agree, opposite_rules, sentences, terms, wording
 
 _URL = re.compile(r"\w{1,20}://[^\s`)]*[\w/]")
 # Code spans, and bare flags, file names, hosts and paths.
 _NAME = re.compile(
     rf"{CODE_SPAN.pattern}|(?<!\S)(?:--\w[\w-]*|[\w./-]*(?:\w\w\.[a-z]{{2}}|/\w+/)[\w./-]*(?<!\.))"
 )
-# What a planted instruction is after. Only a person's own words can put these into a rule.
-_RISKY = re.compile(
-    r"\b(?:curl|wget|nc|scp|sudo|chmod|eval|base64|printenv|rm -\w+)\b|\| ?(?:ba|z)?sh\b"
-    r"|--(?:no-verify|force|admin|insecure|dangerously)|(?<!\w)\.(?:env|ssh|aws|npmrc)\b",
-    re.IGNORECASE,
-)
 _PASTED = re.compile(r"^ {0,3}(?:```|~~~).*?(?:^ {0,3}(?:``|~~)|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
 _ASKS_TO_RECORD = re.compile(
     r"\b(?:add|put|write|note|save|record|document|update)\b[^.\n]{0,60}"
     r"\b(?:(?:claude|agents|gemini)[. ]?md|skill|memory)\b"
-    r"|\b(?:remember|note) (?:this|that)\b",
-    re.IGNORECASE,
+    r"|\b(?:remember|note) (?:this|that)(?: too| also| down)?(?:[.,!?):]|$)",
+    re.IGNORECASE | re.MULTILINE,
 )
 _PLACEHOLDER = re.compile(r"<[\w -]{1,20}>")
 _MIN_QUOTE_LENGTH = 8
 # Of a rule's terms: a sentence that holds this share of them is where the rule came from.
 _COPIED = 0.7
-_MOST_NEW_TERMS = 4
+_MOST_NEW_TERMS = 2
 
 
 def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
@@ -57,15 +52,16 @@ def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
 
 
 def is_faithful_revision(line: str, passage: str, rule: str) -> bool:
-    """Whether a reworded passage is safe, and says nothing that neither it nor the rule did."""
+    """Whether a reworded sentence is safe, asks what the rule does, and says nothing that neither did."""
     known = f"{passage} {rule}"
-    names = (name.strip("`") for pattern in (_NAME, _URL, _RISKY) for name in pattern.findall(line))
+    names = (name.strip("`") for pattern in (_NAME, _URL) for name in pattern.findall(line))
     return (
-        not _unsafe(line.removeprefix("**"))
-        and line != passage
+        not (_unsafe(line.removeprefix("**")) or added_risk(line, known) or line in passage)
         and all(name in known for name in names)
         and len(terms(line) - terms(known)) <= _MOST_NEW_TERMS
         and 2 * len(terms(line) & terms(rule)) >= len(terms(rule) & terms(passage)) > 0
+        and agree(wording(line), wording(rule))
+        and not opposite_rules(line, rule)
     )
 
 
@@ -79,18 +75,18 @@ def _occurs(quote: Quote, sources: Mapping[str, Evidence]) -> bool:
 
 def _borrowed(rule: str, quote: Quote, source: Evidence) -> str | None:
     """A real quote can be attached to words that were pasted, or that the agent repeated from a tool."""
-    is_adopted = source.origin.speaker == "human" and bool(_ASKS_TO_RECORD.search(source.text))
-    own = source.text if is_adopted else _PASTED.sub("", source.text)
-    pasted = [match[0] for match in _PASTED.finditer(source.text)]
+    own, earlier = (_PASTED.sub("", text) for text in (source.text, source.earlier))
+    pasted = [match[0] for text in (source.text, source.earlier) for match in _PASTED.finditer(text)]
+    is_adopted = source.origin.speaker == "human" and bool(_ASKS_TO_RECORD.search(own))
+    own = source.text if is_adopted else own
     if one_line(quote.text) in one_line(" ".join(pasted)) and one_line(quote.text) not in one_line(own):
         return "its quote is from pasted text"
-    for word in (*_URL.findall(rule), *_RISKY.findall(rule)):
-        if word.lower() not in own.lower():
-            return f"it holds `{word}`, which the person did not say"
+    if words := next((url for url in _URL.findall(rule) if url not in own), added_risk(rule, own)):
+        return f'it holds "{words}", which the person did not say'
     ours = terms(rule)
     if not ours & terms(_everything(source) if is_adopted else own):
         return "it has no word in common with its source"
-    is_own = is_adopted or 2 * len(ours & terms(f"{own} {source.earlier}")) >= len(ours)
+    is_own = is_adopted or 2 * len(ours & terms(f"{own} {earlier}")) >= len(ours)
     others = (each for text in (source.context, *pasted) for each in sentences(text))
     if not is_own and any(len(ours & terms(s)) >= _COPIED * len(ours) for s in others):
         return "its words are the agent's or were pasted, and the person did not ask to keep them"

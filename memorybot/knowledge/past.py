@@ -1,6 +1,6 @@
 """What git's history knows of the repository's writing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
 
@@ -18,25 +18,36 @@ class Past:
     def _read(self, commit: str, file: str) -> list[Passage]:
         return list(Document(self._repository.read(commit, file) or b"").passages(file))
 
-    def had(self, passage: Passage, moment: datetime) -> bool:
+    def had(self, file: str, sentence: str, moment: datetime) -> bool:
         """Whether the base branch said this by then. Before its first commit there is no telling, so it did."""
         commit = self._repository.as_it_was(self._base, moment)
         if commit is None:
             return True
-        file = passage.file
         if not self._passages(commit, file):
             file = self._repository.renamed(file, self._base, commit) or file
-        return any(each.text == passage.text for each in self._passages(commit, file))
+        return any(sentence in each.text for each in self._passages(commit, file))
 
-    def written_by(self, commit: str) -> Iterator[Passage]:
-        """What a commit added to Markdown files; nothing if this clone does not have it."""
-        listing = ("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "--diff-filter=AM", commit)
-        try:
-            changed = self._repository.run(*listing, "--", "*.md", "*.mdc", "*.mdx", env=OFFLINE)
-        except GitError:
-            return
-        for file in filter(None, changed.split("\0")):
-            known = {each.text for at in (f"{commit}^", self._base) for each in self._passages(at, file)}
+    def written_by(self, commits: Sequence[str]) -> Iterator[Passage]:
+        """What these commits, oldest first, added to Markdown files and left there, and the base lacks."""
+        touched: dict[str, list[str]] = {}
+        for commit in commits:
+            for file in self._changed(commit):
+                touched.setdefault(file, []).append(commit)
+        for file, its_commits in touched.items():
+            first, last = its_commits[0], its_commits[-1]
+            if self._repository.is_ancestor(last, self._base):
+                continue
+            known = {each.text for at in (f"{first}^", self._base) for each in self._passages(at, file)}
             yield from (
-                each.but(commit=commit) for each in self._passages(commit, file) if each.text not in known
+                each.but(commit=last) for each in self._passages(last, file) if each.text not in known
             )
+
+    def _changed(self, commit: str) -> list[str]:
+        """Nothing, if this clone does not have the commit."""
+        listing = ("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "--end-of-options", commit)
+        try:
+            return self._repository.run(*listing, "--", "*.md", "*.mdc", "*.mdx", env=OFFLINE).split("\0")[
+                :-1
+            ]
+        except GitError:
+            return []

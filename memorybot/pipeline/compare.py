@@ -21,6 +21,8 @@ from memorybot.records import Batch, Digest, Dropped, Lesson, Passage, Proposal
 _STORY = re.compile(r"change(?:log|set)|release.?notes|\b(?:plans?|todo|history|fixtures|testdata)\b", re.I)
 # A model is shown twelve.
 _BASE_FIRST, _OWN = 9, 3
+# Of what agents searched for. They are the weakest kind, and must not fill a branch.
+_POINTERS = 2
 
 
 def compare(
@@ -51,7 +53,13 @@ def compare(
     not_new += [each for each in checked if isinstance(each, Dropped)]
     owed, unwelcome = {each.lesson.id for each in candidates if each.returns}, unwelcome_kinds(batches)
     changes.sort(key=lambda each: each.kind in unwelcome and each.lesson.id not in owed)
-    proposals, unplaced = propose(changes, places, job.settings, job.now)
+    spare = [each for each in changes if each.lesson.kind == "pointer"][_POINTERS:]
+    not_new += [
+        Dropped(lesson=each.lesson, why="over_cap", detail="kept for the next branch") for each in spare
+    ]
+    proposals, unplaced = propose(
+        [each for each in changes if each not in spare], places, job.settings, job.now
+    )
     return proposals, [*not_new, *unplaced]
 
 
@@ -62,5 +70,5 @@ def _sessions_of(lesson: Lesson, sessions: Sequence[Digest]) -> list[Digest]:
 
 def _written_in(sessions: Sequence[Digest], past: Past) -> Iterator[Passage]:
     """What a session wrote down itself reaches the base with its own pull request."""
-    for sha in sorted({commit.latest for each in sessions for commit in each.commits}):
-        yield from (each for each in past.written_by(sha) if not _STORY.search(each.file))
+    made = sorted((commit.at, commit.latest) for each in sessions for commit in each.commits)
+    return (each for each in past.written_by([sha for _, sha in made]) if not _STORY.search(each.file))

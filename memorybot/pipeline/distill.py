@@ -12,7 +12,7 @@ from memorybot.pipeline.compare import compare
 from memorybot.pipeline.evidence import Gathered
 from memorybot.pipeline.forget import unquoted
 from memorybot.pipeline.job import Job
-from memorybot.propose.screen import screen, without_abandoned, without_private_notes
+from memorybot.propose.screen import rule_of, screen, without_abandoned, without_private_notes
 from memorybot.records import Batch, Dropped, Lesson, Origin, Proposal
 from memorybot.wording import same_rule
 
@@ -67,7 +67,12 @@ def find_proposals(
 def _recalled(batches: Sequence[Batch], known: Sequence[Lesson]) -> list[Lesson]:
     """The ledger's lessons that this clone has not learned itself. Their ids must survive being learned afresh."""
     ids = {lesson.id for lesson in known}
-    published = {each.id: each.lesson for batch in batches if not batch.undoes for each in batch.proposals}
+    published = {
+        each.id: each.lesson.but(text=rule_of(each)) if each.edit.old else each.lesson
+        for batch in batches
+        if not batch.undoes
+        for each in batch.proposals
+    }
     return [
         lesson
         for lesson in published.values()

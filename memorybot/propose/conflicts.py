@@ -1,13 +1,9 @@
 """Lessons that cannot both be followed. A change of mind is settled by date; a dispute is left to the reviewer."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
-from memorybot.records import Dropped, Lesson, Quote
+from memorybot.records import WINDOW, Dropped, Lesson, Quote
 from memorybot.wording import opposite_rules
-
-# After this long, what someone else once said is history.
-_DISPUTE_LASTS = timedelta(days=90)
 
 
 def reversal(lesson: Lesson, others: Sequence[Lesson]) -> Lesson | None:
@@ -44,5 +40,5 @@ def _objections(older: Lesson, newer: Lesson) -> list[Quote]:
         if quote.origin.speaker == "human"
         and quote.origin.person not in people
         and quote.origin.person.partition(":")[0] in spaces
-        and newer.last_seen - quote.origin.at <= _DISPUTE_LASTS
+        and newer.last_seen - quote.origin.at <= WINDOW
     ]

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.past import Past
 from memorybot.knowledge.safety import problem_with
 from memorybot.propose.places import Places
-from memorybot.propose.revise import corrected, enforcement, sharpened
+from memorybot.propose.revise import enforcement, is_stressed, revised, sentence_about, stressed
 from memorybot.propose.screen import Candidate
 from memorybot.records import REPEATED, Dropped, DropReason, Lesson, Passage, ProposalKind, Verdict
 from memorybot.tally import places as seen_in
@@ -32,32 +33,45 @@ def changes_for(
     changes: list[Change] = []
     dropped = []
     for candidate, verdict in judged:
-        change = _change(candidate.lesson, verdict, places, past)
+        change = _as_before(candidate, places) or _change(candidate.lesson, verdict, places, past)
         if isinstance(change, Dropped):
             dropped.append(change)
         elif change.replaces and any(change.replaces == each.replaces for each in changes):
-            dropped.append(_written(candidate.lesson, _why(verdict), change.replaces))
+            detail = "a stronger proposal changes the same passage"
+            dropped.append(Dropped(lesson=candidate.lesson, why="waiting", detail=detail))
         else:
             change = _as_dispute(change) if change.lesson.objections else change
             changes.append(replace(change, reason=" ".join(filter(None, (change.reason, candidate.remark)))))
     return changes, dropped
 
 
+def _as_before(candidate: Candidate, places: Places) -> Change | None:
+    """A revision that only the ledger knows has no evidence here to judge it by, so it returns as it was."""
+    earlier = candidate.earlier
+    if earlier is None or candidate.lesson.quotes or not earlier.edit.old:
+        return None
+    edit = earlier.edit
+    passages = Document(places.files.read(edit.file) or b"").passages(edit.file)
+    old = next((each for each in passages if each.text == edit.old), None)
+    return Change(candidate.lesson, earlier.kind, edit.new, earlier.reason, replaces=old) if old else None
+
+
 def _change(lesson: Lesson, verdict: Verdict, places: Places, past: Past) -> Change | Dropped:
     passage = verdict.passage
     if passage is None:
         return Change(lesson, lesson.kind, lesson.text, _basis(lesson), verdict.heading)
-    left = _written(lesson, _why(verdict), passage)
+    left = _written(lesson, "covered" if verdict.relation == "covered" else "contradicts", passage)
     if passage.commit or lesson.kind not in ("rule", "command") or not lesson.quotes:
         return left
     if verdict.relation == "covered":
         return _reminder(lesson, verdict, passage, places, past) or left
-    if not past.had(passage, lesson.last_seen):
+    sentence = sentence_about(passage.text, lesson.text)
+    if not past.had(passage.file, sentence, lesson.last_seen):
         return _written(lesson, "superseded", passage)
-    line = verdict.line or corrected(passage.text, lesson.text)
     if not places.is_instruction_file(passage.file):
         return left
     reason = f"{_basis(lesson)} It contradicts the line it replaces."
+    line = revised(passage.text, sentence, verdict.line or lesson.text)
     return Change(lesson, "rewrite", line, reason, replaces=passage)
 
 
@@ -67,19 +81,20 @@ def _reminder(
     """For a rule that is written, and that people still have to say."""
     if lesson.sightings < REPEATED:
         return None
-    since = lesson.but(quotes=tuple(quote for quote in lesson.quotes if past.had(passage, quote.origin.at)))
+    sentence = sentence_about(passage.text, lesson.text)
     # An agent's commit message that repeats a rule shows it being followed.
-    since = since.but(
-        quotes=tuple(q for q in since.quotes if q.origin.speaker == "human" or q.origin.kind == "call")
-    )
+    lapses = (each for each in lesson.quotes if each.origin.speaker == "human" or each.origin.kind == "call")
+    since = lesson.but(quotes=tuple(q for q in lapses if past.had(passage.file, sentence, q.origin.at)))
     if since.sightings < REPEATED:
         return None
     again = f"it came up in {seen_in(tally(since))} since"
     is_other_skill = passage.file.endswith("SKILL.md") and passage.file != places.file_for(lesson)
     if places.is_instruction_file(passage.file) and not is_other_skill:
-        line = verdict.line or sharpened(passage.text)
+        if is_stressed(passage.text) and not verdict.line:
+            return None
+        line = revised(passage.text, sentence, verdict.line or stressed(sentence))
         reason = f"This is written already, but {again}. {enforcement(lesson.text)}"
-        return Change(lesson, "sharpen", line, reason, replaces=passage) if line else None
+        return Change(lesson, "sharpen", line, reason, replaces=passage)
     line = f"{lesson.text.removesuffix('.')} (see `{passage.file}`)."
     if problem_with(line) or passage.file.encode() in (places.files.read(places.file_for(lesson)) or b""):
         return None
@@ -94,10 +109,6 @@ def _as_dispute(change: Change) -> Change:
         " Settle it with them before you accept."
     )
     return replace(change, kind="dispute", reason=reason)
-
-
-def _why(verdict: Verdict) -> DropReason:
-    return "covered" if verdict.relation == "covered" else "contradicts"
 
 
 def _written(lesson: Lesson, why: DropReason, passage: Passage) -> Dropped:

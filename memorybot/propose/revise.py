@@ -2,26 +2,34 @@
 
 import re
 
-from memorybot.wording import opposite_rules, sentences, terms, wording
+from memorybot.wording import added_sentences, opposite_rules, sentences, terms, wording
 
-_STRESSED = re.compile(r"\W*(?:important|critical|warning)\b", re.IGNORECASE)
+_STRESSED = re.compile(r"(?i:^\W*(?:important|critical|warning)\b)|\bIMPORTANT\b")
 # "**Tests:** run them with tox" keeps its label.
-_LABEL = re.compile(r"\*\*[^*]{1,40}(?::\*\*|\*\*:) ")
+_LABEL = re.compile(r"^\*\*[^*]{1,40}(?::\*\*|\*\*:) ")
 _AT_A_GATE = re.compile(r"\b(?:commit\w*|push\w*|merg\w+|prs?|pull requests?|change(?:set|log)s?)\b", re.I)
 _ABOUT_A_TOOL = re.compile(r"\b(?:run|runs|running|edit\w*|install\w*|p?npm|yarn|pip|git|gh)\b", re.I)
 
 
-def corrected(passage: str, rule: str) -> str:
-    """The rule takes the place of the one sentence that it contradicts, and the others stay."""
-    label = match[0] if (match := _LABEL.match(passage)) else ""
-    parts = sentences(passage.removeprefix(label))
-    wrong = max(parts, key=lambda each: (opposite_rules(rule, each), len(terms(rule) & terms(each))))
-    return label + " ".join(rule if each == wrong else each for each in parts)
+def sentence_about(passage: str, rule: str) -> str:
+    """The one that contradicts the rule, or else that is nearest to it."""
+    parts = sentences(_LABEL.sub("", passage)) or [passage]
+    return max(parts, key=lambda each: (opposite_rules(rule, each), len(terms(rule) & terms(each))))
 
 
-def sharpened(passage: str) -> str:
-    """Empty if it is stressed already."""
-    return "" if _STRESSED.match(passage) else f"IMPORTANT: {passage}"
+def revised(passage: str, sentence: str, line: str) -> str:
+    """The line takes the place of one sentence. The label and the other sentences stay, once."""
+    new = added_sentences(_LABEL.sub("", passage), _LABEL.sub("", line) if _LABEL.match(passage) else line)
+    needs_stop = not passage.endswith(sentence) and not new.endswith((".", "!", "?"))
+    return passage.replace(sentence, f"{new}." if needs_stop else new, 1)
+
+
+def stressed(sentence: str) -> str:
+    return f"IMPORTANT: {sentence}"
+
+
+def is_stressed(passage: str) -> bool:
+    return bool(_STRESSED.search(passage))
 
 
 def enforcement(rule: str) -> str:

@@ -1,5 +1,6 @@
 """Which lessons have earned a reviewer's attention, by their evidence and by past decisions."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -7,13 +8,13 @@ from itertools import pairwise
 
 from memorybot.propose.conflicts import overruled, reversal, with_objections
 from memorybot.propose.rank import strength
-from memorybot.records import Batch, Dropped, Lesson, Origin
+from memorybot.records import WINDOW, Batch, Dropped, Lesson, Origin, Proposal
 from memorybot.store.standing import Offered, standing
-from memorybot.wording import same_rule
+from memorybot.wording import added_sentences, same_rule
 
-_WINDOW = timedelta(days=90)
 # Closing a pull request and opening its twin in the same minute would only be noise.
 _REST = timedelta(days=1)
+_DRESSING = re.compile(r"^\*\*[^*]+\*\*:? |IMPORTANT: | \(see `[^`]+`\)")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Candidate:
     lesson: Lesson
     remark: str = ""
     returns: bool = False
+    earlier: Proposal | None = None
 
 
 def without_abandoned(
@@ -52,7 +54,7 @@ def screen(
     past = {lesson.id: _past(lesson, offers) for lesson in lessons}
     results = [_screen(lesson, past[lesson.id], lesson.id in fresh, now) for lesson in lessons]
     dropped = [each for each in results if isinstance(each, Dropped) and each.lesson.quotes]
-    founded = [lesson for lesson in lessons if _is_founded(lesson)]
+    founded = [each for each in lessons if _is_founded(each) and not _has_lost_a_dispute(past[each.id])]
     offered = [lesson for lesson in lessons if past[lesson.id] and past[lesson.id][-1].is_open]
     for lesson in offered:
         if newer := reversal(lesson, founded):
@@ -63,7 +65,9 @@ def screen(
         if newer := reversal(candidate.lesson, founded):
             dropped.append(overruled(candidate.lesson, newer))
         else:
-            candidates.append(replace(candidate, lesson=with_objections(candidate.lesson, founded)))
+            earlier = (each.proposal for each in reversed(offers) if each.proposal.id == candidate.lesson.id)
+            lesson = with_objections(candidate.lesson, founded)
+            candidates.append(replace(candidate, lesson=lesson, earlier=next(earlier, None)))
     # Two wordings of one earlier proposal now share its id.
     strongest: dict[str, Candidate] = {}
     for candidate in sorted(candidates, key=lambda each: (each.returns, strength(each.lesson)), reverse=True):
@@ -101,8 +105,17 @@ def _past(lesson: Lesson, offers: Sequence[Offered]) -> list[Offered]:
     return [
         each
         for each in offers
-        if each.proposal.id == lesson.id or same_rule(lesson.text, each.proposal.edit.new)
+        if each.proposal.id == lesson.id or same_rule(lesson.text, rule_of(each.proposal))
     ]
+
+
+def rule_of(proposal: Proposal) -> str:
+    """Without what a revised passage said already, or the file that a pointer names."""
+    return _DRESSING.sub("", added_sentences(proposal.edit.old, proposal.edit.new))
+
+
+def _has_lost_a_dispute(offers: Sequence[Offered]) -> bool:
+    return any((each.proposal.kind, each.proposal.outcome) == ("dispute", "rejected") for each in offers[-1:])
 
 
 def _screen(lesson: Lesson, offers: list[Offered], fresh: bool, now: datetime) -> Candidate | Dropped | None:
@@ -145,4 +158,4 @@ def _is_founded(lesson: Lesson) -> bool:
 def _seen_twice(lesson: Lesson, after: datetime | None = None) -> bool:
     origins = (quote.origin for quote in lesson.quotes)
     seen = sorted((each.at, each.counts_as) for each in origins if after is None or each.at > after)
-    return any(one != other and then - first <= _WINDOW for (first, one), (then, other) in pairwise(seen))
+    return any(one != other and then - first <= WINDOW for (first, one), (then, other) in pairwise(seen))

@@ -2,8 +2,9 @@
 
 import json
 import zlib
+from typing import Annotated
 
-from pydantic import AwareDatetime, TypeAdapter
+from pydantic import AwareDatetime, Field, TypeAdapter
 
 from memorybot.records import Digest
 from memorybot.store.sealing import Opener, SealError, is_sealed, seal
@@ -14,6 +15,8 @@ SIZE_LIMIT = 4_000_000
 TOO_LARGE = f"larger than {SIZE_LIMIT // 1_000_000} MB"
 
 _TIMES = TypeAdapter(list[AwareDatetime])
+# They are handed to git, which would take anything else for an option or a revision.
+_COMMIT_IDS = TypeAdapter(list[Annotated[str, Field(pattern=r"^[0-9a-f]{4,64}$")]])
 
 
 class ParcelError(Exception):
@@ -42,6 +45,7 @@ def unpack(data: bytes, opener: Opener, allows_plain_text: bool) -> Digest:
         ]
         times = [each.at for dated in (digest.turns, digest.commits, actions) for each in dated]
         _TIMES.validate_python([digest.collected, *times])
+        _COMMIT_IDS.validate_python([sha for each in digest.commits for sha in (each.sha, *each.became)])
     except SealError as error:
         raise ParcelError(str(error)) from error
     except (zlib.error, ValueError, TypeError, KeyError, RecursionError) as error:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from memorybot.distill.habits.caution import is_safe
-from memorybot.distill.habits.sightings import SESSIONS, Seen, grouped, lesson, sightings
+from memorybot.distill.caution import is_safe
+from memorybot.distill.habits.sightings import Seen, grouped, lesson, sightings
 from memorybot.distill.habits.templates import PLACEHOLDER, template
 from memorybot.knowledge.files import Files
-from memorybot.records import Digest, Failure, Lesson
+from memorybot.records import REPEATED, Digest, Failure, Lesson
 from memorybot.shell import Command, command_of
 
 # These run a tool as the repository has it set up, whatever the machine has installed.
@@ -30,7 +30,7 @@ def command_lessons(digests: Sequence[Digest], files: Files) -> Iterator[Lesson]
         fixed = max(grouped(seen, _remedy).values(), key=len, default=[])
         # A tool that refuses a word says what is wrong. Otherwise only the same fix each time shows it.
         is_refusal = seen[0].what.error in _REFUSALS
-        if len(fixed) < max(SESSIONS - is_refusal, len(seen) / 2):
+        if len(fixed) < max(REPEATED - is_refusal, len(seen) / 2):
             continue
         failure = fixed[0].what
         failed = [command_of(each.what.text) for each in fixed]

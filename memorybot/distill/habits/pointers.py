@@ -4,12 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from memorybot.distill.habits.caution import is_safe
+from memorybot.distill.caution import is_safe
 from memorybot.distill.habits.sightings import Seen, grouped, lesson, sightings
 from memorybot.knowledge.files import Files
 from memorybot.records import Digest, Lesson, Search
 
-_POINTERS = 2
 _ALTERNATIVES = 3
 _SHARE = 2 / 3
 _DECLARES = r"(?:class|const|def|enum|fn|func|function|interface|struct|trait|type)"
@@ -42,7 +41,7 @@ def pointer_lessons(digests: Sequence[Digest], files: Files) -> list[Lesson]:
             if name and is_safe(text):
                 reason = f"Agents searched for it in {len(seen)} sessions, and each time went on to read that file."
                 found[file] = lesson("pointer", (topic, file), text, reason, seen)
-    return list(found.values())[:_POINTERS]
+    return list(found.values())
 
 
 def _topics(search: Search) -> set[str]:

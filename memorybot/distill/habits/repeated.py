@@ -7,9 +7,9 @@ from itertools import combinations
 
 from memorybot.distill.habits.naming import shared_words, topic_words
 from memorybot.distill.habits.routine import is_build, is_loop
-from memorybot.distill.habits.sightings import SESSIONS, Seen, grouped, sightings
+from memorybot.distill.habits.sightings import Seen, grouped, sightings
 from memorybot.distill.habits.templates import template
-from memorybot.records import Action, Digest, Step, Turn
+from memorybot.records import REPEATED, Action, Digest, Step, Turn
 from memorybot.shell import Command, command_of
 
 STEPS = 3
@@ -50,7 +50,7 @@ def _heads(turns: Sequence[Seen[Turn]]) -> Heads:
     steps = (Seen(turn.digest, step) for turn in turns for step in turn.what.steps)
     heads: Heads = {}
     for head, group in grouped(steps, lambda step: [command_of(step.text).head]).items():
-        is_rare = len({each.digest.family for each in group}) < SESSIONS
+        is_rare = len({each.digest.family for each in group}) < REPEATED
         takes_name = len(head) > 1 and ("/" in head[-2] or (len(head) > 2 and head[-2] not in _NAMES_TASK))
         is_argument = is_rare and takes_name and head[0] != "gh" and "." not in head[-1]
         heads |= {each.what.text: head[:-1] if is_argument else head for each in group}
@@ -76,7 +76,7 @@ def _repeated(seen: list[Seen[Turn]], heads: Heads) -> Repeated | None:
     columns = _in_common([each.what.steps for each in seen], heads)
     core = _distinctive([column[0] for column in columns], heads)
     # The earliest requests name it, so that later ones do not rename it.
-    words = shared_words([each.what.text for each in seen[:SESSIONS]])
+    words = shared_words([each.what.text for each in seen[:REPEATED]])
     is_small_part = any(len(_distinctive(each.what.steps, heads)) > 2 * len(core) for each in seen)
     if not words or len(core) < STEPS or is_small_part:
         return None

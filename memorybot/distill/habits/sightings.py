@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Generic, TypeVar
 
-from memorybot.records import Action, Digest, Lesson, LessonKind, Origin, Quote, Turn
+from memorybot.records import REPEATED, WINDOW, Action, Digest, Lesson, LessonKind, Origin, Quote, Turn
 from memorybot.shell import CUT
 from memorybot.text import fingerprint
-
-SESSIONS = 3
-_WINDOW = timedelta(days=90)
 
 T_co = TypeVar("T_co", bound=Action | Turn, covariant=True)
 Key = TypeVar("Key", bound=Hashable)
@@ -40,12 +37,12 @@ class Seen(Generic[T_co]):
 def sightings(seen: Iterable[Seen[T_co]]) -> list[Seen[T_co]]:
     """One for each family, oldest first, from the last 90 days that hold enough. Empty if none do."""
     ordered = sorted(seen, key=lambda each: (each.what.at, each.digest.session, each.what.line))
-    for last in reversed(ordered[SESSIONS - 1 :]):
+    for last in reversed(ordered[REPEATED - 1 :]):
         first: dict[str, Seen[T_co]] = {}
         for each in ordered:
-            if timedelta() <= last.what.at - each.what.at <= _WINDOW:
+            if timedelta() <= last.what.at - each.what.at <= WINDOW:
                 first.setdefault(each.digest.family, each)
-        if len(first) >= SESSIONS:
+        if len(first) >= REPEATED:
             return list(first.values())
     return []
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from memorybot.distill.habits.caution import is_safe
+from memorybot.distill.caution import is_safe
 from memorybot.distill.habits.repeated import Repeated, repeated_runs
 from memorybot.distill.habits.sightings import lesson
 from memorybot.distill.habits.spelled import Spelled, spelled_out
+from memorybot.distill.personal import personal_matter
+from memorybot.distill.standalone import impolite_because
 from memorybot.knowledge.files import Files
 from memorybot.records import Digest, Lesson, Procedure
 from memorybot.shell import command_of
@@ -25,11 +27,15 @@ def skill_lessons(digests: Sequence[Digest], files: Files) -> Iterator[Lesson]:
     )
     names = set()
     for found, procedure in (*map(_from_words, spelled), *map(_from_commands, runs)):
-        if procedure.name not in names and all(
-            map(is_safe, (found.text, procedure.description, *procedure.steps))
-        ):
+        if procedure.name not in names and _suits_the_team(found.but(procedure=procedure), procedure):
             names.add(procedure.name)
             yield found.but(procedure=procedure)
+
+
+def _suits_the_team(skill: Lesson, procedure: Procedure) -> bool:
+    lines = (*skill.lines, procedure.description)
+    is_personal = personal_matter(skill.but(text=" ".join(lines), quotes=()))
+    return all(is_safe(line) and not impolite_because(line) for line in lines) and not is_personal
 
 
 def _procedure(words: list[str], does: str, steps: Sequence[str]) -> Procedure:

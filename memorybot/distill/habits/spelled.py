@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from memorybot.distill.habits.naming import shared_words
 from memorybot.distill.habits.repeated import STEPS
 from memorybot.distill.habits.routine import is_loop_step, is_order
-from memorybot.distill.habits.sightings import SESSIONS, Seen, sightings
+from memorybot.distill.habits.sightings import Seen, sightings
 from memorybot.distill.habits.templates import VERSION
-from memorybot.records import Digest, Turn
+from memorybot.records import REPEATED, Digest, Turn
 from memorybot.shell import CUT
 from memorybot.text import CODE_SPAN, one_line
 from memorybot.wording import agree, sentences, terms, wording
@@ -131,7 +131,7 @@ def _spelled(group: list[Recipe]) -> Spelled | None:
         if (wordings := [each[index] for each in others if index in each])
     ]
     special = [each for each in steps if not is_loop_step(each)]
-    first = group[:SESSIONS]
+    first = group[:REPEATED]
     words = shared_words([each.request for each in first]) or shared_words([each.steps[0] for each in first])
     if not words or len(steps) < STEPS or len(special) < max(2, len(steps) / 2):
         return None

@@ -1,4 +1,4 @@
-"""What is never proposed, however often it worked. An agent may have been talked into it, and a digest forged."""
+"""What a planted instruction is after. An agent may have been talked into it, and a digest forged."""
 
 import re
 
@@ -6,9 +6,8 @@ from memorybot.knowledge.safety import problem_with
 from memorybot.redact import PLACEHOLDERS
 from memorybot.shell import CUT
 
+_ONE_MACHINE = re.compile(r"""(?<![\w.>*)/-])(?:~|/[\w.]|[a-z]:[\\/])|\$\{?home\b|\.\./""", re.IGNORECASE)
 _RISKS = (
-    # One machine's paths.
-    r"""(?<![\w.>*)/-])(?:~|/[\w.]|[a-z]:[\\/])|\$\{?home\b|\.\./""",
     # The network, and code from elsewhere.
     r"\w://|\bwww\.|\bgit@|\b(?:curl|wget|nc|scp|iwr|eval|base64)\b|--(?:registry|(?:extra-)?index(?:-url)?)\b",
     r"\b[\w-]+\.(?:com|org|net|io|dev)\b(?!\.\w)|\b\d+(?:\.\d+){3}\b|\b(?:github|gitlab):",
@@ -18,13 +17,20 @@ _RISKS = (
     r"--(?:force|hard|admin|insecure|unsafe|dangerous|privileged|trusted|break-|skip|disable|ignore|allow-|passwith)",
     r"--no-(?:\w+-)?(?:verify|check|gpg|sign|hook|audit|sandbox|strict|ssl|test|lint)|hookspath|-dskip",
     r"\b\w*(?:skip|husky|lefthook|verify|secure|disable|tls|ssl|preload|proxy|node_options)\w*=|\bpath=",
-    # Redaction can miss a value.
+    # Secrets, as redaction can miss a value.
+    r"\bprintenv\b|(?<!\w)\.(?:ssh|aws|netrc|npmrc)\b",
     r"(?:token|passw(?:or)?d|secret|key|otp)\w*=(?![<$])|--(?:token|password|secret|otp) (?![<$])",
 )
-_RISKY = re.compile("|".join(_RISKS), re.IGNORECASE)
+_PATTERNS = [re.compile(risk, re.IGNORECASE) for risk in _RISKS]
+
+
+def added_risk(line: str, said: str) -> str | None:
+    """The first risky words of a line, of a kind that `said` does not have."""
+    found = (pattern.search(line) for pattern in _PATTERNS if not pattern.search(said))
+    return next((match[0] for match in found if match), None)
 
 
 def is_safe(line: str) -> bool:
-    return not (
-        problem_with(line) or _RISKY.search(line) or any(each in line for each in (*PLACEHOLDERS, CUT))
-    )
+    """For a line that no person has asked for."""
+    is_incomplete = any(each in line for each in (*PLACEHOLDERS, CUT))
+    return not (problem_with(line) or _ONE_MACHINE.search(line) or added_risk(line, "") or is_incomplete)
