@@ -252,6 +252,7 @@ class Lesson(Record):
     """One that is `recalled` from the ledger has only its tally, as the ledger holds no quotes.
 
     `scope` is a model's view of where it applies: a folder, "." for everywhere, or "" for no view.
+    `file` is where a recalled one was proposed.
     `opposes` has the ids of lessons that cannot be followed with it, and `objections` are other people's
     words against it.
     """
@@ -263,6 +264,7 @@ class Lesson(Record):
     engine: str
     quotes: tuple[Quote, ...]
     recalled: Tally | None = None
+    file: str = ""
     kind: LessonKind = "rule"
     procedure: Procedure | None = None
     scope: str = ""

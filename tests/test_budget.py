@@ -6,7 +6,7 @@ import pytest
 
 from memorybot.knowledge.edit import apply_edit
 from memorybot.propose.kinds import Change
-from tests.support.placing import RULES, lesson, places_in, proposed
+from tests.support.placing import RULES, lesson, link, places_in, proposed
 
 TWICE = "- Keep every pull request under four hundred lines.\n"
 ONE_FOLDER = "- Never throw bare strings from handlers in `api/`.\n"
@@ -88,7 +88,7 @@ def test_earlier_proposals_count_and_a_budget_of_zero_is_none(bare_project):
 
 def test_nothing_is_taken_from_where_another_proposal_goes(bare_project):
     places = places_in(bare_project, FILES)
-    kept = next(each for each in places.files.passages() if each.text in TWICE)
+    kept = next(each for each in places.files.passages("docs") if each.text in TWICE)
     changes = [
         Change(lesson("Be small."), "rewrite", "Be small.", "", replaces=kept),
         Change(lesson("Be tidy."), "rule", "Be tidy.", "", heading="Orchard > Overview"),
@@ -133,3 +133,15 @@ def test_a_long_tree_leaves_the_rules_around_it_and_overwrites_no_doc(bare_proje
     files = merged(places, proposed(places, NEW[0], token_budget=1)[0])
     assert files["docs/agents/orchard-parts.md"] == f"# Parts\n\n{TREE}"
     assert files["CLAUDE.md"].endswith("orchard-parts.md` for the details.\r\n\r\nNever add a part.\r\n")
+
+
+def test_moved_text_still_counts_as_written_wherever_the_docs_folder_is(bare_project):
+    places = places_in(bare_project, {"CLAUDE.md": RULES, "notes/ai/layout.md": "Orders are stored.\n"})
+    assert "Orders are stored." in [each.text for each in places.files.passages("notes/ai/")]
+
+
+def test_no_move_goes_through_a_symlink_where_the_guard_would_refuse_it(bare_project):
+    places = places_in(
+        bare_project, {"CLAUDE.md": f"## Layout\n\n{TREE}", "site/a.md": "", "docs": link("site")}
+    )
+    assert [each.why for each in proposed(places, NEW[0], token_budget=1)[1]] == ["over_budget"]

@@ -225,11 +225,8 @@ def edit(**fields):
 def test_several_lines_change_and_change_back_in_the_files_own_form(before, change, after, newline, codec):
     before, after = (each.replace("\n", newline).encode(codec) for each in (before, after))
     assert apply_edit(before, change) == after
-    if reverse := reversal(after, change):
-        restored = Document(apply_edit(after, reverse)).passages("")
-        assert [each.text for each in restored] == [each.text for each in Document(before).passages("")]
-    else:
-        assert change.old == "- a"  # Its other copy still stands.
+    assert apply_edit(after, reversal(after, change, before)) == before
+    assert reversal(before, change, before) is None
 
 
 @pytest.mark.parametrize(
@@ -258,7 +255,7 @@ def test_an_edit_that_would_harm_the_file_is_refused(before, change):
 )
 def test_taking_back_a_new_file_deletes_it_unless_someone_has_added_to_it(change):
     made = apply_edit(b"", change)
-    assert apply_edit(made, reversal(made, change)) == b""
-    reverse = reversal(made + b"\nMine.\n", change)
+    assert apply_edit(made, reversal(made, change, None)) == b""
+    reverse = reversal(made + b"\nMine.\n", change, None)
     assert reverse is None or b"Mine." in apply_edit(made + b"\nMine.\n", reverse)
-    assert reversal(b"", change) is None
+    assert reversal(b"", change, None) is None

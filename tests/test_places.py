@@ -147,7 +147,7 @@ def test_all_that_agents_are_told_is_compared_but_not_all_is_edited(bare_project
     places = places_in(
         bare_project, PACKAGES | files | {SHIP: SKILL, "CLAUDE.md": RULES + "\n@docs/style.md @README.md\n"}
     )
-    passages = list(places.files.passages())
+    passages = list(places.files.passages("docs"))
     assert {each.file for each in passages} == {"CLAUDE.md", SHIP, "docs/style.md", *others}
     assert "Use when cutting a release or tagging a version." in {each.text for each in passages}
     assert set(filter(places.is_instruction_file, places.files.paths)) == {"CLAUDE.md", SHIP, "docs/style.md"}
@@ -241,3 +241,9 @@ def test_a_new_skill_holds_nothing_that_runs_or_hides(bare_project):
     lessons = [NEW_SKILL.but(procedure=STEPS.but(**each)) for each in faults]
     made, dropped = proposed(places_in(bare_project), *lessons)
     assert (made, {each.why for each in dropped}) == ([], {"unsafe"})
+
+
+def test_an_imported_text_file_is_read_and_never_edited(bare_project):
+    places = places_in(bare_project, {"CLAUDE.md": "@house.txt\n", "house.txt": "Be brief.\n"})
+    assert places.target == "CLAUDE.md" and not places.is_instruction_file("house.txt")
+    assert "Be brief." in [each.text for each in places.files.passages("docs")]

@@ -1,6 +1,5 @@
 """Applies an edit by inserting or changing whole lines, so that every other byte stays."""
 
-import difflib
 from functools import lru_cache
 
 from markdown_it.tree import SyntaxTreeNode
@@ -51,17 +50,6 @@ def headings_over(document: Document, edit: Edit) -> list[str]:
     return [passage.heading for passage in document.passages(edit.file) if passage.text == edit.new]
 
 
-def diff(before: bytes | None, edit: Edit, context: int = 2) -> str:
-    def shown(data: bytes) -> list[str]:
-        return [printable(line.rstrip("\r\n")) for line in Document(data).lines]
-
-    old_name = "/dev/null" if before is None else f"a/{edit.file}"
-    old, new = shown(before or b""), shown(apply_edit(before or b"", edit))
-    return (
-        "\n".join(difflib.unified_diff(old, new, old_name, f"b/{edit.file}", n=context, lineterm="")) + "\n"
-    )
-
-
 def _lines_of(text: str) -> list[str]:
     return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")] if text else []
 
@@ -77,7 +65,7 @@ def _verbatim(document: Document, edit: Edit) -> list[str]:
     new = _lines_of(edit.new)
     if not edit.old:
         return _add_lines(document, edit.heading, new)
-    if not new and _runs(document, edit.old) == [(0, len(document.lines))]:
+    if not new and _lines_of(edit.old) == _lines_of(printable(document.text() + "\n")):
         return []
     found = _old_lines(document, edit)
     if found is None:

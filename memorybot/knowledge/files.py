@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.paths import is_editable, is_for_agents, is_markdown, is_skill
 from memorybot.knowledge.tree import Tree
 from memorybot.records import Passage
 
@@ -15,15 +16,9 @@ CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
 AGENTS_FILES = ("AGENTS.override.md", "AGENTS.md")
 GEMINI_FILES = ("GEMINI.md",)
 
-_INSTRUCTIONS = re.compile(
-    r"(?:^|/)(?:(?:claude|agents|agents\.override|gemini|skill|copilot-instructions)\.md|\.cursorrules"
-    r"|\.(?:claude|cursor)/rules/.*\.mdc?|[^/]*\.instructions\.md)$",
-    re.IGNORECASE,
-)
 _FOR_PEOPLE = re.compile(r"^(?:\.github/)?(?:readme|contributing)(?:\.(?:md|rst|txt))?$", re.IGNORECASE)
 _DOCS = re.compile(rf"{_FOR_PEOPLE.pattern}|^docs?/.*\.mdx?$", re.IGNORECASE)
 _NOT_OURS = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata)/")
-_EDITABLE = re.compile(r"(?:\.(?:md|mdc|markdown|txt)|(?:^|/)\.\w*rules)$", re.IGNORECASE)
 # Given both files, these load only AGENTS.md. Copilot loads both, and Gemini CLI and Aider neither.
 _AGENTS_FILE_READERS = ("codex", "cursor", "opencode", "pi")
 _NEW_FILES = {"claude-code": "CLAUDE.md", "gemini-cli": "GEMINI.md"}
@@ -37,16 +32,6 @@ _MANIFESTS = (
     "composer.json",
 )
 _MAX_BYTES = 4 << 20
-
-
-def is_editable(path: str) -> bool:
-    parts = path.lower().split("/")
-    return bool(_EDITABLE.search(path)) and {"", ".", "..", ".git"}.isdisjoint(parts)
-
-
-def is_for_agents(path: str) -> bool:
-    """Whether its name alone makes some agent load it."""
-    return bool(_INSTRUCTIONS.search(path))
 
 
 def is_for_people(path: str) -> bool:
@@ -72,7 +57,7 @@ class Files(Tree):
     @cached_property
     def skills(self) -> list[str]:
         """The real path of every SKILL.md, wherever it is kept."""
-        named = (path for path in self.ours if path.lower().endswith("/skill.md"))
+        named = (path for path in self.ours if "/" in path and is_skill(path))
         return list(dict.fromkeys(real for path in named if (real := self.real(path)) and is_editable(real)))
 
     @cached_property
@@ -88,7 +73,7 @@ class Files(Tree):
         return self._imports[path]
 
     def _imported(self, path: str) -> list[str]:
-        return [each for each in self.imports(path) if _EDITABLE.search(each)]
+        return [each for each in self.imports(path) if is_editable(each)]
 
     def loaded(self, paths: Sequence[str]) -> list[str]:
         """These files, and all the Markdown that they import."""
@@ -97,10 +82,15 @@ class Files(Tree):
             loaded.extend(each for each in self._imported(path) if each not in loaded)
         return loaded
 
-    def passages(self) -> Iterator[Passage]:
+    def passages(self, docs_folder: str) -> Iterator[Passage]:
         """Instruction files first. Edits that are not committed yet count as written."""
         instructions = [real for path in self.ours if is_for_agents(path) and (real := self.real(path))]
-        for path in dict.fromkeys([*self.loaded(instructions), *self._other_writing()]):
+        loaded = self.loaded(instructions)
+        plain = (each for path in loaded for each in self.imports(path) if each.endswith(".txt"))
+        moved = filter(is_markdown, self.inside(docs_folder.rstrip("/")))
+        for path in dict.fromkeys(
+            [*loaded, *plain, *self._other_writing(), *filter(None, map(self.real, moved))]
+        ):
             document = self.document(path)
             if path in self.skills and (description := document.field("description")):
                 yield Passage(file=path, line=1, heading="", text=description)
@@ -139,7 +129,7 @@ class Files(Tree):
             spellings = [name] if name in self._tree else [p for p in self._tree if p.lower() == name.lower()]
             path = spellings[0] if spellings else name
             real = self.real(path)
-            if spellings and not (real and _EDITABLE.search(real)):
+            if spellings and not (real and is_editable(real)):
                 raise MemorybotError(
                     f"{path} is a symlink that does not lead to a committed Markdown file in this repository.",
                     "Point it at one, or replace it with a regular file, and commit that.",

@@ -11,22 +11,20 @@ from contextlib import closing
 
 from memorybot.knowledge.embedder import Embedder
 from memorybot.knowledge.markdown import HEADING_SEPARATOR
+from memorybot.knowledge.paths import file_kind
 from memorybot.records import Passage
 from memorybot.wording import terms
 
 _SHORTLIST = 30
-_SHOWN = 12  # A model reads no more than these.
+SHOWN = 12  # A model reads no more than these.
 _INSTRUCTIONS, _SKILLS, _GUIDES, _DOCS = range(4)
 _RESERVED = {_INSTRUCTIONS: 4, _SKILLS: 2}
 # Fixed, whatever is cached: a shortlist that changed between runs would repeat a model's calls.
 _ALWAYS_EMBEDDED = 2000
 _MIN_COSINE = 0.25
 _FUSION_OFFSET = 10
-
-_AGENT_FILE = re.compile(r"(?:^|/)(?:claude|agents|agents\.override|gemini)\.md$", re.IGNORECASE)
-_SKILL = re.compile(r"(?:^|/)(?:skill\.md$|\.\w+/skills/)", re.IGNORECASE)
-_GUIDE = re.compile(r"(?:^|/)(?:readme|contributing)[^/]*$", re.IGNORECASE)
-_DOC = re.compile(r"(?:^|/)docs?/", re.IGNORECASE)
+# Any other file is here because an instruction file imports it.
+_KINDS = {"skill": _SKILLS, "skill_part": _SKILLS, "guide": _GUIDES, "doc": _DOCS}
 
 
 def shortlist(
@@ -67,8 +65,7 @@ def nearest(
 
 
 def _kind(file: str) -> int:
-    kinds = ((_AGENT_FILE, _INSTRUCTIONS), (_SKILL, _SKILLS), (_GUIDE, _GUIDES), (_DOC, _DOCS))
-    return next((kind for pattern, kind in kinds if pattern.search(file)), _INSTRUCTIONS)
+    return _KINDS.get(file_kind(file), _INSTRUCTIONS)
 
 
 def _by_words(rules: Sequence[str], rows: Sequence[tuple[str, str]]) -> list[list[int]]:
@@ -116,5 +113,5 @@ def _shown(ranking: Sequence[int], kinds: Sequence[int]) -> list[int]:
     reserved = [
         n for kind, places in _RESERVED.items() for n in [n for n in ranking if kinds[n] == kind][:places]
     ]
-    chosen = set(list(dict.fromkeys([*reserved, *ranking[:_SHOWN]]))[:_SHOWN])
+    chosen = set(list(dict.fromkeys([*reserved, *ranking[:SHOWN]]))[:SHOWN])
     return [n for n in ranking if n in chosen]

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from pathspec import GitIgnoreSpec
 
-from memorybot.git import OFFLINE, GitError, Repository
+from memorybot.git import OFFLINE, GitError, Repository, TreeEntry
 from memorybot.knowledge.manifests import ANY, RUNNERS, defined, is_manifest, mise_scripts
 from memorybot.knowledge.references import FILE_NAME, Reference
 from memorybot.text import decoded
@@ -29,7 +29,6 @@ _OTHER_RUNNERS = re.compile(
     r"(?:^|/)(?:Rakefile|artisan|composer\.json|deno\.jsonc?|nx\.json|gradlew|pom\.xml)$"
 )
 _NOT_OURS = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|testdata)/")
-_LINKS = ("120000", "160000")  # Symlinks and submodules.
 _PAST_VERSIONS = 20
 
 
@@ -52,10 +51,8 @@ class Inventory:
         return any(self._once_defined(runner, reference.name) for runner in _runners(reference))
 
     @cached_property
-    def _entries(self) -> dict[str, list[str]]:
-        """Mode, type and id by path. `Repository.files` leaves submodules out."""
-        rows = self._repository.run("ls-tree", "-r", "-z", self._commit).split("\0")[:-1]
-        return {path: facts.split() for facts, _, path in (row.partition("\t") for row in rows)}
+    def _entries(self) -> dict[str, TreeEntry]:
+        return self._repository.entries(self._commit)
 
     @cached_property
     def _listing(self) -> str:
@@ -77,7 +74,7 @@ class Inventory:
             return []
 
     def _read(self, path: str) -> bytes:
-        return self._repository.blob(self._entries[path][2]) or b""
+        return self._repository.blob(self._entries[path].sha) or b""
 
     def _lacks_path(self, reference: Reference) -> bool:
         name = reference.name
@@ -95,7 +92,7 @@ class Inventory:
 
     def _is_out_of_sight(self, name: str) -> bool:
         """Whether it could be there without git listing it."""
-        links = (posixpath.basename(path) for path, facts in self._entries.items() if facts[0] in _LINKS)
+        links = (posixpath.basename(path) for path, entry in self._entries.items() if not entry.is_file)
         if _GENERATED.search(name) or not set(name.split("/")[:-1]).isdisjoint(links):
             return True
         # The line may be about any package, so each .gitignore has its say.

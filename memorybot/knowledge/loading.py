@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from memorybot.knowledge.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES, Files, is_editable
+from memorybot.knowledge.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES, Files
 from memorybot.knowledge.path_rules import path_rules
+from memorybot.knowledge.paths import is_editable, is_skill
 
 
 @dataclass(frozen=True)
@@ -122,4 +123,4 @@ class Loading:
 
     def skills_under(self, *folders: str) -> set[str]:
         shown = (each for folder in folders for each in self._files.walk(folder))
-        return {real for path, real in shown if path.lower().endswith("/skill.md")}
+        return {real for path, real in shown if is_skill(path)}

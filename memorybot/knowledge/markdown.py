@@ -1,6 +1,7 @@
 """A Markdown file as its original lines, with markdown-it-py's account of what each block is."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -179,3 +180,8 @@ class Document:
         return len(self._prose()) <= 200 and not any(
             self.nodes("bullet_list", "ordered_list", "fence", "table")
         )
+
+
+def texts_in(markdown: str) -> list[str]:
+    document = Document(textwrap.dedent(markdown).encode(errors="replace"))
+    return [passage.text for passage in document.passages("")]

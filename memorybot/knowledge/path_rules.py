@@ -9,7 +9,8 @@ from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
-from memorybot.knowledge.files import Files, is_editable
+from memorybot.knowledge.files import Files
+from memorybot.knowledge.paths import is_editable
 
 _EVERYTHING = ("*", "**", "**/*")
 _BRACES = re.compile(r"\{([^{}]*)\}")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
 
 from memorybot.text import CODE_SPAN
 
@@ -23,7 +24,33 @@ _SIGNS_IN_WITH = re.compile(
     re.IGNORECASE,
 )
 # Claude Code fills these in, or runs them, as it loads a skill, inside code too.
-_LIVE_IN_A_SKILL = re.compile(r"!`|\$(?:ARGUMENTS|\d|\{?CLAUDE_)|^\W*(?:allowed-tools|hooks)\s*:")
+_LIVE_IN_A_SKILL = re.compile(
+    r"!`|(?:```|~~~)\s*!|\$(?:ARGUMENTS|\d|\{?CLAUDE_)|^\W*(?:allowed-tools|hooks)\s*:"
+)
+# Escaped and doubled backticks would make our idea of a code span differ from a renderer's.
+_ODD_TICKS = re.compile(r"\\`|``")
+_RUNS = re.compile(r"(?<!\S)!`[^`]*|(?:```|~~~)\s*!.*")
+_UNSEEN = re.compile(
+    r"<!--.*?(?:-->|$)|<[A-Za-z/!?][^>]*|&#?\w+;|(?<!\w)@[\w./~-]+|\]:.*"
+    # A link to one of the repository's files changes when its text moves.
+    r"|\]\((?!(?!//)[\w./#%@+-]+\))[^)]*"
+)
+
+
+def _is_invisible(text: str) -> bool:
+    return bool(_INVISIBLE.search(text)) or any(
+        unicodedata.category(c) in _INVISIBLE_CATEGORIES for c in text
+    )
+
+
+def hidden_in(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each part that a reader would not see, or that an agent would load or run, after the line that has it."""
+    has_plain_code = not any(_ODD_TICKS.search(line) or line.count("`") % 2 for line in lines)
+    for line in lines:
+        words = filter(_is_invisible, re.split(r"[ \t]", line))
+        prose = CODE_SPAN.split(line) if has_plain_code else [line]
+        unseen = (part for each in prose for part in _UNSEEN.findall(each))
+        yield from ((line, part) for part in (*words, *_RUNS.findall(line), *unseen))
 
 
 def problem_in_skill(line: str) -> str | None:
@@ -33,10 +60,9 @@ def problem_in_skill(line: str) -> str | None:
 def problem_with(rule: str, max_length: int = _MAX_LENGTH) -> str | None:
     if not 0 < len(rule) <= max_length:
         return "it is not one short line"
-    if _INVISIBLE.search(rule) or any(unicodedata.category(c) in _INVISIBLE_CATEGORIES for c in rule):
+    if _is_invisible(rule):
         return "it holds invisible characters"
-    # Escaped and doubled backticks would make our idea of a code span differ from a renderer's.
-    if re.search(r"(?<!\S)!`|\\`|``", rule):
+    if _RUNS.search(rule) or _ODD_TICKS.search(rule):
         return "it holds syntax that could run a command or hide markup"
     if _SIGNS_IN_WITH.search(rule):
         return "it may hold a login or a password"

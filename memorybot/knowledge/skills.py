@@ -9,8 +9,9 @@ import yaml
 
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.paths import is_skill
 from memorybot.knowledge.safety import problem_in_skill, problem_with
-from memorybot.records import Procedure
+from memorybot.records import Edit, Procedure
 
 _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(?:-[a-z0-9]+)*")
 _MAX_DESCRIPTION = 1024
@@ -33,6 +34,10 @@ def skills_in(files: Files) -> list[Skill]:
         names = {posixpath.basename(posixpath.dirname(path)).lower(), document.field("name").lower()}
         found.append(Skill(path, frozenset(names - {""}), document.field("description")))
     return found
+
+
+def makes_skill(edit: Edit) -> bool:
+    return is_skill(edit.file) and bool(edit.template)
 
 
 def listing(document: Document) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from memorybot.git import Repository
+from memorybot.knowledge.paths import is_inside
 
 _MAX_HOPS = 5
-_SUBMODULE = re.compile(r"^\s*path\s*=\s*(.*\S)", re.MULTILINE)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -31,7 +31,8 @@ def folders_above(path: str) -> list[str]:
 class Tree:
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository = repository
-        self._tree = repository.files(commit)
+        self.entries = repository.entries(commit)
+        self._tree = {path: entry for path, entry in self.entries.items() if not entry.is_submodule}
         self.paths: tuple[str, ...] = tuple(sorted(self._tree))
 
     def read(self, path: str) -> bytes | None:
@@ -42,24 +43,25 @@ class Tree:
         # "0" follows "/" in the order of characters.
         return self.paths[bisect_left(self.paths, f"{folder}/") : bisect_left(self.paths, f"{folder}0")]
 
-    def _followed(self, path: str, hops: int = _MAX_HOPS) -> str | None:
+    def followed(self, path: str, hops: int = _MAX_HOPS) -> str | None:
+        """Where symlinks take a path, which need not exist. None if that is outside the repository."""
         parts = posixpath.normpath(path).split("/")
         for depth in range(1, len(parts) + 1):
             prefix = "/".join(parts[:depth])
             if prefix in self._tree and self._tree[prefix].is_symlink:
                 link = (self.read(prefix) or b"").decode(errors="replace")
                 onward = posixpath.join(posixpath.dirname(prefix), link, *parts[depth:])
-                return self._followed(onward, hops - 1) if hops else None
+                return self.followed(onward, hops - 1) if hops else None
         return None if parts[0] in ("", ".", "..") else "/".join(parts)
 
     def real(self, path: str) -> str | None:
         """Follows symlinks, in folders too. None if the path ends outside the committed files."""
-        followed = self._followed(path)
-        return followed if followed in self._tree else None
+        end = self.followed(path)
+        return end if end in self._tree else None
 
     def walk(self, folder: str, hops: int = 2) -> Iterator[tuple[str, str]]:
         """Each file that shows below a folder: its path there, and its real one."""
-        start = self._followed(folder) or ""
+        start = self.followed(folder) or ""
         for path in self.inside(start):
             shown = folder + path.removeprefix(start)
             if real := self.real(path):
@@ -69,18 +71,17 @@ class Tree:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {each.lower(): each for path in self.paths for each in (path, *folders_above(path))}
+        return {each.lower(): each for path in self.entries for each in (path, *folders_above(path))}
 
     def vacancy(self, path: str) -> str | None:
         """Where a new file of this name would really be, or None if one may not be made there."""
-        real = self._followed(path)
-        if real is None or real.lower() in self._spellings or ".git" in real.lower().split("/"):
+        real = self.followed(path)
+        if real is None or real.lower() in self._spellings or not is_inside(real):
             return None
-        submodules = _SUBMODULE.findall((self.read(".gitmodules") or b"").decode(errors="replace"))
         for folder in folders_above(real):
             # On macOS and Windows a second spelling would be the same folder.
             is_respelled = self._spellings.get(folder.lower(), folder) != folder
-            if is_respelled or folder in self._tree or folder in submodules:
+            if is_respelled or folder in self.entries:
                 return None
         # A merge would overwrite someone's own file, or write through their own symlink.
         file = self._repository.root / real

@@ -5,8 +5,8 @@ from contextlib import suppress
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.install.workflow.file import read_workflow
+from memorybot.knowledge.paths import is_inside
 from memorybot.records import Batch
-from memorybot.review.guard import is_inside
 
 
 def workflow_notes(repository: Repository, branch_prefix: str) -> list[str]:

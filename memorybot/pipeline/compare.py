@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from memorybot.distill.engine import Comparison, Engine
 from memorybot.knowledge.files import Files
-from memorybot.knowledge.index import shortlist
+from memorybot.knowledge.index import SHOWN, shortlist
 from memorybot.knowledge.inventory import Inventory
 from memorybot.knowledge.past import Past
 from memorybot.pipeline.job import Job
@@ -19,8 +19,9 @@ from memorybot.records import Batch, Digest, Dropped, Lesson, Passage, Proposal
 
 # These tell the story of a change, and nobody looks to them for rules.
 _STORY = re.compile(r"change(?:log|set)|release.?notes|\b(?:plans?|todo|history|fixtures|testdata)\b", re.I)
-# A model is shown twelve.
-_BASE_FIRST, _OWN = 9, 3
+# Of the passages that a model is shown, the last places go to what the sessions wrote.
+_OWN = 3
+_BASE_FIRST = SHOWN - _OWN
 # Of what agents searched for. They are the weakest kind, and must not fill a branch.
 _POINTERS = 2
 
@@ -36,7 +37,9 @@ def compare(
     """`sessions` are those whose work stands."""
     places, past = Places(files, job.target, job.agents), Past(job.repository, job.base.commit)
     shortlists = shortlist(
-        files.passages(), (" ".join(each.lesson.lines) for each in candidates), job.embedder
+        files.passages(job.settings.docs_folder),
+        (" ".join(each.lesson.lines) for each in candidates),
+        job.embedder,
     )
     comparisons = []
     for candidate, found in zip(candidates, shortlists, strict=True):

@@ -8,7 +8,7 @@ from math import ceil
 from memorybot.config import SETTINGS_FILE, Settings
 from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document, prose_of, span
-from memorybot.knowledge.skills import listing
+from memorybot.knowledge.skills import listing, makes_skill
 from memorybot.propose.places import Places
 from memorybot.propose.room import Lines, Room, lines_of, rooms
 from memorybot.records import Dropped, Edit, Load, Proposal
@@ -79,7 +79,7 @@ class Budget:
     def _growth(self, edit: Edit) -> _Sizes:
         files, loading = self._places.files, self._places.loading
         edited = Document(self._places.edited(edit))
-        if edit.file.endswith("/SKILL.md") and edit.template:
+        if makes_skill(edit):
             name = edit.file.split("/")[-2]
             return {
                 agent: _size(listing(edited))

@@ -74,7 +74,7 @@ def _new_skill(lesson: Lesson, places: Places, earlier: Sequence[Edit]) -> Edit 
         return Dropped(lesson=lesson, why="unsafe", detail=problem)
     if existing := places.skills.named(procedure.name):
         return Dropped(lesson=lesson, why="covered", detail=f"{existing.file} is a skill of that name")
-    file, text = places.skills.new_file(procedure.name), skill_text(procedure, summary)
+    file, text = places.skills.new_file(procedure.name, lesson.file), skill_text(procedure, summary)
     if file is None:
         detail = "its folder is ignored by git, leads outside the repository, or holds an uncommitted skill"
         return Dropped(lesson=lesson, why="no_place", detail=detail)

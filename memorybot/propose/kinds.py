@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.past import Past
+from memorybot.knowledge.paths import is_skill
 from memorybot.knowledge.safety import problem_with
 from memorybot.propose.places import Places
 from memorybot.propose.revise import enforcement, is_stressed, revised, sentence_about, stressed
@@ -88,7 +89,7 @@ def _reminder(
     if since.sightings < REPEATED:
         return None
     again = f"it came up in {seen_in(tally(since))} since"
-    is_other_skill = passage.file.endswith("SKILL.md") and passage.file != places.file_for(lesson)
+    is_other_skill = is_skill(passage.file) and passage.file != places.file_for(lesson)
     if places.is_instruction_file(passage.file) and not is_other_skill:
         if is_stressed(passage.text) and not verdict.line:
             return None

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from memorybot.knowledge.edit import apply_edit
-from memorybot.knowledge.files import Files, is_editable, is_for_people
+from memorybot.knowledge.files import Files, is_for_people
 from memorybot.knowledge.loading import Loading
 from memorybot.knowledge.markdown import Document
-from memorybot.knowledge.path_rules import PathRule
+from memorybot.knowledge.path_rules import MECHANISMS, Mechanism, PathRule
+from memorybot.knowledge.paths import file_kind, is_editable, is_for_agents
 from memorybot.knowledge.tree import folders_above, is_within, slug
 from memorybot.propose.placement import fitting_sections
 from memorybot.propose.skill_places import SkillPlaces
@@ -50,13 +51,29 @@ class Places:
         if lesson.procedure:
             name = lesson.procedure.name
             existing = self.skills.named(name)
-            return Place(existing.file if existing else self.skills.new_file(slug(name)) or self.target)
+            return Place(
+                existing.file if existing else self.skills.new_file(slug(name), lesson.file) or self.target
+            )
+        if lesson.file and not lesson.quotes and (place := self._as_proposed(lesson.file)):
+            return place
         if skill := self.skills.corrected_by(lesson):
             return Place(skill.file)
         paths = self._subject(lesson)
         if file := self._scoped_file(paths):
             return Place(file)
         return self._new_rule(self._subjects.folder_of(paths)) or Place(self.target)
+
+    def _as_proposed(self, file: str) -> Place | None:
+        """The ledger has neither the words nor the sessions by which a lesson was placed."""
+        if file_kind(file) == "root":
+            return Place(self.files.behind_shim(file) if self.files.real(file) == file else self.target)
+        if self.files.real(file) == file:
+            is_scoped = any(file in each for each in self.loading.folders.values())
+            return Place(file) if is_for_agents(file) or is_scoped or self.is_instruction_file(file) else None
+        folders = {folder for path in self.files.ours for folder in folders_above(path)}
+        named = (folder for folder in sorted(folders) if f"/{slug(folder)}." in file)
+        places = (self._rule_for(folder, mechanism) for folder in named for mechanism in MECHANISMS)
+        return next((each for each in places if each and each.file == file), None)
 
     def home_of(self, rule: str) -> str | None:
         """The existing file, below the root, that a written rule about one folder could stand in."""
@@ -104,9 +121,11 @@ class Places:
         return all(any(each) and 2 * sum(each) >= len(each) for each in counted)
 
     def _new_rule(self, folder: str) -> Place | None:
-        if not (self._usable_rules and _PLAIN_FOLDER.fullmatch(folder)):
+        return self._rule_for(folder, self._usable_rules[0].mechanism) if self._usable_rules else None
+
+    def _rule_for(self, folder: str, mechanism: Mechanism) -> Place | None:
+        if not _PLAIN_FOLDER.fullmatch(folder):
             return None
-        mechanism = self._usable_rules[0].mechanism
         file = self.files.vacancy(f"{mechanism.folder}/{slug(folder)}{mechanism.suffix}")
         return Place(file, mechanism.template(folder)) if file else None
 

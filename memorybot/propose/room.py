@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from memorybot.knowledge.edit import is_found_at
-from memorybot.knowledge.files import is_for_agents
 from memorybot.knowledge.lists import is_catalogue, is_introduced
 from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document, Section, prose_of, span
+from memorybot.knowledge.paths import is_for_agents
 from memorybot.knowledge.tree import slug
 from memorybot.propose.placement import REFERENCE_TITLE, choose_heading, speaks_for_all
 from memorybot.propose.places import Places
@@ -122,11 +122,12 @@ def _section_moves(files: list[str], places: Places, docs_folder: str) -> Iterat
         document = places.files.document(file)
         for found in references(document):
             names = (posixpath.join(docs_folder, f"{name}.md") for name in _names(found.section))
-            vacant = (places.files.vacancy(name) for name in names if not is_for_agents(name))
-            # Of one section's moves only one is taken, so they can share a name.
-            free = (
-                each for each in vacant if each and owners.setdefault(each, found.section) is found.section
+            # Behind a symlink it would be outside `docs_folder`, where the guard lets nothing move.
+            vacant = (
+                name for name in names if not is_for_agents(name) and places.files.vacancy(name) == name
             )
+            # Of one section's moves only one is taken, so they can share a name.
+            free = (each for each in vacant if owners.setdefault(each, found.section) is found.section)
             if doc := next(free, None):
                 yield from _section_move(file, document, found, doc)
 

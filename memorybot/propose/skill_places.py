@@ -55,8 +55,13 @@ class SkillPlaces:
         subject = terms(" ".join([*skill.names, skill.description])) - _COMMON
         return skill if setting.turns_ago == 0 or subject & terms(lesson.text) else None
 
-    def new_file(self, name: str) -> str | None:
-        """In a folder that holds skills already, if any does, and that most of the team's agents load."""
+    def new_file(self, name: str, proposed: str) -> str | None:
+        """Where it was `proposed` before, or else in a folder that most of the team's agents load.
+
+        One that holds skills already comes first.
+        """
+        if proposed.endswith(f"/{name}/SKILL.md") and (file := self._files.vacancy(proposed)):
+            return file
         loading = self._loading
         loaded = [folder for agent in loading.team for folder in loading.skill_folders(agent)]
         known = dict.fromkeys([*loaded, SHARED_SKILLS])

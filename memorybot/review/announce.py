@@ -10,10 +10,10 @@ from memorybot.config import url_variable
 from memorybot.errors import MemorybotError
 from memorybot.github.connection import GitHubError
 from memorybot.github.pulls import PullRequest
+from memorybot.knowledge.paths import is_skill
 from memorybot.records import Audience, Batch
 from memorybot.review.desk import Desk
 from memorybot.review.reviewers import reviewers
-from memorybot.review.workbench import is_skill
 from memorybot.text import count
 
 WEBHOOK = "MEMORYBOT_SLACK_WEBHOOK"

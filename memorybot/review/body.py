@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from memorybot.assets import render
 from memorybot.errors import MemorybotError
+from memorybot.knowledge.skills import makes_skill
 from memorybot.records import Batch, Origin, Proposal, Quote
 from memorybot.review import markers, outline
 from memorybot.review.inert import fenced, prose, span
-from memorybot.review.workbench import makes_skill
 from memorybot.tally import people_and_places, tally
 from memorybot.text import count, cut_middle
 

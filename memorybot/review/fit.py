@@ -9,7 +9,7 @@ from memorybot.git import Repository
 from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES
 from memorybot.records import Base, Batch, Dropped, Proposal
-from memorybot.review.workbench import RefusedPathError, Workbench
+from memorybot.review.workbench import RefusedError, Workbench
 
 _ROOT_FILES = {name.lower() for name in (*CLAUDE_FILES, *AGENTS_FILES, *GEMINI_FILES)}
 
@@ -26,7 +26,7 @@ def buildable(
             kept.append(proposal)
         elif _all_fit(bench, [proposal]):
             dropped.append(Dropped(lesson=lesson, why="waiting", detail="it overlaps a stronger proposal"))
-        elif isinstance(error, RefusedPathError):
+        elif isinstance(error, RefusedError):
             dropped.append(Dropped(lesson=lesson, why="unsafe", detail=str(error)))
         else:
             dropped.append(Dropped(lesson=lesson, why="no_place", detail=str(error)))

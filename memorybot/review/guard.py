@@ -1,36 +1,21 @@
 """Which paths a proposal may change. Any writer can add to the ledger, and a model may misbehave."""
 
-import posixpath
 import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from memorybot.git import Repository
-from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.files import Files
+from memorybot.knowledge.paths import is_for_agents, is_inside, is_markdown
 
-_INSTRUCTIONS = re.compile(
-    r"(?:^|/)(?:(?:claude|agents|agents\.override|gemini|skill)\.md|\.(?:cursor|cline|windsurf)?rules"
-    r"|\.(?:claude|cursor)/rules/.+\.mdc?|\.github/(?:copilot-|instructions/.+\.)instructions\.md)$",
-    re.IGNORECASE,
-)
 _IN_AGENTS_FOLDER = re.compile(r"(?:^|/)\.(?:claude|cursor|github)(?:/|$)")
-_MARKDOWN = re.compile(r"\.(?:md|mdc|markdown)$", re.IGNORECASE)
-# Windows drops a name's last dots and spaces, and knows `.git` as `git~1` too.
-_BAD_PART = re.compile(r"(?:\.git|git~1)?[. ]*|.*[\\:].*", re.IGNORECASE)
-_MAX_HOPS = 5
-
-
-def is_inside(path: str) -> bool:
-    """Whether every system takes it for a place in the work tree."""
-    return path.isprintable() and not any(map(_BAD_PART.fullmatch, path.split("/")))
 
 
 class Guard:
     """For the files of one commit."""
 
-    def __init__(self, repository: Repository, commit: str, docs_folder: str) -> None:
-        self._repository = repository
-        self._tree = repository.entries(commit)
+    def __init__(self, files: Files, docs_folder: str) -> None:
+        self._files = files
+        self._tree = files.entries
         self._docs = f"{docs_folder.rstrip('/')}/"
 
     def problem_with(self, path: str, makes_room: bool, made: Iterable[str] = ()) -> str | None:
@@ -39,8 +24,8 @@ class Guard:
             return "its path is not inside the repository"
         if obstacle := self._in_the_way(path, made):
             return obstacle
-        is_doc = makes_room and path.startswith(self._docs) and _MARKDOWN.search(path)
-        if is_doc or _INSTRUCTIONS.search(path) or (_MARKDOWN.search(path) and self._is_loaded(path)):
+        is_doc = makes_room and path.startswith(self._docs) and is_markdown(path)
+        if is_doc or is_for_agents(path) or (is_markdown(path) and self._is_loaded(path)):
             return None
         return f"{path} is not a file that memorybot edits"
 
@@ -59,30 +44,16 @@ class Guard:
         """Under another name, through a symlinked folder; or through a symlink or an import."""
         for link, entry in self._tree.items():
             if entry.is_symlink and _IN_AGENTS_FOLDER.search(link):
-                folder = self._real(link)
-                if path.startswith(f"{folder}/") and _INSTRUCTIONS.search(link + path.removeprefix(folder)):
+                folder = self._files.followed(link)
+                if (
+                    folder
+                    and path.startswith(f"{folder}/")
+                    and is_for_agents(link + path.removeprefix(folder))
+                ):
                     return True
         return path in self._reached
 
     @cached_property
     def _reached(self) -> list[str]:
-        reached = [self._real(path) for path in self._tree if _INSTRUCTIONS.search(path)]
-        for path in reached:
-            for name in Document(self._content(path)).imports():
-                real = self._real(posixpath.join(posixpath.dirname(path), name))
-                if real in self._tree and real not in reached and _MARKDOWN.search(real):
-                    reached.append(real)
-        return [path for path in reached if path in self._tree]
-
-    def _content(self, path: str) -> bytes:
-        entry = self._tree.get(path)
-        return (entry and not entry.is_submodule and self._repository.blob(entry.sha)) or b""
-
-    def _real(self, path: str, hops: int = _MAX_HOPS) -> str:
-        parts = posixpath.normpath(path).split("/")
-        for depth in range(1, len(parts) + 1):
-            prefix = "/".join(parts[:depth])
-            if hops and prefix in self._tree and self._tree[prefix].is_symlink:
-                link = self._content(prefix).decode(errors="replace")
-                return self._real(posixpath.join(posixpath.dirname(prefix), link, *parts[depth:]), hops - 1)
-        return "/".join(parts)
+        named = map(self._files.real, filter(is_for_agents, self._files.paths))
+        return self._files.loaded(list(filter(None, named)))

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Literal
 
+from memorybot.knowledge.markdown import texts_in
+from memorybot.knowledge.skills import makes_skill
 from memorybot.records import Batch, Decision, Edit, Passage, Proposal
 from memorybot.redact import excerpt
-from memorybot.review.landed import ALIKE, is_as_proposed, likeness, lines, texts_in, written_by
-from memorybot.review.workbench import makes_skill
+from memorybot.review.landed import ALIKE, is_as_proposed, likeness, lines, written_by
 from memorybot.wording import same_rule, terms
 
 _BranchState = Literal["open", "merged", "deleted"]

@@ -1,15 +1,14 @@
 """What a commit holds of a batch. A new skill counts as one passage, whose text is its whole file."""
 
 import re
-import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import SequenceMatcher
 
 from memorybot.git import Repository
-from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.markdown import Document, texts_in
+from memorybot.knowledge.paths import is_inside, is_skill
+from memorybot.knowledge.skills import makes_skill
 from memorybot.records import Batch, Edit, Passage, Proposal
-from memorybot.review.guard import is_inside
-from memorybot.review.workbench import is_skill, makes_skill
 from memorybot.text import decoded
 
 # A file and a passage's text.
@@ -25,11 +24,6 @@ def lines(passages: Iterable[Passage]) -> set[Line]:
 
 def among(passages: Iterable[Passage], wanted: Collection[Line]) -> list[Passage]:
     return [each for each in passages if (each.file, each.text) in wanted]
-
-
-def texts_in(markdown: str) -> list[str]:
-    document = Document(textwrap.dedent(markdown).encode(errors="replace"))
-    return [passage.text for passage in document.passages("")]
 
 
 def written_by(edit: Edit) -> set[Line]:

@@ -7,15 +7,14 @@ from memorybot import remote
 from memorybot.git import Repository
 from memorybot.github.pulls import PullRequest
 from memorybot.knowledge.edit import NoPlaceError
-from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.reversal import reversal
 from memorybot.records import Batch, Decision, Edit, Outcome, Proposal
 from memorybot.review.desk import Desk
 from memorybot.review.judge import judge
-from memorybot.review.landed import Line, additions, among, lines, passages_at, stands, texts_in, written_by
+from memorybot.review.landed import Line, additions, among, lines, passages_at, stands, written_by
 from memorybot.review.pushed import ids_at
 from memorybot.review.settle import close
-from memorybot.review.workbench import Workbench, deletion, makes_skill
+from memorybot.review.workbench import Workbench
 
 
 def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tuple[Batch, list[Proposal]]:
@@ -79,14 +78,12 @@ def undoing(desk: Desk, batch: Batch, slipped: list[Proposal]) -> Batch | None:
         return None
     base = desk.base_now()
     bench = Workbench(desk.repository, base.commit, desk.settings.docs_folder, undoes=True)
+    original = Workbench.of(desk.repository, batch)
     opened = (Decision(outcome="open", at=desk.now),)
     files: dict[str, bytes | None] = {}
     proposals = []
     for each in slipped:
-        made = {
-            edit.file for edit in each.edits if not desk.repository.has_path(batch.base.commit, edit.file)
-        }
-        if edits := _taking_back(bench, dict(files), each, made):
+        if edits := _taking_back(bench, dict(files), each, original):
             lesson = each.lesson.but(quotes=(), objections=())
             undo = each.but(edit=edits[0], room=tuple(edits[1:]), load=None, decisions=opened, lesson=lesson)
             with suppress(NoPlaceError):
@@ -105,17 +102,16 @@ def undoing(desk: Desk, batch: Batch, slipped: list[Proposal]) -> Batch | None:
 
 
 def _taking_back(
-    bench: Workbench, files: dict[str, bytes | None], proposal: Proposal, made: set[str]
+    bench: Workbench, files: dict[str, bytes | None], proposal: Proposal, original: Workbench
 ) -> list[Edit]:
-    """The edits that do so, with its own first. `made` are the files that the merge created."""
+    """The edits that do so, with its own first. `original` has the files that it was made for."""
     edits = []
 
     def take_back(edit: Edit) -> bool:
         content = bench.read(edit.file, files)
         if content is None:  # It may have gone whole, for an earlier edit.
             return edit.file in files
-        is_own = edit.file in made and _holds_only(content, proposal, edit.file)
-        reverse = deletion(edit.file, content) if is_own else reversal(content, edit)
+        reverse = reversal(content, edit, original.read(edit.file))
         if reverse:
             files[edit.file] = bench.edited(content, reverse)
             edits.append(reverse)
@@ -129,13 +125,6 @@ def _taking_back(
             if not edit.old:
                 take_back(edit)
     return edits
-
-
-def _holds_only(content: bytes, proposal: Proposal, file: str) -> bool:
-    """Whether no other proposal or person has put a line there. A skill goes whole in any case."""
-    edits = [edit for edit in proposal.edits if edit.file == file]
-    own = {text for edit in edits for text in (edit.new, *texts_in(edit.new), *texts_in(edit.template))}
-    return makes_skill(edits[0]) or all(each.text in own for each in Document(content).passages(file))
 
 
 def after_undoing(desk: Desk, original: Batch, undo: Batch, pull: PullRequest | None, at: datetime) -> Batch:

@@ -4,9 +4,9 @@ import posixpath
 import re
 import textwrap
 
+from memorybot.knowledge.skills import makes_skill
 from memorybot.records import TRAILER, Batch, Edit, Proposal
 from memorybot.review.outline import room
-from memorybot.review.workbench import makes_skill
 from memorybot.tally import places, tally
 from memorybot.text import count, cut_middle
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from memorybot.knowledge.markdown import HEADING_SEPARATOR
+from memorybot.knowledge.paths import is_skill
+from memorybot.knowledge.skills import makes_skill
 from memorybot.records import Edit, Load, Proposal, ProposalKind
-from memorybot.review.workbench import makes_skill
 from memorybot.text import count
 
 _SHORT_MOVE = 5
@@ -17,7 +18,7 @@ _LABELS: dict[ProposalKind, str] = {
     "rule": "",
     "command": "Command",
     "pointer": "Pointer",
-    "skill": "Skill edit",
+    "skill": "New skill",
     "rewrite": "Rewrite",
     "sharpen": "Sharper wording",
     "dispute": "Disputed",
@@ -68,7 +69,8 @@ class Room:
 
 def label(proposal: Proposal) -> str:
     """Empty for a plain rule."""
-    return "New skill" if makes_skill(proposal.edit) else _LABELS[proposal.kind]
+    kind = "skill" if makes_skill(proposal.edit) else proposal.kind
+    return _LABELS[kind] or ("Skill edit" if is_skill(proposal.edit.file) else "")
 
 
 def place(edit: Edit) -> str:

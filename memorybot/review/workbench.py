@@ -1,33 +1,24 @@
-"""Applies proposals to the files of one commit, in memory. Every edit passes the guard here."""
+"""Applies proposals to the files of one commit, in memory. Every edit's path and content are checked here."""
 
-import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from memorybot.git import Repository
+from memorybot.git import OFFLINE, GitError, Repository
 from memorybot.knowledge.edit import NoPlaceError, apply_edit
+from memorybot.knowledge.files import Files
+from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.paths import is_skill
+from memorybot.knowledge.skills import makes_skill
 from memorybot.records import Batch, Edit, Proposal
+from memorybot.review.content import Changed, problem_with_content
 from memorybot.review.guard import Guard
 
 # By path. None is a file that is not there.
 Contents = Mapping[str, bytes | None]
 
 
-class RefusedPathError(NoPlaceError):
+class RefusedError(NoPlaceError):
     pass
-
-
-def is_skill(path: str) -> bool:
-    return posixpath.basename(path).lower() == "skill.md"
-
-
-def makes_skill(edit: Edit) -> bool:
-    return is_skill(edit.file) and bool(edit.template)
-
-
-def deletion(file: str, content: bytes) -> Edit:
-    """A cut of every line, which deletes the file in a batch that undoes another."""
-    return Edit(file=file, heading="", old=content.decode(errors="replace"), new="", verbatim=True)
 
 
 class Workbench:
@@ -43,10 +34,14 @@ class Workbench:
         return cls(repository, batch.base.commit, batch.docs_folder, bool(batch.undoes))
 
     @cached_property
-    def _guard(self) -> Guard:
+    def _files(self) -> Files:
         if self._repository.resolve(self._commit) is None:
             raise NoPlaceError("this clone lacks the commit that it is built on")
-        return Guard(self._repository, self._commit, self._docs_folder)
+        return Files(self._repository, self._commit)
+
+    @cached_property
+    def _guard(self) -> Guard:
+        return Guard(self._files, self._docs_folder)
 
     def read(self, path: str, earlier: Contents | None = None) -> bytes | None:
         if earlier and path in earlier:
@@ -59,7 +54,7 @@ class Workbench:
         files = [*made, *(edit.file for edit in proposal.edits)]
         for index, edit in enumerate(proposal.edits):
             if problem := self._guard.problem_with(edit.file, makes_room=index > 0, made=files):
-                raise RefusedPathError(problem)
+                raise RefusedError(problem)
 
     def apply(self, proposal: Proposal, earlier: Contents | None = None) -> Contents:
         """The files that it changes, on top of those that earlier proposals did."""
@@ -69,15 +64,41 @@ class Workbench:
         for edit in proposal.edits:
             files[edit.file] = self.edited(self.read(edit.file, files), edit)
         if changed := {path: data for path, data in files.items() if data != self.read(path, earlier)}:
+            self._check_content(changed, earlier)
             return changed
         raise NoPlaceError("it changes nothing")
 
+    def _check_content(self, changed: Contents, earlier: Contents) -> None:
+        files = (
+            Changed(
+                path,
+                Document(self.read(path, earlier) or b""),
+                Document(data),
+                in_skill=is_skill(path) or path in self._files.skills,
+            )
+            for path, data in changed.items()
+            if data is not None
+        )
+        if problem := problem_with_content(files, self._is_restored):
+            raise RefusedError(problem)
+
+    def _is_restored(self, path: str, line: str) -> bool:
+        """Whether this batch undoes another, and the file once had the line."""
+        if not self._undoes or "\0" in line:
+            return False
+        search = ("log", "-1", "--format=%H", "--no-show-signature", f"-S{line}", self._commit, "--", path)
+        try:
+            return bool(self._repository.run(*search, env=OFFLINE | {"GIT_LITERAL_PATHSPECS": "1"}))
+        except GitError:  # A partial clone lacks old files.
+            return False
+
     def edited(self, content: bytes | None, edit: Edit) -> bytes | None:
-        if self._undoes and content and edit == deletion(edit.file, content):
-            return None
         if is_skill(edit.file) and makes_skill(edit) != (content is None):
             raise NoPlaceError(f"{edit.file} {'is not there' if content is None else 'is there already'}")
-        return apply_edit(content or b"", edit)
+        edited = apply_edit(content or b"", edit)
+        if not (edited or self._undoes):
+            raise RefusedError(f"it would leave nothing of {edit.file}")
+        return edited or None
 
     def sift(self, proposals: Iterable[Proposal]) -> Iterator[tuple[Proposal, NoPlaceError | None]]:
         """Each with why it does not fit. It must do so alone, and after those before it that do."""

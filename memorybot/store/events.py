@@ -174,6 +174,7 @@ def batch_of(event: Proposed) -> Batch:
                 engine=each.engine,
                 quotes=(),
                 recalled=Tally.model_validate(each.seen.model_dump()),
+                file=each.edit.file,
                 kind="skill"
                 if each.procedure
                 else each.kind

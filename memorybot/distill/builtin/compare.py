@@ -7,16 +7,14 @@ from collections.abc import Sequence
 from memorybot.distill.builtin.gist import Gist, canonical, commands_in, gist, holds, in_common_words
 from memorybot.distill.builtin.lexicon import pattern
 from memorybot.knowledge.markdown import HEADING_SEPARATOR
+from memorybot.knowledge.paths import file_kind
 from memorybot.records import Lesson, Passage, Verdict
 from memorybot.text import CODE_SPAN
 from memorybot.wording import agree, choices, opposite_rules, sentences, terms, without_reason, wording
 
 # A long sentence can hold a short rule's words by chance.
 _MIN_SHARE_OF_SENTENCE = 0.25
-_ALWAYS_LOADED = pattern(
-    r"(?:^|/)(?:(?:agents|claude|gemini)(?:\.\w+)?\.md|copilot-instructions\.md|\.cursorrules)$"
-)
-_LOADED_AT_NEED = pattern(r"(?:^|/)skill\.md$|/(?:rules|instructions)/")
+_DISTANCES = {"root": 0, "nested": 0, "path_rule": 1, "skill": 1}
 _FAILS = pattern(
     r"\b(?:not|never|don't|avoid|instead of|rather than)(?: run| use)? `[^`]+`|`[^`]+` (?:fails|does not)"
 )
@@ -44,7 +42,7 @@ def compare(lesson: Lesson, passages: Sequence[Passage]) -> Verdict:
 
 def _distance(passage: Passage) -> int:
     """How far it is from what an agent reads."""
-    return 0 if _ALWAYS_LOADED.search(passage.file) else 1 if _LOADED_AT_NEED.search(passage.file) else 2
+    return _DISTANCES.get(file_kind(passage.file), 2)
 
 
 def _opposes(passage: Passage, rule: str) -> bool:

@@ -11,14 +11,13 @@ from memorybot.distill.model.items import Shown, batches, for_extract, for_triag
 from memorybot.distill.model.replies import Consolidation, Extracted, Extraction, Judgement, Triage, numbered
 from memorybot.distill.verify import is_faithful_revision
 from memorybot.knowledge.embedder import Embedder
-from memorybot.knowledge.index import nearest
+from memorybot.knowledge.index import SHOWN, nearest
 from memorybot.llm.client import Client, Reply, Step
 from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Verdict
 from memorybot.text import cut_middle, one_line
 
 _CONSOLIDATE_AT_ONCE = 50
 _KNOWN_SHOWN = 60
-_PASSAGES_SHOWN = 12
 _PASSAGE_TEXT = 500
 # Above any of the builtin engine's, so that a model's wording replaces a merely tidied one.
 _CONFIDENCE = 1.0
@@ -111,9 +110,7 @@ class ModelEngine:
                 rule=each.lesson.text,
                 steps=each.lesson.lines[1:],
                 is_repeated=each.lesson.sightings >= REPEATED,
-                passages=[
-                    p.but(text=cut_middle(p.text, _PASSAGE_TEXT)) for p in each.passages[:_PASSAGES_SHOWN]
-                ],
+                passages=[p.but(text=cut_middle(p.text, _PASSAGE_TEXT)) for p in each.passages[:SHOWN]],
                 headings=each.headings,
             )
             for each in comparisons
@@ -127,7 +124,7 @@ def _verdict(comparison: Comparison, reply: Judgement | None) -> Verdict:
     if reply is None:
         return Verdict(relation="new")
     heading = numbered(comparison.headings, reply.heading)
-    passage = numbered(comparison.passages[:_PASSAGES_SHOWN], reply.passage)
+    passage = numbered(comparison.passages[:SHOWN], reply.passage)
     if reply.relation == "new" or passage is None:
         return Verdict(relation="new", heading=heading)
     line = one_line(reply.line or "").removeprefix("- ")

@@ -1,0 +1,53 @@
+"""What a file is to agents, going by its path alone."""
+
+import re
+from typing import Literal
+
+# A "skill" is a SKILL.md, and a "skill_part" any other file beside one. A "guide" is a README or CONTRIBUTING.
+FileKind = Literal["root", "nested", "path_rule", "skill", "skill_part", "guide", "doc", "other"]
+
+_INSTRUCTIONS = (
+    r"(?:(?:\.claude/)?claude|agents|agents\.override|gemini|\.github/copilot-instructions)\.md"
+    r"|\.(?:cursor|cline|windsurf)?rules"
+)
+_FORMS: dict[FileKind, str] = {
+    "skill": r"(?:.*/)?skill\.md",
+    "path_rule": r"(?:.*/)?(?:\.(?:claude|cursor)/rules/.+\.mdc?|\.github/instructions/.+\.instructions\.md)",
+    "root": _INSTRUCTIONS,
+    "nested": rf".*/(?:{_INSTRUCTIONS})",
+    "skill_part": r"(?:.*/)?\.\w+/skills/.+",
+    "guide": r"(?:.*/)?(?:readme|contributing)[^/]*",
+    "doc": r"(?:.*/)?docs?/.+",
+}
+_PATTERNS = {kind: re.compile(form, re.IGNORECASE) for kind, form in _FORMS.items()}
+_MARKDOWN = re.compile(r"\.(?:md|mdc|markdown)$", re.IGNORECASE)
+# Windows drops a name's last dots and spaces, and knows `.git` as `git~1` too.
+_BAD_PART = re.compile(r"(?:\.git|git~1)?[. ]*|.*[\\:].*", re.IGNORECASE)
+
+
+def file_kind(path: str) -> FileKind:
+    """A file that agents load only through an import or a symlink is known by its own name, not by that."""
+    return next((kind for kind, pattern in _PATTERNS.items() if pattern.fullmatch(path)), "other")
+
+
+def is_for_agents(path: str) -> bool:
+    """Whether its name alone makes some agent load it."""
+    return file_kind(path) in ("root", "nested", "path_rule", "skill")
+
+
+def is_skill(path: str) -> bool:
+    return bool(_PATTERNS["skill"].fullmatch(path))
+
+
+def is_markdown(path: str) -> bool:
+    return bool(_MARKDOWN.search(path))
+
+
+def is_inside(path: str) -> bool:
+    """Whether every system takes it for a place in the work tree."""
+    return path.isprintable() and not any(map(_BAD_PART.fullmatch, path.split("/")))
+
+
+def is_editable(path: str) -> bool:
+    """Whether a rule could be written there, if agents load it."""
+    return is_inside(path) and (is_markdown(path) or is_for_agents(path))
