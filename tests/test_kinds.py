@@ -51,10 +51,12 @@ def test_a_line_written_after_the_remark_is_the_newer_word(project, write):
     assert drops(project.run()) == [("superseded", "Never squash commits.")]
 
 
-def test_a_contradicted_doc_is_left_to_a_person(project):
+def test_a_contradicted_doc_is_named_and_not_edited(project):
     project.commit({"docs/git.md": "Always squash commits.\n"})
     project.say("never squash commits")
-    assert drops(project.run()) == [("contradicts", "Never squash commits.")]
+    proposal = only(project.run())
+    assert (proposal["file"], proposal["text"]) == ("AGENTS.md", "Never squash commits.")
+    assert "`docs/git.md` says otherwise at line 1" in proposal["reason"]
 
 
 def test_a_rule_that_keeps_being_broken_is_sharpened_once(project, write):

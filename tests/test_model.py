@@ -70,6 +70,14 @@ def test_the_four_steps_run_on_the_right_models_and_are_logged(project, taught):
     assert "fix the parser" not in items(taught.requests[1]["messages"][0]["content"]).values()
 
 
+def test_a_turn_with_strong_cues_is_read_even_if_triage_drops_it(project, model):
+    project.say("fix the parser", "why did you use pytest? we use tox, remember")
+    model.teach("we use tox", RULE)
+    model.replies["Triage"] = lambda _: {"keep": []}
+    assert texts(project.run()) == [RULE]
+    assert len(items(model.requests[1]["messages"][0]["content"])) == 1
+
+
 def test_nothing_is_paid_for_twice(project, taught):
     assert "price unknown" in project.cli("run", "--dry-run").stdout
     paid = len(taught.requests)

@@ -70,7 +70,10 @@ def _change(lesson: Lesson, verdict: Verdict, places: Places, past: Past) -> Cha
     if not past.had(passage.file, sentence, lesson.last_seen):
         return _written(lesson, "superseded", passage)
     if not places.is_instruction_file(passage.file):
-        return left
+        reason = (
+            f"{_basis(lesson)} `{passage.file}` says otherwise at line {passage.line}, so correct that too."
+        )
+        return Change(lesson, lesson.kind, lesson.text, reason, verdict.heading)
     reason = f"{_basis(lesson)} It contradicts the line it replaces."
     line = revised(passage.text, sentence, verdict.line or lesson.text)
     return Change(lesson, "rewrite", line, reason, replaces=passage)

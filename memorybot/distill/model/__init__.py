@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from memorybot.assets import render
-from memorybot.distill.builtin import BuiltinEngine
+from memorybot.distill.builtin.score import score
 from memorybot.distill.engine import Comparison, Group
 from memorybot.distill.model.grouping import join
 from memorybot.distill.model.items import Shown, batches, for_extract, for_triage
@@ -19,6 +19,8 @@ from memorybot.text import cut_middle, one_line
 _CONSOLIDATE_AT_ONCE = 50
 _KNOWN_SHOWN = 60
 _PASSAGE_TEXT = 500
+# Under a tenth of turns score this.
+_WORTH_READING = 0.12
 # Above any of the builtin engine's, so that a model's wording replaces a merely tidied one.
 _CONFIDENCE = 1.0
 _SCOPES = {"skill": "", "everywhere": "."}
@@ -35,12 +37,11 @@ class ModelEngine:
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
         answered = self._read(Step("triage", small=True), batches(evidence, for_triage), for_triage, Triage)
-        # A small model may overlook what is plain enough for the builtin engine.
         return [
             item
             for batch, reply in answered
             for number, item in enumerate(batch, 1)
-            if number in reply.keep or any(each.explicit for each in BuiltinEngine().extract([item]))
+            if number in reply.keep or _has_strong_cues(item)
         ]
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
@@ -117,6 +118,11 @@ class ModelEngine:
         ]
         replies = self._client.ask(Step("compare"), prompts, Judgement)
         return [_verdict(each, reply) for each, reply in zip(comparisons, replies, strict=True)]
+
+
+def _has_strong_cues(item: Evidence) -> bool:
+    """A small model overlooks some lessons, and reading these few again costs little."""
+    return item.origin.speaker == "human" and score(item.text, item.origin.setting) >= _WORTH_READING
 
 
 def _verdict(comparison: Comparison, reply: Judgement | None) -> Verdict:
