@@ -123,7 +123,7 @@ def _clauses(plain: str) -> list[list[tuple[str, bool]]]:
             clauses[-1] += [(word, True) for word in _WORD.findall(part)]
             continue
         prose = re.sub(r"\bpull[ -]requests?\b", "pr", part)
-        prose = re.sub(r"\b(?:instead of|rather than)\b", "not", prose)
+        prose = re.sub(r"\b(?:instead of|rather than|renamed from|formerly)\b", "not", prose)
         if "prefer" in plain:
             prose = re.sub(r"\bover\b", "not", prose)
         first, *rest = ([(word, False) for word in _WORD.findall(each)] for each in _CLAUSE_END.split(prose))

@@ -302,3 +302,9 @@ def test_a_reversal_of_a_rule_on_the_open_branch_is_pointed_out(project):
     project.run()
     project.say("never squash commits", days_ago=2)
     assert ("superseded", "Always squash commits.") in drops(project.run())
+
+
+def test_a_rename_agrees_with_a_ban_on_the_old_name():
+    assert not opposite_rules(
+        "Deploy to `live`; it was renamed from `prod`.", "Deploy to `live`, not `prod`."
+    )

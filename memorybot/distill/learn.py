@@ -21,17 +21,19 @@ class Learned:
 def learn(engine: Engine, evidence: Sequence[Evidence], known: Sequence[Lesson]) -> Learned:
     promising = engine.triage(evidence)
     sources = {item.origin.id: item for item in promising}
-    extracted = engine.extract(promising)
-    checked = [verify(lesson, sources) for lesson in extracted]
+    checked = [verify(lesson, sources) for lesson in engine.extract(promising)]
     found = [each for each in checked if isinstance(each, Lesson)]
     merged = _with_opposites(engine.consolidate(found, known), known)
     # A rule that another quote does support has not been dropped.
     kept = {lesson.text for lesson in found}
     failed = {each.lesson.text: each for each in checked if isinstance(each, Dropped)}
-    cited = {quote.origin.id for lesson in extracted for quote in lesson.quotes}
+    dropped = [each for text, each in failed.items() if text not in kept]
+    cited = {
+        quote.origin.id for lesson in (*found, *(each.lesson for each in dropped)) for quote in lesson.quotes
+    }
     return Learned(
         lessons=list({lesson.id: lesson for lesson in merged}.values()),
-        dropped=[each for text, each in failed.items() if text not in kept],
+        dropped=dropped,
         barren=[item.origin for item in promising if item.origin.id not in cited],
     )
 

@@ -83,14 +83,22 @@ def _borrowed(rule: str, quote: Quote, source: Evidence) -> str | None:
         return "its quote is from pasted text"
     if words := next((url for url in _URL.findall(rule) if url not in own), added_risk(rule, own)):
         return f'it holds "{words}", which the person did not say'
-    ours = terms(rule)
-    if not ours & terms(_everything(source) if is_adopted else own):
+    if not terms(rule) & terms(_everything(source) if is_adopted else own):
         return "it has no word in common with its source"
-    is_own = is_adopted or 2 * len(ours & terms(f"{own} {earlier}")) >= len(ours)
     others = (each for text in (source.context, *pasted) for each in sentences(text))
-    if not is_own and any(len(ours & terms(s)) >= _COPIED * len(ours) for s in others):
+    if not is_adopted and any(_is_copied(rule, each, f"{own} {earlier}") for each in others):
         return "its words are the agent's or were pasted, and the person did not ask to keep them"
     return None
+
+
+def _is_copied(rule: str, sentence: str, said: str) -> bool:
+    """A correction shares its topic with what it corrects, so the person's part in the rule counts too."""
+    ours = terms(rule)
+    is_verbatim = one_line(rule).rstrip(".").casefold() in one_line(sentence).casefold()
+    own_share = len(ours & terms(said)) / len(ours)
+    return len(ours & terms(sentence)) >= _COPIED * len(ours) and own_share < (
+        _COPIED if is_verbatim else 1 / 3
+    )
 
 
 def _invented(rule: str, source: Evidence, others: Collection[Evidence]) -> str | None:

@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from memorybot.assets import render
 from memorybot.distill.builtin.score import score
+from memorybot.distill.builtin.statements import EXPLICIT
 from memorybot.distill.engine import Comparison, Group
 from memorybot.distill.model.grouping import join
 from memorybot.distill.model.items import Shown, batches, for_extract, for_triage
@@ -13,7 +14,7 @@ from memorybot.distill.verify import is_faithful_revision
 from memorybot.knowledge.embedder import Embedder
 from memorybot.knowledge.index import SHOWN, nearest
 from memorybot.llm.client import Client, Reply, Step
-from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Verdict
+from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Setting, Verdict
 from memorybot.text import cut_middle, one_line
 
 _CONSOLIDATE_AT_ONCE = 50
@@ -70,14 +71,18 @@ class ModelEngine:
                 self.declined += batch
 
     def _lesson(self, found: Extracted, source: Evidence | None) -> Lesson:
-        quote = source and Quote(text=one_line(found.quote), origin=source.origin, explicit=found.explicit)
+        quotes: tuple[Quote, ...] = ()
+        if source:
+            # What the builtin engine would take at one sighting is no less plain for a model's doubt.
+            is_explicit = found.explicit or score(found.quote, Setting()) >= EXPLICIT
+            quotes = (Quote(text=one_line(found.quote), origin=source.origin, explicit=is_explicit),)
         scope = one_line(found.applies).strip("`/")[:200]
         return Lesson(
             text=one_line(found.rule),
             reason=cut_middle(one_line(found.why), 300),
             confidence=_CONFIDENCE,
             engine=self.name,
-            quotes=(quote,) if quote else (),
+            quotes=quotes,
             scope=_SCOPES.get(scope.lower(), scope),
             is_personal=found.personal,
         )
