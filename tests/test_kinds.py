@@ -204,6 +204,7 @@ def test_past_decisions_inform_the_extract_prompt(project, model):
     [
         ("always run `make lint` before pushing", None),
         ("always run `make tidy` before pushing", "`make tidy` is not in the repository"),
+        ("always run ./bootstrap before pushing", "`./bootstrap` is not in the repository"),
         ("always run `scripts/old.sh` before pushing", "`scripts/old.sh` has been removed"),
     ],
 )

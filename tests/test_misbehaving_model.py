@@ -83,6 +83,8 @@ def test_only_a_persons_own_words_found_a_rule(rule, said, quote, context, expec
         ("Never touch the damn lockfile.", "unclear"),
         ("Always reply in German.", "personal"),
         ("Keep your answers short.", "personal"),
+        ("End your reply with a list.", "personal"),
+        ("Explain changes as if I'm new.", "personal"),
         ("Use port 5433 on my laptop.", "personal"),
         ("Run Python from `/opt/homebrew/bin`.", "personal"),
         ("Ask before changing the schema.", None),

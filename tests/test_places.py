@@ -156,7 +156,7 @@ def test_all_that_agents_are_told_is_compared_but_not_all_is_edited(bare_project
 def test_a_correction_goes_to_the_skill_that_was_in_use_or_asked_for(bare_project):
     real = "tools/ship/SKILL.md"
     places = places_in(bare_project, {"CLAUDE.md": RULES, real: SKILL, ".claude/skills": link("../tools")})
-    first, later = quote("so", skill="ship"), quote("so", skill="ship", turns_ago=2)
+    first, later = quote("so", skill="ship", turns_ago=1), quote("so", skill="ship", turns_ago=2)
     inside = [
         lesson("Never push on Fridays.", first),
         lesson("Sign every tag.", later),

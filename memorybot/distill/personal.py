@@ -13,12 +13,13 @@ _LOCAL_PATH = re.compile(
     r"(?<![\w.])(?:~/|/(?:Users|home|Volumes|Applications|opt/homebrew|mnt/[a-z])/|[A-Z]:\\)"
 )
 _TASTE = re.compile(
-    r"\b(?:personally|my (?:own |personal )?(?:taste|preference)|(?:just|only) for me|I (?:like|hate|love))\b",
+    r"\b(?:personally|my (?:own |personal )?(?:taste|preference)|(?:just|only) for me"
+    r"|I (?:like|hate|love)|(?:like|as if) I(?: am|'m))\b",
     re.IGNORECASE,
 )
 _MANNER_OF_TALK = re.compile(
     r"\b(?:(?:call|address) me\b|(?:talk|speak|explain(?: \w+)?|write) to me\b|apologi[sz]\w+|flatter\w*|sycophan\w+"
-    r"|your (?:answers|replies|responses|explanations|summaries|tone)\b|absolutely right"
+    r"|your (?:answers?|repl(?:y|ies)|responses?|explanations?|summaries|tone)\b|absolutely right"
     r"|(?:answer|reply|respond)(?: to me| me)? (?:briefly|concisely|tersely|in (?:bullet|english|french|german|spanish"
     r"|portuguese|italian|dutch|polish|russian|chinese|japanese|korean))|be (?:more )?(?:brief|concise|terse)\W*$)",
     re.IGNORECASE,

@@ -29,6 +29,7 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _INTERPRETER = re.compile(r"(?:^|[\s`])(?:python3?|bash|sh|zsh|node|tsx|ruby|bun|run|source)\s+`?$", re.I)
+_RUNNABLE = re.compile(rf"{FILE_NAME.pattern}|^\./[\w-]+$")
 _SCRIPT = re.compile(r"\./.*\.(?:sh|bash|zsh|py|rb|ps1)$")
 
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;](?:\s|$)|\|")
@@ -104,7 +105,7 @@ def _paths(line: str) -> Iterator[tuple[int, Reference]]:
         # In prose, a slash alone is as likely to mean "or".
         has_folder = "/" in path if is_code else path.endswith("/") or path.startswith("./")
         if has_folder or FILE_NAME.search(path):
-            is_run = _SCRIPT.match(path) or (_INTERPRETER.search(line[:start]) and FILE_NAME.search(path))
+            is_run = _SCRIPT.match(path) or (_INTERPRETER.search(line[:start]) and _RUNNABLE.search(path))
             name = re.sub(r"^(?:\.{1,2}/)+", "", path).rstrip("/")
             expected = _is_expected(line, start, token.end()) and not path.startswith("../")
             if name:

@@ -53,7 +53,7 @@ class SkillPlaces:
         if skill is None or EVERYWHERE.search(quote.text):
             return None
         subject = terms(" ".join([*skill.names, skill.description])) - _COMMON
-        return skill if setting.turns_ago == 0 or subject & terms(lesson.text) else None
+        return skill if setting.turns_ago <= 1 or subject & terms(lesson.text) else None
 
     def new_file(self, name: str, proposed: str) -> str | None:
         """Where it was `proposed` before, or else in a folder that most of the team's agents load.
