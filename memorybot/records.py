@@ -299,6 +299,7 @@ class Passage(Record):
     """A paragraph, list item, table row or code block of the repository's own writing.
 
     One with a `commit` was written there, and is not on the base branch.
+    One that ends in a colon has a `sequel`: the start of what it introduces.
     """
 
     file: str
@@ -306,6 +307,11 @@ class Passage(Record):
     heading: str
     text: str
     commit: str = ""
+    sequel: str = ""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.text} {self.sequel}".rstrip()
 
 
 class Verdict(Record):

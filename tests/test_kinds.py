@@ -280,3 +280,31 @@ def test_pointers_come_two_at_a_time_and_each_gets_its_turn(project):
     first = project.run()
     project.git("merge", first["branch"])
     assert (len(first["proposals"]), len(project.run()["proposals"])) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "kind", "text"),
+    [
+        (
+            "Layout of the nightly crate exports in `out/v2`:",
+            "rewrite",
+            "Layout of the nightly crate exports in `out/v2`:",
+        ),
+        (None, "rule", "Use `out/v2`, not `out/old`."),
+    ],
+)
+def test_a_rewrite_loses_nothing_else_that_the_sentence_said(project, model, line, kind, text):
+    project.commit(
+        {"AGENTS.md": "Layout of the nightly crate exports in `out/old`:\n\n```\nyear/day.csv\n```\n"}
+    )
+    project.say("it is out/v2 these days, not out/old")
+    model.teach("out/v2 these days", "Use `out/v2`, not `out/old`.")
+    model.replies["Judgement"] = lambda _: {
+        "relation": "contradicts",
+        "passage": 1,
+        "line": line,
+        "heading": None,
+    }
+    proposal = only(project.run())
+    assert (proposal["kind"], proposal["text"]) == (kind, text)
+    assert "`out/old`: year/day.csv" in model.requests[-1]["messages"][0]["content"]

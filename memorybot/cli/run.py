@@ -83,7 +83,8 @@ def _document(result: Result, options: Options) -> dict[str, object]:
                 "why": each.why,
                 "detail": each.detail,
                 "evidence": _evidence(each.lesson.quotes),
-                "passage": each.passage and each.passage.model_dump(include={"file", "line", "text"}),
+                "passage": each.passage
+                and {"file": each.passage.file, "line": each.passage.line, "text": each.passage.in_full},
             }
             for each in result.dropped
         ],

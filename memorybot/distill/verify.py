@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import permutations
 
 from memorybot.distill.caution import added_risk
 from memorybot.distill.personal import personal_matter
@@ -10,7 +11,7 @@ from memorybot.knowledge.safety import problem_with
 from memorybot.records import Dropped, Evidence, Lesson, Quote
 from memorybot.redact import PLACEHOLDERS, redact
 from memorybot.text import CODE_SPAN, one_line
-from memorybot.wording import agree, opposite_rules, sentences, terms, wording
+from memorybot.wording import opposite_rules, sentences, terms, wording
 
 _URL = re.compile(r"\w{1,20}://[^\s`)]*[\w/]")
 # Code spans, and bare flags, file names, hosts and paths.
@@ -60,9 +61,15 @@ def is_faithful_revision(line: str, passage: str, rule: str) -> bool:
         and all(name in known for name in names)
         and len(terms(line) - terms(known)) <= _MOST_NEW_TERMS
         and 2 * len(terms(line) & terms(rule)) >= len(terms(rule) & terms(passage)) > 0
-        and agree(wording(line), wording(rule))
-        and not opposite_rules(line, rule)
+        and not _is_turned(line, rule)
     )
+
+
+def _is_turned(line: str, rule: str) -> bool:
+    """One of the two forbids something, and the other holds all of that and forbids nothing."""
+    pairs = permutations((wording(line), wording(rule)))
+    is_lifted = any(a.forbidden and not b.forbidden and b.terms.issuperset(a.forbidden) for a, b in pairs)
+    return is_lifted or opposite_rules(line, rule)
 
 
 def _occurs(quote: Quote, sources: Mapping[str, Evidence]) -> bool:

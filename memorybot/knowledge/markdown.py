@@ -11,10 +11,11 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from memorybot.records import Passage
-from memorybot.text import CODE_SPAN, encoding_of, one_line, printable
+from memorybot.text import CODE_SPAN, cut_middle, encoding_of, one_line, printable
 
 HEADING_SEPARATOR = " > "
 
+_SEQUEL = 240
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _IMPORT = re.compile(r"(?<!\S)@([\w./~-]*\w)")
@@ -163,10 +164,17 @@ class Document:
                 yield from ((section, node) for node in block.walk() if node.type in types)
 
     def passages(self, file: str) -> Iterator[Passage]:
+        found = []
         for section, node in self.nodes("paragraph", "tr", "fence", "code_block"):
             parts = (each.content for each in node.walk() if each.type in ("inline", "fence", "code_block"))
             if text := one_line(" ".join(parts)):
-                yield Passage(file=file, line=span(node)[0] + 1, heading=section.path, text=text)
+                found.append(Passage(file=file, line=span(node)[0] + 1, heading=section.path, text=text))
+        for index, passage in enumerate(found, 1):
+            if passage.text.rstrip("*").endswith(":"):
+                later = (each.text for each in found[index : index + 2] if each.heading == passage.heading)
+                yield passage.but(sequel=cut_middle(" ".join(later), _SEQUEL))
+            else:
+                yield passage
 
     def _prose(self) -> str:
         return "\n".join(node.children[0].content for _, node in self.nodes("paragraph"))

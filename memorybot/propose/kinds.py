@@ -14,6 +14,10 @@ from memorybot.records import REPEATED, Dropped, DropReason, Lesson, Passage, Pr
 from memorybot.tally import places as seen_in
 from memorybot.tally import tally
 from memorybot.text import cut_middle
+from memorybot.wording import terms
+
+# A sentence with more words of its own than this says something that the rule would not keep.
+_MOST_LOST_TERMS = 3
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,8 @@ def _change(lesson: Lesson, verdict: Verdict, places: Places, past: Past) -> Cha
     sentence = sentence_about(passage.text, lesson.text)
     if not past.had(passage.file, sentence, lesson.last_seen):
         return _written(lesson, "superseded", passage)
-    if not places.is_instruction_file(passage.file):
+    says_more = not verdict.line and len(terms(sentence) - terms(lesson.text)) > _MOST_LOST_TERMS
+    if says_more or not places.is_instruction_file(passage.file):
         reason = (
             f"{_basis(lesson)} `{passage.file}` says otherwise at line {passage.line}, so correct that too."
         )
@@ -119,7 +124,7 @@ def _written(lesson: Lesson, why: DropReason, passage: Passage) -> Dropped:
     where = f"{passage.file}:{passage.line}"
     if passage.commit:
         where += f", in the session's commit {passage.commit[:10]},"
-    detail = f"{where} {'has since come to say' if why == 'superseded' else 'says'}: {cut_middle(passage.text, 160)}"
+    detail = f"{where} {'has since come to say' if why == 'superseded' else 'says'}: {cut_middle(passage.in_full, 200)}"
     return Dropped(lesson=lesson, why=why, detail=detail, passage=passage)
 
 

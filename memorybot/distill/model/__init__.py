@@ -116,7 +116,7 @@ class ModelEngine:
                 rule=each.lesson.text,
                 steps=each.lesson.lines[1:],
                 is_repeated=each.lesson.sightings >= REPEATED,
-                passages=[p.but(text=cut_middle(p.text, _PASSAGE_TEXT)) for p in each.passages[:SHOWN]],
+                passages=[p.but(text=cut_middle(p.in_full, _PASSAGE_TEXT)) for p in each.passages[:SHOWN]],
                 headings=each.headings,
             )
             for each in comparisons
