@@ -7,6 +7,7 @@ path.
 import re
 
 from memorybot.distill.builtin.lexicon import ENGINEERING, PROCESS_NOUN, PROGRAM, TOOL, VERB, pattern
+from memorybot.distill.builtin.tidy import timeless
 from memorybot.text import CODE_SPAN
 
 COMMAND = rf"`(?:{PROGRAM} |\./|source |[\w-]+:\w)[^`]*`"
@@ -43,7 +44,7 @@ _AS_SAID = (
     rf"(we (?:(?:deploy|build|test|format|lint|release) with|write all \w+ in) {_NAME}{_NOT} [^,]+)",
     rf'(we (?:say|write) "[^"]+"{_NOT} "[^"]+".*)',
     r"(we (?:follow|stick to) (?:semver|conventional commits|pep ?\d+|git.?flow|trunk.based|tdd)\b.*)",
-    rf"(we don't do [\w -]+ here|we no longer use {_TOOL}|we only support .+,? so (?:don't|no) .+)",
+    rf"(we don't do [\w -]+ here|we don't use {_TOOL}|we only support .+,? so (?:don't|no) .+)",
     r"(we(?:(?:'re| are) (?:still )?on| support| target) \w+ [\d.]+,? so (?:don't|no) .+)",
     rf"({_THINGS}(?:is|are) (?:built|run|managed|updated|formatted) (?:with|by|via) {_MEANS}"
     rf"(?:{_NOT} .+|(?:,? so|, don't) .+)?)(?:, you .*)?",
@@ -86,6 +87,17 @@ _REWORDED = {
     rf"the (?:correct |right )?command is ({COMMAND}{_NOT} .+)": r"run \1",
 }
 _FORMS = [(pattern(form), rule) for form, rule in (dict.fromkeys(_AS_SAID, r"\1") | _REWORDED).items()]
+_DOC = r"(?P<doc>`?@?(?![/~])[\w./-]+\.(?:mdx?|rst|adoc)`?|`?docs?/[\w./-]*`?|the readme)"
+_EXPLAINS = r"(?:explains|describes|covers|documents|says(?= how)|shows(?= how)|tells you(?= how))"
+_POINTERS = [
+    pattern(form)
+    for form in (
+        rf"(?:see|read|check|look (?:at|in)|refer to) {_DOC}(?: first)?"
+        rf"(?: for| on| to (?:see|learn)(?= how)|[,;:]? (?:- )?(?:it|which) {_EXPLAINS}) (?P<topic>.+ .+)",
+        rf"{_DOC} {_EXPLAINS} (?P<topic>.+ .+)",
+        rf"(?P<topic>(?!it\b).+ .+) (?:is|are) (?:documented|explained|described) in {_DOC}",
+    )
+]
 # What ties a statement to one bug or one day.
 _PASSING = pattern(
     r"\b(?:but|why|now|currently|today|wrong|broken|old|stale|twice|fail\w*|which is|right$|there|somewhere"
@@ -96,12 +108,21 @@ _NAMED = pattern(rf"{COMMAND}|\b(?:{TOOL}|{ENGINEERING}|{PROCESS_NOUN}|ci)\b")
 
 
 def fact_in(clause: str) -> str | None:
+    clause = timeless(clause)
     if _PASSING.search(CODE_SPAN.sub("code", clause)):
         return None
     for form, rule in _FORMS:
         if match := form.fullmatch(clause):
             return re.sub(r"(?i)^this (repo\w*|project|codebase)", r"the \1", match.expand(rule))
     return None
+
+
+def pointer_in(clause: str) -> str | None:
+    """Where to read up on something. Said once, it may serve only the task in hand."""
+    match = next(filter(None, (form.fullmatch(clause) for form in _POINTERS)), None)
+    if match is None or _PASSING.search(clause):
+        return None
+    return f"see {match['doc']} for {match['topic']}"
 
 
 def is_about_work(text: str) -> bool:

@@ -86,8 +86,15 @@ _EMPHATIC = re.compile(
     re.IGNORECASE,
 )
 
-_OCCASION = re.compile(r"(?:whenever|(?:every|each|any) ?time|before|after|when|while|if|for|in|on)\b", re.I)
+_OCCASION = re.compile(
+    r"(?:whenever|(?:every|each|any) ?time|before|after|when|while|if|for|in|inside|under|within|on)\b", re.I
+)
 _OCCASION_OF_WORK = re.compile(rf"\b(?:you|we|{PROCESS_NOUN}|(?<!is )(?<!are )\w+ing)\b", re.IGNORECASE)
+_PLACE = re.compile(
+    r"(?:in|inside|under|within|for) (?:the )?(?:`?[\w.@-]+/[\w./*-]*`?(?: \w+)?"
+    r"|\S+ (?:package|folder|directory|dir|module|crate|service|workspace)|backend|frontend)",
+    re.IGNORECASE,
+)
 _STATE = re.compile(r"we(?:'re| are) (?:still )?(?:in )?[\w.-]+$", re.IGNORECASE)
 _MAIN_CLAUSE = re.compile(
     rf",(?: so| then)? | (?=(?:we|you) (?:{_MODAL}|always|never|only) |(?<!we )(?<!you )(?:always|never) "
@@ -136,7 +143,11 @@ def _with_occasion(sentence: str) -> Form | None:
             occasion = f"while {occasion}"
         if " " in occasion and _OCCASION.match(occasion) and (main := _clause(rest)):
             # "If the list is empty, never call the API" specifies code, and sets no rule of work.
-            about_work = _OCCASION_OF_WORK.search(occasion) or rest.lower().startswith("we always")
+            about_work = (
+                _OCCASION_OF_WORK.search(occasion)
+                or _PLACE.fullmatch(occasion)
+                or rest.lower().startswith("we always")
+            )
             text = re.sub(rf" {re.escape(occasion)}$", "", main.text, flags=re.IGNORECASE)
             return Form(
                 f"{occasion}, {text}", main.force if about_work else min(main.force, Force.CORRECTION)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from memorybot.distill.builtin.lexicon import INSTRUCTION_FILE, LASTING, pattern
+from memorybot.distill.builtin.pasted import without_output
 from memorybot.text import CUT_MARK
 from memorybot.wording import sentences
 
@@ -82,7 +83,7 @@ def _own_lines(message: str) -> Iterator[str]:
     """Less code and quotations, and with a sentence that was broken over lines made whole."""
     fenced = False
     held = ""
-    for raw in message.split("\n"):
+    for raw in without_output(message.split("\n")):
         is_fence = raw.count("```") % 2 or raw.lstrip().startswith(("~~~", '"""'))
         fenced = fenced != bool(is_fence)
         line = "" if is_fence or fenced or _PASTED.match(raw) else raw.strip().removesuffix("\\").rstrip()

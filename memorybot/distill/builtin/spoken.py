@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from memorybot.distill.builtin.facts import fact_in, is_about_work
+from memorybot.distill.builtin.customs import custom_in
+from memorybot.distill.builtin.facts import fact_in, is_about_work, pointer_in
 from memorybot.distill.builtin.forms import Force
 from memorybot.distill.builtin.frames import without_markers
 from memorybot.distill.builtin.lexicon import BOLD_STEP, LASTING, PRODUCT_VERB, pattern
 from memorybot.distill.builtin.message import Sentence, own_sentences
+from memorybot.distill.builtin.skill_fixes import follows_a_skill, skill_fix
 from memorybot.distill.builtin.statements import (
     CORRECTED,
     EXPLICIT,
@@ -48,10 +50,6 @@ _HABIT = pattern(r"\b(?:forg[eo]t\w*|using|adding|creating|putting|writing|commi
 _RENAMES = pattern(r"it(?:'s| is) (?:called|spelled|spelt) ((?-i:[A-Z])[\w ]{1,30}?),? not ([\w ]{1,30})")
 # "We never release the lock" reports on one piece of code.
 _REPORTS = pattern(r"we (?:always|never) \w+ the ")
-_OBJECTS = pattern(
-    r"^(?:no+|nope|wrong|wait|stop)(?:[,.!:]| -| don't| you)|\byou (?:forgot|skipped|missed)\b"
-)
-_SAYS_HOW = pattern(r"`|\b(?:before|after|instead|not|don't|avoid|stop)\b")
 _NAMES_THE_MEANS = pattern(r"(?:always|never) (?:use|run) [^,]*`")
 _UNASKED = pattern(
     r"(?:i (?:did not|didn't|never) (?:ask|tell|say|want|asked|told|said)|(?:who|nobody) (?:told|asked))"
@@ -71,18 +69,31 @@ _REASON = pattern(
 
 def spoken_statements(message: str, setting: Setting) -> list[Statement]:
     sentences = own_sentences(message)
+    plain = ["", *(normalise(each.text) for each in sentences), ""]
     found = []
     for index, sentence in enumerate(sentences):
-        before = " ".join(normalise(each.text) for each in sentences[max(index - 1, 0) : index + 1])
-        objects = _follows_a_skill(setting) and bool(_OBJECTS.search(before))
+        previous, own, following = plain[index : index + 3]
         heard = [
-            _promoted(each, clause, before, setting)
+            _promoted(each, clause, f"{previous} {own}".strip())
             for clause in _clauses(sentence)
-            for each in _readings(clause, message, hears_requests=objects)
+            for each in _readings(clause, message)
         ]
+        if not (sentence.in_passing or sentence.scope or "?" in sentence.text[-2:] or is_unsure(own)):
+            if not _ENDS_A_FACT.search(message) and (custom := custom_in(own)):
+                heard = _with_custom(
+                    heard, Statement(tidy(custom), own, EXPLICIT, Force.STANDING, lasting=False)
+                )
+            if follows_a_skill(setting) and (fix := skill_fix(previous, own, following)):
+                heard.append(Statement(tidy(fix), own, EXPLICIT, Force.CORRECTION, lasting=False))
         if best := next((each for each in heard if each.explicit), heard[0] if heard else None):
             found.append(_with_reason(replace(best, quote=sentence.text), sentences[index + 1 :], message))
     return found
+
+
+def _with_custom(heard: list[Statement], custom: Statement) -> list[Statement]:
+    """It goes first if it has a half that the other readings lack."""
+    is_fuller = re.match(r"(?:Use|Don't) [^;]+; (?:we|no) ", custom.rule)
+    return [custom, *heard] if is_fuller else [*heard, custom]
 
 
 def _clauses(sentence: Sentence) -> Iterator[Sentence]:
@@ -102,9 +113,9 @@ def _clauses(sentence: Sentence) -> Iterator[Sentence]:
             yield replace(sentence, text=rest)
 
 
-def _readings(clause: Sentence, message: str, hears_requests: bool) -> Iterator[Statement]:
+def _readings(clause: Sentence, message: str) -> Iterator[Statement]:
     general = _IN_GENERAL.sub("", clause.text)
-    if found := statement_in(replace(clause, text=general), hears_requests):
+    if found := statement_in(replace(clause, text=general)):
         is_general = general != clause.text and not clause.in_passing
         yield replace(found, confidence=max(found.confidence, EXPLICIT)) if is_general else found
     plain = normalise(clause.text)
@@ -125,23 +136,18 @@ def _readings(clause: Sentence, message: str, hears_requests: bool) -> Iterator[
         fact = fact_in(body)
         if fact and not dangling_reference(fact):
             yield Statement(tidy(fact), clause.text, EXPLICIT, Force.STANDING, lasting=False)
+        elif (pointer := pointer_in(body)) and not is_momentary(pointer):
+            yield Statement(tidy(pointer), clause.text, CORRECTED, Force.REQUEST, lasting=False)
 
 
-def _promoted(found: Statement, clause: Sentence, lead: str, setting: Setting) -> Statement:
-    """A correction needs no second sighting if the person says that it is one, or it corrects a skill."""
+def _promoted(found: Statement, clause: Sentence, lead: str) -> Statement:
+    """A correction needs no second sighting if the person says that it is one."""
     if found.explicit or clause.in_passing:
         return found
     is_reminder = _REMINDS.search(normalise(clause.text)) and _OCCASIONAL.search(found.rule)
     corrects, of_work = found.force == Force.CORRECTION, is_about_work(found.rule)
-    signs = corrects + of_work + bool(_OBJECTS.search(lead))
-    corrects_skill = _follows_a_skill(setting) and _SAYS_HOW.search(found.rule) and signs >= 2
     recurs = corrects and _RECURS.search(lead) and (of_work or _HABIT.search(lead))
-    return replace(found, confidence=EXPLICIT) if corrects_skill or is_reminder or recurs else found
-
-
-def _follows_a_skill(setting: Setting) -> bool:
-    # A plugin's skill, named with a colon, is not the repository's to correct.
-    return bool(setting.skill) and ":" not in setting.skill and setting.turns_ago == 0
+    return replace(found, confidence=EXPLICIT) if is_reminder or recurs else found
 
 
 def _with_reason(found: Statement, later: list[Sentence], message: str) -> Statement:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from difflib import get_close_matches
 
-from memorybot.distill.builtin.lexicon import OFTEN_MISTYPED, SWEARING, VERB, pattern
+from memorybot.distill.builtin.lexicon import OFTEN_MISTYPED, PROGRAM, SWEARING, VERB, pattern
 from memorybot.text import CODE_SPAN, one_line
 
 _APOSTROPHE = re.compile(r"\b(don|doesn|didn|can|shouldn|isn|won)t\b", re.IGNORECASE)
@@ -19,6 +19,7 @@ _SLIPS = [
     for slip, repair in (
         (r"(?<!\S)u(?= )", "you"),
         (r"(?<!\S)pl[sz]\b", "please"),
+        (r"\b(?:have )?gotta\b", "have to"),
         (r"\beverytime\b", "every time"),
         (r"\b(that|let)s\b(?= (?:not|always|never|an?|our|how|the) )", r"\1's"),
         (r"^its\b(?= (?:an?|called|named|spelled|not) )", "it's"),
@@ -41,10 +42,25 @@ _FOR_ANY_READER = [
         (r"^((?:when|whenever|before|after) (?:(?:we|you) (?:are )?)?\w+ing), (?=\w+ing\b.*,)", r"\1 or "),
         (r"(?<=[\w`]), (?=(?:don't|do not|we (?:use|never|don't)) |(?:use|run|edit) .* instead$)", "; "),
         (r"^((?:when|if|before|after|every time|for|in|on|while) [^,;]+); ", r"\1, "),
+        # A capital would spoil these names: "Make seed has to run first".
+        (
+            rf"^({PROGRAM} (?!sure|version)[\w:-]+)(?= (?:has to|must|needs to|should|is|goes|comes) )",
+            r"`\1`",
+        ),
+        (r"^((?-i:[a-z]+))(?= is (?:banned|protected|forbidden)\b)", r"`\1`"),
         (r"(?<=`) (?=which )", ", "),
         (r"\b(when)(?:ever)? we are (\w+ing)\b", r"\1 \2"),
         (r"(?<=\w), (?=(?:it's|that's|it is|they're) )", "; "),
         (r"(?<=say )its\b", "it's"),
+    )
+]
+_DATED = [
+    (pattern(said), written)
+    for said, written in (
+        (r"(?<!\bfor)(?<!right)(?<!until)(?<!\bby)(?<!\bof) now(?=$|[,;]| (?:not|instead|and not|so)\b)", ""),
+        (r"\b(we|is|are) now ", r"\1 "),
+        (r" (?:anymore|nowadays|these days)\b| any (?:more|longer)(?=$|[,;])", ""),
+        (r"\bwe no longer\b", "we don't"),
     )
 ]
 
@@ -69,6 +85,13 @@ def normalise(sentence: str) -> str:
     return one_line(_outside_code(sentence, clean)).rstrip(" .!?,;:")
 
 
+def timeless(rule: str) -> str:
+    """Without the words that date it: a file is read long after "now"."""
+    for said, written in _DATED:
+        rule = _outside_spans(said, written, rule)
+    return rule
+
+
 def tidy(rule: str) -> str:
     def polish(prose: str) -> str:
         prose = _EMPHASIS.sub(lambda match: match[0].lower(), prose)
@@ -76,9 +99,10 @@ def tidy(rule: str) -> str:
         prose = _ACRONYM.sub(lambda match: match[1].upper() + match[2], prose)
         return _LITERAL.sub(_as_code, re.sub(r"(?<!\S)i(?=[ '])", "I", prose))
 
+    rule = timeless(rule)
     for said, written in _FOR_ANY_READER:
         rule = _outside_spans(said, written, rule)
-    rule = _outside_code(re.sub(r"(?<=[\w`]) (?:again$|here(?=,|$))|,(?= when )", "", rule), polish)
+    rule = _outside_code(re.sub(r"(?<=[\w`]) (?:again$|here(?=[,;]|$))|,(?= when )", "", rule), polish)
     first = rule.split(" ", 1)[0]
     return (rule[0].upper() + rule[1:] if re.fullmatch(r"[a-z']+[:,]?", first) else rule) + "."
 
