@@ -66,7 +66,7 @@ def test_room_is_made_in_the_safest_way_first_and_any_subset_applies(bare_projec
         "notes/ai/layout.md",
     ]
     assert all(each.load.after <= each.load.before for each in proposals)
-    assert dropped.why == "over_budget" and "token_budget" in dropped.detail
+    assert dropped.why == "waiting" and "shorten" not in dropped.detail
     for chosen in (each for size in range(1, 5) for each in combinations(proposals, size)):
         files = merged(places, chosen)
         assert len(files["CLAUDE.md"].encode()) <= len(ROOT.encode())
@@ -107,22 +107,19 @@ LONG = "The store holds orders, and the till holds money, and the van takes both
 @pytest.mark.parametrize(
     "text",
     [
-        f"## Overview\n\n{LONG}Never skip the till.\n",
-        f"## Overview\n\n{LONG}\n- Keep the van locked.\n",
-        f"## Overview\n\n{LONG}\n```sh\ntill open\n```\n",
         f"## Overview\n\n{LONG}@README.md\n",
         f"## Overview\n\n{LONG}[The van][van]\n\n## Other\n\n[van]: van.md\n",
         f"<!-- begin tool -->\n## Overview\n\n{LONG}<!-- end tool -->\n",
-        f"## Money\n\n{LONG}",
         f"## Web\n\n- Be quick.\n{TWICE}\n## Server\n\n- Be safe.\n{TWICE}",
         f"## Parts\n\n**Web** (new)\n- Be quick.\n{TWICE}\n**Server** (old)\n- Be safe.\n{TWICE}",
         "## Git\n\n- Be brief.\n- Put every one of the handlers in `api/`.\n",
     ],
 )
-def test_rules_commands_and_what_depends_on_its_place_are_never_moved(bare_project, text):
+def test_what_depends_on_its_place_is_never_moved(bare_project, text):
     places = places_in(bare_project, FILES | {"CLAUDE.md": f"# Orchard\n\n## Rules\n\n- Be brief.\n\n{text}"})
     proposals, (dropped,) = proposed(places, NEW[0], token_budget=1)
     assert (proposals, dropped.why) == ([], "over_budget")
+    assert "token_budget" in dropped.detail
 
 
 def test_a_long_tree_leaves_the_rules_around_it_and_overwrites_no_doc(bare_project):

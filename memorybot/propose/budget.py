@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from math import ceil
 
 from memorybot.config import SETTINGS_FILE, Settings
@@ -10,10 +10,11 @@ from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document, prose_of, span
 from memorybot.knowledge.skills import listing, makes_skill
 from memorybot.propose.places import Places
-from memorybot.propose.room import Lines, Room, lines_of, rooms
+from memorybot.propose.room import Lines, Room, Rooms, lines_of
 from memorybot.records import Dropped, Edit, Load, Proposal
 
 _BYTES_A_TOKEN = 4
+_TAKEN = "stronger proposals have taken the room under the token budget; it returns once they are decided"
 
 # In bytes, by agent.
 _Sizes = dict[str, int]
@@ -36,7 +37,7 @@ def _plus(first: _Sizes, second: _Sizes) -> _Sizes:
 
 
 class Budget:
-    """`edits` are those of all the proposals, as no room is taken from where one of them goes."""
+    """`edits` are those of all the proposals, so that room is taken from where none of them goes."""
 
     def __init__(self, places: Places, settings: Settings, edits: Sequence[Edit]) -> None:
         self._places = places
@@ -46,21 +47,48 @@ class Budget:
         self._at_most = self._now
         self._cut: Lines = frozenset()
         self._needed: Lines = frozenset()
+        self._fitted: list[Edit] = []
+        self._made: set[str] = set()
 
     def fit(self, proposal: Proposal) -> Proposal | Dropped:
         """With its load, and its room if it needs any. Those fitted before it may all be taken."""
         budget, growth = self._settings.token_budget, self._growth(proposal.edit)
-        total = _plus(self._at_most, growth)
-        over = [agent for agent in growth if growth[agent] > 0 and 0 < budget * _BYTES_A_TOKEN < total[agent]]
+        over = self._over(self._at_most, growth)
+        if self._cut and self._is_displaced(proposal.edit):
+            return Dropped(lesson=proposal.lesson, why="waiting", detail=_TAKEN)
         if over:
-            found = self._take_room({agent: growth[agent] for agent in over})
+            # Failing that, a weaker proposal gives way, or two could keep each other out for ever.
+            found = self._room(over, self._edits) or self._room(over, [*self._fitted, proposal.edit])
             if found is None:
-                return Dropped(lesson=proposal.lesson, why="over_budget", detail=self._remedy(total))
+                return self._left_out(proposal, growth)
+            self._cut |= found[0].cuts
+            self._needed |= found[0].needs
             proposal, growth = proposal.but(room=found[0].edits), _plus(growth, found[1])
+        self._fitted.append(proposal.edit)
+        self._made |= {each.file for each in proposal.room}
         # What one saves is no room for the next, as a reviewer may take the next alone.
         self._at_most = _plus(self._at_most, {agent: max(size, 0) for agent, size in growth.items()})
         load = Load(before=_tokens(self._now), after=_tokens(_plus(self._now, growth)), budget=budget)
         return proposal.but(load=load) if over or load.after != load.before else proposal
+
+    def _is_displaced(self, edit: Edit) -> bool:
+        rewritten, added_to = self._touched([edit])
+        return bool((rewritten | added_to) & self._cut or rewritten & self._needed)
+
+    def _over(self, loaded: _Sizes, growth: _Sizes) -> _Sizes:
+        """The growth, for the agents that it leaves above the budget."""
+        limit = self._settings.token_budget * _BYTES_A_TOKEN
+        return {
+            agent: size for agent, size in growth.items() if size > 0 and 0 < limit < loaded[agent] + size
+        }
+
+    def _left_out(self, proposal: Proposal, growth: _Sizes) -> Dropped:
+        over = self._over(self._now, growth)
+        if not over or self._room(over, [proposal.edit], alone=True):
+            return Dropped(lesson=proposal.lesson, why="waiting", detail=_TAKEN)
+        return Dropped(
+            lesson=proposal.lesson, why="over_budget", detail=self._remedy(_plus(self._now, growth))
+        )
 
     def _remedy(self, total: _Sizes) -> str:
         return (
@@ -92,33 +120,31 @@ class Budget:
         change = _body_size(edited) - _body_size(files.document(edit.file))
         return {agent: change * (edit.file in paths) for agent, paths in loading.always.items()}
 
-    def _take_room(self, wanted: _Sizes) -> tuple[Room, _Sizes] | None:
-        for room, growth in self._rooms:
-            is_free = room.cuts.isdisjoint(self._cut | self._needed) and room.needs.isdisjoint(self._cut)
-            if is_free and all(size + growth[agent] <= 0 for agent, size in wanted.items()):
-                self._cut |= room.cuts
-                self._needed |= room.needs
-                return room, growth
+    def _room(self, wanted: _Sizes, edits: Sequence[Edit], alone: bool = False) -> tuple[Room, _Sizes] | None:
+        """The safest that keeps clear of the edits and, unless it is `alone`, of the room that is taken."""
+        rewritten, added_to = self._touched(edits)
+        gone = rewritten if alone else rewritten | self._cut
+        held = gone | added_to if alone else gone | added_to | self._needed
+
+        def is_free(cuts: Lines, needs: Lines) -> bool:
+            return cuts.isdisjoint(held) and needs.isdisjoint(gone)
+
+        for room in self._rooms.offers(max(wanted.values()), is_free, set() if alone else self._made):
+            with suppress(NoPlaceError):
+                growth = reduce(_plus, map(self._growth, room.edits))
+                if all(size + growth[agent] <= 0 for agent, size in wanted.items()):
+                    return room, growth
         return None
 
     @cached_property
-    def _rooms(self) -> list[tuple[Room, _Sizes]]:
-        """Safest kind first, and of each kind the smallest. Of two copies of a line, the later goes first."""
-        rewritten, added_to = self._touched()
-        found = []
-        for kind in rooms(self._places, self._settings.docs_folder):
-            for room in sorted(kind, key=lambda each: (len(each.edits[0].old), -min(each.cuts)[1])):
-                if rewritten.isdisjoint(room.cuts | room.needs) and added_to.isdisjoint(room.cuts):
-                    with suppress(NoPlaceError):
-                        first, *others = map(self._growth, room.edits)
-                        found.append((room, _plus(first, others[0]) if others else first))
-        return found
+    def _rooms(self) -> Rooms:
+        return Rooms(self._places, self._settings.docs_folder)
 
-    def _touched(self) -> tuple[Lines, Lines]:
+    def _touched(self, edits: Sequence[Edit]) -> tuple[Lines, Lines]:
         """The lines that proposals rewrite, and the headings that they add under."""
         rewritten: Lines = frozenset()
         added_to: Lines = frozenset()
-        for edit in self._edits:
+        for edit in edits:
             document = self._places.files.document(edit.file)
             title = edit.heading.rpartition(HEADING_SEPARATOR)[2]
             named = [each for each in document.sections if each.path == edit.heading]

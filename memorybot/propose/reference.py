@@ -3,13 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from markdown_it.tree import SyntaxTreeNode
 
 from memorybot.knowledge.markdown import Document, Section, prose_of, span
 from memorybot.propose.placement import REFERENCE_TITLE, titles_of
 from memorybot.text import CODE_SPAN
+
+Span = tuple[int, int]
 
 _RULE_WORDS = re.compile(
     r"\b(?:must|never|always|do not|don['\u2019]t|should|shall|avoid|ensure|make sure|prefer\w*|critical"
@@ -33,7 +34,7 @@ _RULE_TITLE = re.compile(
     r"|practices|patterns?|notes?|gotchas?|pitfalls?|mistakes?|do)\b",
     re.IGNORECASE,
 )
-_SHELLS = ("bash", "sh", "shell", "zsh", "console", "fish", "powershell")
+SHELLS = ("bash", "sh", "shell", "zsh", "console", "fish", "powershell")
 _EXAMPLE = re.compile(r"\bexamples?\b", re.IGNORECASE)
 _BRANCH = re.compile(r"[\u251c\u2514]|^\s*[\w.-]+/(?:\s|$)", re.MULTILINE)
 _TARGET = re.compile(rf"{CODE_SPAN.pattern}|(?<=\]\()(?![a-z][\w+.-]*:|/)([^)\s]+)", re.IGNORECASE)
@@ -49,16 +50,8 @@ _MIN_SHARE_OF_FIGURES = 0.7
 _MIN_LINES_OF_FIGURE = 8
 
 
-@dataclass(frozen=True)
-class Reference:
-    """All the lines under a heading, with its subsections, or one long table, tree or example there."""
-
-    section: Section
-    start: int
-    end: int
-
-
-def references(document: Document) -> Iterator[Reference]:
+def whole_sections(document: Document) -> Iterator[tuple[Section, Span, list[Section]]]:
+    """Each with all the lines under its heading, and the sections that those are in."""
     sections = document.open_sections()
     for section in sections:
         later = (
@@ -66,76 +59,83 @@ def references(document: Document) -> Iterator[Reference]:
         )
         stop = next(later, len(document.lines))
         parts = [each for each in document.sections[1:] if section.top <= each.top < stop]
-        blocks = [*(block for each in parts[:-1] for block in each.blocks), *document.own_blocks(parts[-1])]
+        blocks = _blocks(document, parts)
         is_whole_file = len(parts) == len(sections) and section.level == 1
-        if not blocks or is_whole_file:
-            continue
-        start = next(n for n in range(section.start, stop) if document.lines[n].strip())
-        end = document.content_end(start, max(span(blocks[-1])[1], parts[-1].start))
-        found = Reference(section, start, end)
-        if _is_reference(document, found, parts, blocks) and _can_move(document, found, parts, blocks):
-            yield found
+        if blocks and not is_whole_file:
+            start = next(n for n in range(section.start, stop) if document.lines[n].strip())
+            yield (
+                section,
+                (start, document.content_end(start, max(span(blocks[-1])[1], parts[-1].start))),
+                parts,
+            )
+
+
+def _blocks(document: Document, parts: list[Section]) -> list[SyntaxTreeNode]:
+    return [*(block for each in parts[:-1] for block in each.blocks), *document.own_blocks(parts[-1])]
+
+
+def references(document: Document) -> Iterator[tuple[Section, Span]]:
+    """All the lines under a heading, or one long table, tree or example there."""
+    for section, lines, parts in whole_sections(document):
+        if _is_reference(document, lines, parts) and can_move(document, lines):
+            yield section, lines
         else:
-            yield from _figures(document, section)
+            yield from ((section, each) for each in _figures(document, section))
 
 
-def _figures(document: Document, section: Section) -> Iterator[Reference]:
+def _figures(document: Document, section: Section) -> Iterator[Span]:
     if _RULE_TITLE.search(section.title) or _RULE_WORDS.search(section.path):
         return
     for block in document.own_blocks(section):
-        found = Reference(section, *span(block))
+        lines = span(block)
         lead = prose_of(block.previous_sibling) if block.previous_sibling else ""
         is_example = block.type == "fence" and _EXAMPLE.search(f"{section.title} {lead}")
-        is_figure = _is_figure(block) and not _RULE_TITLE.search(" ".join(titles_of(document, section)))
+        is_plain_figure = is_figure(block) and not _RULE_TITLE.search(" ".join(titles_of(document, section)))
         if (
-            (is_example or is_figure)
-            and found.end - found.start >= _MIN_LINES_OF_FIGURE
+            (is_example or is_plain_figure)
+            and lines[1] - lines[0] >= _MIN_LINES_OF_FIGURE
             and not (_RULE_WORDS.search(lead) or _ORDER.search(lead))
-            and _only_describes(document, found, [block])
-            and _can_move(document, found, [section], [block])
+            and only_describes(document, lines, [block])
         ):
-            yield found
+            yield lines
 
 
-def _is_figure(block: SyntaxTreeNode) -> bool:
+def is_figure(block: SyntaxTreeNode) -> bool:
     """Other code may show how things are to be done."""
     return block.type == "table" or (block.type == "fence" and bool(_BRANCH.search(block.content)))
 
 
-def _is_reference(
-    document: Document, found: Reference, parts: list[Section], blocks: list[SyntaxTreeNode]
-) -> bool:
-    section = found.section
+def _is_reference(document: Document, lines: Span, parts: list[Section]) -> bool:
+    section, blocks = parts[0], _blocks(document, parts)
     if any(_RULE_TITLE.search(each.title) for each in parts) or _RULE_WORDS.search(section.path):
         return False
     above = " ".join(titles_of(document, section)[:-1])
-    size = sum(len(document.text(*span(each))) for each in blocks if _is_figure(each))
-    is_figures = size >= _MIN_SHARE_OF_FIGURES * len(document.text(found.start, found.end))
+    size = sum(len(document.text(*span(each))) for each in blocks if is_figure(each))
+    is_figures = size >= _MIN_SHARE_OF_FIGURES * len(document.text(*lines))
     by_title = REFERENCE_TITLE.search(section.title) or _EXAMPLE.search(section.title)
     by_signs = is_figures or _DESCRIPTIVE_TITLE.search(section.title) or REFERENCE_TITLE.search(above)
-    return bool(by_title or (by_signs and not _RULE_TITLE.search(above))) and _only_describes(
-        document, found, blocks
+    return bool(by_title or (by_signs and not _RULE_TITLE.search(above))) and only_describes(
+        document, lines, blocks
     )
 
 
-def _only_describes(document: Document, found: Reference, blocks: list[SyntaxTreeNode]) -> bool:
-    text = document.text(found.start, found.end)
+def only_describes(document: Document, lines: Span, blocks: list[SyntaxTreeNode]) -> bool:
+    text = document.text(*lines)
     nodes = [node for block in blocks for node in block.walk()]
     prose = "\n".join(node.content.replace("**", "") for node in nodes if node.type == "inline")
-    is_shell = any(node.type == "fence" and node.info.strip() in _SHELLS for node in nodes)
+    is_shell = any(node.type == "fence" and node.info.strip() in SHELLS for node in nodes)
     return not (is_shell or _RULE_WORDS.search(text) or _ORDER.search(prose) or _COMMAND.search(text))
 
 
-def _can_move(
-    document: Document, found: Reference, parts: list[Section], blocks: list[SyntaxTreeNode]
-) -> bool:
+def can_move(document: Document, lines: Span) -> bool:
     """Not if an import, a link or another tool depends on where it stands."""
-    text, whole = document.text(found.start, found.end), document.text()
-    anchors = (re.sub(r"[^\w -]", "", each.title.lower()).replace(" ", "-") for each in parts[1:])
+    text, whole = document.text(*lines), document.text()
+    headed = (each for each in document.sections[1:] if each.top in range(*lines))
+    anchors = (re.sub(r"[^\w -]", "", each.title.lower()).replace(" ", "-") for each in headed)
     return not (
         Document(text.encode()).imports()
-        or not document.managed_lines.isdisjoint(range(found.start, found.end))
-        or any(node.type == "html_block" for block in blocks for node in block.walk())
+        or not document.managed_lines.isdisjoint(range(*lines))
+        or any(span(node)[0] in range(*lines) for _, node in document.nodes("html_block"))
         or re.search(r"\]\(<|\b(?:href|src)=|\b(?:above|below)\b", text)
         or any(label.lower() in text.lower() for label in _DEFINITION.findall(whole))
         or any(f"#{anchor})" in whole for anchor in anchors)

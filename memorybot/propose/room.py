@@ -2,18 +2,19 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import permutations
 
 from memorybot.knowledge.edit import is_found_at
 from memorybot.knowledge.lists import is_catalogue, is_introduced
-from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document, Section, prose_of, span
+from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document, prose_of, span
 from memorybot.knowledge.paths import is_for_agents
 from memorybot.knowledge.tree import slug
+from memorybot.propose.excerpts import Excerpt, Excerpts, Rank
 from memorybot.propose.placement import REFERENCE_TITLE, choose_heading, speaks_for_all
 from memorybot.propose.places import Places
-from memorybot.propose.reference import Reference, references, relinked
+from memorybot.propose.reference import can_move, relinked
 from memorybot.records import Edit
 
 Lines = frozenset[tuple[str, int]]
@@ -22,12 +23,15 @@ Lines = frozenset[tuple[str, int]]
 _MIN_WORDS = 4
 # A doc of a line or two is not worth its pointer.
 _MIN_TIMES_POINTER = 3
+_MAX_DOCS_OF_A_NAME = 200
+# Of these the last in the file go first, and of the others the smallest.
+_FROM_THE_END = (Rank.PARAGRAPHS, Rank.ROWS, Rank.TOPICAL_PART, Rank.GENERAL_PROSE, Rank.LAST_RULES)
 _LEANS_ON_ITS_PLACE = re.compile(r"\]\(|\]\[|(?<!\S)@\w|\b(?:above|below|here|this|these)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Room:
-    """Its first edit takes the lines `cuts` out of a file. It is right only while the lines `needs` stay."""
+    """It takes the lines `cuts` out of a file. It is right only while the lines `needs` stay."""
 
     edits: tuple[Edit, ...]
     cuts: Lines
@@ -58,15 +62,56 @@ def lines_of(file: str, start: int, end: int) -> Lines:
     return frozenset((file, number) for number in range(start, end))
 
 
-def rooms(places: Places, docs_folder: str) -> list[list[Room]]:
-    """By kind, safest first."""
-    files = sorted(filter(places.is_instruction_file, set().union(*places.loading.always.values())))
-    rules = [rule for file in files for rule in _rules(file, places.files.document(file))]
-    return [
-        list(_repeats(rules, places)),
-        list(_rule_moves(rules, places)),
-        list(_section_moves(files, places, docs_folder)),
-    ]
+class Rooms:
+    def __init__(self, places: Places, docs_folder: str) -> None:
+        self._places = places
+        self._docs_folder = docs_folder
+        files = sorted(filter(places.is_instruction_file, set().union(*places.loading.always.values())))
+        rules = [rule for file in files for rule in _rules(file, places.files.document(file))]
+        self._of_one_line = [
+            room
+            for kind in (_repeats(rules, places), _rule_moves(rules, places))
+            # Of two copies of a line, the later goes first.
+            for room in sorted(kind, key=lambda each: (len(each.edits[0].old), -min(each.cuts)[1]))
+        ]
+        self._excerpts = {file: Excerpts(places.files.document(file), docs_folder) for file in files}
+
+    def offers(self, size: int, is_free: Callable[[Lines, Lines], bool], made: set[str]) -> Iterator[Room]:
+        """Safest first, those that may save `size` bytes. No doc takes a name that is `made` already."""
+        yield from (room for room in self._of_one_line if is_free(room.cuts, room.needs))
+        found = [(file, each) for file, excerpts in self._excerpts.items() for each in excerpts.saving(size)]
+        for file, excerpt in sorted(found, key=lambda each: self._order(*each)):
+            document = self._places.files.document(file)
+            cuts, needs = _lines(file, document, excerpt)
+            if (
+                self._size(file, excerpt) > size
+                and is_free(cuts, needs)
+                and (doc := self._doc(excerpt, made))
+                and (edits := _move(file, document, excerpt, doc))
+            ):
+                yield Room(edits, cuts, needs)
+
+    def _size(self, file: str, excerpt: Excerpt) -> int:
+        document = self._places.files.document(file)
+        return sum(len(document.text(*each).encode(errors="replace")) for each in excerpt.spans)
+
+    def _order(self, file: str, excerpt: Excerpt) -> tuple[int, int, int]:
+        size = 0 if excerpt.rank in _FROM_THE_END else self._size(file, excerpt)
+        return excerpt.rank, size, -excerpt.spans[-1][1]
+
+    def _doc(self, excerpt: Excerpt, made: set[str]) -> str | None:
+        titles = re.sub(r"\(.*?\)", "", excerpt.section.path).split(HEADING_SEPARATOR)
+        own = slug(excerpt.title or titles[-1]) or "reference"
+        longer = slug(" ".join(titles[-2:])) if excerpt.is_whole else ""
+        if "-" not in own and excerpt.section.level > 2:  # Such as "Usage", which says little alone.
+            own = longer or own
+        names = (own, longer or own, *(f"{own}-{n}" for n in range(2, _MAX_DOCS_OF_A_NAME)))
+        paths = (posixpath.join(self._docs_folder, f"{name}.md") for name in names)
+        # Behind a symlink it would be outside `docs_folder`, where the guard lets nothing move.
+        vacant = (
+            each for each in paths if not is_for_agents(each) and self._places.files.vacancy(each) == each
+        )
+        return next((each for each in vacant if each not in made), None)
 
 
 def _rules(file: str, document: Document) -> Iterator[_Rule]:
@@ -116,35 +161,28 @@ def _rule_moves(rules: list[_Rule], places: Places) -> Iterator[Room]:
             yield Room((rule.cut, added), rule.lines, rule.sibling)
 
 
-def _section_moves(files: list[str], places: Places, docs_folder: str) -> Iterator[Room]:
-    owners: dict[str, Section] = {}
-    for file in files:
-        document = places.files.document(file)
-        for found in references(document):
-            names = (posixpath.join(docs_folder, f"{name}.md") for name in _names(found.section))
-            # Behind a symlink it would be outside `docs_folder`, where the guard lets nothing move.
-            vacant = (
-                name for name in names if not is_for_agents(name) and places.files.vacancy(name) == name
-            )
-            # Of one section's moves only one is taken, so they can share a name.
-            free = (each for each in vacant if owners.setdefault(each, found.section) is found.section)
-            if doc := next(free, None):
-                yield from _section_move(file, document, found, doc)
+def _lines(file: str, document: Document, excerpt: Excerpt) -> tuple[Lines, Lines]:
+    """Those that it cuts, and those above its later spans, by which an undo finds their places."""
+    cuts = frozenset().union(*(lines_of(file, *each) for each in excerpt.spans))
+    if excerpt.is_whole:  # With its heading, by which a proposal that adds to the section is known.
+        cuts |= lines_of(file, excerpt.section.top, excerpt.section.start)
+    return cuts, frozenset((file, document.content_end(0, start) - 1) for start, _ in excerpt.spans[1:])
 
 
-def _names(section: Section) -> list[str]:
-    own = slug(section.title) or "reference"
-    return [own, slug(" ".join(section.path.split(HEADING_SEPARATOR)[-2:])) or own, f"{own}-2", f"{own}-3"]
-
-
-def _section_move(file: str, document: Document, found: Reference, doc: str) -> Iterator[Room]:
-    section, text = found.section, document.text(found.start, found.end)
-    pointer, moved = f"See `{doc}` for the details.", relinked(text, file, doc)
-    cut = Edit(file=file, heading=section.path, old=text, new=pointer, verbatim=True)
-    if len(text) >= _MIN_TIMES_POINTER * len(pointer) and is_found_at(document, cut, found.start):
-        made = Edit(
-            file=doc, heading="", new=moved, template=f"# {section.title}\n\n{moved}\n", verbatim=True
+def _move(file: str, document: Document, excerpt: Excerpt, doc: str) -> tuple[Edit, ...]:
+    """The pointer takes the place of the first span. No edits if the text cannot be moved."""
+    section, pointer = excerpt.section, doc.join(excerpt.pointer)
+    cuts = [
+        Edit(
+            file=file, heading=section.path, old=document.text(*each), new="" if n else pointer, verbatim=True
         )
-        # With its heading, by which a proposal that adds to the section is known.
-        lines = lines_of(file, section.top, section.start) | lines_of(file, found.start, found.end)
-        yield Room((cut, made), lines)
+        for n, each in enumerate(excerpt.spans)
+    ]
+    text = "\n".join(each.old for each in cuts)
+    if len(text) < _MIN_TIMES_POINTER * len(pointer) or not all(
+        is_found_at(document, cut, lines[0]) and can_move(document, lines)
+        for cut, lines in zip(cuts, excerpt.spans, strict=True)
+    ):
+        return ()
+    moved, title = relinked(text.join(excerpt.frame), file, doc), excerpt.title or section.title or "Notes"
+    return (*cuts, Edit(file=doc, heading="", new=moved, template=f"# {title}\n\n{moved}\n", verbatim=True))
