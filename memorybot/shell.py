@@ -11,6 +11,7 @@ from itertools import takewhile
 from memorybot.text import CUT_MARK
 
 CUT = CUT_MARK.strip()
+IN_VENV = re.compile(r"(?:\./)?\.?venv/(?:bin|Scripts)/")
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)|(?P<quiet>\d?>&\d|[\d&]?> ?/dev/null|\\\n)|(?P<end>&&|\|\||[;\n&()])|\|"""
@@ -105,6 +106,17 @@ class Command:
         return not (
             _LOOKS.isdisjoint(self.head[1:]) and {"--help", "-h", "--version"}.isdisjoint(self.words[-1:])
         )
+
+    @property
+    def activates_venv(self) -> bool:
+        """Only one that lies in the checkout."""
+        return self.program in ("source", ".") and bool(IN_VENV.match("".join(self.call[1:2])))
+
+    @property
+    def folder(self) -> str:
+        """Where a `cd` goes, if that is a subfolder."""
+        path = unquoted("".join(self.call[1:])).removeprefix("./").rstrip("/")
+        return path if self.program == "cd" and is_inside(path) and path not in (".", "..", "-") else ""
 
 
 def _is_script(word: str) -> bool:

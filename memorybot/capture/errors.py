@@ -32,6 +32,19 @@ _NO_LESSON = re.compile(
     r"|\.lock\b.*exists|no such file|no matches found|tool_use_error|rejected|interrupt|cancel",
     re.IGNORECASE,
 )
+# Every tool words these in its own way, and often amid failing tests.
+NO_SERVICE, NO_PROJECT = fingerprint("service", length=8), fingerprint("project", length=8)
+_LOCAL = r"(?:localhost|127\.0\.0\.1|::1\b)"
+_REFUSED = r"(?:conn(?:ection )?refused|can't reach|(?:could not|can't|cannot) connect)"
+_CAUSES = {
+    NO_SERVICE: re.compile(rf"{_LOCAL}.{{0,120}}{_REFUSED}|{_REFUSED}.{{0,120}}{_LOCAL}", re.IGNORECASE),
+    NO_PROJECT: re.compile(
+        r"(?:\bno|not (?:find|read|locate)|n't find|enoent)\b.{0,120}"
+        r"(?:package\.json|cargo\.toml|pyproject\.toml|gemfile|makefile found|justfile found)"
+        r"|go\.mod file not found|not contain main module|no configuration file provided",
+        re.IGNORECASE,
+    ),
+}
 _COMPLAINT = re.compile(r"error|fatal|fail|cannot|can't|could not|must|requir|missing|\bnot\b", re.IGNORECASE)
 _ENVELOPE = re.compile(
     r"^(?:Chunk ID|Wall time|Process |Original token|Output:$|Script |Exit code|Command exited|<|[$>] ).*",
@@ -61,12 +74,14 @@ def error_of(event: Event, commands: Sequence[Command]) -> Error | None:
             for command in suspects:
                 if mark := _blamed(command, kind, found[found.lastindex or 0]):
                     return Error(command, "option" if mark.startswith("-") else kind, mark)
-    if not failed or len(suspects) > 1 or _NO_LESSON.search(event.output):
+    if not failed or len(suspects) > 1:
         return None
     # These fail by the state of the branch or the server, which is different the next time.
     if suspects[0].only_looks or suspects[0].program in ("git", "gh"):
         return None
-    return _other(suspects[0], event.output)
+    if cause := next((mark for mark, pattern in _CAUSES.items() if pattern.search(event.output)), None):
+        return Error(suspects[0], "other", cause)
+    return None if _NO_LESSON.search(event.output) else _other(suspects[0], event.output)
 
 
 def _blamed(command: Command, kind: ErrorKind, word: str) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from memorybot.capture.errors import Error, error_of, hides_failure, is_unfinished
+from memorybot.capture.errors import NO_PROJECT, NO_SERVICE, Error, error_of, hides_failure, is_unfinished
 from memorybot.capture.setting import loads_in
 from memorybot.records import Event, Failure, Step
-from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_inside, names, unquoted
+from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_inside, names
 
 # How many calls after a failure its fix may come.
 _REACH = 12
@@ -21,6 +21,16 @@ _RAN_WORDS = 4
 # A rerun that passes with these was a flake, or ran less.
 _INCIDENTAL = names("-count -k -q -run -s -t -v -vv -x --filter --lf --quiet --timeout --verbose")
 _PREPARES = re.compile(r"install|^ci$|sync|generate|codegen|build|setup|bootstrap|migrate|^up$|submodule")
+_STARTS = re.compile(r"(?:^|[-:_/])(?:up|start)\b|^(?:db|database|services)$")
+_STATUS = names("ps status watch")
+_ASSENT = (
+    r"y|yes|yep|yeah|yup|ok|okay|sure|go|do it|proceed|continue|carry on|confirm(?:ed)?|approved?|lgtm"
+    r"|(?:looks|sounds) good"
+)
+_GO_AHEAD = re.compile(
+    rf"(?:please )?(?:{_ASSENT})(?:\W+(?:{_ASSENT}|ahead|on|for|and|it|please|thanks|push|publish|tag|apply))*\W*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -57,20 +67,25 @@ def ran(runs: dict[str, Run]) -> tuple[str, ...]:
 
 
 def steps_of(events: Sequence[Event], runs: dict[str, Run]) -> dict[str, tuple[Step, ...]]:
-    """By the key of each human turn. What follows a skill's loading is that skill's doing, and is left out."""
+    """By the key of each human turn. What follows a skill's loading is that skill's doing, and is left out.
+
+    A bare "yes" asks for nothing new, so what follows it belongs to the request before.
+    """
     turns: dict[str, dict[str, Step]] = {}
     steps: dict[str, Step] | None = None
     room = _STEPS
     changed: dict[str, None] = {}
     for event in events:
         changed |= dict.fromkeys(filter(is_inside, event.files))
-        if event.kind == "human":
+        if event.kind == "human" and turns and _GO_AHEAD.fullmatch(event.text.strip()):
+            turns[event.key] = {}
+        elif event.kind == "human":
             steps = turns[event.key] = {}
             changed.clear()
         elif loads_in(event):
             steps = None
         elif steps is not None and (run := runs.get(event.key)) and run.passed:
-            for command in _meaningful(run):
+            for command in _meaningful(run, follows_step=bool(steps)):
                 if room and len(steps) < _TURN_STEPS and command.text not in steps:
                     after = tuple(changed)[-_STEP_FILES:]
                     steps[command.text] = Step(line=event.line, at=event.at, text=command.text, after=after)
@@ -79,15 +94,14 @@ def steps_of(events: Sequence[Event], runs: dict[str, Run]) -> dict[str, tuple[S
     return {key: tuple(each.values()) for key, each in turns.items()}
 
 
-def _meaningful(run: Run) -> list[Command]:
-    """A move to a subfolder is part of the step that follows it."""
-    if all(each.only_looks for each in run.commands):
-        return []
-    return [
-        each
-        for each in run.commands
-        if not each.only_looks or (each.program == "cd" and is_inside(unquoted("".join(each.arguments))))
-    ]
+def _meaningful(run: Run, follows_step: bool) -> list[Command]:
+    """A move to a subfolder is part of the step that follows it, and a check on a service of the one before."""
+    kept: list[Command] = []
+    for each in run.commands:
+        checks = each.program not in ("git", "gh") and not _STATUS.isdisjoint(each.head[1:])
+        if not each.only_looks or each.folder or (checks and (follows_step or kept)):
+            kept.append(each)
+    return [] if all(each.folder for each in kept) else kept
 
 
 def failures_in(events: Sequence[Event], runs: dict[str, Run]) -> tuple[Failure, ...]:
@@ -109,20 +123,30 @@ def failures_in(events: Sequence[Event], runs: dict[str, Run]) -> tuple[Failure,
 
 
 def _failure(run: Run, error: Error, passed: list[Run]) -> Failure | None:
-    """None if the same command then worked with nothing to explain it: a flake, or the wrong folder."""
+    """None if the same command then worked with nothing to explain it: a flake, as a rule."""
     failed, event = error.command, run.event
     failure = Failure(line=event.line, at=event.at, text=failed.text, error=error.kind, mark=error.mark)
     tried = [(later, each) for later in passed for each in later.commands if each.program not in UTILITIES]
     before = list(takewhile(lambda pair: pair[1].words != failed.words, tried))
     here = [each for later, each in before if later.folder == run.folder and "--help" not in each.words]
     if len(before) < len(tried):
-        setup = [each for each in here if any(map(_PREPARES.search, each.head[1:] or each.head))]
-        if len(setup) == 1 and tried[len(before)][0].folder == run.folder:
-            return failure.but(fix=setup[0].text, fix_comes_first=True)
+        again = tried[len(before)][0]
+        setup = [each for each in here if _prepares(each, error)] if again.folder == run.folder else []
+        if not setup and not run.folder and (error.mark == NO_PROJECT or error.kind == "subcommand"):
+            setup = [
+                each for later in passed[: passed.index(again) + 1] for each in later.commands if each.folder
+            ]
+        return failure.but(fix=setup[0].text, fix_comes_first=True) if len(setup) == 1 else None
+    if error.mark == NO_SERVICE:  # Whatever else passed did without the service.
         return None
     if fix := next(_fixes(error, here, before), None):
         return failure.but(fix=fix.text)
     return None if error.kind in ("other", "program") else failure
+
+
+def _prepares(command: Command, error: Error) -> bool:
+    pattern = _STARTS if error.mark == NO_SERVICE else _PREPARES
+    return command.activates_venv or any(map(pattern.search, command.head[1:] or command.head))
 
 
 def _fixes(error: Error, tried: list[Command], runs: list[tuple[Run, Command]]) -> Iterator[Command]:
@@ -154,6 +178,8 @@ def _does_the_same(error: Error, other: Command) -> bool:
     failed = error.command
     if other.head == failed.head:
         return error.kind == "other" and bool((other.switches ^ failed.switches) - _INCIDENTAL)
+    if other.call[:2] == tuple(failed.program.split("-")):  # It has become a subcommand.
+        return True
     if other.only_looks and not failed.only_looks:
         return False
     if other.program == failed.program:

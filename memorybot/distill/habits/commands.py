@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from memorybot.distill.caution import is_safe
 from memorybot.distill.habits.sightings import Seen, grouped, lesson, sightings
 from memorybot.distill.habits.templates import PLACEHOLDER, template
 from memorybot.knowledge.files import Files
 from memorybot.records import REPEATED, Digest, Failure, Lesson
-from memorybot.shell import Command, command_of
+from memorybot.shell import IN_VENV, Command, command_of
 
 # These run a tool as the repository has it set up, whatever the machine has installed.
 _PROJECT_RUNNER = re.compile(
@@ -18,6 +19,12 @@ _PROJECT_RUNNER = re.compile(
 _INSTALLS = re.compile(r"\b(?:install|add|i|get)\b (?:-\S+ )*[^\s-]| -g\b|--global")
 _OWN_WORDS = ("CLAUDE.md", "AGENTS.md", "GEMINI.md", "README.md", "CONTRIBUTING.md")
 _TAKE_PLUGINS = ("cargo", "docker", "gh", "git", "kubectl")
+_MACHINE_SERVICES = re.compile(
+    r"(?:brew|colima|launchctl|orb|service|systemctl|(?:docker|podman) (?:start|desktop|machine)) "
+)
+_TASK_NOUNS = {"make": "target", "just": "recipe", "task": "task"} | dict.fromkeys(
+    ("bun", "npm", "pnpm", "yarn"), "script"
+)
 _REFUSALS = ("option", "field", "extra")
 _ONCE = re.compile(r"\b(?:install|ci|sync|setup|bootstrap|submodule)\b")
 
@@ -35,7 +42,11 @@ def command_lessons(digests: Sequence[Digest], files: Files) -> Iterator[Lesson]
         failure = fixed[0].what
         failed = [command_of(each.what.text) for each in fixed]
         fixes = [command_of(each.what.fix) for each in fixed]
-        if not (is_refusal or _is_for_everyone(failure, failed[0], fixes[0], files)):
+        people = {each.digest.person for each in fixed} - {""}
+        is_renamed = len(people) > 1 and fixes[0].call[:2] == tuple(failed[0].program.split("-"))
+        if not (is_refusal or is_renamed or _is_for_everyone(failure, failed[0], fixes[0], files)):
+            continue
+        if fixes[0].folder and _folders(failed[0], digests) - {fixes[0].folder}:
             continue
         if not failure.fix_comes_first and _works_elsewhere(failure, failed, digests) >= len(seen):
             continue
@@ -67,7 +78,9 @@ def _remedy(failure: Failure) -> Iterator[tuple[object, ...]]:
     failed, fix = command_of(failure.text), command_of(failure.fix)
     if not fix.program:
         return
-    if failure.error == "other" and fix.head == failed.head:
+    if fix.folder:
+        yield (fix.folder,)
+    elif failure.error == "other" and fix.head == failed.head:
         yield fix.head, fix.switches - failed.switches
     else:
         yield (fix.head,)
@@ -75,8 +88,12 @@ def _remedy(failure: Failure) -> Iterator[tuple[object, ...]]:
 
 def _is_for_everyone(failure: Failure, failed: Command, fix: Command, files: Files) -> bool:
     """False for what one machine lacks, and for a wrapper that one person has their agent use."""
-    if _INSTALLS.search(fix.text):
+    if fix.folder:
+        return bool(files.inside(fix.folder))
+    if _INSTALLS.search(fix.text) or _MACHINE_SERVICES.match(fix.text):
         return False
+    if IN_VENV.match(fix.program):
+        return True
     if failure.fix_comes_first or (failure.error == "other" and fix.head[1:] == ("-m", failed.program)):
         return True
     if fix.program == failed.program:
@@ -91,6 +108,17 @@ def _is_for_everyone(failure: Failure, failed: Command, fix: Command, files: Fil
 
 def _is_script(command: Command, files: Files) -> bool:
     return any("/" in word and files.read(word.removeprefix("./")) is not None for word in command.head)
+
+
+def _folders(command: Command, digests: Sequence[Digest]) -> set[str]:
+    """The subfolders in which it has worked."""
+    return {
+        command_of(move.text).folder
+        for digest in digests
+        for turn in digest.turns
+        for move, step in pairwise(turn.steps)
+        if command_of(step.text).head == command.head
+    } - {""}
 
 
 def _works_elsewhere(failure: Failure, failed: list[Command], digests: Sequence[Digest]) -> int:
@@ -127,6 +155,8 @@ def _line(failure: Failure, failed: list[Command], fixes: list[Command]) -> str:
     dropped = _switches(failed) - frozenset().union(*(each.switches for each in fixes))
     is_stand_in = failure.error == "option" or failure.fix_comes_first
     fix = _essence(fixes, _switches(fixes) if is_stand_in and not is_same_command else added)
+    if fixes[0].folder:
+        return f"Run `{head}` in `{fixes[0].folder}/`, not at the repository's root."
     if failure.fix_comes_first:
         when = "In a fresh checkout, run" if _ONCE.search(fix) else "Run"
         return f"{when} `{fix}` first; `{head}` fails without it."
@@ -139,7 +169,10 @@ def _line(failure: Failure, failed: list[Command], fixes: list[Command]) -> str:
     if failure.error == "option":
         return f"`{head}` has no `{mark}`; {'leave it out' if fix == head else f'use `{fix}`'}."
     if failure.error == "subcommand" and mark in failed[0].head:
-        return f"`{' '.join(failed[0].head[: failed[0].head.index(mark)])}` has no `{mark}`; use `{fix}`."
+        parent = " ".join(failed[0].head[: failed[0].head.index(mark)])
+        if noun := _TASK_NOUNS.get(parent.removesuffix(" run")):
+            return f"There is no `{mark}` {noun}; use `{fix}`."
+        return f"`{parent}` has no `{mark}`; use `{fix}`."
     if not is_same_command:
         return f"Use `{fix}`, not `{head}`, which fails here."
     if added:

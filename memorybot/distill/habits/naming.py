@@ -37,3 +37,9 @@ def shared_words(requests: Sequence[str]) -> list[str]:
     fullest = max(topics, key=lambda each: len(each.keys() & common))
     words = [word for stem, word in fullest.items() if stem in common]
     return [] if set(words).issubset(_VERBS) else words
+
+
+def subjects(steps: Sequence[str]) -> list[str]:
+    """For steps that came with no request: the word that each ends with."""
+    last = (word for step in steps for word in list(topic_words(step).values())[-1:])
+    return list(dict.fromkeys(last))[:_NAME_WORDS]

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import combinations
+from itertools import combinations, product
 
 from memorybot.distill.habits.naming import shared_words, topic_words
-from memorybot.distill.habits.routine import is_build, is_loop
+from memorybot.distill.habits.routine import STEPS, is_build, is_loop
 from memorybot.distill.habits.sightings import Seen, grouped, sightings
 from memorybot.distill.habits.templates import template
 from memorybot.records import REPEATED, Action, Digest, Step, Turn
 from memorybot.shell import Command, command_of
 
-STEPS = 3
+# With an edit that calls for them, as a schema does for a migration.
+_FEWEST_COMMANDS = STEPS - 1
 # A turn with more is a long piece of work, and any three of its commands may recur by chance.
 _MOST_STEPS = 10
 _NAMES_TASK = ("--", "-m", "compose", "exec", "run")
@@ -24,17 +25,26 @@ Heads = dict[str, Head]
 
 @dataclass(frozen=True)
 class Repeated:
-    """`core` names the commands that set it apart, and `calls` has the first of them in each session."""
+    """`core` names the commands that set it apart, and `calls` has the first of them in each session.
+
+    `outline` has a few words for each step.
+    """
 
     words: list[str]
     core: list[str]
     steps: list[str]
+    outline: list[str]
     turns: list[Seen[Turn]]
     calls: list[Seen[Action]]
 
 
 def repeated_runs(digests: Sequence[Digest]) -> Iterator[Repeated]:
-    turns = [Seen(digest, turn) for digest in digests for turn in digest.turns if len(turn.steps) >= STEPS]
+    turns = [
+        Seen(digest, turn)
+        for digest in digests
+        for turn in digest.turns
+        if len(turn.steps) >= _FEWEST_COMMANDS
+    ]
     heads = _heads(turns)
     groups = grouped(turns, lambda turn: _marks(turn, heads))
     taken: set[str] = set()
@@ -63,13 +73,24 @@ def _distinctive(steps: Sequence[Step], heads: Heads) -> dict[Head, Command]:
 
 
 def _marks(turn: Turn, heads: Heads) -> Iterator[tuple[str, tuple[Head, ...]]]:
-    """Each word of the request, with each three commands in their order."""
+    """Each word of the request, with each three commands in their order, or an edit and the two after it."""
     distinctive = _distinctive(turn.steps, heads)
     if len(distinctive) > _MOST_STEPS or (turn.setting.skill and not turn.setting.turns_ago):
         return
     for three in combinations(distinctive, STEPS):
         if sum(is_build(distinctive[head]) for head in three) <= 1:
             yield from ((stem, three) for stem in topic_words(turn.text))
+    for file, two in _after_edits(turn.steps, heads):
+        yield from ((stem, ((file,), *two)) for stem in topic_words(turn.text))
+
+
+def _after_edits(steps: Sequence[Step], heads: Heads) -> Iterator[tuple[str, tuple[Head, ...]]]:
+    """Only where the two are nearly all that was run, as any piece of work has edits."""
+    if len(_distinctive(steps, heads)) > STEPS:
+        return
+    for index, step in enumerate(steps):
+        later = [head for head, each in _distinctive(steps[index:], heads).items() if not is_build(each)]
+        yield from product(step.after, combinations(later, _FEWEST_COMMANDS))
 
 
 def _repeated(seen: list[Seen[Turn]], heads: Heads) -> Repeated | None:
@@ -78,18 +99,21 @@ def _repeated(seen: list[Seen[Turn]], heads: Heads) -> Repeated | None:
     # The earliest requests name it, so that later ones do not rename it.
     words = shared_words([each.what.text for each in seen[:REPEATED]])
     is_small_part = any(len(_distinctive(each.what.steps, heads)) > 2 * len(core) for each in seen)
-    if not words or len(core) < STEPS or is_small_part:
+    edits = [[file for file in each[0].after if all(file in step.after for step in each)] for each in columns]
+    if not words or len(core) < (_FEWEST_COMMANDS if any(edits) else STEPS) or is_small_part:
         return None
     first = next(column for column in columns if heads[column[0].text] in core)
     calls: list[Seen[Action]] = [Seen(each.digest, step) for each, step in zip(seen, first, strict=True)]
-    steps = []
-    for column in columns:
-        changed = [file for file in column[0].after if all(file in each.after for each in column)]
+    steps, outline = [], []
+    for column, changed in zip(columns, edits, strict=True):
         command = " ".join(template([command_of(each.text) for each in column]))
         if any("`" in each for each in (*changed, command)):
             return None
         steps += [*(f"Update `{file}`." for file in changed), f"Run `{command}`."]
-    return Repeated(words, [" ".join(head) for head in core], steps, seen, calls)
+        head = heads[column[0].text]
+        brief = " ".join(head) if len(head) > 1 else command
+        outline += [*(f"update `{file}`" for file in changed), f"run `{brief}`"]
+    return Repeated(words, [" ".join(head) for head in core], steps, outline, seen, calls)
 
 
 def _in_common(runs: Sequence[Sequence[Step]], heads: Heads) -> list[list[Step]]:

@@ -6,6 +6,9 @@ from memorybot.shell import Command, names
 from memorybot.text import CODE_SPAN
 from memorybot.wording import terms
 
+# The fewest that make a procedure.
+STEPS = 3
+
 _CHECKS = re.compile(
     r"test|spec\b|lint|fmt|format|check|verify|\b(?:vet|clippy|tsc|mypy|pyright|ruff|black|biome|prettier|jest"
     r"|rubocop|tox|pre-commit|ci|e2e|fix|cov\w*)\b"
@@ -14,7 +17,7 @@ _BUILDS = re.compile(r"\b(?:build|compile|install|sync|tidy|clean)\b|^(?:make|ya
 _GIT_LOOP = names(
     "add checkout cherry-pick commit fetch merge mv pull push rebase reset restore rm stash switch"
 )
-_PLUMBING = names("cp curl echo ln mv printf")
+_PLUMBING = names(". cp curl echo ln mv printf source")
 _INTERPRETERS = names("bash node perl python python3 ruby sh")
 _LOOP_WORDS = terms(
     """branch build change changes check ci clean code comment comments commit committed description diff draft edit
@@ -31,19 +34,39 @@ _VERBS = names(
     rebase rebuild record redeploy refresh regen regenerate register release reload remove rename replace rerun
     reset restart restore review revoke roll rotate run save scaffold scale seed send set ship sign snapshot start
     stop submit switch sync tag take tell test translate trigger turn update upgrade upload use validate verify
-    wait watch wire write
-    bun cargo cd docker gh git helm just kubectl npm npx pnpm python terraform uv yarn"""
+    wait watch wire write"""
+)
+_TOOL = (
+    r"(?:bun|cargo|cd|docker|gh|git|helm|kubectl|npm|npx|pnpm|poetry|python3?|terraform|uv|yarn"
+    r"|make(?! (?:sure|an?|the|it|this|them)\b)) [\w.-]"
+)
+_COMMAND = re.compile(rf"`[\w./-]+[ /]|\./|{_TOOL}")
+_CONCRETE = re.compile(rf"`|\b{_TOOL}|\w/\w+/|\w\w\.[a-z]{{2,6}}\b")
+# Any other word that is followed by "the" is taken for a verb.
+_TAKES_OBJECT = re.compile(
+    r"(?!(?:about|after|al[ls]o?|and|are|a[st]|because|before|both|but|by|can|did|does|during|for|from|had|has|have"
+    r"|here|hey|hi|how|i[fns]|like|maybe|not|now|o[fnr]|ok|okay|once|only|since|so|sorry|thanks|that|then|to|today"
+    r"|under|unless|until|was|were|wh\w+|will|with|without|yes|\w+ly|\w+ing|\w+ed)\b)[a-z]+ (?:the|an?|its|our) "
 )
 _FIRST_WORD = re.compile(
-    r"(?:(?:and|then|also|please|finally|first|next|you|we|always),? )*(?:re-)?([a-z]+)\b"
+    r"(?:(?:and|then|also|please|just|now|finally|first|next|you|we|always),? )*(?:re-)?([a-z]+)\b"
 )
 
 
 def is_order(step: str) -> bool:
     """Whether it tells the agent to do something."""
     word = _FIRST_WORD.match(step.lower())
-    is_command = bool(re.match(r"`[\w./-]+[ /]|\./", step))
-    return not step.endswith("?") and (is_command or bool(word and word[1] in _VERBS))
+    is_verb = word and (word[1] in _VERBS or _TAKES_OBJECT.match(step.lower(), word.start(1)))
+    return not step.endswith("?") and bool(is_verb or is_command(step))
+
+
+def is_command(step: str) -> bool:
+    return bool(_COMMAND.match(step))
+
+
+def is_concrete(step: str) -> bool:
+    """Whether it names a command or a file."""
+    return bool(_CONCRETE.search(step))
 
 
 def is_loop(command: Command) -> bool:
@@ -70,5 +93,5 @@ def is_loop_step(step: str) -> bool:
     spans = [span.strip("`") for span in CODE_SPAN.findall(step)]
     if commands := [Command(each, tuple(each.split())) for each in spans if " " in each.strip()]:
         return all(is_loop(each) or is_build(each) for each in commands)
-    said = terms(step)
+    said = terms(step) - {"run"}
     return 2 * len(said & _LOOP_WORDS) >= len(said)

@@ -1,20 +1,28 @@
 """A skill for a procedure that people keep spelling out, or that agents keep working out."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from memorybot.distill.caution import is_safe
 from memorybot.distill.habits.repeated import Repeated, repeated_runs
 from memorybot.distill.habits.sightings import lesson
 from memorybot.distill.habits.spelled import Spelled, spelled_out
+from memorybot.distill.habits.templates import PLACEHOLDER
 from memorybot.distill.personal import personal_matter
 from memorybot.distill.standalone import impolite_because
 from memorybot.knowledge.files import Files
 from memorybot.records import Digest, Lesson, Procedure
 from memorybot.shell import command_of
+from memorybot.text import count
 
 _TASK_FILES = ("Makefile", "justfile", "package.json", "mise.toml", "Taskfile.yml")
 _SCRIPT_PLACES = ("scripts/{}", "scripts/{}.sh", "bin/{}", "tools/{}.sh", "{}.sh")
-_NAMED_COMMANDS = 4
+_LONGEST_OUTLINE = 190
+_LONGEST_PHRASE = 70
+# Where a step turns to its details, outside code.
+_ASIDE = re.compile(
+    r"(?:[,;:.]| so| because| which| with| using| in| to| and| \()(?:(?<=\()| )(?=(?:[^`]*`[^`]*`)*[^`]*$)"
+)
 
 
 def skill_lessons(digests: Sequence[Digest], files: Files) -> Iterator[Lesson]:
@@ -38,26 +46,47 @@ def _suits_the_team(skill: Lesson, procedure: Procedure) -> bool:
     return all(is_safe(line) and not impolite_because(line) for line in lines) and not is_personal
 
 
-def _procedure(words: list[str], does: str, steps: Sequence[str]) -> Procedure:
-    description = f'{does} Use it when asked for "{" ".join(words)}".'
-    return Procedure(name="-".join(words), description=description, steps=tuple(steps))
+def _described(words: list[str], steps: Sequence[str], outline: Sequence[str]) -> tuple[str, Procedure]:
+    """The summary that a reviewer reads, and the procedure."""
+    topic, does = " ".join(words), _in_a_sentence(outline)
+    # A description may hold nothing that looks like a tag.
+    plain = PLACEHOLDER.sub(lambda found: found[0][1:-1].upper(), does)
+    description = f'{plain[0].upper()}{plain[1:]}. Use it when asked for "{topic}".'
+    procedure = Procedure(name="-".join(words), description=description, steps=tuple(steps))
+    return f"{topic.capitalize()}: {does}.", procedure
+
+
+def _in_a_sentence(outline: Sequence[str]) -> str:
+    """If it is too long, the middle gives way: the last step is often what it is all for."""
+    *phrases, last = outline
+    kept = list(phrases)
+    while len(kept) > 1 and len(", ".join([*kept, last])) > _LONGEST_OUTLINE:
+        kept.pop()
+    more = [count(len(phrases) - len(kept), "more step")] if kept != phrases else []
+    sentence = ", ".join([*kept, *more, f"then {last}"])
+    return re.sub(r"(run `[^`]*`)((?:, (?:then )?run `[^`]*`)+)", _one_run, sentence)
+
+
+def _one_run(commands: re.Match[str]) -> str:
+    return commands[1] + commands[2].replace(", run `", ", `").replace(", then run `", ", then `")
+
+
+def _phrase(step: str) -> str:
+    phrase = step.rstrip(".!")
+    asides = [each.start() for each in _ASIDE.finditer(phrase)]
+    if len(phrase) > _LONGEST_PHRASE and asides:
+        phrase = phrase[: max((each for each in asides if 0 < each <= _LONGEST_PHRASE), default=asides[-1])]
+    return phrase if phrase[1:2].isupper() else phrase[:1].lower() + phrase[1:]
 
 
 def _from_words(found: Spelled) -> tuple[Lesson, Procedure]:
-    topic = " ".join(found.words)
-    procedure = _procedure(
-        found.words, f'Gives this repository\'s steps for "{topic}", in order.', found.steps
-    )
-    text = f'Follow the same {len(found.steps)} steps for "{topic}".'
+    text, procedure = _described(found.words, found.steps, [_phrase(each) for each in found.steps])
     reason = f"People spelled out these steps in {len(found.turns)} sessions."
     return lesson("skill", procedure.name, text, reason, found.turns), procedure
 
 
 def _from_commands(found: Repeated) -> tuple[Lesson, Procedure]:
-    named = [f"`{each}`" for each in found.core[:_NAMED_COMMANDS]]
-    listing = f"{', '.join(named[:-1])} and {named[-1]}"
-    procedure = _procedure(found.words, f"Runs {listing} in this repository's order.", found.steps)
-    text = f'For "{" ".join(found.words)}", run {listing} in that order.'
+    text, procedure = _described(found.words, found.steps, found.outline)
     reason = (
         f"Agents ran these commands in this order in {len(found.calls)} sessions, after similar requests."
     )

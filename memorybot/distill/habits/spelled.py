@@ -4,29 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from memorybot.distill.habits.naming import shared_words
-from memorybot.distill.habits.repeated import STEPS
-from memorybot.distill.habits.routine import is_loop_step, is_order
+from memorybot.distill.habits.lists import steps_in
+from memorybot.distill.habits.naming import shared_words, subjects
+from memorybot.distill.habits.routine import STEPS, is_command, is_concrete, is_loop_step, is_order
 from memorybot.distill.habits.sightings import Seen, sightings
 from memorybot.distill.habits.templates import VERSION
 from memorybot.records import REPEATED, Digest, Turn
-from memorybot.shell import CUT
-from memorybot.text import CODE_SPAN, one_line
-from memorybot.wording import agree, sentences, terms, wording
+from memorybot.text import CODE_SPAN
+from memorybot.wording import agree, terms, wording
 
-_NUMBER = re.compile(r"(?:^|(?<=\s))(?:step |\()?(\d{1,2})[.):]\s+", re.IGNORECASE)
-_BULLET = re.compile(r"^[-*] +", re.MULTILINE)
-_IN_ORDER = re.compile(r"\b(?:steps|in (?:this )?order|procedure|checklist)\b", re.IGNORECASE)
-_SEQUENCE = re.compile(
-    r"(?:^|[,;.:!\n]\s*(?:and )?|\s+and |\s+(?=first\b|then\b))"
-    r"(?:first(?:ly)?|second(?:ly)?|third(?:ly)?|then|next|after that|afterwards|finally|last(?:ly)?)\b[,:]?\s+"
-    r"(?:(?:finally|you|we),? )?",
-    re.IGNORECASE,
-)
 _DETAIL = re.compile(r"[\w./-]*\w")
-_LONGEST_STEP = 250
-_LONGEST_REST = 400
-_MOST_STEPS = 15
+_FILE = re.compile(r"(.*/)?[\w-]+(\.[a-z]+)")
 
 
 @dataclass(frozen=True)
@@ -63,35 +51,8 @@ def spelled_out(digests: Sequence[Digest]) -> Iterator[Spelled]:
 
 
 def _recipe(seen: Seen[Turn]) -> Recipe | None:
-    text = seen.what.text
-    if CUT in text or "```" in text:
-        return None
-    lead, *items = _numbered(text) or _bulleted(text) or _SEQUENCE.split(text)
-    if not STEPS <= len(items) <= _MOST_STEPS:
-        return None
-    last, *after = sentences(items[-1].partition("\n")[0]) or [""]
-    rest = " ".join([lead, *after, items[-1].partition("\n")[2]])
-    steps = [re.sub(r"[,;]? and$|[,;.]$", "", one_line(each)) for each in (*items[:-1], last)]
-    if len(rest) > _LONGEST_REST or not all(0 < len(each) <= _LONGEST_STEP for each in steps):
-        return None
-    orders = [each for each in steps if is_order(each)]
-    # A list of findings, questions or answers is no procedure.
-    return Recipe(seen, rest, steps) if 2 * len(orders) > len(steps) else None
-
-
-def _numbered(text: str) -> list[str]:
-    """What comes before the list, and then its items."""
-    marks: list[re.Match[str]] = []
-    for found in _NUMBER.finditer(text):
-        if int(found[1]) == len(marks) + 1:
-            marks.append(found)
-    starts, ends = [0, *(each.end() for each in marks)], [*(each.start() for each in marks), len(text)]
-    return [text[start:end] for start, end in zip(starts, ends, strict=True)] if len(marks) >= STEPS else []
-
-
-def _bulleted(text: str) -> list[str]:
-    parts = _BULLET.split(text)
-    return parts if len(parts) > STEPS and _IN_ORDER.search(parts[0]) else []
+    found = steps_in(seen.what.text)
+    return Recipe(seen, *found) if found else None
 
 
 def _is_same_step(one: str, other: str) -> bool:
@@ -122,24 +83,36 @@ def _is_alike(ours: Recipe, theirs: Recipe) -> bool:
 
 
 def _spelled(group: list[Recipe]) -> Spelled | None:
-    """In the words of whoever came closest to the others, the latest of them if several did."""
+    """The steps of whoever came closest to the others, the latest of them if several did."""
     model = max(reversed(group), key=lambda ours: sum(len(_aligned(ours, each)) for each in group))
-    others = [_aligned(model, each) for each in group if each is not model]
+    others = [_aligned(model, each) for each in reversed(group) if each is not model]
     steps = [
-        _generalised(step, wordings)
+        _fullest([step, *wordings])
         for index, step in enumerate(model.steps)
         if (wordings := [each[index] for each in others if index in each])
     ]
     special = [each for each in steps if not is_loop_step(each)]
-    first = group[:REPEATED]
-    words = shared_words([each.request for each in first]) or shared_words([each.steps[0] for each in first])
+    words = shared_words([each.request for each in group[:REPEATED]]) or subjects(special)
     if not words or len(steps) < STEPS or len(special) < max(2, len(steps) / 2):
         return None
     return Spelled(words, steps, [each.seen for each in group])
 
 
+def _fullest(wordings: list[str]) -> str:
+    """What others said too counts before length, which may come of one day's remark."""
+
+    def fullness(index: int) -> tuple[int, ...]:
+        step, others = wordings[index], wordings[:index] + wordings[index + 1 :]
+        is_usual = 2 * wordings.count(step) > len(wordings)
+        confirmed = len(terms(step) & terms(" ".join(others)))
+        return is_order(step), confirmed, is_usual, "`" in step, is_concrete(step), len(step.split())
+
+    best = max(range(len(wordings)), key=fullness)
+    return _generalised(wordings[best], wordings[:best] + wordings[best + 1 :])
+
+
 def _generalised(step: str, wordings: list[str]) -> str:
-    """A version, or a word in code that nobody else used, belonged to that day."""
+    """A version, or a file or a word in code that nobody else used, belonged to that day."""
     known = {word for each in wordings for word in _DETAIL.findall(each)}
     has_code = any(CODE_SPAN.search(each) for each in wordings)
 
@@ -152,19 +125,24 @@ def _generalised(step: str, wordings: list[str]) -> str:
             general = VERSION.sub("<version>", word)
         elif word.isdecimal():
             general = "<number>"
+        elif (file := _FILE.fullmatch(word)) and _only_differs(step, word, wordings):
+            folder = file[1] or ""
+            general = f"{folder if all(folder in each for each in wordings) else ''}<name>{file[2]}"
         elif is_code and has_code and step[found.start() - 1] in " =" and _only_differs(step, word, wordings):
             general = "<name>"
         else:
             return word
         return general if is_code else f"`{general}`"
 
-    general = _DETAIL.sub(detail, step)
+    general = f"{'run ' if is_command(step) and not step.startswith('`') else ''}{_DETAIL.sub(detail, step)}"
     return f"{general[0].upper()}{general[1:]}{'' if general[-1] in '.!' else '.'}"
 
 
 def _only_differs(step: str, word: str, wordings: list[str]) -> bool:
-    """Whether someone else gave the same command with another word in this one's place."""
-    span = next((each for each in CODE_SPAN.findall(step) if word in each), "")
+    """Whether someone else gave the same command or step with another word in this one's place."""
+    span = next((each for each in CODE_SPAN.findall(step) if word in each), step)
     before, _, after = span.rpartition(word)
-    pattern = re.compile(rf"{re.escape(before)}[^\s`]+{re.escape(after)}")
+    # "Update the notes" says less than "update NOTES.md", and names no other file.
+    extension = file[2] if (file := _FILE.fullmatch(word)) else ""
+    pattern = re.compile(rf"{re.escape(before)}[^\s`]+{re.escape(extension + after)}")
     return any(map(pattern.search, wordings))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from memorybot.shell import CUT, Command
 
@@ -9,7 +10,8 @@ VERSION = re.compile(r"\d+(?:\.\d+)+(?:-[a-z]+\.?\d*)?")
 PLACEHOLDER = re.compile(r"<[a-z-]+>")
 
 _LETTERS = {"-b": "branch", "-m": "message"}
-_LEAD = re.compile(r"""["']?[\w-]*[=/:]|["']""")
+_NAMES_IMAGE = ("-t", "--tag", "pull", "push", "tag")
+_LEAD = re.compile(r"""["']?(?:[\w.-]+=|[\w./-]*[/:])|["']""")
 
 
 def template(commands: Sequence[Command]) -> list[str]:
@@ -44,16 +46,21 @@ def _generalised(column: Sequence[str], previous: str) -> str:
         return column[0]
     if len(versioned := {VERSION.sub("<version>", word) for word in column}) == 1 and CUT not in versioned:
         return versioned.pop()
-    leads = {found[0] if (found := _LEAD.match(word)) else "" for word in column}
-    lead = leads.pop() if len(leads) == 1 else ""
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*column, strict=False))
+    lead = found[0] if (found := _LEAD.match("".join(letters[0] for letters in alike))) else ""
     closing = lead[0] if lead.startswith(("'", '"')) else ""
-    return f"{lead}<{_name(column, lead[:-1] if lead.endswith('=') else previous)}>{closing}"
+    if lead.endswith("="):  # As in `--set image.tag=...`, where the key says more than the option.
+        key = lead[:-1].removeprefix(closing).rpartition(".")[2]
+        previous = key if key.startswith("-") else key.upper()
+    elif lead.endswith(":") and previous in _NAMES_IMAGE:
+        previous = "--tag"
+    return f"{lead}<{_name(column, previous)}>{closing}"
 
 
 def _name(column: Sequence[str], option: str) -> str:
     if option in _LETTERS:
         return _LETTERS[option]
-    if re.fullmatch(r"--[a-z-]+|[A-Z_]+", option):
+    if re.fullmatch(r"--[a-z][a-z-]*|[A-Z][A-Z_]*", option):
         return option.strip("-_").lower().replace("_", "-")
     if all(word.isdecimal() for word in column):
         return "number"
