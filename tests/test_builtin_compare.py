@@ -5,7 +5,9 @@ import pytest
 from memorybot.distill.builtin import BuiltinEngine
 from memorybot.distill.engine import Comparison
 from memorybot.knowledge.markdown import Document
+from memorybot.propose.revise import revised, sentence_about
 from memorybot.records import Lesson, Procedure
+from memorybot.wording import opposite_rules
 
 SKILL = ".claude/skills/ship/SKILL.md"
 
@@ -90,3 +92,127 @@ def test_a_procedure_is_covered_by_one_file_that_lists_most_of_its_steps():
 )
 def test_two_wordings_of_one_rule_are_one_lesson(first, second, groups):
     assert len(BuiltinEngine().consolidate([lesson(first), lesson(second)], [])) == groups
+
+
+@pytest.mark.parametrize(
+    ("rule", "written"),
+    [
+        ("We use uv now, not poetry.", "Use poetry to install dependencies."),
+        ("We use bun, not yarn.", "Use `yarn install` to install dependencies."),
+        ("Always use type aliases, never interfaces.", "Use interfaces for props."),
+        ("Use hooks instead of class components.", "Prefer class components for stateful views."),
+        ("Don't write doctests.", "Add a doctest for every function."),
+        ("We do not use feature flags.", "Create a feature flag for each experiment."),
+        ("Stop using lodash.", "Use lodash for collections."),
+        ("Never mock the clock.", "Mock the clock in unit tests."),
+        ("Use httpx, not requests.", "Use requests for downloads, not httpx."),
+        ("No barrel files.", "Add a barrel file for each folder."),
+    ],
+)
+def test_a_ban_contradicts_a_line_that_asks_for_the_thing(rule, written):
+    found = verdict(lesson(rule), {"AGENTS.md": written})
+    assert (found.relation, bool(found.line)) == ("contradicts", False)
+
+
+@pytest.mark.parametrize(
+    ("rule", "written"),
+    [
+        ("Don't write doctests for private helpers.", "Add a doctest for every function."),
+        ("Don't write long doctests.", "Add a doctest for every function."),
+        ("Don't write doctests unless asked.", "Add a doctest for every function."),
+        ("Never delete doctests.", "Add a doctest for every function."),
+        ("Don't forget doctests.", "Add a doctest for every function."),
+        ("Don't write doctests.", "Doctests for the parser are slow."),
+        ("Don't write doctests.", "Add a doctest and a changelog entry for every function."),
+        ("Don't write comments.", "Write comments in English."),
+        ("Don't write comments.", "Write doc comments for modules."),
+        ("Don't add comments.", "Add comments for tricky logic."),
+        ("Don't add dependencies.", "Add dependencies with `uv add`."),
+        ("Don't create fixtures.", "Use fixtures for shared setup."),
+        ("Don't run all the tests.", "Always run the tests before pushing."),
+        ("Never push to main.", "Always push to a branch cut from main."),
+        ("Never commit.", "Commit the lockfile after upgrades."),
+        ("Never mock the clock in browser tests.", "Mock the clock in unit tests."),
+        ("Use httpx in the worker, not requests.", "Use requests for downloads."),
+        ("In the worker, use httpx, not requests.", "Use requests for downloads."),
+        ("Don't use requests, in the worker.", "Use requests for downloads."),
+        ("Use spaces, not tabs.", "Use tabs for Makefiles."),
+        ("Never use interfaces.", "Use interfaces only for merging."),
+        ("Never use interfaces.", "Use interfaces in `types/vendor/`."),
+        ("Use interfaces for props.", "Never use interfaces."),
+        ("Never use interfaces.", "## Don't\n- Use interfaces for props."),
+        ("Use json, not pickle.", "Never use eval, pickle and marshal."),
+        ("Never use pickle and eval.", "Never use eval and pickle."),
+        ("Never run: `yarn deploy`, `yarn seed`.", "Always run it."),
+        ("No breaking changes.", "**Major:** Breaking changes"),
+        ("Never mock the clock.", "**apps/timer:** Mock the clock for alarms."),
+        ("Use traces, not logs.", "Use the dashboard for alerts, logs and graphs."),
+        ("Use bun, not npm.", "Use npm and Node 22 (see the npm docs)."),
+        ("Use bun, not npm.", "Use `npm publish` for releases."),
+        ("Use vitest, not jest.", "Use jest for tests and ts-jest for types."),
+        ("Stop using pip.", "Use pip for packages and Python 3.12 for scripts."),
+    ],
+)
+def test_an_exception_or_a_near_miss_leaves_the_line(rule, written):
+    assert verdict(lesson(rule), {"AGENTS.md": written}).relation != "contradicts"
+
+
+def test_a_general_ban_leaves_a_folders_own_rule():
+    files = {"web/AGENTS.md": "Use interfaces for props."}
+    assert verdict(lesson("Never use interfaces."), files).relation == "new"
+
+
+@pytest.mark.parametrize(
+    ("written", "rewritten"),
+    [
+        ("Use pip for packages and Python 3.12 for all.", "Use uv for packages and Python 3.12 for all."),
+        ("Use tox and pip.", "Use tox and uv."),
+        ("**Tools:** Use tox, make and `pip`. Pin them.", "**Tools:** Use tox, make and uv. Pin them."),
+        ("A uv or pip cache is fine. Use pip for tooling.", "A uv or pip cache is fine. Use uv, not pip."),
+    ],
+)
+def test_a_rewrite_keeps_what_else_the_line_says(written, rewritten):
+    rule = "Use uv, not pip."
+    found = verdict(lesson(rule), {"AGENTS.md": written})
+    assert found.relation == "contradicts"
+    assert revised(written, sentence_about(written, rule), found.line or rule) == rewritten
+    assert verdict(lesson(rule), {"AGENTS.md": rewritten}).relation != "contradicts"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "opposite"),
+    [
+        ("Always stub the env in specs.", "Never stub the environment in specs; use a temporary one.", True),
+        ("Always amend fixup commits.", "We never amend, always push fixup commits.", True),
+        ("Always stub the env in specs.", "Never stub the env in smoke specs, use a temporary one.", False),
+        ("Always stub the clock in specs.", "Never stub the env in specs, use a real clock.", False),
+        (
+            "Always rebase topic branches.",
+            "Never rebase shared branches, always merge topic branches.",
+            False,
+        ),
+        ("Use interfaces for props.", "Never use interfaces.", False),
+    ],
+)
+def test_a_ban_with_a_remedy_is_still_the_opposite(first, second, opposite):
+    assert opposite_rules(first, second) == opposite_rules(second, first) == opposite
+
+
+@pytest.mark.parametrize(
+    ("rules", "sizes"),
+    [
+        (["Stop using pip.", "We use uv.", "Use uv, not pip."], [3]),
+        (["Stop using pip.", "Use uv, not pip.", "Use poetry, not pip."], [1, 1, 1]),
+        (["Stop using uv.", "Use uv, not pip."], [1, 1]),
+        (["Never use pip in CI.", "Use uv, not pip."], [1, 1]),
+        (["Never run `pip freeze`.", "Use uv, not `pip`."], [1, 1]),
+        (["Don't edit files in api/pb.", "Never edit api/pb by hand.", "Stop editing api/pb."], [3]),
+        (["Follow semantic versioning.", "We use semantic versioning."], [2]),
+        (["Read docs/ops.md, it explains how to deploy.", "See docs/ops.md for how to deploy."], [2]),
+        (["Read docs/ops.md for how to deploy.", "See docs/ops.md for how to restore."], [1, 1]),
+    ],
+)
+def test_restatements_are_grouped_in_any_order(rules, sizes):
+    for ordered in (rules, rules[::-1]):
+        groups = BuiltinEngine().consolidate([lesson(each) for each in ordered], [])
+        assert [len(each.members) for each in groups] == sizes

@@ -2,7 +2,15 @@
 
 import re
 
-from memorybot.wording import added_sentences, opposite_rules, sentences, terms, wording
+from memorybot.wording import (
+    added_sentences,
+    opposite_rules,
+    overrules,
+    sentences,
+    terms,
+    with_choice_swapped,
+    wording,
+)
 
 _STRESSED = re.compile(r"(?i:^\W*(?:important|critical|warning)\b)|\bIMPORTANT\b")
 # "**Tests:** run them with tox" keeps its label.
@@ -14,7 +22,15 @@ _ABOUT_A_TOOL = re.compile(r"\b(?:run|runs|running|edit\w*|install\w*|p?npm|yarn
 def sentence_about(passage: str, rule: str) -> str:
     """The one that contradicts the rule, or else that is nearest to it."""
     parts = sentences(_LABEL.sub("", passage)) or [passage]
-    return max(parts, key=lambda each: (opposite_rules(rule, each), len(terms(rule) & terms(each))))
+    return max(parts, key=lambda each: (_contradicts(rule, each), len(terms(rule) & terms(each))))
+
+
+def _contradicts(rule: str, sentence: str) -> bool:
+    return (
+        opposite_rules(rule, sentence)
+        or overrules(rule, sentence)
+        or bool(with_choice_swapped(rule, sentence))
+    )
 
 
 def revised(passage: str, sentence: str, line: str) -> str:

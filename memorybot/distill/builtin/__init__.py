@@ -1,15 +1,16 @@
 """The builtin engine: no key and no cost. It knows English, and keeps to the person's own words."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 from memorybot.distill.builtin.compare import compare
-from memorybot.distill.builtin.gist import restates
+from memorybot.distill.builtin.gist import repeats_the_ban, restates
 from memorybot.distill.builtin.spoken import spoken_statements
 from memorybot.distill.builtin.statements import Statement, statements
 from memorybot.distill.builtin.written import written_statements
 from memorybot.distill.engine import Comparison, Group
 from memorybot.records import Evidence, Lesson, Quote, Verdict
-from memorybot.wording import terms
+from memorybot.wording import opposite_rules, terms, wording
 
 
 class BuiltinEngine:
@@ -36,15 +37,41 @@ class BuiltinEngine:
         groups = [Group((), lesson) for lesson in known]
         for lesson in sorted(found, key=lambda each: (-each.confidence, -len(terms(each.text)))):
             for index, group in enumerate(groups):
-                if restates(lesson.text, group.rule):
+                if _belongs(lesson, group):
                     groups[index] = group.joined_by(lesson)
                     break
             else:
                 groups.append(Group((lesson,), None))
-        return [group for group in groups if group.members]
+        return [group for group in _with_bans_folded_in(groups) if group.members]
 
     def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]:
         return [compare(each.lesson, each.passages) for each in comparisons]
+
+
+def _belongs(lesson: Lesson, group: Group) -> bool:
+    """ "Never use npm" must not join "use pnpm, not npm" to "use yarn, not npm"."""
+    return restates(lesson.text, group.rule) and not any(
+        opposite_rules(lesson.text, each.text) for each in group.members
+    )
+
+
+def _with_bans_folded_in(groups: Sequence[Group]) -> list[Group]:
+    """A bare ban joins the one rule that also says what to do instead. A stored one keeps its identity."""
+    folded = dict(enumerate(groups))
+    for index, ban in enumerate(groups):
+        if ban.known or not terms(ban.rule).issubset(wording(ban.rule).forbidden):
+            continue
+        fuller = [
+            number
+            for number, group in folded.items()
+            if number != index
+            and any(
+                repeats_the_ban(ban.rule, text) for text in (group.rule, *(m.text for m in group.members))
+            )
+        ]
+        if len(fuller) == 1:
+            folded[fuller[0]] = reduce(Group.joined_by, folded.pop(index).members, folded[fuller[0]])
+    return list(folded.values())
 
 
 def _statements(item: Evidence) -> list[Statement]:

@@ -4,13 +4,32 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from memorybot.distill.builtin.gist import Gist, canonical, commands_in, gist, holds, in_common_words
+from memorybot.distill.builtin.gist import (
+    PATH,
+    POINTING,
+    Gist,
+    canonical,
+    commands_in,
+    gist,
+    holds,
+    in_common_words,
+)
 from memorybot.distill.builtin.lexicon import pattern
 from memorybot.knowledge.markdown import HEADING_SEPARATOR
 from memorybot.knowledge.paths import file_kind
 from memorybot.records import Lesson, Passage, Verdict
 from memorybot.text import CODE_SPAN
-from memorybot.wording import agree, choices, opposite_rules, sentences, terms, without_reason, wording
+from memorybot.wording import (
+    agree,
+    choices,
+    opposite_rules,
+    overrules,
+    sentences,
+    terms,
+    with_choice_swapped,
+    without_reason,
+    wording,
+)
 
 # A long sentence can hold a short rule's words by chance.
 _MIN_SHARE_OF_SENTENCE = 0.25
@@ -19,10 +38,10 @@ _FAILS = pattern(
     r"\b(?:not|never|don't|avoid|instead of|rather than)(?: run| use)? `[^`]+`|`[^`]+` (?:fails|does not)"
 )
 _WORKS = pattern(r"(?<!not )(?<!never )(?<!n't )\b(?:use|run) `([^`]+)`")
-_PATH = re.compile(r"[\w.-]*(?:/[\w.-]+)+/?|[\w-]+\.[a-z]{1,5}\b|[\w.-]+/")
 _NARROWING = terms("force empty unsigned large broken")
-_POINTING = terms(
-    "see read look find live define explain describe document file folder where how search first"
+# What is listed under "Don't" reads like a request for it.
+_LISTS_FAULTS = pattern(
+    r"^\W*(?:don'?ts?|do not|never|avoid|bad|wrong)\W*$|anti-?patterns|to avoid|not to do"
 )
 
 
@@ -33,10 +52,11 @@ def compare(lesson: Lesson, passages: Sequence[Passage]) -> Verdict:
     else:
         covers = {"command": _gives_the_command, "pointer": _names_the_file}.get(lesson.kind, _states)
         covering = next((passage for passage in ranked if covers(passage, lesson.text)), None)
-    opposing = [each for each in ranked if lesson.kind == "rule" and _opposes(each, lesson.text)]
+    found = (_contradiction(each, lesson.text) for each in ranked if lesson.kind == "rule")
+    opposing = next(filter(None, found), None)
     # What agents are told outweighs a doc that agrees with the lesson.
-    if opposing and (covering is None or _distance(opposing[0]) < _distance(covering)):
-        return Verdict(relation="contradicts", passage=opposing[0])
+    if opposing and opposing.passage and (not covering or _distance(opposing.passage) < _distance(covering)):
+        return opposing
     return Verdict(relation="covered", passage=covering) if covering else Verdict(relation="new")
 
 
@@ -45,8 +65,21 @@ def _distance(passage: Passage) -> int:
     return _DISTANCES.get(file_kind(passage.file), 2)
 
 
-def _opposes(passage: Passage, rule: str) -> bool:
-    return any(opposite_rules(rule, sentence) for sentence in sentences(passage.text))
+def _contradiction(passage: Passage, rule: str) -> Verdict | None:
+    if _LISTS_FAULTS.search(passage.heading.rpartition(HEADING_SEPARATOR)[2]):
+        return None
+    # A file for one folder or task may hold exceptions to a general ban.
+    is_general = file_kind(passage.file) not in ("nested", "path_rule", "skill", "skill_part")
+    for sentence in sentences(passage.text):
+        is_opposite = opposite_rules(rule, sentence)
+        if overrules(rule, sentence):
+            if is_opposite or is_general:
+                return Verdict(relation="contradicts", passage=passage)
+        elif (is_opposite or is_general) and (line := with_choice_swapped(rule, sentence)):
+            return Verdict(relation="contradicts", passage=passage, line=line)
+        elif is_opposite:
+            return Verdict(relation="contradicts", passage=passage)
+    return None
 
 
 def _states(passage: Passage, rule: str) -> bool:
@@ -99,11 +132,11 @@ def _gives_the_command(passage: Passage, lesson: str) -> bool:
 
 
 def _names_the_file(passage: Passage, lesson: str) -> bool:
-    paths = _PATH.findall(" ".join(CODE_SPAN.findall(lesson)) or lesson)
+    paths = PATH.findall(" ".join(CODE_SPAN.findall(lesson)) or lesson)
     if not paths:
         return _states(passage, lesson)
     path = max(paths, key=lambda each: ("/" in each, len(each)))
-    purpose = terms(lesson.replace(path, "")) - _POINTING
+    purpose = terms(lesson.replace(path, "")) - POINTING
     said = terms(f"{passage.heading} {passage.text}")
     return path.rstrip("/") in passage.text and 2 * len(purpose & said) >= len(purpose)
 

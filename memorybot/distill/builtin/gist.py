@@ -17,6 +17,11 @@ _TURNED_DOWN = pattern(r"(?<=\S)(?:,? (?:and )?(?:not|instead of|rather than)|, 
 _WEAK = terms(
     "only run file new change locally everything first thing stuff keep get put done project repo live"
 )
+PATH = re.compile(r"[\w.-]*(?:/[\w.-]+)+/?|[\w-]+\.[a-z]{1,5}\b|[\w.-]+/")
+POINTING = terms(
+    "see read look find live define explain describe document file folder where how search first"
+)
+_REFERS = pattern(r"(?:always )?(?:see|read|consult|refer to|look (?:at|in)) ")
 _SYNONYMS = [
     (pattern(rf"\b(?:{words})\b"), word)
     for words, word in (
@@ -24,6 +29,8 @@ _SYNONYMS = [
         ("check(?:ed)? in(?= |$)(?! the| with)", "commit"),
         ("execute|invoke", "run"),
         ("alter", "edit"),
+        (r"(?:the |any )?(?:files?|anything) (?:in|under|inside)(?= `?[\w.-]+/)", "in"),
+        ("(?:follow|stick (?:to|with))(?= conventional| sem)", "use"),
         ("delete", "remove"),
         ("librar(?:y|ies)|libs?", "dependency"),
         ("stubs?", "mock"),
@@ -100,6 +107,8 @@ def restates(first: str, second: str) -> bool:
         return True
     if opposite_rules(first, second) or not agree(wording(first), wording(second)):
         return False
+    if _refer_alike(first, second):
+        return True
     wide, narrow = sorted((ours.occasion - _EVERY_CHANGE, theirs.occasion - _EVERY_CHANGE), key=len)
     same_occasion = ours.occasion == theirs.occasion if ours.action.forbidden else wide <= narrow
     if not same_occasion or set(ours.action.forbidden) - _WEAK != set(theirs.action.forbidden) - _WEAK:
@@ -109,3 +118,20 @@ def restates(first: str, second: str) -> bool:
     is_elliptic = len(long - short) == 1 and "onli" in ours.action.terms & theirs.action.terms
     same_command = bool(ours.commands) and ours.commands == theirs.commands and len(long - short) <= 2
     return bool(short) and short <= long and (short == long or is_elliptic or same_command)
+
+
+def _refer_alike(first: str, second: str) -> bool:
+    """Both send the reader to one file, for one purpose."""
+    if not (_REFERS.match(first) and _REFERS.match(second) and PATH.search(first)):
+        return False
+    ours, theirs = (terms(_REFERS.sub("", each)) - POINTING - _WEAK for each in (first, second))
+    return ours == theirs
+
+
+def repeats_the_ban(ban: str, rule: str) -> bool:
+    """ "Stop using npm" is half of "use pnpm, not npm". It is half of "use yarn, not npm" too."""
+    ours, theirs = gist(ban), gist(rule)
+    if not theirs.turned_down or ours.occasion != theirs.occasion:
+        return False
+    banned = frozenset(ours.action.forbidden)
+    return ours.action.terms == banned and banned - _WEAK == theirs.turned_down - _WEAK != frozenset()
