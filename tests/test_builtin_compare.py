@@ -192,9 +192,12 @@ def test_a_rewrite_keeps_what_else_the_line_says(written, rewritten):
             False,
         ),
         ("Use interfaces for props.", "Never use interfaces.", False),
+        ("Rebase topic branches onto `trunk`.", "Always merge trunk into your topic branch.", True),
+        ("Rebase topic branches onto `trunk`.", "Always merge topics into trunk.", False),
+        ("Rebase topic branches onto `trunk`.", "Always merge trunk into release branches.", False),
     ],
 )
-def test_a_ban_with_a_remedy_is_still_the_opposite(first, second, opposite):
+def test_opposites_in_other_words_are_told_from_exceptions(first, second, opposite):
     assert opposite_rules(first, second) == opposite_rules(second, first) == opposite
 
 

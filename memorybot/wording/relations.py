@@ -1,7 +1,7 @@
 """Whether two rules are the same, or opposites."""
 
 from memorybot.wording.bans import bans_just_that
-from memorybot.wording.rivals import choices, names_another_home, picks_a_rival
+from memorybot.wording.rivals import choices, names_another_home, picks_a_rival, updates_another_way
 from memorybot.wording.words import Wording, terms, without_reason, wording
 
 
@@ -50,7 +50,7 @@ def opposite_rules(first: str, second: str) -> bool:
     short, long = sorted((wording(first), wording(second)), key=lambda each: len(each.terms))
     if short.terms.isdisjoint(long.words) and not choices(short):
         return False
-    if picks_a_rival(short, long) or names_another_home(first, second):
+    if picks_a_rival(short, long) or names_another_home(first, second) or updates_another_way(first, second):
         return True
     if bans_just_that(first, second) or bans_just_that(second, first):
         return True

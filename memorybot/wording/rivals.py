@@ -29,6 +29,8 @@ _RIVALS_FOR = {
 }
 # Of a quantity, the last asked for replaces the one before.
 _MEASURES = "space indent length width column character char coverage version python node java timeout port"
+_REBASES = re.compile(r"(?:always |we )*rebase (?P<branch>.+ )?on(?:to)? (?P<base>\S+)", re.I)
+_MERGES_IN = re.compile(r"(?:always |we )*merge (?P<base>\S+) into (?P<branch>.+)", re.I)
 _HOME = re.compile(r"(.+) (?:lives?|go(?:es)?|belongs?) (?:in|under) `?([\w.-]*/[\w./-]*?)/?`?\.?")
 
 
@@ -65,6 +67,15 @@ def names_another_home(first: str, second: str) -> bool:
     if not ours or not theirs or terms(ours[1]) != terms(theirs[1]):
         return False
     return not (terms(ours[2]) <= terms(theirs[2]) or terms(theirs[2]) <= terms(ours[2]))
+
+
+def updates_another_way(first: str, second: str) -> bool:
+    """A branch catches up with its base by rebasing or by merging the base in."""
+    for one, other in ((first, second), (second, first)):
+        rebases, merges = _REBASES.fullmatch(one), _MERGES_IN.fullmatch(other)
+        if rebases and merges and terms(rebases["base"]) == terms(merges["base"]):
+            return terms(rebases["branch"] or "branch") == terms(merges["branch"])
+    return False
 
 
 def purposes(rule: Wording) -> frozenset[str]:
