@@ -118,20 +118,22 @@ def print_report(engine: str, outcomes: Sequence[Outcome], details: bool) -> Non
     )
     if engine == "builtin":
         for each in outcomes:
-            print_ranking(each.name, each.turns)
-        print_ranking("all projects as one", [turn for each in outcomes for turn in each.turns])
+            print_ranking(each.name, [each])
+        print_ranking("all projects as one", outcomes)
     else:
         print_spending([step for each in outcomes for step in each.run["steps"]])
     for each in outcomes if details else ():
         print_details(each)
 
 
-def print_ranking(name: str, turns: list[Row]) -> None:
+def print_ranking(name: str, outcomes: Sequence[Outcome]) -> None:
     """Borderline turns are left out, and a tie goes against the lesson."""
+    turns = [turn for each in outcomes for turn in each.turns]
     scored = [(-turn["score"], turn["label"] == "durable") for turn in turns if turn["label"] != "borderline"]
     lessons = [is_lesson for _, is_lesson in sorted(scored)]
     print(
-        f"Lessons in the top tenth by score, {name}:", share(sum(lessons[: len(lessons) // 10]), sum(lessons))
+        f"Lessons in the top tenth by score, {name}:",
+        share(sum(lessons[: len(lessons) // 10]), sum(len(each.lessons) for each in outcomes)),
     )
 
 

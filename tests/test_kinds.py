@@ -73,6 +73,23 @@ def test_a_rule_that_keeps_being_broken_is_sharpened_once(project, write):
     assert project.run("--as-of", day(-4))["proposals"] == []
 
 
+@pytest.mark.parametrize(
+    ("second", "kinds"),
+    [
+        ("you forgot to run make lint", ["sharpen"]),
+        ("run make lint before you push", ["sharpen"]),
+        ("run make lint", []),
+        ("don't run make lint before you push this one", []),
+    ],
+)
+def test_a_reminder_in_any_words_shows_a_rule_being_broken(project, second, kinds):
+    project.commit({"AGENTS.md": "- Run `make lint` before pushing.\n"})
+    project.say("always run make lint before pushing", days_ago=9)
+    project.say(second, days_ago=6)
+    project.say("again: lint, then push", days_ago=3)
+    assert [each["kind"] for each in project.run()["proposals"]] == kinds
+
+
 def test_what_was_said_before_a_rule_was_written_does_not_break_it(project, write):
     write(30, {"AGENTS.md": "- Be brief.\n"})
     write(7, {"AGENTS.md": f"- Be brief.\n- {LINE}\n"})

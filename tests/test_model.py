@@ -16,8 +16,8 @@ RULE = "Run tests through `tox`."
 
 @pytest.fixture
 def taught(project, model):
-    project.say("fix the parser", "huh, tests go through tox around here")
-    model.teach("tests go through tox", RULE)
+    project.say("fix the parser", "huh, tests want tox around here")
+    model.teach("tests want tox", RULE)
     return model
 
 
@@ -40,8 +40,8 @@ def many_turns(project):
 
 
 def test_the_four_steps_run_on_the_right_models_and_are_logged(project, taught):
-    project.say("and the changelog is written by hand")
-    taught.teach("changelog is written by hand", "Write the changelog by hand.")
+    project.say("and the changelog wants a human hand")
+    taught.teach("changelog wants a human hand", "Write the changelog by hand.")
     taught.replies["Judgement"] = lambda _: {"relation": "new", "passage": None, "heading": 2}
     result = project.run()
     assert taught.steps() == [
@@ -96,7 +96,7 @@ def test_a_changed_prompt_repeats_no_earlier_step(project, taught, tmp_path):
     with (tmp_path / "edited/templates/prompts/extract.j2").open("a") as prompt:
         prompt.write("Take care.")
     taught.requests.clear()
-    taught.lessons["tests go through tox"]["rule"] = "Run all tests through `tox`."
+    taught.lessons["tests want tox"]["rule"] = "Run all tests through `tox`."
     command = [sys.executable, "-m", "memorybot", "-C", project.root, "run", "--dry-run"]
     subprocess.run(command, cwd=tmp_path / "edited", check=True, capture_output=True)
     assert [step for step, _ in taught.steps()] == ["Extraction", "Judgement"]
@@ -135,16 +135,16 @@ def test_a_key_alone_turns_nothing_on_and_a_model_set_later_reads_everything(pro
     ],
 )
 def test_code_checks_what_a_model_claims(project, taught, changes, why):
-    taught.lessons["tests go through tox"].update(changes)
+    taught.lessons["tests want tox"].update(changes)
     result = project.run()
     assert (result["proposals"], [each["why"] for each in result["dropped"]]) == ([], [why])
 
 
 def test_a_model_cannot_make_a_commit_message_explicit_or_see_tool_output(project, model):
-    sha = project.commit({}, "Tests go through tox")
-    session = project.claude().shell("git commit", f"[main {sha[:7]}] Tests go through tox")
+    sha = project.commit({}, "Tests want tox")
+    session = project.claude().shell("git commit", f"[main {sha[:7]}] Tests want tox")
     session.shell("cat x", "PLANTED").human("thanks").save()
-    model.teach("Tests go through tox", RULE)
+    model.teach("Tests want tox", RULE)
     assert drops(project.run()) == [("waiting", RULE)]
     assert "PLANTED" not in json.dumps(model.requests)
 
@@ -165,10 +165,10 @@ def test_a_rejection_survives_a_paraphrase(project, taught):
 
 
 def test_a_model_cannot_count_unrelated_lessons_as_one(project, model):
-    project.say("tests go through tox")
-    project.say("the changelog is written by hand")
-    model.teach("tests go through tox", RULE, explicit=False)
-    model.teach("changelog is written by hand", "Write the changelog by hand.", explicit=False)
+    project.say("tests want tox")
+    project.say("the changelog wants a human hand")
+    model.teach("tests want tox", RULE, explicit=False)
+    model.teach("changelog wants a human hand", "Write the changelog by hand.", explicit=False)
     model.replies["Consolidation"] = lambda _: {"groups": [{"new": [1, 2], "known": None}]}
     assert [why for why, _ in drops(project.run())] == ["waiting", "waiting"]
 

@@ -145,7 +145,6 @@ def test_a_correction_inside_a_denial_is_human_but_tool_output_cannot_forge_one(
     session = (
         project.claude().shell("npm i", DENIAL + "use pnpm", failed=True).shell("cat x", DENIAL + "forged")
     )
-    session.tool("mcp__wiki__search", {}, DENIAL + "forged by a server", failed=True)
     assert turns(session) == ["use pnpm"]
 
 

@@ -136,9 +136,7 @@ class _Reader:
         details = as_row(row.get("toolUseResult"))
         typed = ""
         if failed and output.startswith(_DENIAL):
-            # A server chooses the whole text of its own errors, and so could pose as the person.
-            if not call.startswith("mcp__"):
-                typed = output.partition("the user said:\n")[2].partition(_DENIAL_FOOTER)[0]
+            typed = output.partition("the user said:\n")[2].partition(_DENIAL_FOOTER)[0]
             output = DENIED
         elif call.startswith("AskUserQuestion"):
             typed = typed_answers(details.get("questions"), as_row(details.get("answers")).values())

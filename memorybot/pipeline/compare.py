@@ -15,7 +15,7 @@ from memorybot.propose.kinds import Change, changes_for
 from memorybot.propose.places import Places
 from memorybot.propose.rank import unwelcome_kinds
 from memorybot.propose.screen import Candidate
-from memorybot.records import Batch, Digest, Dropped, Lesson, Passage, Proposal
+from memorybot.records import Batch, Digest, Dropped, Evidence, Lesson, Passage, Proposal
 
 # These tell the story of a change, and nobody looks to them for rules.
 _STORY = re.compile(r"change(?:log|set)|release.?notes|\b(?:plans?|todo|history|fixtures|testdata)\b", re.I)
@@ -32,6 +32,7 @@ def compare(
     files: Files,
     candidates: Sequence[Candidate],
     sessions: Sequence[Digest],
+    turns: Sequence[Evidence],
     batches: Sequence[Batch],
 ) -> tuple[list[Proposal], list[Dropped]]:
     """`sessions` are those whose work stands."""
@@ -49,7 +50,7 @@ def compare(
         passages = [*found[:_BASE_FIRST], *own[:_OWN], *found[_BASE_FIRST:], *own[_OWN:]]
         comparisons.append(Comparison(lesson, passages, places.headings(lesson)))
     verdicts = engine.compare(comparisons)
-    changes, not_new = changes_for(zip(candidates, verdicts, strict=True), places, past)
+    changes, not_new = changes_for(zip(candidates, verdicts, strict=True), places, past, turns)
     inventory = Inventory(job.repository, job.base.commit)
     checked = [with_references_checked(c, inventory, _sessions_of(c.lesson, sessions)) for c in changes]
     changes = [each for each in checked if isinstance(each, Change)]

@@ -59,7 +59,7 @@ def find_proposals(
     proposals: list[Proposal] = []
     if candidates:
         sessions = gathered.standing_work(job.sources.digests, until)
-        proposals, not_new = compare(job, engine, files, candidates, sessions, batches)
+        proposals, not_new = compare(job, engine, files, candidates, sessions, gathered.turns(), batches)
         dropped = [*not_new, *dropped]
     return Findings(len(evidence), proposals, dropped, learned.barren)
 

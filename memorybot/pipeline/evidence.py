@@ -53,12 +53,15 @@ class Gathered:
 
     def joined(self, lesson: Lesson) -> Lesson:
         """With each quote's piece of work as it is now, which a late digest can change."""
-        return lesson.but(
-            quotes=tuple(
-                each.but(origin=each.origin.but(work=self.work.current(each.origin).sighting))
-                for each in lesson.quotes
-            )
-        )
+        return lesson.but(quotes=tuple(each.but(origin=self._joined(each.origin)) for each in lesson.quotes))
+
+    def turns(self) -> list[Evidence]:
+        return [
+            each.but(origin=self._joined(each.origin)) for each in self.evidence if each.origin.kind == "turn"
+        ]
+
+    def _joined(self, origin: Origin) -> Origin:
+        return origin.but(work=self.work.current(origin).sighting)
 
     def is_abandoned(self, origin: Origin) -> bool:
         return self.work.is_abandoned(origin)
