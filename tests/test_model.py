@@ -67,6 +67,7 @@ def test_the_four_steps_run_on_the_right_models_and_are_logged(project, taught):
         ("consolidate", "openai/main", 1),
         ("compare", "openai/main", 2),
     ]
+    assert '"default"' not in json.dumps([each["response_format"] for each in taught.requests])
     assert "fix the parser" not in items(taught.requests[1]["messages"][0]["content"]).values()
 
 

@@ -1,18 +1,28 @@
 """The forms of a model's replies. It only ever points at numbered things; code looks them up and counts."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 Item = TypeVar("Item")
 
 
-class Triage(BaseModel):
+def _without_defaults(schema: dict[str, Any]) -> None:
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
+class _Reply(BaseModel):
+    # A default forgives a terse model, but Azure OpenAI refuses a schema that states one.
+    model_config = ConfigDict(json_schema_extra=_without_defaults)
+
+
+class Triage(_Reply):
     keep: list[int]
 
 
-class Extracted(BaseModel):
+class Extracted(_Reply):
     item: int
     quote: str
     rule: str
@@ -22,27 +32,27 @@ class Extracted(BaseModel):
     applies: str = ""
 
 
-class Extraction(BaseModel):
+class Extraction(_Reply):
     lessons: list[Extracted]
 
 
-class Same(BaseModel):
+class Same(_Reply):
     new: list[int]
     known: int | None
 
 
-class Conflict(BaseModel):
+class Conflict(_Reply):
     new: int
     other_new: int | None = None
     other_known: int | None = None
 
 
-class Consolidation(BaseModel):
+class Consolidation(_Reply):
     groups: list[Same]
     conflicts: list[Conflict] = []
 
 
-class Judgement(BaseModel):
+class Judgement(_Reply):
     relation: Literal["new", "covered", "contradicts"]
     passage: int | None
     line: str | None = None
