@@ -34,7 +34,7 @@ def measure(github: FakeGitHub, name: str, *commands: tuple[str, ...]) -> None:
 def main(scratch: Path) -> None:
     path = os.environ["PATH"]
     os.environ.clear()
-    os.environ.update(PATH=path, HOME=str(scratch), GIT_CONFIG_NOSYSTEM="1")
+    os.environ.update(PATH=path, HOME=str(scratch), GIT_CONFIG_NOSYSTEM="1", MEMORYBOT_EMBEDDINGS="0")
     project = Project(scratch / "project", scratch)
     project.commit({"AGENTS.md": "# Rules\n"})
     project.git("clone", "-q", "--bare", ".", str(scratch / "origin.git"))
