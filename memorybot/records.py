@@ -195,6 +195,21 @@ class Origin(Record):
     work: str = ""
     setting: Setting = Setting()
 
+    @classmethod
+    def in_session(cls, digest: Digest, kind: EvidenceKind, key: str, at: datetime, line: int = 0) -> Self:
+        """For a commit, `key` is its id. A turn or a call has its `line`."""
+        name = f"{digest.agent} session {digest.session}"
+        return cls(
+            id=key,
+            source=f"commit {key[:10]}, from {name}" if kind == "commit" else f"{name}, line {line}",
+            sighting=digest.family,
+            agent=digest.agent,
+            speaker="human" if kind == "turn" else "agent",
+            at=at,
+            kind=kind,
+            person=digest.person,
+        )
+
     @property
     def counts_as(self) -> str:
         return self.work or self.sighting

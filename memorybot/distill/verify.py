@@ -9,7 +9,7 @@ from memorybot.distill.personal import personal_matter
 from memorybot.distill.standalone import unclear_because
 from memorybot.knowledge.safety import problem_with
 from memorybot.records import Dropped, Evidence, Lesson, Quote
-from memorybot.redact import PLACEHOLDERS, redact
+from memorybot.redact import needs_redaction
 from memorybot.text import CODE_SPAN, one_line
 from memorybot.wording import opposite_rules, sentences, terms, wording
 
@@ -123,6 +123,6 @@ def _everything(item: Evidence) -> str:
 
 
 def _unsafe(text: str) -> str | None:
-    if redact(text) != text or any(placeholder in text for placeholder in PLACEHOLDERS):
+    if needs_redaction(text):
         return "it rests on a secret or an e-mail address"
     return problem_with(text)

@@ -13,23 +13,10 @@ def session_evidence(digests: Iterable[Digest]) -> list[Evidence]:
     return [*turns, *_messages(attended)]
 
 
-def _name(digest: Digest) -> str:
-    return f"{digest.agent} session {digest.session}"
-
-
 def _turns(digest: Digest) -> Iterator[Evidence]:
     earlier = ""
     for turn in digest.turns:
-        origin = Origin(
-            id=turn.key,
-            source=f"{_name(digest)}, line {turn.line}",
-            sighting=digest.family,
-            agent=digest.agent,
-            speaker="human",
-            at=turn.at,
-            person=digest.person,
-            setting=turn.setting,
-        )
+        origin = Origin.in_session(digest, "turn", turn.key, turn.at, turn.line).but(setting=turn.setting)
         yield Evidence(origin=origin, text=turn.text, context=turn.before, earlier=earlier)
         earlier = turn.text
 
@@ -49,14 +36,5 @@ def _messages(digests: list[Digest]) -> Iterator[Evidence]:
             continue
         for name in (commit.sha, words, *commit.became):
             writers.setdefault(name, digest.family)
-        origin = Origin(
-            id=commit.sha,
-            source=f"commit {commit.sha[:10]}, from {_name(digest)}",
-            sighting=digest.family,
-            agent=digest.agent,
-            speaker="agent",
-            at=commit.at,
-            kind="commit",
-            person=digest.person,
-        )
+        origin = Origin.in_session(digest, "commit", commit.sha, commit.at)
         yield Evidence(origin=origin, text=commit.message)

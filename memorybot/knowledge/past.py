@@ -14,6 +14,7 @@ class Past:
         self._repository = repository
         self._base = base
         self._passages = cache(self._read)
+        self._changed = cache(self._list_changed)
 
     def _read(self, commit: str, file: str) -> list[Passage]:
         return list(Document(self._repository.read(commit, file) or b"").passages(file))
@@ -42,12 +43,11 @@ class Past:
                 each.but(commit=last) for each in self._passages(last, file) if each.text not in known
             )
 
-    def _changed(self, commit: str) -> list[str]:
+    def _list_changed(self, commit: str) -> list[str]:
         """Nothing, if this clone does not have the commit."""
         listing = ("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "--end-of-options", commit)
         try:
-            return self._repository.run(*listing, "--", "*.md", "*.mdc", "*.mdx", env=OFFLINE).split("\0")[
-                :-1
-            ]
+            changed = self._repository.run(*listing, "--", "*.md", "*.mdc", "*.mdx", env=OFFLINE)
         except GitError:
             return []
+        return changed.split("\0")[:-1]

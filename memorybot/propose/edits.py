@@ -12,7 +12,7 @@ from memorybot.propose.kinds import Change
 from memorybot.propose.placement import choose_heading, in_style
 from memorybot.propose.places import Place, Places
 from memorybot.records import Decision, Dropped, Edit, Lesson, Proposal
-from memorybot.redact import PLACEHOLDERS, redact
+from memorybot.redact import needs_redaction
 from memorybot.text import one_line
 
 
@@ -80,6 +80,6 @@ def _new_skill(lesson: Lesson, places: Places, earlier: Sequence[Edit]) -> Edit 
         return Dropped(lesson=lesson, why="no_place", detail=detail)
     if any(each.file == file for each in earlier):
         return Dropped(lesson=lesson, why="no_place", detail=f"another proposal makes {file}")
-    if redact(text) != text or any(each in text for each in (*PLACEHOLDERS, "~/")):
+    if needs_redaction(text) or "~/" in text:
         return Dropped(lesson=lesson, why="unsafe", detail="it holds a secret, an address or a home path")
     return Edit(file=file, heading="", new=summary, template=text)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.past import Past
 from memorybot.knowledge.paths import is_skill
 from memorybot.knowledge.safety import problem_with
@@ -57,7 +56,7 @@ def _as_before(candidate: Candidate, places: Places) -> Change | None:
     if earlier is None or candidate.lesson.quotes or not earlier.edit.old:
         return None
     edit = earlier.edit
-    passages = Document(places.files.read(edit.file) or b"").passages(edit.file)
+    passages = places.files.document(edit.file).passages(edit.file)
     old = next((each for each in passages if each.text == edit.old), None)
     return Change(candidate.lesson, earlier.kind, edit.new, earlier.reason, replaces=old) if old else None
 
@@ -132,9 +131,9 @@ def _written(lesson: Lesson, why: DropReason, passage: Passage) -> Dropped:
 
 
 def _basis(lesson: Lesson) -> str:
-    seen = seen_in(tally(lesson))
     if lesson.reason:
         return lesson.reason
+    seen = seen_in(tally(lesson))
     if lesson.explicit:
         return f"Stated as a standing rule, and seen in {seen}."
     return f"The same point came up in {seen}."

@@ -33,3 +33,8 @@ def _without(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
             yield SECRET
         position = max(position, end)
     yield text[position:]
+
+
+def needs_redaction(text: str) -> bool:
+    """Whether it holds something to redact, or the mark of something that was."""
+    return redact(text) != text or any(each in text for each in PLACEHOLDERS)

@@ -21,16 +21,11 @@ class Seen(Generic[T_co]):
 
     def quote(self) -> Quote:
         digest, what = self.digest, self.what
-        origin = Origin(
-            id=what.key if isinstance(what, Turn) else fingerprint(digest.session, what.line, what.text),
-            source=f"{digest.agent} session {digest.session}, line {what.line}",
-            sighting=digest.family,
-            agent=digest.agent,
-            speaker="human" if isinstance(what, Turn) else "agent",
-            at=what.at,
-            kind="turn" if isinstance(what, Turn) else "call",
-            person=digest.person,
-        )
+        if isinstance(what, Turn):
+            origin = Origin.in_session(digest, "turn", what.key, what.at, what.line)
+        else:
+            key = fingerprint(digest.session, what.line, what.text)
+            origin = Origin.in_session(digest, "call", key, what.at, what.line)
         return Quote(text=what.text.partition(CUT)[0].strip(), origin=origin, explicit=False)
 
 
