@@ -270,7 +270,10 @@ def test_a_rule_that_reached_the_remote_meanwhile_is_not_added_twice(project, gi
 
 
 def test_rejecting_everything_locally_closes_the_pull_request(project, github):
-    project.cli("review", "--reject", ids_in(publish(project))[TABS])
+    known = ids_in(publish(project))
+    project.cli("review", "--reject", known[TABS])
+    assert texts(publish(project)) == rules_on(github) == [DRAFTS]
+    project.cli("review", "--reject", known[DRAFTS])
     publish(project)
     assert [pull["state"] for pull in github.pulls] == ["closed"]
 

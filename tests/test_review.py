@@ -74,8 +74,17 @@ def test_writing_one_rule_by_hand_decides_only_that_one(project, branch):
     assert on_branch(project, branch) == [TABS, SEEDS]
 
 
+@pytest.mark.parametrize(
+    ("flag", "counted"), [("--reject", {"rejected": 1, "pending": 2}), ("--later", {"pending": 3})]
+)
+def test_rejecting_or_putting_off_one_leaves_the_others_pending(project, ids, branch, flag, counted):
+    project.cli("review", flag, ids[DRAFTS])
+    assert on_branch(project, branch) == [TABS, SEEDS]
+    assert counts(project) == counted
+
+
 def test_a_rejection_survives_rewording_until_two_later_sightings(project, ids):
-    project.cli("review", "--reject", ids[DRAFTS])
+    project.cli("review", *(part for each in ids.values() for part in ("--reject", each)))
     assert project.branches() == []
     project.say("never make draft pull requests", days_ago=1)
     project.say("don't ever open prs as drafts", days_ago=-1)

@@ -25,8 +25,9 @@ Ids = tuple[str, ...]
 @click.option("--reopen", multiple=True, metavar="ID", help="Undo a rejection.")
 @folder_option
 def command(accept: Ids, reject: Ids, later: Ids, reopen: Ids, folder: Path) -> None:
-    """What is neither accepted nor put off is rejected. With no option it asks about each proposal,
-    or only lists them if there is no terminal. You merge the branch yourself."""
+    """With --accept, what is neither accepted nor put off is rejected. Without it, the others stay pending.
+    With no option it asks about each proposal, or only lists them if there is no terminal.
+    You merge the branch yourself."""
     named = [each for ids in (accept, reject, later, reopen) for each in set(ids)]
     if twice := next((each for each in named if named.count(each) > 1), None):
         raise click.UsageError(f"{twice} is given two different decisions.")

@@ -31,7 +31,7 @@ def under_review(batches: Sequence[Batch]) -> Batch | None:
 
 
 def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
-    """What is neither accepted nor put off, now or in an earlier review, is rejected."""
+    """Accepting some rejects those that are still undecided. Otherwise only the named ones change."""
 
     def outcome(proposal: Proposal) -> Outcome:
         if proposal.was_merged:
@@ -40,7 +40,7 @@ def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
             return "chosen"
         if proposal.id in choices.later:
             return "later"
-        passed_over = proposal.outcome == "open" and proposal.id not in choices.reopen
+        passed_over = choices.accept and proposal.outcome == "open" and proposal.id not in choices.reopen
         return "rejected" if passed_over or proposal.id in choices.reject else proposal.outcome
 
     return batch.decided(outcome, now)
