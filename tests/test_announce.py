@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.memory_pr import TABS, set_up_team
-from tests.support.server import JsonServer
+from tests.support.slack import slack  # noqa: F401
 
 OWNERS = """\
 # Everything, unless a later line says otherwise.
@@ -12,24 +12,6 @@ OWNERS = """\
 docs/*       @nobody
 [A]GENTS.md  @nobody
 """
-
-
-class Slack(JsonServer):
-    def __init__(self):
-        self.status = 200
-        self.texts = []
-
-    def handle(self, method, path, headers, body):
-        if self.status == 200:
-            self.texts.append(body["text"])
-        return self.status, b"ok"
-
-
-@pytest.fixture
-def slack(monkeypatch):
-    with Slack() as server:
-        monkeypatch.setenv("MEMORYBOT_SLACK_WEBHOOK", f"{server.url}/services/the-secret")
-        yield server
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ from tests.support.fake_model import items
 from tests.support.memory_pr import TABS, ledger, runner
 from tests.support.project import drops, texts
 from tests.support.team import add_settings, all_objects
+from tests.support.terminal import at_terminal
 from tests.support.tidying import number_of
 
 SETTING = 'decisions_folder = "docs/adr"'
@@ -46,10 +47,22 @@ def covered_by(model, words):
     model.replies["Recorded"] = lambda prompt: {"passage": number_of(words, prompt, "passages")}
 
 
-def test_the_job_proposes_one_record_from_digests_and_remembers_what_became_of_it(sharer, github, model):
+def test_in_public_a_record_waits_to_be_released_and_its_quote_is_withheld(sharer, github, model):
     add_settings(sharer, SETTING)
     sharer.push(FIRST)
     github.private = False
+    teach(model, {SAID: QUEUE})
+    sharer.say(SAID)
+    sharer.cli("share")
+    assert drops(runner(github).run("--publish", "--job")) == [("private", QUEUE["title"])]
+    assert github.pulls == [] and b"Postgres" not in all_objects(github.bare)
+    assert QUEUE["reason"] in at_terminal(runner(github), "run", "--publish", keys="y\n")
+    assert QUEUE["title"] in github.pull()["body"] and QUEUE["quote"] not in github.pull()["body"]
+
+
+def test_the_job_proposes_one_record_from_digests_and_remembers_what_became_of_it(sharer, github, model):
+    add_settings(sharer, SETTING)
+    sharer.push(FIRST)
     teach(model, {SAID: QUEUE, SAID_TOO: PRICES})
     sharer.say(SAID_TOO, SAID)
     sharer.cli("share")
@@ -63,7 +76,7 @@ def test_the_job_proposes_one_record_from_digests_and_remembers_what_became_of_i
     record = github.git("show", f"{pull['head']['ref']}:{RECORD}")
     assert record.startswith("# 8. Keep the job queue in Postgres\n") and QUEUE["reason"] in record
     assert pull["title"] == "docs: record a decision" and "This records a design decision" in pull["body"]
-    assert QUEUE["quote"] not in pull["body"] and QUEUE["quote"].encode() not in all_objects(github.bare)
+    assert QUEUE["quote"].encode() not in all_objects(github.bare)
     assert ledger(github)[0]["format"] == 4
     assert job()["usage"]["calls"] == 0
 

@@ -1,10 +1,16 @@
 """A forgotten session leaves nothing behind, here or with the job, and stays forgotten."""
 
-import pytest
+from datetime import UTC, datetime, timedelta
 
+import pytest
+import time_machine
+
+from memorybot.review import markers
 from tests.support.hooks import end_session
+from tests.support.memory_pr import TABS, counts, ids_in, recorded, rules_on, runner, sync
 from tests.support.project import drops, texts
-from tests.support.team import fresh_clone, openings, shared_files
+from tests.support.team import all_objects, fresh_clone, openings, shared_files
+from tests.support.viewing import Viewer
 
 RULE = "never use quince in YAML files"
 
@@ -41,13 +47,59 @@ def test_it_is_not_collected_again_in_any_form(project):
     assert project.sql("SELECT * FROM events") == project.json("sessions") == []
 
 
-def test_a_lesson_that_others_taught_too_is_learned_afresh_from_them(project):
+def test_a_rule_that_others_taught_too_is_proposed_afresh_in_their_words(project):
+    first = project.say("never use tabs in YAML for quince", days_ago=2)
+    project.run()
+    project.say("never use tabs in YAML", days_ago=1)
+    project.cli("review", "--later", project.run()["proposals"][0]["id"])
+    (proposal,) = project.run()["proposals"]
+    assert "quince" in proposal["text"] and "2 sessions" in proposal["reason"]
+    project.cli("forget", first.id)
+    assert project.branches() == [] and b"quince" not in project.stored_bytes()
+    (proposal,) = project.run()["proposals"]
+    assert proposal["text"] == TABS and "1 session." in proposal["reason"]
+    assert counts(project) == {"pending": 1}
+
+
+def test_an_inferred_rule_needs_its_second_sighting_again(project):
     first = project.say("don't mock the database layer")
     project.say("please don't mock the database layer")
-    assert texts(project.run("--dry-run")) == texts(project.run()) == ["Don't mock the database layer."]
+    assert texts(project.run()) == ["Don't mock the database layer."]
     project.cli("forget", first.id)
-    (proposal,) = project.run()["proposals"]
-    assert [each["quote"] for each in proposal["evidence"]] == ["please don't mock the database layer"]
+    result = project.run()
+    assert result["proposals"] == [] and [why for why, _ in drops(result)] == ["waiting"]
+
+
+def test_a_checked_out_branch_loses_it_at_the_next_run_and_is_not_published_before(project, github):
+    session = project.say(RULE)
+    project.say(TABS)
+    branch = project.run()["branch"]
+    project.git("switch", branch)
+    assert "still on its branch" in project.cli("forget", session.id).stderr
+    assert "forgotten session" in project.cli("run", "--publish", code=1).stderr
+    project.git("switch", "main")
+    assert texts(project.run("--publish")) == [TABS]
+    assert b"quince" not in project.stored_bytes() + all_objects(github.bare)
+
+
+@pytest.mark.parametrize("uses_model", [False, True])
+def test_a_rejection_stays_without_its_words(project, request, uses_model):
+    if uses_model:
+        request.getfixturevalue("model").teach("use quince", "Keep quince out of YAML.")
+    session = project.say(RULE)
+    project.say("always run the linter before committing")
+    (rejected,) = [each["id"] for each in project.run()["proposals"] if "quince" in each["text"]]
+    project.cli("review", "--reject", rejected)
+    before = counts(project)
+    project.cli("forget", session.id)
+    assert b"quince" not in project.stored_bytes() and counts(project) == before and before["rejected"] == 1
+    assert "[forgotten]" in Viewer(project).get(f"/proposals/{rejected}").text
+    project.say(RULE, days_ago=-1)
+    assert [why for why, text in drops(project.run()) if "quince" in text] == ["rejected"]
+    project.cli("review", "--reopen", rejected)
+    for branch in project.branches():
+        project.git("branch", "-D", branch)
+    assert ["quince" in each for each in texts(project.run())] == [True]
 
 
 def test_a_rejection_that_rests_on_other_sessions_too_is_remembered(project):
@@ -67,12 +119,80 @@ def test_model_requests_and_replies_go(project, model):
     assert project.sql("SELECT sum(input_tokens) FROM model_calls") == [(1000 * len(model.requests),)]
 
 
-def test_a_published_line_stays_and_forget_says_where(project, github):
+def on_show(github):
+    """The newest pull request's body, the copy that it hides, and its branch."""
+    pull = github.pulls[-1]
+    is_pushed = pull["head"]["ref"] in github.branches()
+    commits = github.git("log", "-p", pull["head"]["ref"]) if is_pushed else ""
+    return f"{pull['body']} {markers.recorded_batch(pull['body'])} {commits}"
+
+
+def test_it_leaves_an_open_pull_request_at_once_even_if_ticked(project, github):
     session = project.say(f"{RULE}. That upset the marmalade team")
-    project.run("--publish")
+    project.say(TABS)
+    ids = ids_in(project.run("--publish"))
+    for each in ids.values():
+        github.tick(each)
     assert github.pulls[0]["html_url"] in project.cli("forget", session.id).stderr
     assert b"marmalade" not in project.stored_bytes()
-    assert project.run("--publish")["proposals"][0]["evidence"] == []
+    assert "quince" not in on_show(github) and TABS in github.pulls[0]["body"] and rules_on(github) == [TABS]
+    (withdrawn,) = set(ids.values()) - {ids[TABS]}
+    github.comment(f"/memorybot reopen {withdrawn}")
+    assert sync(github)["pull_requests"][0]["ticked"] == [ids[TABS]] and "quince" not in on_show(github)
+    github.squash()
+    assert runner(github).run("--publish")["proposals"] == [] and recorded(github) == {"accepted": 1}
+
+
+def test_without_a_token_it_leaves_the_pull_request_at_the_next_sync(project, github, monkeypatch):
+    session = project.say(RULE)
+    project.run("--publish")
+    with monkeypatch.context() as patch:
+        patch.delenv("GITHUB_TOKEN")
+        assert "has not been changed yet" in project.cli("forget", session.id).stderr
+    assert "quince" not in project.cli("sync").output
+    assert github.pulls[0]["state"] == "closed" and github.branches() == ["main"]
+    assert "quince" not in on_show(github) and recorded(github) == {}
+
+
+def test_the_job_withdraws_it_and_proposes_what_remains(sharer, github):
+    session = sharer.say("never use tabs in YAML for quince")
+    sharer.cli("share")
+    runner(github).run("--publish", "--job")
+    sharer.say(TABS)
+    sharer.cli("share")
+    runner(github).run("--publish", "--job")
+    assert "quince" in on_show(github)
+    sharer.cli("forget", session.id)
+    assert texts(runner(github).run("--publish", "--job")) == [TABS]
+    assert [pull["state"] for pull in github.pulls] == ["closed", "open"]
+    assert "quince" not in on_show(github) + github.pulls[0]["body"] and recorded(github) == {"pending": 1}
+
+
+def test_a_rejection_on_github_stands_and_its_quote_goes(project, github):
+    session = project.say(RULE)
+    project.say(TABS)
+    (rejected,) = set((ids := ids_in(project.run("--publish"))).values()) - {ids[TABS]}
+    github.comment(f"/memorybot reject {rejected} too vague")
+    project.cli("sync")
+    project.cli("forget", session.id)
+    assert "quince" not in github.pulls[0]["body"] and recorded(github) == {"rejected": 1, "pending": 1}
+    assert runner(github).json("stats")["rejections"][0]["reason"] == "too vague"
+
+
+@pytest.mark.parametrize("was_running", [False, True])
+def test_a_teammates_viewer_stops_showing_it(sharer, origin, was_running):
+    session = sharer.say(RULE)
+    sharer.cli("share")
+    teammate = fresh_clone(sharer, origin)
+    (proposal,) = teammate.run()["proposals"]
+    viewer = Viewer(teammate)
+    assert RULE in viewer.get(f"/proposals/{proposal['id']}").text
+    sharer.cli("forget", session.id)
+    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=6)):
+        viewer = viewer if was_running else Viewer(teammate)
+        viewer.get(f"/proposals/{proposal['id']}", status=404)
+        pages = [*map(viewer.get, ("/", "/proposals", "/sessions")), viewer.get("/runs").follow("20")]
+    assert "quince" not in "".join(each.html for each in pages)
 
 
 @pytest.mark.parametrize("wanted", ["nothing-like-it", ""])

@@ -15,7 +15,7 @@ from memorybot.store.job_runs import JobRun
 from memorybot.store.sealing import Opener, new_private_key
 from memorybot.store.state import State, StateRef
 from tests.support.evidence import CORRECTION, CORRECTION_RULE, STANDING, STANDING_RULE
-from tests.support.memory_pr import DRAFTS, TABS, ledger, runner, set_up_team
+from tests.support.memory_pr import DRAFTS, TABS, ledger, rules_on, runner, set_up_team
 from tests.support.project import drops, texts
 from tests.support.runs import reading, shown, whole_runs
 from tests.support.team import all_objects, key_files
@@ -104,7 +104,7 @@ def test_a_teammate_follows_a_published_proposal_to_its_turn_until_that_is_forgo
     teammate.cli("sessions", "--team")
     for clone in (sharer, teammate):
         words = shown(clone, fetch=True)
-        assert TABS in words and "quince" not in words and "tabs again" not in words
+        assert "Run(" in words and "quince" not in words and "tabs again" not in words
     with reading(teammate) as runs:
         assert runs.quotes(proposal["id"]) == ()
 
@@ -146,11 +146,12 @@ def test_a_forgotten_session_leaves_the_state(sharer, github):
 
 def test_a_session_forgotten_before_its_pull_request_could_open_is_not_quoted(sharer, github):
     session = share(sharer, "ugh, never use tabs in YAML")
+    share(sharer, DRAFTS)
     github.fail("POST .*/pulls$", status=403)
     runner(github).cli("run", "--publish", "--job", code=1)
     sharer.cli("forget", session.id)
     job(github)
-    assert "ugh, " not in github.pulls[0]["body"]
+    assert "tabs" not in github.pulls[0]["body"] and rules_on(github) == [DRAFTS]
 
 
 def test_a_sessions_words_leave_the_state_with_its_digest(sharer, github, home, model):

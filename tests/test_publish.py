@@ -5,7 +5,9 @@ import re
 import pytest
 
 from tests.support.memory_pr import DRAFTS, TABS, counts, ids_in, ledger, rules_on, set_up_team, sync
-from tests.support.project import texts
+from tests.support.project import drops, texts
+from tests.support.team import all_objects
+from tests.support.terminal import at_terminal
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +42,7 @@ def test_nothing_to_propose_and_dry_runs_open_nothing(project, github):
 def test_a_public_repository_gets_quotes_only_if_allowed(project, github, allowed):
     github.private = False
     project.write({".memorybot.toml": f"public_quotes = {str(allowed).lower()}"})
-    publish(project)
+    at_terminal(project, "run", "--publish", keys="y\ny\n")
     assert ("ugh, " in github.pulls[0]["body"]) == allowed
 
 
@@ -144,6 +146,7 @@ def test_a_stranger_who_opens_and_closes_it_decides_nothing(project, github):
         False,
         "GitHub Actions is not permitted to create or approve pull requests.",
     )
+    project.write({".memorybot.toml": "public_quotes = true"})
     project.cli("run", "--publish", code=1)
     github.refusal = None
     github.add_pull(project.branches()[0], by="stranger")
@@ -176,8 +179,8 @@ def test_a_rule_known_only_from_notes_is_not_published_in_public(project, github
     github.private = False
     project.write({"notes/team.md": "Never mention the merger in `CHANGELOG.md`.\n"})
     project.write({".memorybot.toml": 'notes_folder = "notes"'})
-    assert [each["why"] for each in publish(project)["dropped"]] == ["private"]
-    assert "merger" not in github.pulls[0]["body"] + str(ledger(github))
+    assert ("private", "Never mention the merger in `CHANGELOG.md`.") in drops(publish(project))
+    assert b"merger" not in all_objects(github.bare) and github.pulls == []
 
 
 def test_a_token_that_github_does_not_sign_for_is_said_to_be_one(project, github):

@@ -1,15 +1,11 @@
 """Decisions in the local flow, and how they are remembered and counted."""
 
-import os
-import pty
-import subprocess
-import sys
-
 import pytest
 
 from tests.support.hooks import executable
 from tests.support.memory_pr import DRAFTS, SEEDS, TABS, counts, ids_in, in_days
 from tests.support.project import drops, texts
+from tests.support.terminal import at_terminal
 
 
 @pytest.fixture
@@ -147,18 +143,7 @@ def test_a_checked_out_branch_and_a_persons_commits_are_never_overwritten(projec
 
 
 def test_a_terminal_is_asked_about_each_proposal(project, branch):
-    keyboard, terminal = pty.openpty()
-    command = [sys.executable, "-m", "memorybot", "-C", project.root, "review"]
-    process = subprocess.Popen(command, stdin=terminal, stdout=terminal)
-    os.close(terminal)
-    os.write(keyboard, b"a\n\nr\nl\n")
-    with os.fdopen(keyboard, "rb", buffering=0) as screen:
-        try:
-            while screen.read(4096):
-                pass
-        except OSError:  # How Linux reports that the other end has closed.
-            pass
-    assert process.wait() == 0
+    at_terminal(project, "review", keys="a\n\nr\nl\n")
     assert on_branch(project, branch) == [SEEDS]
     assert counts(project) == {"rejected": 1, "pending": 2}
 

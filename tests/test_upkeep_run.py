@@ -11,6 +11,7 @@ from memorybot.git import Repository
 from memorybot.knowledge.files import Files
 from memorybot.pipeline.choose import choose
 from memorybot.pipeline.job import Job
+from memorybot.propose.privacy import unreleased
 from memorybot.propose.screen import refused_by_team
 from memorybot.propose.upkeep.memory import Memory
 from memorybot.propose.upkeep.proposals import as_proposal, proposals_for
@@ -252,9 +253,9 @@ def history(project):
         made = [as_proposal(fix(keys), NOW).decided(outcome, NOW) for keys, outcome in past]
         return [unbuilt(each).but(base=Base(commit=base, branch="main")) for each in made]
 
-    def fate(new, *past, commit="HEAD", hides_notes=False):
+    def fate(new, *past, commit="HEAD"):
         memory = Memory(batches(*past), Files(repository, commit), NOW)
-        found, dropped = proposals_for([new], memory, NOW, hides_notes)
+        found, dropped = proposals_for([new], memory, NOW)
         return "proposed" if found else "".join(each.why for each in dropped)
 
     return batches, fate
@@ -291,7 +292,8 @@ def test_peoples_words_reopen_upkeep_and_stay_private(history):
     said = [fate(fix("a", quotes=each), ("a", "rejected")) for each in (old, new[:1], new)]
     assert said == ["rejected", "rejected", "proposed"]
     assert fate(fix("a", quotes=old), ("a", "accepted")) == "rejected"
-    assert fate(fix("a", quotes=(quote("skip it", kind="note"),)), hides_notes=True) == "private"
+    noted = as_proposal(fix("a", quotes=(quote("skip it", kind="note"),)), NOW)
+    assert unreleased([noted, as_proposal(fix("b"), NOW)], []) == [noted]
     assert fate(upkeep("merge", "Say it once", lines("Layout", "- Ask ann@cider.example.org."))) == "unsafe"
 
 
@@ -302,7 +304,7 @@ def test_other_upkeep_stays_rejected_while_it_would_take_out_the_same_lines(proj
     def is_held(earlier_file, edit):
         earlier = RESOLVE.but(edit=cut.but(file=earlier_file)).decided("rejected", NOW)
         memory = Memory([unbuilt(earlier)], files, NOW)
-        return not proposals_for([upkeep("resolve", "Under another key", edit)], memory, NOW, False)[0]
+        return not proposals_for([upkeep("resolve", "Under another key", edit)], memory, NOW)[0]
 
     assert is_held("AGENTS.md", cut) and is_held("CLAUDE.md", cut)
     assert not is_held("AGENTS.md", cut.but(file="press/AGENTS.md")) and not is_held("AGENTS.md", RETIRE.edit)

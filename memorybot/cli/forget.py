@@ -6,9 +6,12 @@ from memorybot.cli.options import folder_option
 from memorybot.cli.terminal import progress_bar, say, warn
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
+from memorybot.github.connection import has_token
 from memorybot.pipeline.collect import collect
+from memorybot.pipeline.decisions import read_ledger
 from memorybot.pipeline.forget import family_of, forget
 from memorybot.pipeline.share import send_tombstones
+from memorybot.pipeline.sync import owes_withdrawals, sync
 from memorybot.store import open_store
 from memorybot.store.clone import Clone
 from memorybot.text import count
@@ -19,20 +22,24 @@ from memorybot.text import count
 @folder_option
 def command(sessions: tuple[str, ...], folder: Path) -> None:
     """SESSION is an id from `memorybot sessions`, or its start. Its forks and subagents go with it,
-    and it is never collected again."""
+    and it is never collected again. Open proposals that quote it are withdrawn."""
     repository = Repository(folder)
     with open_store(repository.common_dir) as store:
         with progress_bar() as progress:
             collect(repository, store, (), progress)  # The session may have ended a moment ago.
         families = {family_of(repository, store, each) for each in sessions}
-        warn(forget(repository, store, families))
+        warnings: list[str] = []
+        ledger = read_ledger(repository, store, warnings)
+        warn([*warnings, *forget(repository, store, families)])
+        is_on_github = owes_withdrawals(store, ledger)
     say(
         (f"Erased {count(len(families), 'session')}", "bold"),
         " from this clone, with the lessons drawn from it.",
     )
     say(
         "Copies may remain in the agent's own transcript and with any model that was sent it. If it was shared,",
-        " the host, other clones and published pull requests may keep copies too. If it held a secret, change that.",
+        " the host, other clones and the history of pull requests may keep copies too.",
+        " If it held a secret, change that.",
     )
     try:
         was_shared = send_tombstones(repository)
@@ -47,3 +54,16 @@ def command(sessions: tuple[str, ...], folder: Path) -> None:
         f"This clone once shared to {place}, and no longer can. A digest may remain there."
         for place in abandoned
     )
+    if is_on_github:
+        _update_pull_request(repository)
+
+
+def _update_pull_request(repository: Repository) -> None:
+    remedy = "Run `memorybot sync` with GITHUB_TOKEN set."
+    if not has_token():
+        warn([f"The pull request has not been changed yet. {remedy}"])
+        return
+    try:
+        warn(sync(repository, as_of=None, rebuild=False).warnings)
+    except MemorybotError as error:
+        raise MemorybotError(f"The pull request has not been changed yet. {error.cause}", remedy) from error

@@ -8,10 +8,12 @@ from memorybot.cli.show import show_next_steps, show_offer, show_outcomes
 from memorybot.cli.terminal import can_prompt, say, warn
 from memorybot.git import Repository
 from memorybot.pipeline.decisions import read_ledger
+from memorybot.pipeline.forget import obey_tombstones
 from memorybot.pipeline.review import current_batches, offers, review
 from memorybot.records import Batch
 from memorybot.review.branch import obstacle
 from memorybot.review.choices import Choices, under_review
+from memorybot.share.inbox import fetched_tombstones
 from memorybot.store import open_store
 from memorybot.store.standing import standing
 
@@ -35,6 +37,7 @@ def command(accept: Ids, reject: Ids, later: Ids, reopen: Ids, folder: Path) -> 
     warnings: list[str] = []
     with open_store(repository.common_dir) as store:
         read_ledger(repository, store, warnings)
+        warnings += obey_tombstones(repository, store, fetched_tombstones(repository))
     warn(warnings)
     choices = Choices(accept, reject, later, reopen) if named else _list_or_ask(repository)
     if choices is None:

@@ -1,16 +1,31 @@
+from contextlib import ExitStack
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import click
 
 from memorybot.cli.options import as_of_option, folder_option, json_option
 from memorybot.cli.run_output import run_document, show_run
+from memorybot.cli.show import show_offer
 from memorybot.cli.summary import report, report_failure
-from memorybot.cli.terminal import print_json, progress_bar, warn
+from memorybot.cli.terminal import can_prompt, print_json, progress_bar, say, warn
 from memorybot.config import in_actions, load_models, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
+from memorybot.pipeline.release import Answer
+from memorybot.pipeline.review import Offer
 from memorybot.pipeline.run import Options, run
+
+_ANSWERS: dict[str, Answer] = {
+    "y": "yes",
+    "yes": "yes",
+    "n": "later",
+    "no": "later",
+    "r": "reject",
+    "reject": "reject",
+}
 
 
 @click.command("run")
@@ -38,8 +53,10 @@ def command(
         if max_proposals:
             settings = settings.model_copy(update={"max_proposals": max_proposals})
         options = Options(settings, load_models(), dry_run, publish, as_of, with_team=True, is_job=is_job)
-        with progress_bar() as progress:
-            result = run(repository, options, progress)
+        with ExitStack() as bar:
+            if can_prompt() and not (is_job or as_json):
+                options = replace(options, ask=partial(_ask_to_release, bar))
+            result = run(repository, options, bar.enter_context(progress_bar()))
     except MemorybotError as error:
         if is_job:
             report_failure(error)
@@ -51,3 +68,18 @@ def command(
         report(result, options)
     else:
         show_run(result, options, folder)
+
+
+def _ask_to_release(progress_bar: ExitStack, offer: Offer) -> Answer:
+    progress_bar.close()
+    show_offer(offer)
+    say("This comes from a session or a note, and the repository is public. Publishing cannot be undone.")
+    say("Everyone would see the change and its reason, but no private quote.")
+    answer = click.prompt(
+        "Publish it? [y]es, [n]ot now, or [r]eject it",
+        type=click.Choice(list(_ANSWERS), case_sensitive=False),
+        default="n",
+        show_choices=False,
+    )
+    say()
+    return _ANSWERS[answer]

@@ -120,8 +120,8 @@ def show_outcomes(proposals: Sequence[Proposal], with_text: bool = True) -> None
         say(
             (proposal.id, "cyan"),
             "  ",
-            _OUTCOMES[proposal.outcome],
-            f": {_wording(proposal)}" if with_text else "",
+            ("withdrawn", "yellow") if proposal.is_withdrawn else _OUTCOMES[proposal.outcome],
+            f": {_wording(proposal)}" if with_text and not proposal.is_withdrawn else "",
         )
 
 

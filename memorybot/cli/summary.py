@@ -10,6 +10,7 @@ from memorybot.config import variable
 from memorybot.errors import MemorybotError
 from memorybot.pipeline.result import Result
 from memorybot.pipeline.run import Options
+from memorybot.review.announce import held_notice
 from memorybot.review.inert import prose
 from memorybot.text import count
 
@@ -39,7 +40,13 @@ def _headline(result: Result, options: Options) -> str:
         return f"{proposals} in {batch.pull_url}" if result.is_new else f"Still open: {batch.pull_url}"
     if result.offers:
         return f"{proposals}, not published{' in a dry run' if options.dry_run else ''}."
-    return "Stopped at the spending cap." if result.is_capped else "Nothing to propose."
+    if result.is_capped:
+        return "Stopped at the spending cap."
+    return (
+        f"Nothing published; {count(len(result.held), 'private rule')} to read."
+        if result.held
+        else "Nothing to propose."
+    )
 
 
 def _rows(result: Result, options: Options) -> dict[str, str]:
@@ -57,6 +64,8 @@ def _rows(result: Result, options: Options) -> dict[str, str]:
         "Left out": listed(Counter(each.why for each in result.dropped)),
         "Cost": describe_cost(result.usage, options),
     }
+    if result.held:
+        rows["Waiting"] = held_notice(len(result.held))
     if result.ended:
         rows["Ended"] = ", ".join(f"{each.pull_url} ({each.end})" for each in result.ended)
     if (stats := result.stats) and stats.acceptance_rate is not None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.review import settled_batches
+from memorybot.pipeline.withdraw import drop_withdrawn
 from memorybot.propose.screen import refused_by_team
 from memorybot.records import Batch
 from memorybot.review.branch import obstacle
@@ -18,6 +19,8 @@ def catch_up(job: Job) -> list[Batch]:
 
 
 def _refresh(job: Job, batch: Batch, others: Sequence[Batch]) -> Batch:
+    if not job.dry_run:
+        batch = drop_withdrawn(job.repository, job.store, batch)
     if not (batch.live or batch.tip is None) or obstacle(job.repository, batch):
         return batch
     refused = refused_by_team(batch, others)

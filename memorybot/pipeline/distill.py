@@ -12,8 +12,9 @@ from memorybot.pipeline.compare import compare
 from memorybot.pipeline.evidence import Gathered
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.retired import without_retired
-from memorybot.pipeline.unquote import unquoted
-from memorybot.propose.screen import rule_of, screen, without_abandoned, without_private_notes
+from memorybot.pipeline.unquote import without_forgotten
+from memorybot.propose.privacy import by_privacy
+from memorybot.propose.screen import rule_of, screen, without_abandoned
 from memorybot.records import Batch, Dropped, Lesson, Proposal
 from memorybot.wording import Neighbours, same_rule
 
@@ -35,7 +36,7 @@ def find_proposals(
     store, trace = job.store, job.trace
     processed = store.memory.processed(engine.name)
     evidence = [item for item in gathered.evidence if item.origin.id not in processed]
-    known = [unquoted(lesson, job.sources.forgotten) for lesson in store.memory.lessons()]
+    known = without_forgotten(store.memory.lessons(), job.sources.forgotten)
     recalled = _recalled(batches, known)
     trace.read = [item.origin for item in evidence]
     trace.passed = engine.triage(evidence)
@@ -54,14 +55,14 @@ def find_proposals(
     if job.publishes:  # What was put off returns, even if it came from sessions that this clone lacks.
         lessons += [each for each in recalled if each.id not in fresh]
     candidates, screened_out = screen(lessons, batches, fresh, job.now)
-    candidates, private = without_private_notes(candidates) if job.hides_notes else (candidates, [])
     candidates, retired = without_retired(job, engine, candidates, batches)
-    dropped = [*learned.dropped, *abandoned, *screened_out, *private, *retired]
+    dropped = [*learned.dropped, *abandoned, *screened_out, *retired]
     proposals: list[Proposal] = []
-    if candidates:
+    # Apart, since comparing stops at a full branch, and private lessons may never reach one.
+    for group in filter(None, by_privacy(candidates, batches) if job.hides_private else [candidates]):
         sessions = gathered.standing_work(job.sources.digests, until)
-        proposals, not_new = compare(job, engine, files, candidates, sessions, gathered.turns(), batches)
-        dropped = [*not_new, *dropped]
+        found, not_new = compare(job, engine, files, group, sessions, gathered.turns(), batches)
+        proposals, dropped = [*proposals, *found], [*not_new, *dropped]
     return Findings(proposals, dropped)
 
 
@@ -73,6 +74,8 @@ def _recalled(batches: Sequence[Batch], known: Sequence[Lesson]) -> list[Lesson]
         for batch in batches
         if not batch.undoes
         for each in batch.learned
+        # A forgotten session's words do not return, but their rejection stands.
+        if not each.is_forgotten or each.outcome == "rejected"
     }
     absent = [lesson for lesson in published.values() if lesson.recalled and lesson.id not in ids]
     neighbours = Neighbours(each.text for each in (known if absent else ()))

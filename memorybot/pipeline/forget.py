@@ -1,9 +1,10 @@
 """Erases sessions with what derives from them: on request, or on a teammate's tombstone."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
+from memorybot.records import Lesson
 from memorybot.share.inbox import drop_fetched
 from memorybot.share.outbox import session_in
 from memorybot.store import Store, aside
@@ -52,12 +53,14 @@ def forget(repository: Repository, store: Store, families: Collection[str]) -> l
     return [*_compact(repository, store), *notes]
 
 
-def obey_tombstones(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+def obey_tombstones(
+    repository: Repository, store: Store, names: Collection[str], elsewhere: Iterable[Lesson] = ()
+) -> list[str]:
     """Anyone who can push can write a tombstone, so it never deletes from this clone's own archive."""
     unseen = set(names) - store.erasure.forgotten()
     if not unseen:
         return []
-    notes = _erase_derived(repository, store, unseen)
+    notes = _erase_derived(repository, store, unseen, elsewhere)
     store.erasure.mark(unseen, "obeyed")
     return [*_compact(repository, store), *notes]
 
@@ -68,7 +71,9 @@ def _compact(repository: Repository, store: Store) -> list[str]:
     return copies if store.erasure.compact() else [*copies, _STILL_READ]
 
 
-def _erase_derived(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+def _erase_derived(
+    repository: Repository, store: Store, names: Collection[str], elsewhere: Iterable[Lesson] = ()
+) -> list[str]:
     from memorybot.pipeline.withdraw import erase_derived  # It loads the review stage; few shares need it.
 
-    return erase_derived(repository, store, names)
+    return erase_derived(repository, store, names, elsewhere)

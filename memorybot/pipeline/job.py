@@ -34,7 +34,7 @@ class Job:
     target: str
     now: datetime
     dry_run: bool
-    hides_notes: bool = False
+    hides_private: bool = False
     embedder: Embedder | None = None
     trace: Trace = field(default_factory=Trace)
 

@@ -66,7 +66,7 @@ def with_upkeep(
         is_said = any(each.why == "over_budget" for each in dropped)
         if not (move or is_said or any(each.why == "waiting" for each in passed_over)):
             dropped += filter(None, [excess(places, job.settings, silence.covers)])
-    proposals, held = proposals_for(upkeeps, memory, job.now, job.hides_notes)
+    proposals, held = proposals_for(upkeeps, memory, job.now)
     return replace(learned, proposals=[*lessons, *proposals], dropped=[*held, *dropped])
 
 
@@ -79,7 +79,7 @@ def _first_to_stand(
         if any(map(memory.is_settled, move.keys)):  # It is under review, or on its way to this base.
             return move, passed_over
         own = as_proposal(move, job.now)
-        proposals, held = proposals_for([*others, move], memory, job.now, job.hides_notes)
+        proposals, held = proposals_for([*others, move], memory, job.now)
         if any(touches(edit, move) for each in lessons for edit in each.edits):
             held.append(Dropped(lesson=own.lesson, why="waiting", detail="a lesson changes the same text"))
         else:

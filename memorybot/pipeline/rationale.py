@@ -114,7 +114,7 @@ class _Search:
             quotes=(found.quote,),
             engine="model",
         )
-        proposals, held = proposals_for([upkeep], self._memory, job.now, job.hides_notes)
+        proposals, held = proposals_for([upkeep], self._memory, job.now)
         fit, unfit = buildable(job.repository, job.settings, job.base, proposals)
         return fit[0] if fit else [*held, *unfit][0]
 

@@ -14,6 +14,7 @@ class Result:
     """`batch` is None when there is no branch; `settled` are earlier proposals whose fate this run learned.
 
     `shared` counts the sessions that only other clones have, and `ended` has the pull requests that it saw end.
+    `held` are private proposals that wait for a person to release them.
     """
 
     collected: Collected = field(default_factory=Collected)
@@ -25,6 +26,7 @@ class Result:
     is_new: bool = False
     offers: list[Offer] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
+    held: list[Proposal] = field(default_factory=list)
     settled: list[Proposal] = field(default_factory=list)
     ended: list[Batch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -32,6 +32,7 @@ from memorybot.pipeline.maintain import with_upkeep
 from memorybot.pipeline.progress import Progress
 from memorybot.pipeline.rationale import with_record
 from memorybot.pipeline.recording import record_of, recorded
+from memorybot.pipeline.release import Ask, Release
 from memorybot.pipeline.result import Result
 from memorybot.pipeline.review import offers
 from memorybot.pipeline.state import JobState
@@ -51,10 +52,15 @@ from memorybot.store import Store, open_store
 from memorybot.store.clone import Clone
 from memorybot.store.ledger import Ledger
 
+_UNLOCK = "Switch to another branch; or if it has commits of yours, merge or delete it."
+
 
 @dataclass(frozen=True)
 class Options:
-    """Only a run `with_team` uses the network for more than its model. The weekly job `is_job`."""
+    """Only a run `with_team` uses the network for more than its model. The weekly job `is_job`.
+
+    `ask` puts a private proposal to the person at the terminal, if there is one.
+    """
 
     settings: Settings
     models: Models | None = None
@@ -64,6 +70,7 @@ class Options:
     transcripts: Sequence[Path] = ()
     with_team: bool = False
     is_job: bool = False
+    ask: Ask | None = None
 
 
 def run(repository: Repository, options: Options, progress: Progress) -> Result:
@@ -101,6 +108,7 @@ class _Run:
         self._progress = progress
         self._now = options.as_of or datetime.now(UTC)
         self._publisher: Publisher | None = None
+        self._may_publish = True
         self._github: GitHub | None
         if options.publish and not options.dry_run:  # Before any money is spent.
             desk = Desk(repository, connect(repository), options.settings, self._now, self.result.notes)
@@ -130,8 +138,11 @@ class _Run:
         result.collected = collect(repository, store, options.transcripts, self._progress)
         result.notes += team.warnings
         if not options.dry_run:
-            result.notes += obey_tombstones(repository, store, team.forgotten)
+            judged = self._state.judged_lessons() if self._state else ()
+            result.notes += obey_tombstones(repository, store, team.forgotten, judged)
         if self._publisher:  # Only now, so that no forgotten session is quoted.
+            if self._publisher.owes_withdrawals():
+                self._sync(self._publisher)
             for batch in self._publisher.unfinished():
                 result.is_new |= batch.pull_url is None
                 self._publisher.publish(batch)
@@ -154,7 +165,7 @@ class _Run:
             target=_target(files, agents, can_learn),
             now=self._now,
             dry_run=options.dry_run,
-            hides_notes=is_public and not options.settings.public_quotes,
+            hides_private=is_public and not options.settings.public_quotes,
             embedder=load_embedder(cache, result.notes.append) if options.with_team and can_learn else None,
             trace=result.trace,
         )
@@ -171,21 +182,26 @@ class _Run:
             raise
         if self._save_state(job, gathered):
             self._propose(job, unwritten)
+            if self._publisher and options.is_job:
+                self._publisher.tell_of_held(len(result.held))
         else:
             result.is_overtaken, result.is_new = True, False
-            result.batch, result.offers, result.dropped = None, [], []
+            result.batch, result.offers, result.dropped, result.held = None, [], [], []
             result.notes.append("Another run of the job saved its progress first, and is left to publish.")
 
     def _learn_decisions(self) -> None:
         if self._publisher:
-            synced = self._publisher.sync(weekly=True)
-            self.result.settled += synced.decided
-            self.result.ended = [each for each in synced.batches if each.end and each.pull_url]
+            self._sync(self._publisher)
             self.result.notes += workflow_notes(self._repository, self._options.settings.branch_prefix)
         elif self._options.with_team:
             read_ledger(self._repository, self._store, self.result.notes)
         else:
             adopt(self._store, Ledger(self._repository).batches())
+
+    def _sync(self, publisher: Publisher) -> None:
+        synced = publisher.sync(weekly=True)
+        self.result.settled += synced.decided
+        self.result.ended += [each for each in synced.batches if each.end and each.pull_url]
 
     def _gather(self, sources: Sources) -> Gathered:
         options, result = self._options, self.result
@@ -206,7 +222,7 @@ class _Run:
             run = run.but(end="unfinished")
         is_private = any(each.origin.private for each in gathered.evidence)
         is_finished = not (error or self.result.is_capped)
-        return self._state.save(run, job.sources, job.trace.read, is_private, is_finished)
+        return self._state.save(run, job.sources, job.trace.read, self.result.held, is_private, is_finished)
 
     def _record_in_state(self, error: Exception | None = None) -> None:
         """All else is over by now, so this never fails the run."""
@@ -257,9 +273,18 @@ class _Run:
         """Returns the new batch, if there is one."""
         settings, result = self._options.settings, self.result
         batches, carried = give_way(job, findings.proposals, batches)
+        proposals, dropped = [*carried, *findings.proposals], findings.dropped
+        if job.hides_private:
+            # While a pull request is open, an answer could not be acted on.
+            ask = self._options.ask if self._publisher and not self._publisher.unfinished() else None
+            release = Release(job, ask, self._options.is_job, result.notes)
+            batches = release.of_open_branch(batches)
+            proposals = release.of_new(proposals, dropped, batches)
+            result.held, dropped = release.held, [*release.dropped, *dropped]
+            self._may_publish = release.is_branch_released
         batch = open_batch(batches)
-        chosen, left = choose(job, [*carried, *findings.proposals], batches)
-        result.dropped = [*left, *findings.dropped]
+        chosen, left = choose(job, proposals, batches)
+        result.dropped = [*left, *dropped]
         if chosen:
             batch = new_batch(
                 job.repository, settings, job.base, chosen, [each.branch for each in batches], job.now
@@ -276,7 +301,7 @@ class _Run:
         result = self.result
         if unwritten and not job.dry_run:
             result.batch = job.write(unwritten)
-        if self._publisher and result.batch and not result.batch.is_published:
+        if self._publisher and self._may_publish and result.batch and not result.batch.is_published:
             result.batch = self._publish(job, self._publisher, result.batch)
 
     def _publish(self, job: Job, publisher: Publisher, batch: Batch) -> Batch:
@@ -288,9 +313,14 @@ class _Run:
         if refused := refused_by_team(batch, job.store.memory.batches()):
             raise MemorybotError(
                 f"{batch.branch} holds {', '.join(refused)}, which the team has rejected, and cannot be rewritten.",
-                "Switch to another branch; or if it has commits of yours, merge or delete it.",
+                _UNLOCK,
             )
-        if published := publisher.publish(batch):
+        if batch.withdrawn_ids:
+            raise MemorybotError(
+                f"{batch.branch} holds a proposal from a forgotten session, and cannot be rewritten.",
+                _UNLOCK,
+            )
+        if published := publisher.publish(batch, len(self.result.held)):
             return published
         others = ", ".join(each.pull_url or each.branch for each in publisher.unfinished())
         self.result.notes.append(f"Not published: another memory pull request is still open, {others}")

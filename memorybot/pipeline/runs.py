@@ -1,5 +1,6 @@
 """This clone's runs and the weekly job's, for people to read. Only `fetch_job_runs` writes, or uses the network."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
@@ -56,7 +57,7 @@ class Runs:
             return self._readable(self._jobs[run_id]).run
         run = self._store.runs.get(run_id)
         if run and run.funnel and self._unobeyed:
-            funnel = without_sessions(run.funnel, self._unobeyed, self._published)
+            funnel = without_sessions(run.funnel, self._unobeyed)
             return run.but(funnel=without_messages(funnel))
         return run
 
@@ -93,14 +94,18 @@ class Runs:
         proposed = [each.lesson for each in run.funnel.proposals] if run and run.funnel else []
         is_current = not self._state.runs or self._state.runs[0].run.at >= self._oldest
         lessons = (*proposed, *(self._state.lessons if is_current else ()))
-        quotes = next((each.quotes for each in lessons if each.id == proposal_id and each.quotes), ())
+        return self.unforgotten(
+            next((each.quotes for each in lessons if each.id == proposal_id and each.quotes), ())
+        )
+
+    def unforgotten(self, quotes: Iterable[Quote]) -> tuple[Quote, ...]:
         return tuple(each for each in quotes if session_name(each.origin.sighting) not in self._tombstones)
 
     def _readable(self, kept: JobRun) -> JobRun:
         """Retention and tombstones hold here too, as the job may never run again."""
         if kept.run.at < self._oldest:
             return kept.counted()
-        return kept.forgetting(self._unobeyed_by_job, self._published)
+        return kept.forgetting(self._unobeyed_by_job)
 
     @cached_property
     def _tombstones(self) -> set[str]:
@@ -114,10 +119,6 @@ class Runs:
     @cached_property
     def _unobeyed_by_job(self) -> set[str]:
         return self._tombstones.intersection(self._state.sessions)
-
-    @cached_property
-    def _published(self) -> set[str]:
-        return self._store.memory.published_ids()
 
 
 def _fetched_state(repository: Repository, settings: Settings) -> tuple[State, list[str]]:

@@ -1,23 +1,22 @@
 """Carries the weekly job's progress from its ref into an empty runner's store, and back with its runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.pipeline.retention import Retention
 from memorybot.pipeline.team import Sources
-from memorybot.pipeline.unquote import unquoted
-from memorybot.records import WINDOW, Funnel, Origin, Run
+from memorybot.pipeline.unquote import quotes_any, without_forgotten
+from memorybot.records import WINDOW, Funnel, Lesson, Origin, Proposal, Run
 from memorybot.store import Store
 from memorybot.store.erasure import session_name
 from memorybot.store.job_runs import JobRun, is_rerun, with_run
 from memorybot.store.keyring import VARIABLE, find_keys, team_keys
-from memorybot.store.state import REF, Reading, State, StateRef
+from memorybot.store.state import ATTEMPTS, REF, Reading, State, StateRef
 
 # Every run asks these again, whatever it has read before.
 _REPEATED_STEPS = ("compare", "retire", "tidy", "decisions")
-_ATTEMPTS = 4
 # In place of a day: an edited note is offered again whole, and its old text must not pass for a new sighting.
 _FOR_EVER = 0
 
@@ -45,12 +44,27 @@ class JobState:
         self._store.calls.add_replies(state.replies)
         self._store.erasure.mark(state.forgotten, "obeyed")
 
+    def judged_lessons(self) -> Iterator[Lesson]:
+        """What recent runs proposed or left out. Unlike the stored lessons, these include habits and upkeep."""
+        yield from (each.lesson for each in self._loaded.held)
+        for funnel in filter(None, (each.run.funnel for each in self._ref.found.state.runs)):
+            yield from (each.lesson for each in funnel.proposals)
+            yield from (each.lesson for each in funnel.dropped)
+
     def save(
-        self, run: Run, sources: Sources, read: Sequence[Origin], is_private: bool, is_finished: bool
+        self,
+        run: Run,
+        sources: Sources,
+        read: Sequence[Origin],
+        held: Sequence[Proposal],
+        is_private: bool,
+        is_finished: bool,
     ) -> bool:
         """False if another run saved its progress first. An unfinished run keeps every reply, for the next."""
         self._sources, self._read = sources, read
-        progress = self._current(sources, is_finished)
+        waiting = self._waiting(held if is_finished else self._loaded.held, sources)
+        progress = self._current(sources, is_finished).but(held=waiting)
+        is_private |= bool(waiting)
         is_private |= any(quote.origin.private for each in progress.lessons for quote in each.quotes)
         if self._key is None and (is_private or self._ref.found.is_sealed):
             self._warnings.append(
@@ -59,7 +73,7 @@ class JobState:
             )
             self.record(run)
             return True
-        for _ in range(_ATTEMPTS):
+        for _ in range(ATTEMPTS):
             if self._ref.replace(self._with_run(progress, run), self._key):
                 return True
             if self._ref.found.problem or self._ref.found.state.progress != self._loaded:
@@ -69,7 +83,7 @@ class JobState:
 
     def record(self, run: Run) -> None:
         """Adds the run, or brings it up to date, and leaves the progress as it finds it."""
-        for _ in range(_ATTEMPTS):
+        for _ in range(ATTEMPTS):
             found = self._ref.found
             if found.problem or (found.is_sealed and self._key is None):
                 return
@@ -77,10 +91,21 @@ class JobState:
                 return
         self._warnings.append(f"{REF} kept changing, so it lacks the end of this run.")
 
+    def _waiting(self, held: Sequence[Proposal], sources: Sources) -> tuple[Proposal, ...]:
+        """One that waited before keeps its date, so that a rerun changes nothing."""
+        stays = Retention(sources, self._oldest).may_yet_count
+        since = {each.id: each.decisions for each in self._loaded.held}
+        return tuple(
+            each.but(lesson=lesson, decisions=since.get(each.id, each.decisions))
+            for each in held
+            if (lesson := each.lesson.quoting(stays)).quotes
+            and not quotes_any(each.lesson, sources.forgotten)
+        )
+
     def _current(self, sources: Sources, is_finished: bool) -> State:
         memory, calls = self._store.memory, self._store.calls
         proposed = memory.proposed_ids()
-        lessons = [unquoted(each, sources.forgotten) for each in memory.lessons()]
+        lessons = without_forgotten(memory.lessons(), sources.forgotten)
         stays = Retention(sources, self._oldest).may_yet_count
         # One that is absent can return from the ledger; one that was forgotten stays, empty, so that it cannot.
         forgotten = [each for each in lessons if not each.quotes and each.id in proposed]
@@ -124,13 +149,10 @@ class JobState:
         if self._key is None:
             new = new.counted()
         elif sources:  # A run that failed sooner has read nothing, and cannot tell which sessions are left.
-            published, retention = self._store.memory.published_ids(), Retention(sources, self._oldest)
+            retention = Retention(sources, self._oldest)
             forgotten, unheard = sessions & sources.forgotten, set(found.forgotten) - sources.forgotten
-            runs = tuple(
-                each.forgetting(forgotten, published).retaining(self._oldest, retention.stays)
-                for each in runs
-            )
-            new = self._with_calls(run, retention).forgetting(unheard, published)
+            runs = tuple(each.forgetting(forgotten).retaining(self._oldest, retention.stays) for each in runs)
+            new = self._with_calls(run, retention).forgetting(unheard)
             new = new.retaining(self._oldest, retention.stays)
             present = self._session_names(sources) - sources.forgotten
             absent = sorted(sessions - present - sources.forgotten)
@@ -139,7 +161,9 @@ class JobState:
             sessions = present | departed.keys()
         if progress.progress != found.progress or not is_rerun(new.run, runs):
             runs = with_run(runs, new)
-        return progress.but(runs=runs, sessions=tuple(sorted(sessions)), departed=departed)
+        return progress.but(
+            runs=runs, sessions=tuple(sorted(sessions)), departed=departed, refused=found.refused
+        )
 
     def _with_calls(self, run: Run, retention: Retention) -> JobRun:
         """A cache hit's texts are with the call that it repeats."""

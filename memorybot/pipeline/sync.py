@@ -9,7 +9,7 @@ from memorybot.pipeline.decisions import adopt, observe, team_settings
 from memorybot.records import Batch, Proposal
 from memorybot.report.stats import pull_request_line
 from memorybot.review import markers
-from memorybot.review.announce import announce
+from memorybot.review.announce import announce, announce_held
 from memorybot.review.body import body
 from memorybot.review.branch import move_to_tip, obstacle, with_tip
 from memorybot.review.desk import Desk
@@ -38,12 +38,25 @@ def sync(repository: Repository, as_of: datetime | None, rebuild: bool) -> Synce
         return Publisher(desk, store).sync(rebuild=rebuild)
 
 
+def owes_withdrawals(store: Store, ledger: Ledger) -> bool:
+    """Whether a published proposal has been forgotten here, and the ledger does not say so yet."""
+
+    def forgotten(batches: list[Batch]) -> set[tuple[str, str]]:
+        published = (batch for batch in batches if batch.is_published)
+        return {
+            (b.branch, p.id) for b in published for p in b.proposals if p.is_forgotten and not p.was_merged
+        }
+
+    return bool(forgotten(store.memory.batches()) - forgotten(ledger.batches()))
+
+
 class Publisher:
     def __init__(self, desk: Desk, store: Store) -> None:
         self._desk = desk
         self._store = store
         self._ledger = Ledger(desk.repository)
         self._seen = Observation(desk, [])
+        self._has_told_of_held = False
 
     def sync(self, weekly: bool = False, rebuild: bool = False) -> Synced:
         """Only a `weekly` one, which can open another, closes a pull request that conflicts."""
@@ -61,19 +74,26 @@ class Publisher:
             tended.add(waiting[0])
             self._tend(waiting[0], before.get(waiting[0]), weekly)
         after = self._ledger.batches()
-        if weekly:
+        if weekly or any(each.withdrawn_ids for each in _current(before, after)):
             delete_leftovers(self._desk, after)
         return Synced(_changes(before, after), _current(before, after), self._desk.warnings)
 
-    def publish(self, batch: Batch) -> Batch | None:
-        """Opens its pull request, or finishes doing so. None if another is open."""
+    def publish(self, batch: Batch, held: int = 0) -> Batch | None:
+        """Opens its pull request, or finishes doing so. None if another is open. The notice counts the `held`."""
         if not batch.is_published:
             is_claimed = self._ledger.claim(for_publishing(batch, self._desk.base_branch))
             adopt(self._store, self._ledger.batches())
             if not is_claimed:
                 return None
         batch = self._stored(batch.branch)
-        return batch if batch.end else self._open(batch)
+        return batch if batch.end else self._open(batch, held)
+
+    def tell_of_held(self, held: int) -> None:
+        if held and not self._has_told_of_held:
+            announce_held(self._desk, held)
+
+    def owes_withdrawals(self) -> bool:
+        return owes_withdrawals(self._store, self._ledger)
 
     def unfinished(self) -> list[Batch]:
         """Those whose pull request is open, or is yet to be opened."""
@@ -113,7 +133,7 @@ class Publisher:
         news = (each for each in self._seen.batches.values() if each.end or each.branch not in recorded)
         self._save(*(joined(each, stored.get(each.branch), {}, keep_choices=bool(each.end)) for each in news))
 
-    def _open(self, batch: Batch) -> Batch:
+    def _open(self, batch: Batch, held: int = 0) -> Batch:
         desk = self._desk
         undone = self._stored(batch.undoes).pull_number if batch.undoes else None
         # The score is written once, with the rest: no sync edits a body to bring it up to date.
@@ -128,7 +148,8 @@ class Publisher:
             self._save(batch)
         elif not (batch.undoes or markers.boxes(pull.body)):
             pull = with_boxes(desk, pull, text)
-        if pull.state == "open" and (told := announce(desk, batch, pull)):
+        if pull.state == "open" and (told := announce(desk, batch, pull, held)):
+            self._has_told_of_held |= bool(held) and "slack" in told
             self._save(batch.but(announced=(*batch.announced, *told)))
         return self._stored(batch.branch)
 

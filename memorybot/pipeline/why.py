@@ -127,7 +127,7 @@ class _Inquiry:
         """The ledger holds none."""
         lessons = (proposal.lesson, *self._store.memory.lessons())
         own = next((each.quotes for each in lessons if each.id == proposal.id and each.quotes), ())
-        return own or self._runs.quotes(proposal.id)
+        return self._runs.unforgotten(own) or self._runs.quotes(proposal.id)
 
     @cached_property
     def _runs(self) -> Runs:

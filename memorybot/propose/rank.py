@@ -39,7 +39,7 @@ def precedents(batches: Sequence[Batch]) -> list[Precedent]:
             reason=cut_middle(one_line(each.decisions[-1].reason), 200),
         )
         for each in _decided(batches)
-        if each.edit.new and not each.is_upkeep
+        if each.edit.new and not (each.is_upkeep or each.is_forgotten)
     ]
     past.sort(key=lambda each: not each.reason)
     return [

@@ -10,7 +10,8 @@ from memorybot.propose.conflicts import Opposites, overruled, reversal, with_obj
 from memorybot.propose.rank import strength
 from memorybot.records import WINDOW, Batch, Dropped, Lesson, Origin, Proposal
 from memorybot.store.standing import Offered, by_key, standing
-from memorybot.wording import Neighbours, added_sentences, same_rule
+from memorybot.text import fingerprint
+from memorybot.wording import Neighbours, added_sentences, same_rule, without_reason, wording
 
 # Closing a pull request and opening its twin in the same minute would only be noise.
 _REST = timedelta(days=1)
@@ -78,29 +79,24 @@ def screen(
     return list(strongest.values()), dropped
 
 
-def without_private_notes(candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[Dropped]]:
-    """A rule may be nearly a quote, and nobody who wrote in the notes has agreed to be published."""
-    pairs = [(each, kept_private(each.lesson)) for each in candidates]
-    return [each for each, private in pairs if not private], [private for _, private in pairs if private]
-
-
-def kept_private(lesson: Lesson) -> Dropped | None:
-    if lesson.quotes and all(quote.origin.kind == "note" for quote in lesson.quotes):
-        return Dropped(lesson=lesson, why="private", detail="set public_quotes to publish it")
-    return None
+def still_due(proposals: Sequence[Proposal], batches: Sequence[Batch], now: datetime) -> list[Proposal]:
+    """Of proposals that were screened in another clone, those that the decisions known here allow too."""
+    record = _Record(standing(batches))
+    return [
+        each
+        for each in proposals
+        if all(isinstance(offered_again(each.lesson, past, now), Candidate) for past in record.pasts(each))
+    ]
 
 
 def refused_by_team(batch: Batch, batches: Sequence[Batch]) -> list[str]:
     """A branch may have been made before this clone knew of a pull request's rejections."""
-    offers = standing([each for each in batches if each.is_published])
-    faults, record = by_key(offers), _Record(offers)
+    record = _Record(standing([each for each in batches if each.is_published]))
 
     def is_refused(proposal: Proposal) -> bool:
-        lesson = proposal.lesson
-        pasts = [faults.get(key, []) for key in proposal.keys] if proposal.is_upkeep else [record.of(lesson)]
         return any(
-            last.outcome == "rejected" and not seen_twice(lesson, after=last.decisions[-1].at)
-            for last in (past[-1].proposal for past in pasts if past)
+            last.outcome == "rejected" and not seen_twice(proposal.lesson, after=last.decisions[-1].at)
+            for last in (past[-1].proposal for past in record.pasts(proposal))
         )
 
     return [each.id for each in batch.live if each.outcome == "open" and is_refused(each)]
@@ -110,17 +106,39 @@ class _Record:
     """Every lesson that has been put to people."""
 
     def __init__(self, offers: Sequence[Offered]) -> None:
+        self._faults = by_key(offers)
         self._offers = [each for each in offers if not each.proposal.is_upkeep]
         self._rules = [rule_of(each.proposal) for each in self._offers]
         self._neighbours = Neighbours(self._rules)
-        self._by_id: dict[str, list[int]] = {}
+        self._has_hashes = any(each.proposal.keys for each in self._offers)
+        self._by_name: dict[str, list[int]] = {}
         for number, each in enumerate(self._offers):
-            self._by_id.setdefault(each.proposal.id, []).append(number)
+            for name in each.proposal.names:
+                self._by_name.setdefault(name, []).append(number)
 
     def of(self, lesson: Lesson) -> list[Offered]:
         """Another clone may have given the same rule another id."""
         same = (n for n in self._neighbours.of(lesson.text) if same_rule(lesson.text, self._rules[n]))
-        return [self._offers[n] for n in sorted({*self._by_id.get(lesson.id, ()), *same})]
+        names = (lesson.id, *(wording_hashes(lesson) if self._has_hashes else ()))
+        named = (number for name in names for number in self._by_name.get(name, ()))
+        return [self._offers[number] for number in sorted({*named, *same})]
+
+    def pasts(self, proposal: Proposal) -> list[list[Offered]]:
+        """The earlier offers of its lesson, or of each fault that it mends, where there are any."""
+        if proposal.is_upkeep:
+            return [self._faults[key] for key in proposal.keys if key in self._faults]
+        return [past] if (past := self.of(proposal.lesson)) else []
+
+
+def wording_hashes(lesson: Lesson) -> set[str]:
+    """They recognise a rule that is said again with the same terms, once its words have been erased."""
+    texts = {lesson.text, *(text for each in lesson.quotes for text in (each.text, each.rule))}
+    read = (wording(without_reason(text)) for text in texts)
+    return {
+        fingerprint("rule", sorted(each.terms), sorted(set(each.forbidden)), length=16)
+        for each in read
+        if each.terms
+    }
 
 
 def rule_of(proposal: Proposal) -> str:

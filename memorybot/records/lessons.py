@@ -1,6 +1,6 @@
 """Evidence, the lessons that it gives, and what becomes of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Literal, Self
 
@@ -65,9 +65,13 @@ class Evidence(Record):
 
 
 class Quote(Record):
+    """`rule` and `reason` are what the engine drew from this quote alone, if that is known."""
+
     text: str
     origin: Origin
     explicit: bool
+    rule: str = ""
+    reason: str = ""
 
     @property
     def is_instruction(self) -> bool:
@@ -158,6 +162,14 @@ class Lesson(Record):
             quotes=tuple(each for each in self.quotes if stays(each.origin)),
             objections=tuple(each for each in self.objections if stays(each.origin)),
         )
+
+    def worded_from(self, quotes: Iterable[Quote]) -> Self | None:
+        """In words that were drawn from one of these quotes: its present ones, if they were."""
+        wordings = [(each.rule, each.reason) for each in quotes if each.rule]
+        if not wordings:
+            return None
+        text, reason = max(wordings, key=lambda each: (each[0] == self.text, each[1] == self.reason))
+        return self.but(text=text, reason=reason)
 
 
 class Passage(Record):

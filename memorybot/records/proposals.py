@@ -46,6 +46,8 @@ class Proposal(Record):
 
     `room` is the cut or the move that makes room for `edit`; they are taken or left together.
     For an `Upkeep`, it is every edit but the first, and `keys` are hashes of the upkeep's.
+    One that `is_forgotten` quoted a session that has been forgotten. If it has lost its words too,
+    `keys` are hashes of them.
     """
 
     lesson: Lesson
@@ -56,6 +58,7 @@ class Proposal(Record):
     room: tuple[Edit, ...] = ()
     load: Load | None = None
     keys: tuple[str, ...] = ()
+    is_forgotten: bool = False
 
     @model_validator(mode="after")
     def _name_older_rewrites(self) -> Self:
@@ -102,10 +105,20 @@ class Proposal(Record):
     def was_merged(self) -> bool:
         return self.outcome in ("accepted", "edited")
 
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether it was forgotten while undecided, and so counts as never having been made."""
+        return self.is_forgotten and self.outcome in ("later", "reopened")
+
+    def forgotten(self, at: datetime) -> Self:
+        return (self.decided("later", at) if self.awaits_merge else self).but(is_forgotten=True)
+
     def decided(self, outcome: Outcome, at: datetime) -> Self:
         return self if outcome == self.outcome else self.then(Decision(outcome=outcome, at=at))
 
     def then(self, decision: Decision) -> Self:
+        if self.is_forgotten and decision.outcome in ("open", "chosen"):  # It never returns to a branch.
+            decision = decision.but(outcome="reopened")
         return self.but(decisions=(*self.decisions, decision))
 
 
@@ -180,6 +193,10 @@ class Batch(Record):
     @property
     def live_ids(self) -> list[str]:
         return [proposal.id for proposal in self.live]
+
+    @property
+    def withdrawn_ids(self) -> list[str]:
+        return [proposal.id for proposal in self.proposals if proposal.is_withdrawn]
 
     @property
     def ticked(self) -> list[str]:

@@ -11,7 +11,7 @@ DROP_TITLES: dict[DropReason, str] = {
     "stale": "Stale, so correct it by hand",
     "personal": "About one person or one machine",
     "over_cap": "Over the cap",
-    "private": "Known only from notes, and this repository is public",
+    "private": "Known only from sessions or notes, and this repository is public",
     "covered": "Already written down",
     "rejected": "Rejected before",
     "superseded": "Reversed later",

@@ -1,4 +1,4 @@
-"""Tells people about a new pull request. No failure here stops a run."""
+"""Tells people about a new pull request, and about rules that wait to be released. No failure here stops a run."""
 
 import html
 from collections.abc import Callable
@@ -19,13 +19,25 @@ _WEBHOOK = "MEMORYBOT_SLACK_WEBHOOK"
 _SLACK_SECONDS = 15
 
 
-def announce(desk: Desk, batch: Batch, pull: PullRequest) -> list[Audience]:
+def announce(desk: Desk, batch: Batch, pull: PullRequest, held: int) -> list[Audience]:
     """Returns who need not be told again. Asking for a review twice would keep a pull request from being idle."""
-    ways: dict[Audience, Callable[[Desk, Batch, PullRequest], bool]] = {
-        "reviewers": _ask,
-        "slack": _tell_slack,
+    ways: dict[Audience, Callable[[], bool]] = {
+        "reviewers": lambda: _ask(desk, batch, pull),
+        "slack": lambda: _tell_slack(desk, lambda: _notice(desk, batch, pull, reviewers(desk, batch), held)),
     }
-    return [each for each, tell in ways.items() if each not in batch.announced and tell(desk, batch, pull)]
+    return [each for each, tell in ways.items() if each not in batch.announced and tell()]
+
+
+def announce_held(desk: Desk, held: int) -> None:
+    """For a week with no new pull request to announce."""
+    _tell_slack(desk, lambda: f"memorybot, for {desk.github.name}: {held_notice(held)}")
+
+
+def held_notice(held: int) -> str:
+    return (
+        f"{count(held, 'private rule')} from sessions or notes {'waits' if held == 1 else 'wait'} to be read,"
+        " since the repository is public. With the team's key, run `memorybot run --publish` in a terminal."
+    )
 
 
 def _ask(desk: Desk, batch: Batch, pull: PullRequest) -> bool:
@@ -39,17 +51,17 @@ def _ask(desk: Desk, batch: Batch, pull: PullRequest) -> bool:
     return True
 
 
-def _tell_slack(desk: Desk, batch: Batch, pull: PullRequest) -> bool:
+def _tell_slack(desk: Desk, text: Callable[[], str]) -> bool:
     try:
         if url := url_variable(_WEBHOOK):
-            _post(url, _notice(desk, batch, pull, reviewers(desk, batch)))
+            _post(url, text())
     except MemorybotError as error:
         desk.warn(f"Slack was not told. {error}")
         return False
     return True
 
 
-def _notice(desk: Desk, batch: Batch, pull: PullRequest, people: list[str]) -> str:
+def _notice(desk: Desk, batch: Batch, pull: PullRequest, people: list[str], held: int) -> str:
     """It holds no proposal: a channel may have other readers than the repository."""
     ids = {name.removeprefix("@").lower(): each for name, each in desk.settings.slack_ids.items()}
     tags = [_tag(ids[name.lower()]) if name.lower() in ids else name for name in people]
@@ -58,7 +70,12 @@ def _notice(desk: Desk, batch: Batch, pull: PullRequest, people: list[str]) -> s
     verb = "take back" if any(each.is_upkeep for each in batch.live) else "remove"
     news = f"would {verb} {rules} merged without being accepted" if batch.undoes else f"proposes {rules}"
     link = f"<{html.escape(pull.url, quote=False)}|{desk.github.name} #{pull.number}>"
-    return f"memorybot {news}: {link}" + (f"\nTo review: {', '.join(tags)}" if tags else "")
+    lines = (
+        f"memorybot {news}: {link}",
+        tags and f"To review: {', '.join(tags)}",
+        held and held_notice(held),
+    )
+    return "\n".join(line for line in lines if line)
 
 
 def _tag(slack_id: str) -> str:

@@ -6,7 +6,10 @@ from memorybot.records import Batch, Lesson, Proposal
 
 
 def joined(shared: Batch, local: Batch | None, lessons: Mapping[str, Lesson], keep_choices: bool) -> Batch:
-    """A local choice stands only if nothing has been decided on GitHub since this clone last looked."""
+    """A local choice stands only if nothing has been decided on GitHub since this clone last looked.
+
+    That a proposal's session was forgotten always stands.
+    """
     own = {each.id: each for each in local.proposals} if local else {}
 
     def proposal(theirs: Proposal) -> Proposal:
@@ -20,7 +23,9 @@ def joined(shared: Batch, local: Batch | None, lessons: Mapping[str, Lesson], ke
         is_ahead = keep_choices and mine and mine.decisions[1 : len(decisions)] == decisions[1:]
         if mine and is_ahead and (not shared.end or mine.outcome == "reopened"):
             decisions = (decisions[0], *mine.decisions[1:])
-        return theirs.but(lesson=theirs.lesson.but(quotes=quotes, objections=objections), decisions=decisions)
+        both = theirs.but(lesson=theirs.lesson.but(quotes=quotes, objections=objections), decisions=decisions)
+        forgotten = next((each for each in (theirs, mine) if each and each.is_forgotten), None)
+        return both.forgotten(forgotten.decisions[-1].at) if forgotten else both
 
     batch = shared.but(proposals=tuple(map(proposal, shared.proposals)))
     if local is None or local.base.commit != shared.base.commit:
@@ -39,8 +44,14 @@ def kept_back(shared: Batch, local: Batch | None) -> list[Batch]:
     published = {each.id for each in shared.proposals}
     if local is None or not (rest := tuple(each for each in local.proposals if each.id not in published)):
         return []
-    name = f"{local.branch}-unpublished"
-    return [Batch(branch=name, base=local.base, created=local.created, proposals=rest, tip=local.base.commit)]
+    return [branchless(local, rest)]
+
+
+def branchless(batch: Batch, decided: tuple[Proposal, ...]) -> Batch:
+    name = f"{batch.branch}-unpublished"
+    return Batch(
+        branch=name, base=batch.base, created=batch.created, proposals=decided, tip=batch.base.commit
+    )
 
 
 def for_publishing(batch: Batch, base_branch: str) -> Batch:

@@ -13,6 +13,7 @@ from memorybot.store.events import FORMAT, Proposed, batch_of, proposed
 from memorybot.store.times import check_times, times_in
 
 _BOX = re.compile(rf"^ ?[-*+] \[([ xX])\] ({BOX_MARK}([0-9a-f]+) -->)", re.MULTILINE)
+_ENTRY = re.compile(rf"{_BOX.pattern}.*\n?(?:  .*\n?|\r?\n)*+", re.MULTILINE)
 _STATUS = re.compile(
     r"^<!-- memorybot-status(?::(\w+))? -->(?:(?!<!-- memorybot).)*?^<!-- /memorybot-status -->",
     re.MULTILINE | re.DOTALL,
@@ -35,6 +36,17 @@ def with_ticks(text: str, tick: Collection[str], untick: Collection[str]) -> str
         return box(match[3], match[3] in tick) if match[3] in (*tick, *untick) else match[0]
 
     return _BOX.sub(changed, text)
+
+
+def without_forgotten(text: str, batch: Batch) -> str:
+    """Takes out each such proposal's box with all that is indented below it, and a withdrawn one's hidden copy."""
+    forgotten = {each.id for each in batch.proposals if each.is_forgotten}
+    text = _ENTRY.sub(lambda match: "" if match[3] in forgotten else match[0], text)
+    copy = recorded_batch(text)
+    if copy is None or not any(each.id in batch.withdrawn_ids for each in copy.proposals):
+        return text
+    rest = tuple(each for each in copy.proposals if each.id not in batch.withdrawn_ids)
+    return _RECORD.sub(record(copy.but(proposals=rest)) if rest else "", text)
 
 
 def status_block(status: str, label: str = "") -> str:
@@ -63,7 +75,8 @@ def closed_as(text: str) -> End:
 
 def record(batch: Batch) -> str:
     """A copy of the ledger's entry, in case the ledger is lost."""
-    packed = base64.b64encode(zlib.compress(proposed(batch).model_dump_json().encode())).decode()
+    shown = batch.but(proposals=tuple(each for each in batch.proposals if not each.is_withdrawn))
+    packed = base64.b64encode(zlib.compress(proposed(shown).model_dump_json().encode())).decode()
     return f"<!-- memorybot-record:{packed} -->"
 
 

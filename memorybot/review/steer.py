@@ -49,12 +49,16 @@ class Status:
 
     def onto(self, body: str, batch: Batch) -> str:
         ids = {
-            outcome: [each.id for each in batch.proposals if each.outcome == outcome]
+            outcome: [
+                each.id for each in batch.proposals if each.outcome == outcome and not each.is_forgotten
+            ]
             for outcome in ("rejected", "later")
         }
+        ids["forgotten"] = [each.id for each in batch.proposals if each.is_forgotten]
         misread = [span(excerpt(line, 60)) for line in self.misread[-_MISREAD_SHOWN:]]
         values = asdict(self) | ids | {"misread": misread, "usage": USAGE, "undoes": batch.undoes}
         text = render("pull_request/status.md.j2", **values)
+        body = markers.without_forgotten(body, batch)
         return markers.with_status(body, text, self.closing or (_UNDRAFTED if self.needs_draft else ""))
 
 

@@ -30,6 +30,9 @@ FORMAT = 4
 
 ID_FORM = r"^[0-9a-f]{4,64}$"
 _Id = Annotated[str, Field(pattern=ID_FORM)]
+# The `command` of an event that repeats a proposal's last decision, to say that its session was forgotten.
+# A new type of event would stop a weekly job that has not been upgraded.
+_FORGET = "forget"
 
 
 class _Event(Record):
@@ -171,6 +174,9 @@ def events_of(batch: Batch) -> Iterator[Event]:
     for proposal in batch.proposals:
         for decision in proposal.decisions[1:]:
             yield Decided(branch=branch, proposal=proposal.id, **decision.model_dump())
+        if proposal.is_forgotten and not proposal.was_merged:
+            mark = proposal.decisions[-1].but(command=_FORGET)
+            yield Decided(branch=branch, proposal=proposal.id, **mark.model_dump())
     if batch.changed and batch.end:
         yield Ended(branch=branch, end=batch.end, at=batch.changed)
 
@@ -235,9 +241,10 @@ def _after(batch: Batch, event: Opened | Announced | Decided | Ended) -> Batch:
     if batch.end and event.outcome in ("open", "chosen"):
         return batch
     decision = Decision.model_validate(event.model_dump())
-    return batch.but(
-        proposals=tuple(
-            each.then(decision) if each.id == event.proposal and not each.was_merged else each
-            for each in batch.proposals
-        )
-    )
+
+    def changed(proposal: Proposal) -> Proposal:
+        if proposal.id != event.proposal or proposal.was_merged:
+            return proposal
+        return proposal.forgotten(event.at) if event.command == _FORGET else proposal.then(decision)
+
+    return batch.but(proposals=tuple(map(changed, batch.proposals)))

@@ -9,12 +9,12 @@ from memorybot.store.erasure import session_name
 _BORROWING = ("disputed", "superseded")
 
 
-def without_sessions(funnel: Funnel, names: Collection[str], proposed: Collection[str]) -> Funnel:
+def without_sessions(funnel: Funnel, names: Collection[str], proposed: Collection[str] = ()) -> Funnel:
     """A lesson may be in such a session's words, so it goes whole, unless its id was `proposed`."""
     rest = _sifted(
         without_unverified(funnel),
         lambda origin: session_name(origin.sighting) not in names,
-        lambda whole, rest: whole.id in proposed or (rest.quotes == whole.quotes and _has_grounds(whole)),
+        lambda whole, rest: whole.id in proposed or (rest == whole and _has_grounds(whole)),
     )
     return rest.but(
         dropped=tuple(

@@ -44,11 +44,11 @@ class JobRun(Record):
     def counted(self) -> "JobRun":
         return JobRun(run=self.run.but(funnel=None))
 
-    def forgetting(self, names: Collection[str], proposed: Collection[str]) -> "JobRun":
+    def forgetting(self, names: Collection[str]) -> "JobRun":
         """A request mixes many sessions, so it goes whole."""
         if not (names and self.run.funnel):
             return self
-        funnel = without_messages(without_sessions(self.run.funnel, names, {*proposed, *self.proposed}))
+        funnel = without_messages(without_sessions(self.run.funnel, names))
         return JobRun(run=self.run.but(funnel=funnel), calls=tuple(each.wordless() for each in self.calls))
 
     def retaining(self, oldest: datetime, stays: Callable[[Origin], bool]) -> "JobRun":

@@ -70,9 +70,6 @@ class Memory:
     def proposed_ids(self) -> set[str]:
         return {each.id for batch in self.batches() for each in batch.proposals}
 
-    def published_ids(self) -> set[str]:
-        return {each.id for batch in self.batches() if batch.is_published for each in batch.proposals}
-
     def save_batches(self, batches: Iterable[Batch]) -> None:
         with self._db:
             self._db.executemany(

@@ -31,7 +31,12 @@ class Offered:
 
 def standing(batches: Sequence[Batch]) -> list[Offered]:
     """Oldest first. Where a local branch offered what a pull request did, the pull request counts."""
-    offers = [Offered(batch, each) for batch in batches if not batch.undoes for each in batch.proposals]
+    offers = [
+        Offered(batch, each)
+        for batch in batches
+        for each in batch.proposals
+        if not (batch.undoes or each.is_withdrawn)
+    ]
     published: dict[str, list[Offered]] = {}
     for offer in offers:
         if offer.batch.is_published:

@@ -4,15 +4,17 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from pydantic import AwareDatetime
+
 from memorybot import remote
 from memorybot.errors import MemorybotError
 from memorybot.git import GitError, Repository
-from memorybot.records import Lesson, Record
+from memorybot.records import Lesson, Proposal, Record
 from memorybot.store.events import ID_FORM
 from memorybot.store.job_runs import JobRun
 from memorybot.store.sealing import NewerSealError, Opener, SealError, is_sealed, seal
@@ -22,6 +24,7 @@ REF = "refs/memorybot/state"
 
 _FILE = "state"
 _FORMAT = 1
+ATTEMPTS = 4
 _SIZE_LIMIT = 200_000_000
 
 
@@ -38,6 +41,7 @@ class State(Record):
 
     `runs` are newest first, and `sessions` has the name of each one whose words may be in them.
     `departed` has when some of those were first found to be shared no longer.
+    `held` are private proposals that wait to be released, and `refused` has when some were rejected instead.
     """
 
     format: int = _FORMAT
@@ -48,11 +52,13 @@ class State(Record):
     runs: tuple[JobRun, ...] = ()
     sessions: tuple[str, ...] = ()
     departed: dict[str, datetime] = {}  # noqa: RUF012
+    held: tuple[Proposal, ...] = ()
+    refused: dict[str, AwareDatetime] = {}  # noqa: RUF012
 
     @property
     def progress(self) -> "State":
-        """All that bears on what the next run does."""
-        return self.but(runs=(), sessions=(), departed={})
+        """What only one run at a time may change."""
+        return self.but(runs=(), sessions=(), departed={}, refused={})
 
 
 @dataclass(frozen=True)
@@ -114,6 +120,16 @@ class StateRef:
         self._tip, self.found = commit, wanted
         return True
 
+    def refuse(self, proposals: Mapping[str, datetime], public_key: str) -> bool:
+        """Records rejections, by id, in a state that could be opened. False if other runs kept replacing it."""
+        for _ in range(ATTEMPTS):
+            state = self.found.state
+            if self.found.problem or self.replace(
+                state.but(refused={**state.refused, **proposals}), public_key
+            ):
+                return True
+        return False
+
     def _move_to(self, tip: str | None) -> None:
         self._tip = tip
         self.found = read_state(self._repository, tip, self._keys) if tip else Found(State())
@@ -124,7 +140,8 @@ def _parse(content: bytes) -> State:
         raise _too_new()
     state = State.model_validate_json(content)
     check_times(times_in(state))
-    if not all(re.fullmatch(ID_FORM, each.id) and math.isfinite(each.confidence) for each in state.lessons):
+    lessons = (*state.lessons, *(each.lesson for each in state.held))
+    if not all(re.fullmatch(ID_FORM, each.id) and math.isfinite(each.confidence) for each in lessons):
         raise ValueError("a lesson could not be stored or published")
     return state
 

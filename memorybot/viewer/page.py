@@ -13,6 +13,7 @@ class MissingError(MemorybotError):
 
 def current_site() -> Site:
     site: Site = current_app.extensions["site"]
+    site.refresh()
     return site
 
 

@@ -48,7 +48,7 @@ def one(proposal: str) -> str:
     if not (history := by_id(site.batches.get(repository)).get(proposal)):
         raise MissingError(
             f"No proposal has the id {proposal}.",
-            "If it was published after the viewer started, start `memorybot ui` again.",
+            "If it was published in the last five minutes, start `memorybot ui` again.",
         )
     latest = history[-1]
     lesson = latest.proposal.lesson
@@ -100,6 +100,8 @@ def _state(proposal: Proposal) -> str:
 
 def _change(repository: Repository, offered: Offered) -> tuple[list[diffs.FileDiff], str]:
     """The diff against the commit that it was built on; or else its edits alone, and why."""
+    if offered.proposal.is_forgotten:
+        return diffs.from_edits(offered.proposal), ""
     alone = offered.batch.but(proposals=(offered.proposal.decided("open", offered.batch.created),), end=None)
     try:
         (offer,) = offers(repository, alone)

@@ -1,20 +1,24 @@
-"""The clone that the viewer shows, and what was read of the team's when it started."""
+"""The clone that the viewer shows, and what was last fetched of the team's."""
 
 from contextlib import AbstractContextManager
+from datetime import UTC, datetime, timedelta
 
 from memorybot.config import WORKFLOW_FILE, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.pipeline.decisions import fetch_ledger, known_batches
+from memorybot.pipeline.forget import obey_tombstones
 from memorybot.pipeline.runs import Runs, fetch_job_runs
 from memorybot.pipeline.scorecard import scorecard
 from memorybot.pipeline.search import Search
 from memorybot.pipeline.team import team_for_run
-from memorybot.store import Store, read_store
+from memorybot.store import Store, open_store, read_store
 from memorybot.viewer.background import Background
 from memorybot.viewer.fates import fates
 from memorybot.viewer.memo import Memo
 from memorybot.viewer.shared import SharedSessions
+
+_FETCH_EVERY = timedelta(minutes=5)
 
 
 class Site:
@@ -34,6 +38,8 @@ class Site:
         # A host without a dot is an alias in someone's SSH settings.
         self.home = f"https://{address}" if "." in address.partition("/")[0] else ""
         self.notices: list[str] = []
+        self._fetch_notices: list[str] = []
+        self._fetched: datetime | None = None
         self.shared = SharedSessions(())
         self.fetching = Background(self._fetch)
         self.search = Search(repository.common_dir, self.notices.append)
@@ -44,15 +50,33 @@ class Site:
         self.fates = Memo(lambda repository, store, _: fates(store, self.runs(repository, store)))
 
     def _fetch(self) -> None:
+        self._fetched = datetime.now(UTC)
+        notices: list[str] = []
         try:
             repository = Repository(self._root)
             team = team_for_run(repository, self._settings)
             self.shared = SharedSessions(team.digests)
-            self.notices += team.warnings
-            if fetch_ledger(repository, self.notices).exists or (self._root / WORKFLOW_FILE).exists():
-                self.notices += fetch_job_runs(repository)
+            notices += team.warnings
+            self._obey(repository, team.forgotten)
+            if fetch_ledger(repository, notices).exists or (self._root / WORKFLOW_FILE).exists():
+                notices += fetch_job_runs(repository)
         except MemorybotError as error:  # This clone's own sessions can still be shown.
-            self.notices.append(str(error))
+            notices.append(str(error))
+        self.notices[:] = [*(each for each in self.notices if each not in self._fetch_notices), *notices]
+        self._fetch_notices = notices
+
+    def _obey(self, repository: Repository, tombstones: set[str]) -> None:
+        """This clone's runs may have drawn proposals from a session that a teammate has forgotten since."""
+        with self.store() as store:
+            is_news = tombstones - store.erasure.forgotten()
+        if is_news:
+            with open_store(self._common_dir) as store:
+                obey_tombstones(repository, store, tombstones)
+
+    def refresh(self) -> None:
+        """A viewer may be left running for days, and must hear of what is forgotten meanwhile."""
+        if self._fetched and datetime.now(UTC) - self._fetched > _FETCH_EVERY:
+            self.fetching.run(self.patience)
 
     def store(self) -> AbstractContextManager[Store]:
         """One for each request, so that no command ever waits for the viewer."""

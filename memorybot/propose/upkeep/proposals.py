@@ -1,9 +1,9 @@
-"""Turns upkeep into proposals, as far as past decisions and privacy allow."""
+"""Turns upkeep into proposals, as far as past decisions allow, and unless it would copy a secret."""
 
 from collections.abc import Iterable
 from datetime import datetime
 
-from memorybot.propose.screen import Candidate, kept_private
+from memorybot.propose.screen import Candidate
 from memorybot.propose.upkeep.memory import Memory, stored
 from memorybot.records import Decision, Dropped, DropReason, Edit, Finding, Lesson, Passage, Proposal, Upkeep
 from memorybot.redact import needs_redaction, redact
@@ -13,7 +13,7 @@ SECRET = "its lines may hold a secret, an address or a home path, which a pull r
 
 
 def proposals_for(
-    upkeeps: Iterable[Upkeep], memory: Memory, now: datetime, hides_notes: bool
+    upkeeps: Iterable[Upkeep], memory: Memory, now: datetime
 ) -> tuple[list[Proposal], list[Dropped]]:
     """What is owed its place comes first, and the kinds that the team tends to reject last."""
     ranked: list[tuple[tuple[bool, bool], Proposal]] = []
@@ -25,7 +25,7 @@ def proposals_for(
         if None in standings or any(proposal.names & earlier.names for _, earlier in ranked):
             continue
         held = next((each for each in standings if isinstance(each, Dropped)), None)
-        if drop := held or _unpublishable(proposal, hides_notes):
+        if drop := held or _unpublishable(proposal):
             dropped.append(drop)
             continue
         candidates = [each for each in standings if isinstance(each, Candidate)]
@@ -82,7 +82,7 @@ def copies_a_secret(edits: Iterable[Edit]) -> bool:
     return any(needs_redaction(text.replace("\r\n", "\n").replace("\r", "\n")) for text in copied)
 
 
-def _unpublishable(proposal: Proposal, hides_notes: bool) -> Dropped | None:
+def _unpublishable(proposal: Proposal) -> Dropped | None:
     if copies_a_secret(proposal.edits):
         return Dropped(lesson=proposal.lesson, why="unsafe", detail=SECRET)
-    return kept_private(proposal.lesson) if hides_notes else None
+    return None

@@ -1,0 +1,23 @@
+"""An incoming webhook."""
+
+import pytest
+
+from tests.support.server import JsonServer
+
+
+class Slack(JsonServer):
+    def __init__(self):
+        self.status = 200
+        self.texts = []
+
+    def handle(self, method, path, headers, body):
+        if self.status == 200:
+            self.texts.append(body["text"])
+        return self.status, b"ok"
+
+
+@pytest.fixture
+def slack(monkeypatch):
+    with Slack() as server:
+        monkeypatch.setenv("MEMORYBOT_SLACK_WEBHOOK", f"{server.url}/services/the-secret")
+        yield server
