@@ -144,3 +144,19 @@ def test_two_proposals_do_not_keep_each_other_out(bare_project):
     ]
     proposals, dropped = proposed(places_in(bare_project, {"CLAUDE.md": text}), *changes, token_budget=1)
     assert ([each.edit.new for each in proposals], [each.why for each in dropped]) == ([NEW[0]], ["waiting"])
+
+
+@pytest.mark.parametrize(
+    ("ignored", "most", "advice"),
+    [("docs/", 1, "git ignores"), ("*.md\n!CLAUDE.md", 1, "git ignores"), ("*vat*", 40, "safe to move")],
+)
+def test_git_is_asked_about_few_names_where_it_ignores_new_docs(
+    bare_project, monkeypatch, tmp_path, ignored, most, advice
+):
+    text = "# Vats\n" + "".join(f"\n## Vat {n}\n\n{prose(4)}" for n in range(6))
+    places = places_in(bare_project, {"CLAUDE.md": text, ".gitignore": f"{ignored}\n"})
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+    proposals, dropped = proposed(places, *NEW[:2], token_budget=1)
+    assert (tmp_path / "trace").read_text().count("check-ignore") <= most
+    assert proposals == [] and [each.why for each in dropped] == ["over_budget"] * 2
+    assert advice in dropped[0].detail

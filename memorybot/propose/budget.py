@@ -103,9 +103,15 @@ class Budget:
         )
 
     def _remedy(self, total: _Sizes) -> str:
+        obstacle = (
+            "nothing is left that is safe to move"
+            if self._rooms.can_make_docs
+            else f"no text can move to {self._settings.docs_folder} (docs_folder), "
+            "which git ignores or which is no plain folder"
+        )
         return (
             f"agents would always load {_tokens(total):,} tokens, over the budget of "
-            f"{self._settings.token_budget:,}, and nothing is left that is safe to move; "
+            f"{self._settings.token_budget:,}, and {obstacle}; "
             f"shorten {self._places.target}, or raise token_budget in {SETTINGS_FILE}"
         )
 

@@ -4,7 +4,8 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import permutations
+from functools import cache
+from itertools import islice, permutations
 
 from memorybot.knowledge.edit import is_found_at
 from memorybot.knowledge.lists import is_catalogue, is_introduced
@@ -23,6 +24,9 @@ _MIN_WORDS = 4
 # A doc of a line or two is not worth its pointer.
 _MIN_TIMES_POINTER = 3
 _MAX_DOCS_OF_A_NAME = 200
+# What bars a few names that no commit has, such as a pattern in .gitignore, bars the rest too.
+_MAX_NAMES_TRIED = 3
+_UNUSED_NAME = "anynewdocument"
 # Of these the last in the file go first, and of the others the smallest.
 _FROM_THE_END = (Rank.PARAGRAPHS, Rank.ROWS, Rank.TOPICAL_PART, Rank.GENERAL_PROSE, Rank.LAST_RULES)
 _LEANS_ON_ITS_PLACE = re.compile(r"\]\(|\]\[|(?<!\S)@\w|\b(?:above|below|here|this|these)\b", re.IGNORECASE)
@@ -65,6 +69,10 @@ class Rooms:
     def __init__(self, places: Places, docs_folder: str) -> None:
         self._places = places
         self._docs_folder = docs_folder
+        # Each answer may cost a git process, and each proposal asks about the same names.
+        self._can_make = cache(self._is_vacant)
+        self.can_make_docs = self._can_make(posixpath.join(docs_folder, f"{_UNUSED_NAME}.md"))
+        self._taken = {path.lower() for path in places.files.inside(docs_folder.rstrip("/"))}
         files = sorted(filter(places.is_instruction_file, places.loading.always_by_any))
         rules = [rule for file in files for rule in _rules(file, places.files.document(file))]
         self._of_one_line = [
@@ -78,6 +86,8 @@ class Rooms:
     def offers(self, size: int, is_free: Callable[[Lines, Lines], bool], made: set[str]) -> Iterator[Room]:
         """Safest first, those that may save `size` bytes. No doc takes a name that is `made` already."""
         yield from (room for room in self._of_one_line if is_free(room.cuts, room.needs))
+        if not self.can_make_docs:
+            return
         found = [(file, each) for file, excerpts in self._excerpts.items() for each in excerpts.saving(size)]
         for file, excerpt in sorted(found, key=lambda each: self._order(*each)):
             document = self._places.files.document(file)
@@ -106,11 +116,13 @@ class Rooms:
             own = longer or own
         names = (own, longer or own, *(f"{own}-{n}" for n in range(2, _MAX_DOCS_OF_A_NAME)))
         paths = (posixpath.join(self._docs_folder, f"{name}.md") for name in names)
+        free = (each for each in paths if not (is_for_agents(each) or each in made))
+        untaken = dict.fromkeys(each for each in free if each.lower() not in self._taken)
+        return next(filter(self._can_make, islice(untaken, _MAX_NAMES_TRIED)), None)
+
+    def _is_vacant(self, path: str) -> bool:
         # Behind a symlink it would be outside `docs_folder`, where the guard lets nothing move.
-        vacant = (
-            each for each in paths if not is_for_agents(each) and self._places.files.vacancy(each) == each
-        )
-        return next((each for each in vacant if each not in made), None)
+        return self._places.files.vacancy(path) == path
 
 
 def _rules(file: str, document: Document) -> Iterator[_Rule]:
