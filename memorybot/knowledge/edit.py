@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from markdown_it.tree import SyntaxTreeNode
 
+from memorybot.knowledge.generated import changed_block, in_block
 from memorybot.knowledge.lists import is_catalogue, is_introduced
 from memorybot.knowledge.markdown import MAX_BYTES, TOO_LARGE, Document, Section, last_title, prose_of, span
 from memorybot.knowledge.splice import Splice, is_gap
@@ -37,6 +38,8 @@ def apply_edit(data: bytes, edit: Edit) -> bytes:
         raise NoPlaceError(
             f"it would not stand as a line of its own in {edit.file}; look for an unclosed code fence"
         )
+    if problem := changed_block(edit.file, document, document_of(edited)):
+        raise NoPlaceError(problem)
     return edited
 
 
@@ -84,7 +87,10 @@ def _verbatim(document: Document, edit: Edit) -> Splice:
         return Splice(0, len(document.lines), [])
     found = _old_lines(document, edit)
     if found is None:
-        raise NoPlaceError(f"the lines that it changes are not in {edit.file}")
+        lines = (line for run in _runs(document, edit.old) for line in range(*run))
+        raise NoPlaceError(
+            in_block(edit.file, document, lines) or f"the lines that it changes are not in {edit.file}"
+        )
     return Splice(*found, new) if new else _cut(document, *found)
 
 
@@ -111,7 +117,11 @@ def _paragraph(document: Document, edit: Edit) -> SyntaxTreeNode:
         wanted = (section.path, prose_of(node)) == (edit.heading, edit.old)
         if wanted and document.managed_lines.isdisjoint(range(*span(node))):
             return node
-    raise NoPlaceError(f"the rule that it replaces is not a paragraph or list item of {edit.file}")
+    lines = (each.line - 1 for each in document.passages(edit.file) if each.text == edit.old)
+    raise NoPlaceError(
+        in_block(edit.file, document, lines)
+        or f"the rule that it replaces is not a paragraph or list item of {edit.file}"
+    )
 
 
 def _replace(document: Document, edit: Edit) -> Splice:
@@ -169,7 +179,7 @@ def _add_lines(document: Document, heading: str, added: list[str]) -> Splice:
     section = _section(document, heading)
     if section is None:
         title = f"{_heading_marks(document)} {last_title(heading)}"
-        return _insert(document, len(document.lines), [title, "", *added], apart=True)
+        return _insert(document, document.marks.end, [title, "", *added], apart=True)
     blocks = document.own_blocks(section)
     end = document.content_end(section.start, span(blocks[-1])[1] if blocks else section.start)
     items = blocks[-1].children if blocks and blocks[-1].type == "bullet_list" else []

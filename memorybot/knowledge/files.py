@@ -7,6 +7,7 @@ from functools import cache, cached_property, lru_cache
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
+from memorybot.knowledge.generated import in_block, why_generated
 from memorybot.knowledge.markdown import MAX_BYTES, TOO_LARGE, Document
 from memorybot.knowledge.paths import is_editable, is_for_agents, is_markdown, is_skill
 from memorybot.knowledge.tree import Tree
@@ -44,6 +45,7 @@ class Files(Tree):
         # The same instruction files are asked about again and again, and docs only once.
         self.document = lru_cache(maxsize=512)(self._parse)
         self.imports = cache(self._find_imports)
+        self.why_generated = cache(lambda path: why_generated(self, path, self.document(path)))
 
     def _parse(self, path: str, limit: int = MAX_BYTES) -> Document:
         data = self.content(path)
@@ -113,6 +115,15 @@ class Files(Tree):
             *filter(None, map(self.real, docs)),
         ]
 
+    def why_closed(self, path: str, line: int) -> str | None:
+        """Why another tool would undo a change to this line, counted from 0."""
+        return self.why_generated(path) or in_block(path, self.document(path), [line])
+
+    def why_generated_on_disk(self, path: str) -> str | None:
+        """For a root file that no commit has yet."""
+        data = None if path in self.entries else self._uncommitted().get(path)
+        return why_generated(self, path, Document(data[:MAX_BYTES])) if data else None
+
     def _uncommitted(self) -> dict[str, bytes]:
         changed = {}
         for path in (*CLAUDE_FILES, *AGENTS_FILES, *GEMINI_FILES):
@@ -159,7 +170,14 @@ class Files(Tree):
         if not (claude and neutral):
             return self.behind_shim((claude or neutral)[0])
         if neutral[0] in self.loaded(claude) or self._points_to(claude[0], neutral[0]):
-            return claude[0] if self._points_to(neutral[0], claude[0]) else self.behind_shim(neutral[0])
+            # Beside a generated file, a CLAUDE.md with rules of its own is where the team writes by hand.
+            is_by_hand = (
+                set(agents) == {"claude-code"}
+                and self.why_generated(neutral[0])
+                and not self.document(claude[0]).is_shim()
+            )
+            is_first = is_by_hand or self._points_to(neutral[0], claude[0])
+            return claude[0] if is_first else self.behind_shim(neutral[0])
         neutral_readers = sum(agent in _AGENTS_FILE_READERS for agent in agents)
         if self._points_to(neutral[0], claude[0]) or agents.count("claude-code") > neutral_readers:
             return self.behind_shim(claude[0])
@@ -169,7 +187,7 @@ class Files(Tree):
         own = [path for agent, path in _NEW_FILES.items() if set(agents) == {agent}]
         # An ignored file is someone's own, and a merge would overwrite it without a word.
         for path in (*self._uncommitted(), *own, "AGENTS.md", "CLAUDE.md"):
-            if not self.repository.is_ignored(path):
+            if not self.repository.is_ignored(path) or self.why_generated(path):
                 return path
         raise MemorybotError(
             "git ignores both CLAUDE.md and AGENTS.md here, so there is no file to propose rules for.",

@@ -10,6 +10,7 @@ from functools import cached_property
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from memorybot.knowledge.marks import Marks
 from memorybot.parsing import yaml_value
 from memorybot.records import Passage
 from memorybot.text import CODE_SPAN, cut_middle, encoding_of, one_line, printable
@@ -31,20 +32,7 @@ _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _IMPORT = re.compile(r"(?<!\S)@([\w./~-]*\w)")
 _FIELD = re.compile(r"^([\w-]+):(.*(?:\n(?:[ \t-].*|$))*)", re.MULTILINE)
-_MANAGED_START = re.compile(r"<!--[^\n>]{0,80}?\b(?:begin|start)\b", re.IGNORECASE)
-_MANAGED_PAIR = re.compile(r"<!--\s*(/?)([\w:.-]+)")
-_MANAGED_END = re.compile(r"<!--[^\n>]{0,80}?\b(?:end|stop)\b", re.IGNORECASE)
-_BANNER_LINES = 10
-_BY_A_TOOL = r"(?:(?:auto|automatically|machine)[- ]?)?generated"
-_HANDS_OFF = r"(?:do not|don't|never) (?:edit|modify)"
-_GENERATED = re.compile(
-    rf"@generated\b|\bthis (?:file|document) (?:is|was|has been) {_BY_A_TOOL}\b"
-    rf"|^\s*<!--\W*(?:code )?{_BY_A_TOOL}\b"
-    # A rule about other files, such as "Never edit generated code", is no banner.
-    rf"|^(?!\s*[-*+] )\W*(?:(?:code )?{_BY_A_TOOL}(?: (?:by|from|with|file)\b|\s*[^\w\s]).*\b{_HANDS_OFF}"
-    rf"|{_HANDS_OFF}(?: this file)?(?: directly| manually| by hand)?(?:\W*$|\s*[^\w\s`].*generated))",
-    re.IGNORECASE,
-)
+_LONE_TAG = re.compile(r"\s*</?[A-Za-z][^<>]*>\s*")
 
 
 @dataclass
@@ -205,29 +193,19 @@ class Document:
         return {number for _, node in self.nodes(*CODE) for number in range(*span(node))}
 
     @cached_property
-    def managed_lines(self) -> set[int]:
-        """Lines between another tool's begin and end comments, which it would overwrite."""
-        managed: set[int] = set()
-        start = None
-        opened: dict[str, int] = {}
-        for number, line in enumerate(self.lines):
-            for closes, name in _MANAGED_PAIR.findall(line):
-                if not closes:
-                    opened[name] = number
-                elif name in opened:
-                    managed.update(range(opened.pop(name), number + 1))
-            if start is None and _MANAGED_START.search(line):
-                start = number
-            elif start is not None and _MANAGED_END.search(line):
-                managed.update(range(start, number + 1))
-                start = None
-        return managed
+    def marks(self) -> Marks:
+        headings = [each.top for each in self.sections[1:]]
+        return Marks(self._bare_lines, self.lines_in_code, headings, self.front_matter_end)
 
     @cached_property
-    def is_generated(self) -> bool:
-        """Whether a banner near its top says that a tool writes it."""
-        head = self.lines[: self.front_matter_end + _BANNER_LINES]
-        return any(_GENERATED.search(line[:400]) for line in head)
+    def managed_lines(self) -> set[int]:
+        """Those of other tools' blocks, which they would overwrite."""
+        return {line for block in self.marks.blocks for line in block.lines}
+
+    @cached_property
+    def _closed_lines(self) -> set[int]:
+        """Nothing is added among them."""
+        return self.managed_lines | self.marks.doubtful_lines
 
     def section_at(self, line: int) -> Section:
         return self.sections[max(bisect(self.sections, line, key=lambda each: each.top) - 1, 0)]
@@ -253,14 +231,18 @@ class Document:
 
     def own_blocks(self, section: Section) -> list[SyntaxTreeNode]:
         """Without another tool's, and without what only leads into the next heading."""
-        blocks = [block for block in section.blocks if span(block)[0] not in self.managed_lines]
+        blocks = [
+            block
+            for block in section.blocks
+            if self._closed_lines.isdisjoint(range(span(block)[0], self.content_end(*span(block))))
+        ]
         while blocks and _closes_a_section(blocks[-1]):
             blocks.pop()
         return blocks
 
     def open_sections(self) -> list[Section]:
         """The headed sections that a rule may be added to."""
-        return [section for section in self.sections[1:] if section.start - 1 not in self.managed_lines]
+        return [section for section in self.sections[1:] if section.start - 1 not in self._closed_lines]
 
     def nodes(self, *types: str) -> Iterator[tuple[Section, SyntaxTreeNode]]:
         return ((section, node) for kind, section, node in self._nodes if kind in types)
@@ -276,7 +258,7 @@ class Document:
 
     def passages(self, file: str) -> Iterator[Passage]:
         found = []
-        for section, node in self.nodes("paragraph", "tr", *CODE):
+        for section, node in self._without_tools_tags.nodes("paragraph", "tr", *CODE):
             parts = (each.content for each in node.walk() if each.type in ("inline", *CODE))
             if text := one_line(" ".join(parts)):
                 found.append(Passage(file=file, line=span(node)[0] + 1, heading=section.path, text=text))
@@ -286,6 +268,16 @@ class Document:
                 yield passage.but(sequel=cut_middle(" ".join(later), _SEQUEL))
             else:
                 yield passage
+
+    @cached_property
+    def _without_tools_tags(self) -> "Document":
+        """To Markdown, the lines right after a tag are HTML. To an agent they are rules like any other."""
+        tags = {n for n in self.managed_lines if _LONE_TAG.fullmatch(self.lines[n])} - self.lines_in_code
+        if not tags:
+            return self
+        return Document(
+            self.encode([("" if n in tags else each) + "\n" for n, each in enumerate(self._bare_lines)])
+        )
 
     def _prose(self) -> str:
         return "\n".join(node.children[0].content for _, node in self.nodes("paragraph"))

@@ -80,6 +80,8 @@ def _new_skill(lesson: Lesson, places: Places, earlier: Sequence[Edit]) -> Edit 
     if file is None:
         detail = "its folder is ignored by git, leads outside the repository, or holds an uncommitted skill"
         return Dropped(lesson=lesson, why="no_place", detail=detail)
+    if reason := places.files.why_generated(file):
+        return Dropped(lesson=lesson, why="no_place", detail=reason)
     if any(each.file == file for each in earlier):
         return Dropped(lesson=lesson, why="no_place", detail=f"another proposal makes {file}")
     if needs_redaction(text) or "~/" in text:

@@ -75,7 +75,14 @@ def _change(lesson: Lesson, verdict: Verdict, places: Places, past: Past, echoes
     if passage.commit or lesson.kind not in ("rule", "command") or not lesson.quotes:
         return left
     if verdict.relation == "covered":
-        return _reminder(echoes.added_to(lesson), verdict, passage, places, past) or left
+        reminder = _reminder(echoes.added_to(lesson), verdict, passage, places, past)
+        if (
+            reminder
+            and reminder.replaces
+            and (why := places.files.why_closed(passage.file, passage.line - 1))
+        ):
+            return left.but(detail=f"{left.detail} People still repeat it, but {why}")
+        return reminder or left
     sentence = sentence_about(passage.text, lesson.text)
     if not past.had(passage.file, sentence, lesson.last_seen):
         return _written(lesson, "superseded", passage)

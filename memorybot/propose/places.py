@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from memorybot.knowledge.edit import apply_edit
+from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.files import Files, is_for_people
 from memorybot.knowledge.loading import Loading
 from memorybot.knowledge.markdown import Document
@@ -83,7 +83,8 @@ class Places:
     def _scoped_file(self, paths: Sequence[str]) -> str | None:
         """The narrowest. A folder's own file comes before a rule file that reaches as far."""
         found = [*self._folder_files(paths), *self._rule_files(paths)] if paths else []
-        return max(found, key=lambda each: each[0].count("/"), default=("", None))[1]
+        by_hand = (each for each in found if not self.files.why_generated(each[1]))
+        return max(by_hand, key=lambda each: each[0].count("/"), default=("", None))[1]
 
     def _folder_files(self, paths: Sequence[str]) -> Iterator[tuple[str, str]]:
         for folder in folders_above(f"{self.subjects.folder_of(paths)}/"):
@@ -127,13 +128,18 @@ class Places:
         if not PLAIN_FOLDER.fullmatch(folder):
             return None
         file = self.files.vacancy(f"{mechanism.folder}/{slug(folder)}{mechanism.suffix}")
-        return Place(file, mechanism.template(folder)) if file else None
+        return (
+            Place(file, mechanism.template(folder)) if file and not self.files.why_generated(file) else None
+        )
 
     def document(self, place: Place) -> Document:
         return Document(place.template.encode()) if place.template else self.files.document(place.file)
 
     def _edited(self, edit: Edit) -> bytes:
-        return apply_edit(self.files.content(edit.file), edit)
+        files = self.files
+        if reason := files.why_generated(edit.file) or files.why_generated_on_disk(edit.file):
+            raise NoPlaceError(reason)
+        return apply_edit(files.content(edit.file), edit)
 
     def headings(self, lesson: Lesson) -> list[str]:
         """Those of its file that it could stand under."""

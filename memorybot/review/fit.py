@@ -93,9 +93,9 @@ def _still_holds(upkeep: Proposal, old: Workbench, new: Workbench) -> bool:
 
 
 def is_outdated(repository: Repository, batch: Batch, base: Base, target: str) -> bool:
-    """Whether merging the branch as it is might conflict, hide a new file, or bring back dropped commits."""
+    """Whether it does not fit, or merging it might conflict, hide a new file or bring back dropped commits."""
     if base.commit == batch.base.commit:
-        return False
+        return not can_build(repository, batch)
     if not repository.is_ancestor(batch.base.commit, base.commit):
         return base.branch is not None and base.branch == batch.base.branch
     files = {target, *(edit.file for proposal in batch.live for edit in proposal.edits)}

@@ -71,6 +71,9 @@ class Workbench:
                 problem = self._guard.problem_with(edit.file, makes_room=index > 0, made=files)
             if problem:
                 raise RefusedError(problem)
+            # No refusal, as it may be proposed again once the file is written by hand.
+            if reason := self._files.why_generated(edit.file):
+                raise NoPlaceError(reason)
 
     def apply(self, proposal: Proposal, earlier: Contents | None = None) -> Contents:
         """The files that it changes, on top of those that earlier proposals did."""

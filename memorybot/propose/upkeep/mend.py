@@ -43,7 +43,7 @@ def mend(
     cuts: list[Patch] = []
     for file, in_file in groupby((each for each in ordered if each not in left), lambda each: each.file):
         document, found = files.document(file), list(in_file)
-        left |= _out_of_reach(file, document, found)
+        left |= _out_of_reach(files, file, found)
         found = [each for each in found if each not in left]
         fixed = list(_fixes(document, found))
         taken = {patch.lines.start for patch in fixed}
@@ -69,12 +69,12 @@ def mend(
     return [upkeep for _, upkeep in upkeeps], unmended
 
 
-def _out_of_reach(file: str, document: Document, findings: list[Finding]) -> dict[Finding, str]:
-    reasons = {}
+def _out_of_reach(files: Files, file: str, findings: list[Finding]) -> dict[Finding, str]:
+    document, reasons = files.document(file), {}
     for each in findings:
         is_there = document.text(each.line - 1, each.line).startswith(each.reference, each.column)
-        if document.is_generated or each.line - 1 in document.managed_lines:
-            reasons[each] = NOT_OURS
+        if why := files.why_closed(file, each.line - 1):
+            reasons[each] = f"{NOT_OURS}: {why}"
         elif not (is_there and is_editable(file)) or each.line <= document.front_matter_end:
             reasons[each] = NO_PLACE
     return reasons
