@@ -14,7 +14,7 @@ from memorybot.knowledge.tree import Tree, folders_above
 from memorybot.text import decoded
 
 # Ruler puts this above the text of each source. Most of its outputs have no other mark.
-_RULER_SOURCE = re.compile(r"<!-- Source: ((?:\S+/)?\.ruler/.+|ruler/.+) -->")
+_RULER_SOURCE = re.compile(r"(?:<!-- )?Source: ((?:\S+/)?\.ruler/.+?|ruler/.+?)(?: -->)?\s*")
 _ATTRIBUTE = re.compile(r"([-!]?)linguist-generated(?:=(\S+))?")
 _PATH = re.compile(r"[\w./-]+")
 _SOURCES_NAMED = 3
@@ -23,7 +23,9 @@ _SOURCES_NAMED = 3
 def why_generated(tree: Tree, path: str, document: Document) -> str | None:
     """None if people write the file, or a part of it. It need not exist yet."""
     from_ruler = {
-        each: found[1] for each in document.marks.comments if (found := _RULER_SOURCE.fullmatch(each.text))
+        Mark(range(number, number + 1), line): found[1]
+        for number, line in enumerate(document.text().split("\n"))
+        if (found := _RULER_SOURCE.fullmatch(line)) and number not in document.lines_in_code
     }
     configured = configured_source(tree, path)
     sources = [*from_ruler.values(), *(configured.sources if configured else ())]

@@ -2,6 +2,8 @@
 
 import re
 
+from memorybot.text import one_line
+
 _AUTO = r"(?:auto|automatically|machine)[- ]?"
 _GENERATED = rf"(?:{_AUTO})?generated"
 _ORIGIN = r"(?: automatically)?(?: (?:by|from|with|using|via|on|at)\b.*)?"
@@ -10,7 +12,7 @@ _PART = r"(?:this|the following) (?:section|block|table|list)|(?:the )?\w+ below
 _DO_NOT_EDIT = r"(?:please )?(?:do not|don't|never) (?:(?:hand|manually|directly)[- ])?(?:edit|modify)"
 _HOW = r"(?: directly| manually| by hand)*"
 _CLAUSE_END = re.compile(r"[.!:;,](?=\s|$)|[|()\u2013\u2014\n]| -+ ")
-_DECORATION = re.compile(r"^[^\w@.]+|\W+$")
+_DECORATION = re.compile(r"^[^\w@.]+|(?<!\W)\W+$")
 _LABELS = ("", "note", "notice", "warning", "important", "caution")
 _OF_A_PART = re.compile(
     rf"(?:{_PART}) (?:is|are|was) (?:{_GENERATED}|managed by)\b.*"
@@ -28,7 +30,8 @@ _MAX_LENGTH = 2000
 def _clauses(text: str) -> list[str]:
     """A mark is a clause of its own, which tells "Do not edit" from "Do not edit generated files"."""
     parts = _CLAUSE_END.split(re.sub(r"[`*]", "", text[:_MAX_LENGTH].lower()))
-    return [each for part in parts if (each := _DECORATION.sub("", part).strip("_")) not in _LABELS]
+    bare = (_DECORATION.sub("", one_line(part)).strip("_") for part in parts)
+    return [each for each in bare if each not in _LABELS]
 
 
 def names_its_file(text: str, name: str = "") -> bool:
