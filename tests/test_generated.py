@@ -266,6 +266,7 @@ def test_a_stored_proposal_for_a_generated_file_is_taken_off_its_branch(project)
     project.git("branch", batch.branch, tip)
     with open_store(repository.common_dir) as store:
         store.memory.save_batches([batch.but(tip=tip)])
+    assert "is generated" in project.cli("review", "--accept", PLAIN.id, code=1).stderr
     assert project.run()["proposals"] == [] and project.branches() == []
 
 

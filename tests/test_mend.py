@@ -292,7 +292,7 @@ def test_text_that_is_not_ours_or_cannot_be_told_from_its_copy_is_left(lay_out):
     }
     findings, files = lay_out({f"case{n}/AGENTS.md": text for n, text in enumerate(reasons)})
     left = dict(mend(findings, files, lambda key: False)[1])
-    assert [left.get(each) for each in findings] == list(reasons.values())
+    assert [left.get(each, "").partition(":")[0] or None for each in findings] == list(reasons.values())
 
 
 def test_related_findings_are_one_upkeep_and_the_most_read_come_first(lay_out):

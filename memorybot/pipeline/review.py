@@ -97,6 +97,8 @@ def review(
         # Another clone's pull request has no branch here.
         if reviewed.offered_ids != current.offered_ids and (current.tip or not current.is_published):
             reviewed = after[index] = save_and_write(repository, store, reviewed)
+        elif choices.accept and current.tip:
+            steps(repository, reviewed, reviewed.offered)  # What may no longer be built is not accepted.
     store.memory.save_batches(after)
     pairs = zip(before, after, strict=True)
     return [each for old, new in pairs for each in new.proposals if each not in old.proposals], reviewed
