@@ -17,6 +17,8 @@ from memorybot.text import decoded
 SETTINGS_FILE = ".memorybot.toml"
 WORKFLOW_FILE = ".github/workflows/memorybot.yml"
 
+PRICE_VARIABLE = "MEMORYBOT_PRICE"
+
 CLIS = ("claude-cli", "codex-cli")
 # Anyone who can commit could otherwise choose where a developer's keys and words go.
 _ENVIRONMENT_ONLY = {
@@ -85,7 +87,7 @@ class Settings(BaseModel):
     notes_folder: str | None = Field(default=None, min_length=1)
     """A folder of [notes](evidence.md), inside the work tree."""
     max_cost: float = Field(default=2.0, ge=0)
-    """US dollars a run. 0 allows no model call."""
+    """US dollars a run, at [an assumed price](models.md#prices) if none is known. 0 allows no model call."""
     max_tokens: int = Field(default=2_000_000, ge=0)
     """Tokens a run, whether or not the model's price is known."""
     max_calls: int = Field(default=50, ge=0)
@@ -111,9 +113,12 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Models:
+    """`price` is in US dollars for a million tokens in and out, for a model that has no listed one."""
+
     main: str
     small: str
     api_base: str | None
+    price: tuple[float, float] | None = None
 
 
 def load_settings(root: Path) -> Settings:
@@ -200,11 +205,22 @@ def _model_variable(name: str) -> str | None:
     return value
 
 
+def _price_variable() -> tuple[float, float] | None:
+    if not (value := variable(PRICE_VARIABLE)):
+        return None
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?), *(\d+(?:\.\d+)?)", "0,0" if value == "0" else value):
+        return float(found[1]), float(found[2])
+    raise MemorybotError(
+        f"{PRICE_VARIABLE} is not a price.",
+        "Give US dollars for a million tokens in and out, such as 3,15, or 0 for a free model.",
+    )
+
+
 def load_models() -> Models | None:
     """None means the builtin engine. A provider's key alone never turns a model on."""
     main, small = _model_variable("MEMORYBOT_MODEL"), _model_variable("MEMORYBOT_SMALL_MODEL")
     if main:
-        return Models(main, small or main, url_variable("MEMORYBOT_API_BASE"))
+        return Models(main, small or main, url_variable("MEMORYBOT_API_BASE"), _price_variable())
     if small:
         raise MemorybotError(
             "MEMORYBOT_SMALL_MODEL is set, but MEMORYBOT_MODEL is not.",

@@ -59,6 +59,7 @@ def test_the_four_steps_run_on_the_right_models_and_are_logged(project, taught):
         "input_tokens": 5000,
         "output_tokens": 500,
         "cost": None,
+        "assumed_cost": pytest.approx(0.1125),
     }
     assert project.sql("SELECT count(*) FROM model_calls WHERE prompt != '' AND reply != ''") == [(5,)]
     assert [(each["step"], each["model"], each["calls"]) for each in result["steps"]] == [

@@ -41,6 +41,10 @@ def value_of(flag, call):
     return call["arguments"][call["arguments"].index(flag) + 1]
 
 
+def claude_status(method, **more):
+    return json.dumps({"authMethod": method, "apiProvider": "firstParty"} | more)
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -60,9 +64,14 @@ def helper_is_gone(cli):
 def test_the_child_gets_the_prompt_and_its_login_but_no_secret_and_no_repository(project, cli, monkeypatch):
     withheld = (
         "MEMORYBOT_KEY", "MEMORYBOT_SLACK_WEBHOOK", "GITHUB_TOKEN", "GH_TOKEN", "GIT_DIR", "CLAUDECODE",
-        "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SIMPLE", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID",
+        "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID",
     )  # fmt: skip
-    needed = ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR", "CODEX_API_KEY", "DBUS_SESSION_BUS_ADDRESS")
+    needed = (
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_CA_CERTIFICATE",
+        "DBUS_SESSION_BUS_ADDRESS",
+    )
     for variable in withheld + needed:
         monkeypatch.setenv(variable, "made-up")
     (project.root / "tmp").mkdir()
@@ -133,7 +142,7 @@ def test_a_reply_is_discarded_if_codex_used_a_tool(project, cli):
 @BOTH
 def test_each_failure_has_its_remedy_and_is_not_tried_again(project, cli):
     failures = {
-        "Not logged in": "login`",
+        "Please run /login": "login`",
         "unexpected status 401": "is not signed in",
         "You've hit your weekly limit, until Friday": "until Friday Replies so far are cached",
         "No model is called swordfish": "No model is called [redacted] Check the model's name",
@@ -240,16 +249,97 @@ def test_the_weekly_run_that_a_hook_starts_never_reaches_it(project, cli):
     assert (len(project.branches()), cli.calls()) == (1, [])
 
 
-def test_doctor_tries_the_cli_and_warns_of_a_key_that_it_would_bill(project, cli, monkeypatch):
+def test_doctor_tries_the_cli_and_warns_if_no_subscription_pays(project, cli):
     def checks():
         return [(each.status, each.detail) for each in services.model(Repository(project.root))]
 
     cli.answers({"ready": True})
     assert checks() == [("ok", "claude-cli answers; at most 50 calls a run")]
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
-    assert "may bill that key" in dict(checks())["warning"]
+    cli.reports_login(claude_status("api_key_helper"))
+    (check,) = services.model(Repository(project.root))
+    assert check.status == "warning" and "count against max_cost" in check.remedy
     project.write({".memorybot.toml": "max_calls = 0"})
-    assert (checks(), len(cli.calls())) == ([("warning", "The settings allow no call to claude-cli.")], 2)
+    assert checks() == [("warning", "The settings allow no call to claude-cli (max_calls = 0).")]
+    assert len(cli.calls()) == 2
+
+
+@BOTH
+def test_a_key_in_the_environment_is_kept_from_the_cli(project, cli, name, monkeypatch):
+    keys = {
+        "claude": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        "codex": ("CODEX_API_KEY", "OPENAI_API_KEY"),
+    }[name]
+    for key in keys:
+        monkeypatch.setenv(key, "made-up")
+    ask(project)
+    assert cli.calls()[0]["env"].keys().isdisjoint(keys)
+    cli.reports_login(claude_status("none") if name == "claude" else "Not logged in")
+    cli.fails("Not logged in")
+    provider = {"claude": "anthropic", "codex": "openai"}[name]
+    assert f"set MEMORYBOT_MODEL to {provider}/NAME" in refusal(project, "Another")
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        claude_status("api_key_helper", apiKeySource="apiKeyHelper"),
+        claude_status("claude.ai", apiKeySource="/login managed key"),
+        claude_status("oauth_token"),
+        claude_status("third_party", apiProvider="bedrock"),
+        "what no version has printed so far",
+    ],
+)
+def test_claude_without_a_subscription_counts_against_max_cost(project, cli, status):
+    cli.reports_login(status)
+    with client_for(project) as client, pytest.raises(CapReached, match="not using a subscription"):
+        client.ask(STEP, [f"Row {number}" for number in range(9)], Survey)
+    calls = cli.calls()
+    assert (client.usage.cost, client.usage.assumed_cost) == (None, 0.5 * len(calls))
+    assert 0 < len(calls) <= 4 and value_of("--max-budget-usd", calls[0]) == "0.25"
+
+
+@CODEX
+@pytest.mark.parametrize(
+    ("status", "settings"),
+    [("API key configured - sk-***", ""), ("Logged in using ChatGPT", 'model_provider = "own"')],
+)
+def test_codex_without_a_subscription_counts_against_max_cost(project, home, cli, status, settings):
+    cli.reports_login(status)
+    project.write({home / ".codex/config.toml": settings})
+    assert "not using a subscription" in refusal(project, max_cost=0.1)
+    assert cli.calls() == []
+    assert ask(project) == [PEAR]
+
+
+def test_a_gateway_keeps_its_key_so_that_it_is_not_sent_the_subscription(project, home, cli, monkeypatch):
+    project.write({home / ".claude/settings.json": '{"env": {"ANTHROPIC_BASE_URL": "http://gateway.test"}}'})
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "made-up")
+    cli.reports_login(claude_status("oauth_token"))
+    assert "max_cost = 0.1" in refusal(project, max_cost=0.1)
+    ask(project)
+    assert "ANTHROPIC_AUTH_TOKEN" in cli.calls()[0]["env"]
+
+
+def test_a_print_mode_that_ignores_the_subscription_is_not_called_signed_out(project, cli):
+    cli.fails("Not logged in · Please run /login")
+    message = refusal(project)
+    assert "--bare" in message and "auth login" not in message
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("claude", {"is_error": True, "stop_reason": "refusal", "result": "No. Try /login."}),
+        ("claude", {"is_error": True, "result": "The response exceeded the 8192 output token maximum."}),
+        ("claude", {"is_error": True, "subtype": "error_max_budget_usd", "total_cost_usd": 0.3}),
+        ("codex", {"type": "turn.completed"}),
+        ("codex", {"type": "turn.failed", "error": {"message": "Incomplete, reason: max_output_tokens"}}),
+    ],
+)
+def test_what_a_cli_declines_or_cuts_off_is_asked_once(project, cli, printed):
+    cli.prints(printed)
+    assert ask(project) == ask(project) == [None]
+    assert len(cli.calls()) == 1
 
 
 def test_only_the_environment_chooses_a_cli_and_a_models_name_is_never_a_flag(monkeypatch):

@@ -141,5 +141,7 @@ def describe_cost(usage: Usage, options: Options) -> str:
     if not options.models:
         return "none, with the builtin engine"
     price = "price unknown" if usage.cost is None else f"${usage.cost:.4f}"
+    if usage.assumed_cost:
+        price += f"; ${usage.assumed_cost:.4f} assumed and counted against max_cost"
     tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
     return f"{count(usage.calls, 'model call')} ({usage.cached:,} more from the cache), {tokens}, {price}"

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from memorybot.assets import render
 from memorybot.distill.model.items import batches, for_extract, for_triage
+from memorybot.distill.model.reading import read_evidence
 from memorybot.distill.model.replies import Chosen, Decisions, Recorded, numbered
 from memorybot.distill.verify import is_own_quote, verify
 from memorybot.knowledge.index import nearest
@@ -54,13 +55,16 @@ def find_rationales(client: Client, turns: Sequence[Evidence], now: datetime) ->
     recent = (e for e in turns if e.origin.at >= window_start(now) and len(e.text) >= _SHORTEST_TURN)
     weeks = groupby(recent, lambda each: _monday(each.origin.at))
     groups = [group for _, week in weeks for group in batches(list(week), for_extract)]
-    prompts = [render("prompts/decisions.j2", items=list(map(for_extract, group))) for group in groups]
     found: dict[str, Rationale | Dropped] = {}
-    for group, reply in zip(groups, client.ask(STEP, prompts, Decisions), strict=True):
-        for each in sorted(reply.decisions, key=lambda each: each.item) if reply else ():
+    for group, reply in read_evidence(client, STEP, groups, _prompt, Decisions):
+        for each in sorted(reply.decisions, key=lambda each: each.item):
             if source := numbered(group, each.item):
                 found.setdefault(source.origin.id, _checked(each, source))
     return list(reversed(found.values()))
+
+
+def _prompt(turns: Sequence[Evidence]) -> str:
+    return render("prompts/decisions.j2", items=list(map(for_extract, turns)))
 
 
 def _checked(chosen: Chosen, source: Evidence) -> Rationale | Dropped:

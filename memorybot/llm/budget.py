@@ -1,63 +1,116 @@
 """The spending cap. Each call reserves its worst case first, so calls under way cannot overshoot it."""
 
 import threading
+from dataclasses import dataclass
 
-from memorybot.config import SETTINGS_FILE
+from memorybot.config import PRICE_VARIABLE, SETTINGS_FILE, Settings, cli_of
 from memorybot.errors import MemorybotError
+from memorybot.llm.price import ASSUMED, charged
 from memorybot.llm.usage import total
 from memorybot.records import Usage
 
 
 class CapReached(MemorybotError):  # noqa: N818 (a planned stop, and no fault)
-    def __init__(self, cap: str) -> None:
+    def __init__(self, cap: str, remedy: str) -> None:
         super().__init__(
-            f"The next model call could pass this run's cap ({cap}), so the run stopped.",
-            f"Replies so far are cached: run again to go on, or raise the cap in {SETTINGS_FILE}.",
+            f"The next model call could pass this run's cap ({cap}), so the run stopped.", remedy
         )
         self.cap = cap
 
 
+@dataclass(frozen=True)
+class Reservation:
+    model: str
+    tokens: int
+    dollars: float
+
+
 class Budget:
-    def __init__(self, max_cost: float, max_tokens: int, max_cli_calls: int) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.spent = Usage()
-        self._known_cost = 0.0
-        self._max_cost = max_cost
-        self._max_tokens = max_tokens
-        self._max_cli_calls = max_cli_calls
+        self._settings = settings
+        self._dollars = 0.0
+        self._tokens = 0
         self._cli_calls = 0
-        self._reserved: list[Usage] = []
-        self._forfeited: list[Usage] = []
+        self._reserved: list[Reservation] = []
+        self._dearest: dict[str, float] = {}
+        self._unanswered: MemorybotError | None = None
         self._changed = threading.Condition()
 
-    def reserve(self, worst: Usage, through_cli: bool) -> None:
+    def reserve(self, model: str, worst: Usage) -> Reservation:
         with self._changed:
-            while (cap := self._cap_passed_by(worst, through_cli)) and self._reserved:
+            while True:
+                # A provider may report more than any price here foretells.
+                dollars = max(charged(worst), self._dearest.get(model, 0))
+                wanted = Reservation(model, worst.input_tokens + worst.output_tokens, dollars)
+                cap = self._cap_passed_by(wanted)
+                if not (self._reserved and (cap or self._awaits_first_cost(wanted))):
+                    break
                 self._changed.wait()
             if cap:
-                raise CapReached(cap)
-            self._cli_calls += through_cli
-            self._reserved.append(worst)
+                raise CapReached(cap, self._remedy(cap, wanted, worst))
+            self._cli_calls += cli_of(model) is not None
+            self._reserved.append(wanted)
+            return wanted
 
-    def settle(self, worst: Usage, used: Usage, unanswered: bool) -> None:
-        """A call that timed out may have been billed in full, so its worst case goes on counting."""
+    def settle(self, reservation: Reservation, used: Usage) -> None:
         with self._changed:
-            self._reserved.remove(worst)
-            if unanswered:
-                self._forfeited.append(worst)
+            self._reserved.remove(reservation)
+            if used.output_tokens:
+                model = reservation.model
+                self._dearest[model] = max(self._dearest.get(model, 0), charged(used))
             self.add(used)
             self._changed.notify_all()
 
+    def forfeit(self, reservation: Reservation, failure: MemorybotError) -> Usage:
+        """A call whose use is not known may have been billed in full. Returns what to settle it with."""
+        with self._changed:
+            self._tokens += reservation.tokens
+            self._unanswered = failure
+        return Usage(calls=1, assumed_cost=reservation.dollars)
+
     def add(self, used: Usage) -> None:
         with self._changed:
-            self._known_cost += used.cost or 0
+            self._dollars += charged(used)
+            self._tokens += used.input_tokens + used.output_tokens
             self.spent = total(self.spent, used)
 
-    def _cap_passed_by(self, worst: Usage, through_cli: bool) -> str | None:
-        if through_cli and self._cli_calls >= self._max_cli_calls:
-            return f"max_calls = {self._max_cli_calls}"
-        ahead = [*self._forfeited, *self._reserved, worst]
-        if self._known_cost + sum(each.cost or 0 for each in ahead) > self._max_cost or not self._max_cost:
-            return f"max_cost = {self._max_cost:g}"
-        if sum(each.input_tokens + each.output_tokens for each in [self.spent, *ahead]) > self._max_tokens:
-            return f"max_tokens = {self._max_tokens}"
+    def _awaits_first_cost(self, wanted: Reservation) -> bool:
+        """A paid model gets one call at a time, until a reply has shown what a call costs."""
+        is_asked = any(each.model == wanted.model for each in self._reserved)
+        return is_asked and wanted.dollars > 0 and wanted.model not in self._dearest
+
+    def _cap_passed_by(self, wanted: Reservation) -> str | None:
+        settings, ahead = self._settings, [*self._reserved, wanted]
+        if cli_of(wanted.model) and self._cli_calls >= settings.max_calls:
+            return f"max_calls = {settings.max_calls}"
+        if self._dollars + sum(each.dollars for each in ahead) > settings.max_cost or not settings.max_cost:
+            return f"max_cost = {settings.max_cost:g}"
+        if self._tokens + sum(each.tokens for each in ahead) > settings.max_tokens:
+            return f"max_tokens = {settings.max_tokens}"
         return None
+
+    def _remedy(self, cap: str, wanted: Reservation, worst: Usage) -> str:
+        remedy = (
+            f"Replies so far are cached: run again to go on, or raise the cap in {SETTINGS_FILE}."
+            if self.spent.calls
+            else f"It leaves no room for one call: raise it in {SETTINGS_FILE}."
+        )
+        if cap.startswith("max_cost") and self._settings.max_cost and worst.assumed_cost:
+            remedy += f" {explain_assumed_price(wanted.model)}"
+        if self._unanswered:
+            remedy += f" A call with no answer counts in full: {self._unanswered}"
+        return remedy
+
+
+def explain_assumed_price(model: str) -> str:
+    if cli_of(model):
+        return (
+            f"{model} is not using a subscription, so its calls count against max_cost at an assumed price."
+            " Sign it in to one, or set MEMORYBOT_MODEL to the provider's own name for the model."
+        )
+    return (
+        f"{model} has no listed price, so ${ASSUMED.input:g} and ${ASSUMED.output:g} for a million tokens in and"
+        f" out are assumed unless it reports a cost. Set {PRICE_VARIABLE} to its own, such as 3,15, or to 0 if"
+        " it is free."
+    )

@@ -3,10 +3,11 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from pydantic import BaseModel
@@ -14,10 +15,11 @@ from pydantic import BaseModel
 from memorybot.config import Models, Settings, cli_of
 from memorybot.errors import MemorybotError
 from memorybot.llm.budget import Budget
-from memorybot.llm.failure import ModelError
+from memorybot.llm.failure import ModelError, too_long
 from memorybot.llm.provider import Provider
 from memorybot.llm.signed_in import CliProvider
-from memorybot.llm.usage import Meter
+from memorybot.llm.skips import Skip, Unanswered, describe_skips
+from memorybot.llm.usage import Completion, Meter
 from memorybot.records import ModelCall, StepUsage, Usage
 from memorybot.text import fingerprint
 
@@ -33,6 +35,7 @@ _REMINDER = "\n\nReply with one JSON object in the required format, and nothing 
 class Log(Protocol):
     def cached(self, key: str) -> str | None: ...
     def record(self, call: ModelCall) -> None: ...
+    def add_replies(self, replies: Mapping[str, str]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,14 @@ class Client:
         self._log = log
         self._scrub = scrub
         self._progress = progress
-        self._api = Provider(models.api_base, settings.timeout, scrub)
+        self._api = Provider(models, settings.timeout, scrub)
         self._cli = CliProvider(settings.timeout, scrub)
-        self._budget = Budget(settings.max_cost, settings.max_tokens, settings.max_calls)
+        self._budget = Budget(settings)
         self._meter = Meter()
         self._failing = threading.Event()
-        self._stopped = threading.Event()
+        self._stopped_by: BaseException | None = None
+        self._answered: set[tuple[str, type[BaseModel]]] = set()
+        self._skips: list[Skip] = []
 
     @property
     def usage(self) -> Usage:
@@ -75,56 +80,106 @@ class Client:
         """In the order in which the steps first asked."""
         return self._meter.by_step()
 
-    def ask(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | None]:
-        """One reply a prompt, or an error such as `CapReached`. Calls under way finish, and stay cached.
+    def warnings(self, name_sources: bool) -> list[str]:
+        """Of all that was skipped. A job's log may be public, and must not name sources."""
+        return describe_skips(self._skips, name_sources)
 
-        None means that the provider's content filter declined that prompt.
-        """
+    def skip(self, step: Step, why: Unanswered, source: str = "") -> None:
+        self._skips.append(Skip(step.name, why, source))
+
+    def ask(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | None]:
+        """For prompts that cannot be made smaller. None stands for one that was skipped, with a warning."""
+        replies = self.attempt(step, prompts, schema)
+        for reply in replies:
+            if isinstance(reply, Unanswered):
+                self.skip(step, reply)
+        return [None if isinstance(reply, Unanswered) else reply for reply in replies]
+
+    def attempt(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | Unanswered]:
+        """One outcome a prompt, or an error such as `CapReached`. Calls under way finish, and stay cached."""
         with ThreadPoolExecutor(self._concurrency) as pool:
-            futures = [pool.submit(self._ask_unless_stopped, step, prompt, schema) for prompt in prompts]
+            futures = [pool.submit(self._outcome, step, prompt, schema) for prompt in prompts]
             try:
                 for done, _ in enumerate(as_completed(futures), 1):
                     self._progress(step.name, done, len(futures))
-            except KeyboardInterrupt:
-                self._stopped.set()
+            except KeyboardInterrupt as interrupt:
+                self._stopped_by = interrupt
+                self._failing.set()
                 self._cli.interrupt()
                 raise
         return [future.result() for future in futures]
 
-    def _ask_unless_stopped(self, step: Step, prompt: str, schema: type[Reply]) -> Reply | None:
-        if self._stopped.is_set():  # The failure that stopped us is raised from its own future.
-            return None
-        try:
-            return self._ask(step, self._scrub(prompt), schema)
-        except MemorybotError as error:
-            kind = error.kind if isinstance(error, ModelError) else None
-            if kind == "filtered":
-                return None
-            self._failing.set()
-            # A busy server may still answer other questions, so each of those gets one try.
-            if kind != "busy":
-                self._stopped.set()
-            raise
+    def is_unanswered(self, step: Step, prompt: str, schema: type[Reply]) -> bool:
+        """Whether an earlier call, in any run, has shown that this gets no answer."""
+        return self._log.cached(self._unanswered_key(self._model(step), prompt, schema)) is not None
 
-    def _ask(self, step: Step, prompt: str, schema: type[Reply]) -> Reply:
-        model = self._models.small if step.small else self._models.main
-        form = json.dumps(schema.model_json_schema(), sort_keys=True)
-        key = fingerprint(model, self._models.api_base, prompt, form, length=40)
-        call = ModelCall(
+    def is_answered(self, step: Step, prompt: str, schema: type[Reply]) -> bool:
+        return self._log.cached(self._new_call(step, prompt, schema).key) is not None
+
+    def probe(self, step: Step, prompt: str, schema: type[Reply]) -> Reply:
+        """One real call, within the caps: not from the cache, and not tried again."""
+        return self._call(self._new_call(step, prompt, schema), schema)
+
+    def _model(self, step: Step) -> str:
+        return self._models.small if step.small else self._models.main
+
+    def _provider(self, model: str) -> Provider | CliProvider:
+        return self._cli if cli_of(model) else self._api
+
+    def _key(self, model: str, prompt: str, schema: type[Reply]) -> str:
+        return fingerprint(model, self._models.api_base, prompt, _form(schema), length=40)
+
+    def _unanswered_key(self, model: str, prompt: str, schema: type[Reply]) -> str:
+        """With the reply's limit, since a higher one is worth another try."""
+        limit = self._provider(model).reply_limit(model)
+        return fingerprint(self._key(model, prompt, schema), limit, length=40)
+
+    def _new_call(self, step: Step, prompt: str, schema: type[Reply]) -> ModelCall:
+        model, prompt = self._model(step), self._scrub(prompt)
+        return ModelCall(
             at=datetime.now(UTC),
             step=step.name,
             model=model,
-            key=key,
+            key=self._key(model, prompt, schema),
             prompt=prompt,
             usage=Usage(),
             run=self._run,
         )
-        if (cached := self._log.cached(key)) is not None:
+
+    def _outcome(self, step: Step, prompt: str, schema: type[Reply]) -> Reply | Unanswered:
+        call = self._new_call(step, prompt, schema)
+        if (cached := self._from_cache(call)) is not None:
+            self._answered.add((call.model, schema))
+            return schema.model_validate_json(cached)
+        unanswered = call.but(key=self._unanswered_key(call.model, prompt, schema))
+        if (cached := self._from_cache(unanswered)) is not None:
+            return Unanswered(cached)
+        try:
+            return self._call_with_retries(call, schema, unanswered.key)
+        except MemorybotError as error:
+            kind = error.kind if isinstance(error, ModelError) else None
+            if kind == "too_large":  # Not cached: it cost nothing, and the context may be made larger.
+                return Unanswered.TOO_LONG
+            # If the model can fill this schema, the prompt is at fault: a refusal may come in plain words.
+            is_own_fault = kind == "junk" and (call.model, schema) in self._answered
+            if kind in ("filtered", "too_long") or (is_own_fault and not self._failing.is_set()):
+                self._log.add_replies({unanswered.key: str(kind)})
+                return Unanswered(kind)
+            self._failing.set()
+            # A busy server may still answer other questions, so each of those gets one try.
+            if kind != "busy":
+                self._stopped_by = self._stopped_by or error
+            raise
+
+    def _from_cache(self, call: ModelCall) -> str | None:
+        if (cached := self._log.cached(call.key)) is not None:
             self._budget.add(Usage(cached=1))
-            self._meter.add(step.name, model, Usage(cached=1))
+            self._meter.add(call.step, call.model, Usage(cached=1))
             # The first call's row holds the texts, under the same key.
             self._log.record(call.but(prompt="", usage=Usage(cached=1)))
-            return schema.model_validate_json(cached)
+        return cached
+
+    def _call_with_retries(self, call: ModelCall, schema: type[Reply], failure_key: str) -> Reply:
         import tenacity
 
         retrying = tenacity.Retrying(
@@ -133,51 +188,60 @@ class Client:
             wait=_backoff,
             reraise=True,
         )
+        prompt = call.prompt
         for attempt in retrying:
             with attempt:
                 try:
-                    return self._call(call.but(at=datetime.now(UTC)), schema)
+                    return self._call(call.but(at=datetime.now(UTC)), schema, failure_key)
                 except ModelError as error:
                     if error.kind == "junk":
                         call = call.but(prompt=prompt + _REMINDER)
                     raise
         raise AssertionError("tenacity either returns or raises")
 
-    def _call(self, call: ModelCall, schema: type[Reply]) -> Reply:
-        through_cli = cli_of(call.model) is not None
-        provider = self._cli if through_cli else self._api
-        worst = provider.worst_case(call.model, call.prompt, schema)
-        text, usage, unanswered = "", Usage(calls=1), False
-        self._budget.reserve(worst, through_cli)
-        started = time.monotonic()
+    def _call(self, call: ModelCall, schema: type[Reply], failure_key: str = "") -> Reply:
+        """A failure is logged under its own key, so that what is cached of it is kept and erased with it."""
+        if self._stopped_by:
+            raise self._stopped_by
+        provider = self._provider(call.model)
+        reservation = self._budget.reserve(call.model, provider.worst_case(call.model, call.prompt, schema))
+        if self._stopped_by:  # While it waited for its turn.
+            self._budget.settle(reservation, Usage())
+            raise self._stopped_by
+        text, usage, started = "", Usage(calls=1), time.monotonic()
         try:
-            text, usage = provider.complete(call.model, call.prompt, schema)
-            reply = self._parse(call.model, text, schema)
+            completion = provider.complete(call.model, call.prompt, schema)
+            text, usage = completion.text, completion.usage
+            reply = self._parse(call.model, completion, schema)
         except ModelError as error:
-            unanswered = error.kind == "timeout"
-            failure = {"reply": self._scrub(text), "error": error.cause, "usage": usage}
+            usage = error.used or self._budget.forfeit(reservation, error)
+            failure = {"key": failure_key, "reply": self._scrub(text), "error": error.cause, "usage": usage}
             self._log.record(call.but(**failure, seconds=time.monotonic() - started))
             raise
         finally:
-            self._budget.settle(worst, usage, unanswered)
+            self._budget.settle(reservation, usage)
             self._meter.add(call.step, call.model, usage)
+        self._answered.add((call.model, schema))
         self._log.record(
             call.but(reply=reply.model_dump_json(), usage=usage, seconds=time.monotonic() - started)
         )
         return reply
 
-    def _parse(self, model: str, text: str, schema: type[Reply]) -> Reply:
+    def _parse(self, model: str, completion: Completion, schema: type[Reply]) -> Reply:
+        text = completion.text
         try:
             # Some models wrap their JSON in a code fence or a sentence.
             return schema.model_validate(
                 self._scrubbed(json.loads(text[text.find("{") : text.rfind("}") + 1]))
             )
         except (ValueError, RecursionError) as error:
+            if completion.reached_limit:
+                raise too_long(model).having_used(completion.usage) from error
             raise ModelError(
                 "junk",
                 f"{model} did not reply with JSON in the format it was asked for.",
                 "Run this again, or choose a model that supports structured output.",
-            ) from error
+            ).having_used(completion.usage) from error
 
     def _scrubbed(self, value: object) -> object:
         if isinstance(value, dict):
@@ -185,6 +249,11 @@ class Client:
         if isinstance(value, list):
             return [self._scrubbed(each) for each in value]
         return self._scrub(value) if isinstance(value, str) else value
+
+
+@cache
+def _form(schema: type[BaseModel]) -> str:
+    return json.dumps(schema.model_json_schema(), sort_keys=True)
 
 
 def _backoff(state: "RetryCallState") -> float:

@@ -1,12 +1,16 @@
 """How a call to a model fails, whoever serves it."""
 
 import re
-from typing import Literal
+from typing import Literal, Self
 
 from memorybot.errors import MemorybotError
+from memorybot.records import Usage
 from memorybot.text import cut_middle, one_line
 
-FailureKind = Literal["busy", "timeout", "unreachable", "junk", "filtered", "refused"]
+# A reply that is "too_long" was cut off. A prompt that is "too_large" was turned down unread.
+FailureKind = Literal[
+    "busy", "timeout", "unreachable", "junk", "filtered", "too_long", "too_large", "refused"
+]
 
 _WORD = re.compile(r"\w+")
 # So many words in a row that the prompt has too.
@@ -15,15 +19,30 @@ _OR_BUILTIN = "To use the builtin engine instead, unset MEMORYBOT_MODEL."
 
 
 class ModelError(MemorybotError):
+    """`used` is what the failed call used, or None if that is not known."""
+
     def __init__(self, kind: FailureKind, cause: str, remedy: str, retry_after: float = 0) -> None:
         super().__init__(cause, f"{remedy} Nothing collected is lost. {_OR_BUILTIN}")
         self.kind = kind
-        self.passing = kind not in ("filtered", "refused")
+        self.passing = kind in ("busy", "timeout", "unreachable", "junk")
         self.retry_after = retry_after
+        self.used: Usage | None = Usage(calls=1)
+
+    def having_used(self, used: Usage | None) -> Self:
+        self.used = used
+        return self
 
 
 def filtered(model: str) -> ModelError:
-    return ModelError("filtered", f"{model}'s content filter declined the request.", "")
+    return ModelError("filtered", f"{model}'s content filter declined the request.", "Choose another model.")
+
+
+def too_long(model: str) -> ModelError:
+    return ModelError(
+        "too_long",
+        f"{model} ran out of tokens before it finished its reply.",
+        "Choose a model that reasons less, or has a larger context.",
+    )
 
 
 def repeatable(message: str, prompt: str) -> str:

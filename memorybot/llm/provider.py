@@ -1,22 +1,29 @@
-"""One request through litellm, with its failures put in words that a user can act on."""
+"""One request through litellm, in the form that its provider takes, and what it cost."""
 
 import difflib
+import json
 import logging
+import math
 import os
-import re
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from memorybot.config import CLIS
-from memorybot.llm.failure import ModelError, filtered, repeatable
-from memorybot.llm.usage import most_read, reported
+from memorybot.config import CLIS, Models, variable
+from memorybot.llm.diagnosis import diagnose, may_be_billed
+from memorybot.llm.failure import ModelError, filtered, too_long
+from memorybot.llm.price import ASSUMED, Price, charged
+from memorybot.llm.usage import Completion, most_read, reported
 from memorybot.records import Usage
 
 _IMPORT_LOCK = threading.Lock()
-_CLASS_NAMES = re.compile(r"\b(?:litellm\.)?\w{1,40}(?:Error:|Exception -) ")
+_OLLAMA = ("ollama/", "ollama_chat/")
+_OLLAMA_CONTEXT_STEP = 16_384
+_USUAL_REPLY_LIMIT = 4096
 
 
 def _litellm() -> Any:
@@ -26,6 +33,9 @@ def _litellm() -> Any:
         os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
         os.environ["LITELLM_MODE"] = "PRODUCTION"
+        # An unset Actions secret arrives empty, which litellm would take for a key.
+        for name in [each for each in os.environ if each.endswith("_API_KEY") and not variable(each)]:
+            del os.environ[name]
         import litellm
 
         litellm.suppress_debug_info = True
@@ -34,33 +44,73 @@ def _litellm() -> Any:
 
 
 class Provider:
-    def __init__(self, api_base: str | None, timeout: float, scrub: Callable[[str], str]) -> None:
-        self._api_base = api_base
+    def __init__(self, models: Models, timeout: float, scrub: Callable[[str], str]) -> None:
+        self._api_base = models.api_base
+        self._given_price = Price(*models.price) if models.price else None
         self._timeout = timeout
         self._scrub = scrub
 
-    def worst_case(self, model: str, prompt: str, schema: type[BaseModel]) -> Usage:
-        return _priced(model, most_read(prompt, schema), _reply_limit(model))
+    def reply_limit(self, model: str) -> int:
+        return _reply_limit(model)
 
-    def complete(self, model: str, prompt: str, schema: type[BaseModel]) -> tuple[str, Usage]:
+    def worst_case(self, model: str, prompt: str, schema: type[BaseModel]) -> Usage:
+        return self._priced(model, most_read(prompt, schema), _reply_limit(model))
+
+    def complete(self, model: str, prompt: str, schema: type[BaseModel]) -> Completion:
         self._check_set_up(model)
         try:
             response = _litellm().completion(
                 model=model,
-                messages=[{"role": "user", "content": prompt}],
-                response_format=schema,
-                max_tokens=_reply_limit(model),
                 api_base=self._api_base,
                 timeout=self._timeout,
                 max_retries=0,
                 drop_params=True,
+                **_request(model, prompt, schema),
             )
-            text = response.choices[0].message.content or ""
+            choice = response.choices[0]
         except Exception as error:  # litellm lets its many providers' own exceptions through.
-            raise self._explain(model, prompt, error) from error
+            failure = diagnose(error, model, prompt, self._timeout, self._scrub)
+            if may_be_billed(error):
+                failure.having_used(None)
+            elif failure.kind == "filtered":  # Some bill for the prompt that they decline.
+                reading = self._priced(model, most_read(prompt, schema), 0)
+                failure.having_used(Usage(calls=1, assumed_cost=charged(reading)))
+            raise failure from error
+        text = choice.message.content or ""
+        usage = self._used(model, prompt, schema, response, text)
+        if choice.finish_reason == "content_filter" or getattr(choice.message, "refusal", None):
+            raise filtered(model).having_used(usage)
+        if choice.finish_reason == "length":
+            raise too_long(model).having_used(usage)
+        # litellm says "stop" for a cut-off reply from ollama/, or from a model that replies through a tool.
+        return Completion(text, usage, reached_limit=usage.output_tokens >= _reply_limit(model))
+
+    def _used(self, model: str, prompt: str, schema: type[BaseModel], response: Any, text: str) -> Usage:
         counted = getattr(response, "usage", None)
         read, written = getattr(counted, "prompt_tokens", 0), getattr(counted, "completion_tokens", 0)
-        return text, _priced(model, reported(read, prompt), reported(written, text))
+        usage = self._priced(model, reported(read, prompt), reported(written, text))
+        if (cost := _reported_cost(response)) is not None:
+            return usage.but(cost=cost, assumed_cost=0.0)
+        # Without counts, nothing tells how long the model reasoned.
+        if not (read or written) and (most := charged(self.worst_case(model, prompt, schema))):
+            return usage.but(cost=None, assumed_cost=most)
+        return usage
+
+    def _priced(self, model: str, read: int, written: int) -> Usage:
+        usage = Usage(calls=1, input_tokens=read, output_tokens=written)
+        if self._is_local_ollama(model):
+            return usage
+        if cost := _listed_cost(model, read, written):
+            return usage.but(cost=cost)
+        if self._given_price:
+            return usage.but(cost=self._given_price.of(read, written))
+        return usage.but(cost=None, assumed_cost=ASSUMED.of(read, written))
+
+    def _is_local_ollama(self, model: str) -> bool:
+        """Any other server on this machine may be a proxy for a paid one."""
+        host = urlsplit(self._api_base or variable("OLLAMA_API_BASE") or "http://localhost").hostname
+        is_here = host in ("localhost", "127.0.0.1", "::1")
+        return model.startswith(_OLLAMA) and is_here and not model.endswith("cloud")
 
     def _check_set_up(self, model: str) -> None:
         litellm = _litellm()
@@ -78,39 +128,24 @@ class Provider:
         if missing and all(name.endswith("_API_KEY") for name in missing):
             raise ModelError(
                 "refused",
-                f"{model} needs a key, and {' or '.join(missing)} is not set.",
+                f"{model} needs a key, and {' or '.join(missing)} is not set, or is empty.",
                 "Set it; any value will do for a server that needs none.",
             )
 
-    def _explain(self, model: str, prompt: str, error: Exception) -> ModelError:
-        status = getattr(error, "status_code", None) or 0
-        said = repeatable(self._scrub(_CLASS_NAMES.sub("", str(error).partition("Traceback")[0])), prompt)
-        if status in (401, 403):  # The provider's own words may repeat the key.
-            return ModelError("refused", f"The key for {model} was refused ({status}).", "Check the key.")
-        # litellm takes some refusals by a content filter for ordinary bad requests.
-        if isinstance(error, _litellm().ContentPolicyViolationError) or "safety system" in said:
-            return filtered(model)
-        if isinstance(error, _litellm().Timeout):
-            return ModelError(
-                "timeout",
-                f"{model} timed out: no reply in {self._timeout:g} seconds.",
-                "Run this again, or raise `timeout` in .memorybot.toml.",
-            )
-        if isinstance(error, _litellm().APIConnectionError) or "Connection error" in said:
-            return ModelError(
-                "unreachable",
-                f"{model} could not be reached: {said}",
-                "Check the network and MEMORYBOT_API_BASE.",
-            )
-        if status == 429 or status >= 500:
-            return ModelError(
-                "busy", f"{model} failed ({status}): {said}", "Try again later.", _retry_after(error)
-            )
-        return ModelError(
-            "refused",
-            f"{model} refused the request: {said}",
-            "Check the model's name and MEMORYBOT_API_BASE.",
-        )
+
+def _request(model: str, prompt: str, schema: type[BaseModel]) -> dict[str, object]:
+    limit = _reply_limit(model)
+    # Azure's reasoning models refuse the older name, and a deployment's name does not say which model it is.
+    is_renamed = model.startswith("azure/") and (variable("AZURE_API_VERSION") or "latest") >= "2024-09"
+    request = {"response_format": schema, "max_completion_tokens" if is_renamed else "max_tokens": limit}
+    if model.startswith(_OLLAMA):
+        # It drops what does not fit without a word, and loads the model again for each new size.
+        steps = math.ceil((most_read(prompt, schema) + limit) / _OLLAMA_CONTEXT_STEP)
+        request["num_ctx"] = steps * _OLLAMA_CONTEXT_STEP
+    if model.startswith("deepseek/"):  # It refuses a schema, whatever litellm's table says.
+        request["response_format"] = {"type": "json_object"}
+        prompt += f"\n\nThe reply must fit this JSON schema: {json.dumps(schema.model_json_schema())}"
+    return request | {"messages": [{"role": "user", "content": prompt}]}
 
 
 def _nearest(model: str) -> str:
@@ -120,23 +155,43 @@ def _nearest(model: str) -> str:
     return f"Did you mean `{close[0]}{slash}{name}`? " if close else ""
 
 
+@cache
 def _reply_limit(model: str) -> int:
     """Reasoning counts against the limit, so a model that is known to allow more gets more."""
+    if model.startswith(_OLLAMA):  # litellm would ask the default server, which may not be the one in use.
+        return _USUAL_REPLY_LIMIT
     try:
         return min(int(_litellm().get_max_tokens(model)), 8192)
     except Exception:  # It raises a bare Exception for a model that it does not know.
-        return 4096
+        return _USUAL_REPLY_LIMIT
 
 
-def _retry_after(error: Exception) -> float:
-    value = str((getattr(error, "litellm_response_headers", None) or {}).get("retry-after", ""))
-    return float(value) if value.isdecimal() else 0
-
-
-def _priced(model: str, read: int, written: int) -> Usage:
+def _listed_cost(model: str, read: int, written: int) -> float | None:
+    if model.startswith(_OLLAMA):
+        return None
     try:
         cost = sum(_litellm().cost_per_token(model=model, prompt_tokens=read, completion_tokens=written))
     except Exception:  # It raises a bare Exception for a model that it has no price for.
-        cost = None
-    # It also answers zero for some models that it knows nothing about.
-    return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost or None)
+        return None
+    return cost or None  # It also answers zero for some models that it knows nothing about.
+
+
+def _reported_cost(response: Any) -> float | None:
+    usage = getattr(response, "usage", None)
+    if (cost := _dollars(getattr(usage, "cost", None))) is not None:
+        if not getattr(usage, "is_byok", False):
+            return cost
+        # With the user's own key at OpenRouter, `cost` is only OpenRouter's fee.
+        upstream = _dollars((getattr(usage, "cost_details", None) or {}).get("upstream_inference_cost"))
+        return None if upstream is None else cost + upstream
+    headers = response._hidden_params.get("additional_headers") or {}
+    # A LiteLLM proxy says zero for a model that it has no price for.
+    return _dollars(headers.get("llm_provider-x-litellm-response-cost")) or None
+
+
+def _dollars(value: Any) -> float | None:
+    try:
+        amount = float(value)
+    except (TypeError, ValueError):
+        return None
+    return amount if 0 <= amount < math.inf else None

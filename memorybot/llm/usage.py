@@ -2,10 +2,18 @@
 
 import json
 import threading
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from memorybot.records import StepUsage, Usage
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    usage: Usage
+    reached_limit: bool = False
 
 
 def most_read(prompt: str, schema: type[BaseModel]) -> int:
@@ -25,6 +33,7 @@ def total(first: Usage, second: Usage) -> Usage:
         input_tokens=first.input_tokens + second.input_tokens,
         output_tokens=first.output_tokens + second.output_tokens,
         cost=None if first.cost is None or second.cost is None else first.cost + second.cost,
+        assumed_cost=first.assumed_cost + second.assumed_cost,
     )
 
 

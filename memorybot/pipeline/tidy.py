@@ -52,7 +52,11 @@ def tidy(
         found.extend(retirements(client, waivers, [*turns, *_reviews(lessons)], reach, dating))
         found.extend(tidy_pairs(client, reach, dating, is_settled))
     except MemorybotError as error:
-        why = f"It reached this run's cap ({error.cap})." if isinstance(error, CapReached) else error.cause
+        why = (
+            f"It reached this run's cap ({error.cap}). {error.remedy}"
+            if isinstance(error, CapReached)
+            else error.cause
+        )
         notes.append(f"The search for rules to merge or remove is left for the next run. {why}")
     judged = [_as_waiver(each.lesson, waivers) or each for each in proposals]
     kept = [each for each in judged if isinstance(each, Proposal)]

@@ -7,13 +7,17 @@ from memorybot.records.record import Record
 
 
 class Usage(Record):
-    """`cost` is in US dollars, and None when a model's price is unknown."""
+    """`cost` is in US dollars, and None when a model's price is unknown.
+
+    `assumed_cost` counts against the cap for calls whose cost is not known, and is no part of `cost`.
+    """
 
     calls: int = 0
     cached: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+    assumed_cost: float = 0.0
 
 
 class StepUsage(Usage):

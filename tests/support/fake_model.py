@@ -21,6 +21,10 @@ class FakeModel(JsonServer):
         self.failures = []
         self.delay = 0
         self.filtered = None
+        self.usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
+        self.headers = {}
+        # Given a schema's name and a prompt, it may return a whole response in place of the usual one.
+        self.override = lambda schema, prompt: None
         self.busiest = 0
         self._active = 0
         self._lock = threading.Lock()
@@ -75,13 +79,24 @@ class FakeModel(JsonServer):
             }
         if self.failures:
             return self.failures.pop(0), {"error": {"message": "The server is struggling."}}
-        reply = self.replies[body["response_format"]["json_schema"]["name"]](body["messages"][0]["content"])
-        message = {"role": "assistant", "content": reply if isinstance(reply, str) else json.dumps(reply)}
-        return 200, {
+        schema, prompt = body["response_format"]["json_schema"]["name"], body["messages"][0]["content"]
+        return self.override(schema, prompt) or self.completion(self.replies[schema](prompt))
+
+    def completion(self, reply, finish_reason="stop", **message):
+        content = reply if reply is None or isinstance(reply, str) else json.dumps(reply)
+        message |= {"role": "assistant", "content": content}
+        body = {
             "id": "reply",
             "object": "chat.completion",
             "created": 0,
-            "model": body["model"],
-            "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
-            "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+            "model": "fake",
+            "choices": [{"index": 0, "finish_reason": finish_reason, "message": message}],
         }
+        return 200, body | ({"usage": self.usage} if self.usage else {}), self.headers
+
+    def prompts(self, schema=None):
+        return [
+            each["messages"][0]["content"]
+            for each in self.requests
+            if schema in (None, each["response_format"]["json_schema"]["name"])
+        ]

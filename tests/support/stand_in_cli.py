@@ -12,6 +12,9 @@ here = pathlib.Path(sys.argv[0])
 if sys.argv[1] == "debug":
     print(json.dumps({"models": [{"slug": "big", "tool_mode": "code_mode_only"}]}))
     sys.exit()
+if "status" in sys.argv:
+    print(here.with_suffix(".login").read_text())
+    sys.exit()
 call = {"arguments": sys.argv[1:], "prompt": sys.stdin.read(), "cwd": os.getcwd(), "found": os.listdir()}
 call["env"] = dict(os.environ)
 if here.name == "codex":
@@ -36,6 +39,11 @@ class StandIn:
         self.name = name
         self.path = executable(folder / name, f"#!{sys.executable} -IS\n{_PROGRAM}")
         self.answers({"trees": [{"kind": "pear"}]})
+        subscription = {"authMethod": "claude.ai", "apiProvider": "firstParty"}
+        self.reports_login(json.dumps(subscription) if name == "claude" else "Logged in using ChatGPT")
+
+    def reports_login(self, status):
+        self.path.with_suffix(".login").write_text(status)
 
     def prints(self, *rows, errors="", code=0):
         self.path.with_suffix(".json").write_text(

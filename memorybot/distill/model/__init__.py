@@ -1,6 +1,6 @@
 """The model engine: each step is a prompt, and a reply that must fit a schema."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from memorybot.assets import render
@@ -9,11 +9,13 @@ from memorybot.distill.builtin.statements import EXPLICIT
 from memorybot.distill.engine import Comparison, Group
 from memorybot.distill.model.grouping import join
 from memorybot.distill.model.items import Shown, batches, for_extract, for_triage
+from memorybot.distill.model.reading import halves, read_evidence
 from memorybot.distill.model.replies import Consolidation, Extracted, Extraction, Judgement, Triage, numbered
 from memorybot.distill.verify import is_faithful_revision
 from memorybot.knowledge.embedder import Embedder
 from memorybot.knowledge.index import SHOWN, nearest
 from memorybot.llm.client import Client, Reply, Step
+from memorybot.llm.skips import Unanswered
 from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Setting, Verdict
 from memorybot.text import cut_middle, one_line
 
@@ -34,10 +36,9 @@ class ModelEngine:
         self._embedder = embedder
         self._client = client
         self._past = past
-        self.declined: list[Evidence] = []
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        answered = self._read(Step("triage", small=True), batches(evidence, for_triage), for_triage, Triage)
+        answered = self._read(Step("triage", small=True), evidence, for_triage, Triage)
         return [
             item
             for batch, reply in answered
@@ -46,7 +47,7 @@ class ModelEngine:
         ]
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
-        answered = self._read(Step("extract"), batches(evidence, for_extract), for_extract, Extraction)
+        answered = self._read(Step("extract"), evidence, for_extract, Extraction)
         return [
             self._lesson(found, numbered(batch, found.item))
             for batch, reply in answered
@@ -54,21 +55,12 @@ class ModelEngine:
         ]
 
     def _read(
-        self, step: Step, groups: Iterable[list[Evidence]], shown: Shown, schema: type[Reply]
-    ) -> Iterator[tuple[list[Evidence], Reply]]:
-        """A batch that a content filter declines is halved, so that one message cannot block the rest."""
-        asked = list(groups)
-        template = f"prompts/{step.name}.j2"
-        prompts = [render(template, items=[*map(shown, batch)], past=self._past) for batch in asked]
-        for batch, reply in zip(asked, self._client.ask(step, prompts, schema), strict=True):
-            if reply is not None:
-                yield batch, reply
-            elif half := len(batch) // 2:
-                yield from self._read(step, [batch[:half], batch[half:]], shown, schema)
-            elif shown(batch[0]).earlier:
-                yield from self._read(step, [[batch[0].but(earlier="")]], shown, schema)
-            else:
-                self.declined += batch
+        self, step: Step, evidence: Sequence[Evidence], shown: Shown, schema: type[Reply]
+    ) -> Iterator[tuple[Sequence[Evidence], Reply]]:
+        def prompt(batch: Sequence[Evidence]) -> str:
+            return render(f"prompts/{step.name}.j2", items=[*map(shown, batch)], past=self._past)
+
+        return read_evidence(self._client, step, list(batches(evidence, shown)), prompt, schema)
 
     def _lesson(self, found: Extracted, source: Evidence | None) -> Lesson:
         quotes: tuple[Quote, ...] = ()
@@ -90,15 +82,26 @@ class ModelEngine:
     def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[Group]:
         groups = [Group((), lesson) for lesson in known]
         for start in range(0, len(found), _CONSOLIDATE_AT_ONCE):
-            batch = found[start : start + _CONSOLIDATE_AT_ONCE]
-            shown = self._worth_showing(batch, groups)
-            reply = None
-            if shown or len(batch) > 1:
-                new, old = [each.text for each in batch], [groups[n].rule for n in shown]
-                prompt = render("prompts/consolidate.j2", new=new, known=old)
-                (reply,) = self._client.ask(Step("consolidate"), [prompt], Consolidation)
-            join(batch, reply or Consolidation(groups=[]), shown, groups)
+            self._consolidate(found[start : start + _CONSOLIDATE_AT_ONCE], groups)
         return [group for group in groups if group.members]
+
+    def _consolidate(self, batch: Sequence[Lesson], groups: list[Group]) -> None:
+        """Without a reply, a lesson joins only a group that has its wording."""
+        step, shown = Step("consolidate"), self._worth_showing(batch, groups)
+        reply: Consolidation | Unanswered = Consolidation(groups=[])
+        if shown or len(batch) > 1:
+            new, old = [each.text for each in batch], [groups[n].rule for n in shown]
+            prompt = render("prompts/consolidate.j2", new=new, known=old)
+            (reply,) = self._client.attempt(step, [prompt], Consolidation)
+        if isinstance(reply, Consolidation):
+            join(batch, reply, shown, groups)
+        # Only then: what was declined may be a known lesson, which every half would show again.
+        elif reply is Unanswered.TOO_LONG and len(batch) > 1:
+            for half in halves(batch):
+                self._consolidate(half, groups)
+        else:
+            self._client.skip(step, reply)
+            join(batch, Consolidation(groups=[]), shown, groups)
 
     def _worth_showing(self, batch: Sequence[Lesson], groups: Sequence[Group]) -> list[int]:
         """The indexes of the groups that these lessons may restate: each one's likeliest, then the next."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from memorybot.assets import render
+from memorybot.distill.model.reading import Reading
 from memorybot.distill.model.replies import Pairs, numbered
 from memorybot.distill.tidy.reach import Reach
 from memorybot.distill.tidy.rules import Rule
@@ -23,14 +24,17 @@ _MOST_PAIRS = 8
 
 def suspect_pairs(client: Client, reach: Reach) -> list[tuple[Rule, Rule]]:
     sheets = list(islice(_sheets(reach), _MOST_REQUESTS))
-    prompts = [render("prompts/survey.j2", rules=each, most=_MOST_PAIRS) for each in sheets]
     found: dict[frozenset[Rule], tuple[Rule, Rule]] = {}
-    for rules, reply in zip(sheets, client.ask(STEP, prompts, Pairs), strict=True):
-        for pair in reply.pairs[:_MOST_PAIRS] if reply else ():
+    for rules, reply in Reading(client, STEP, _prompt, Pairs, lambda rule: rule.where).replies(sheets):
+        for pair in reply.pairs[:_MOST_PAIRS]:
             first, second = (numbered(rules, number) for number in sorted((pair.first, pair.second)))
             if first and second and first != second:
                 found.setdefault(frozenset((first, second)), (first, second))
     return list(found.values())
+
+
+def _prompt(rules: Sequence[Rule]) -> str:
+    return render("prompts/survey.j2", rules=rules, most=_MOST_PAIRS)
 
 
 def _sheets(reach: Reach) -> Iterator[list[Rule]]:

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from memorybot.assets import render
 from memorybot.distill.model.items import batches, for_extract
+from memorybot.distill.model.reading import read_evidence
 from memorybot.distill.model.replies import Dismissals, Retirement, numbered
 from memorybot.distill.tidy.cues import is_for_one_task, is_worth_reading
 from memorybot.distill.tidy.rules import Rule
@@ -64,9 +65,12 @@ def _dismissals(client: Client, turns: Sequence[Evidence]) -> Iterator[tuple[Evi
             sessions[item.origin.sighting].append(item)
     groups = (batch for session in sessions.values() for batch in batches(session, for_extract))
     asked = sorted(groups, key=lambda batch: batch[-1].origin.at)[-_MOST_REQUESTS:]
-    prompts = [render("prompts/dismissals.j2", items=[*map(for_extract, batch)]) for batch in asked]
-    for batch, reply in zip(asked, client.ask(Step(STEP.name, small=True), prompts, Dismissals), strict=True):
-        for found in reply.dismissals if reply else ():
+    for batch, reply in read_evidence(client, Step(STEP.name, small=True), asked, _prompt, Dismissals):
+        for found in reply.dismissals:
             turn, text = numbered(batch, found.item), one_line(found.quote)
             if turn and is_own_quote(text, turn) and not is_for_one_task(text, turn):
                 yield turn, Quote(text=text, origin=turn.origin, explicit=True), found.rule
+
+
+def _prompt(turns: Sequence[Evidence]) -> str:
+    return render("prompts/dismissals.j2", items=[*map(for_extract, turns)])

@@ -1,25 +1,25 @@
 """One request through the user's own signed-in Claude Code or Codex, used as a model and nothing more."""
 
 import subprocess
+import threading
 from collections.abc import Callable
 
 from pydantic import BaseModel
 
 from memorybot.llm.failure import ModelError
+from memorybot.llm.price import ASSUMED
 from memorybot.llm.signed_in.child import Launcher
 from memorybot.llm.signed_in.claude import Claude
 from memorybot.llm.signed_in.codex import Codex
-from memorybot.llm.signed_in.exchange import CliError, Question, explain
-from memorybot.llm.usage import most_read, reported
+from memorybot.llm.signed_in.exchange import REPLY_TOKENS, Answer, CliError, Login, Question, explain
+from memorybot.llm.usage import Completion, most_read, reported
 from memorybot.records import Usage
 
-# Neither CLI takes a limit on its reply that leaves room to think, so this is an allowance.
-_REPLY_TOKENS = 8192
 _PREAMBLE_TOKENS = 1000
 
 
 class CliProvider:
-    """A subscription has no price for a call, so every cost is None, whatever the CLI estimates."""
+    """No CLI knows what is billed, so every cost is None. Without a subscription, a cost is assumed."""
 
     def __init__(self, timeout: float, scrub: Callable[[str], str]) -> None:
         self._timeout = timeout
@@ -29,26 +29,62 @@ class CliProvider:
             "claude-cli": Claude(self._launcher),
             "codex-cli": Codex(self._launcher),
         }
+        self._logins: dict[Claude | Codex, Login] = {}
+        self._lock = threading.Lock()
+
+    def reply_limit(self, model: str) -> int:
+        return REPLY_TOKENS
 
     def worst_case(self, model: str, prompt: str, schema: type[BaseModel]) -> Usage:
         read = _PREAMBLE_TOKENS + most_read(prompt, schema)
-        return Usage(calls=1, input_tokens=read, output_tokens=_REPLY_TOKENS, cost=None)
+        most = self._cli(model).allowance + ASSUMED.of(read, REPLY_TOKENS)
+        usage = Usage(calls=1, input_tokens=read, output_tokens=REPLY_TOKENS, cost=None)
+        return usage.but(assumed_cost=most) if self._login(model).is_billed else usage
 
-    def complete(self, model: str, prompt: str, schema: type[BaseModel]) -> tuple[str, Usage]:
-        name, _, chosen = model.partition("/")
-        cli = self._clis[name]
+    def complete(self, model: str, prompt: str, schema: type[BaseModel]) -> Completion:
+        login = self._login(model)
+        question = Question(model.partition("/")[2], prompt, schema.model_json_schema())
         try:
-            answer = cli.ask(Question(chosen, prompt, schema.model_json_schema()))
-        except CliError as error:
-            raise explain(error, model, prompt, cli.program, self._scrub) from error
-        except subprocess.TimeoutExpired as error:
-            raise ModelError(
-                "timeout",
-                f"{model} timed out: no reply in {self._timeout:g} seconds.",
-                "Check the network and run this again, or raise `timeout` in .memorybot.toml.",
-            ) from error
+            answer = self._cli(model).ask(question, login)
+        except (CliError, subprocess.TimeoutExpired) as error:
+            failure = self._explain(error, model, prompt)
+            used = error.used if isinstance(error, CliError) else None
+            if used and (used.estimate or used.output_tokens):
+                failure.having_used(self._used(model, prompt, schema, used))
+            elif login.is_billed or failure.kind == "timeout":
+                failure.having_used(None)
+            raise failure from error
+        return Completion(answer.text, self._used(model, prompt, schema, answer))
+
+    def _used(self, model: str, prompt: str, schema: type[BaseModel], answer: Answer) -> Usage:
         read, written = reported(answer.input_tokens, prompt), reported(answer.output_tokens, answer.text)
-        return answer.text, Usage(calls=1, input_tokens=read, output_tokens=written, cost=None)
+        usage = Usage(calls=1, input_tokens=read, output_tokens=written, cost=None)
+        if not self._login(model).is_billed:
+            return usage
+        assumed = answer.estimate or ASSUMED.of(answer.input_tokens, answer.output_tokens)
+        return usage.but(assumed_cost=assumed or self.worst_case(model, prompt, schema).assumed_cost)
+
+    def _cli(self, model: str) -> Claude | Codex:
+        return self._clis[model.partition("/")[0]]
+
+    def _login(self, model: str) -> Login:
+        cli = self._cli(model)
+        with self._lock:
+            if cli not in self._logins:
+                try:
+                    self._logins[cli] = cli.login()
+                except (CliError, subprocess.TimeoutExpired) as error:
+                    raise self._explain(error, model, "") from error
+            return self._logins[cli]
+
+    def _explain(self, error: CliError | subprocess.TimeoutExpired, model: str, prompt: str) -> ModelError:
+        if isinstance(error, CliError):
+            return explain(error, model, prompt, self._cli(model).program, self._scrub)
+        return ModelError(
+            "timeout",
+            f"{model} timed out: no reply in {self._timeout:g} seconds.",
+            "Check the network and run this again, or raise `timeout` in .memorybot.toml.",
+        )
 
     def interrupt(self) -> None:
         self._launcher.interrupt()

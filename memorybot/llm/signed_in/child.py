@@ -63,10 +63,15 @@ class Launcher:
         self._lock = threading.Lock()
 
     def run(
-        self, program: Program, arguments: Sequence[str], variables: Mapping[str, str], prompt: str = ""
+        self,
+        program: Program,
+        arguments: Sequence[str],
+        variables: Mapping[str, str],
+        withheld: Sequence[str],
+        prompt: str = "",
     ) -> Finished:
         with scratch_folder() as folder:
-            environment = _environment(folder) | dict(variables)
+            environment = _environment(folder, withheld) | dict(variables)
             with self._start([_find(program, environment["PATH"]), *arguments], folder, environment) as child:
                 try:
                     streams = child.communicate(prompt.encode(errors="replace"), self._timeout)
@@ -108,11 +113,11 @@ class Launcher:
         return child
 
 
-def _environment(folder: Path) -> dict[str, str]:
+def _environment(folder: Path, withheld: Sequence[str]) -> dict[str, str]:
     kept = {
         name: value
         for name, value in os.environ.items()
-        if _NEEDED.fullmatch(name) or not _WITHHELD.match(name)
+        if name not in withheld and (_NEEDED.fullmatch(name) or not _WITHHELD.match(name))
     }
     # A relative entry would run a repository's own program of that name.
     path = os.pathsep.join(each for each in os.get_exec_path() if Path(each).is_absolute())

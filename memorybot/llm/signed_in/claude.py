@@ -2,21 +2,34 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from memorybot.config import variable
+from memorybot.llm.failure import ModelError
 from memorybot.llm.signed_in.child import Launcher
-from memorybot.llm.signed_in.exchange import INSTRUCTIONS, Answer, CliError, Program, Question
+from memorybot.llm.signed_in.exchange import (
+    INSTRUCTIONS,
+    REPLY_TOKENS,
+    Answer,
+    CliError,
+    Login,
+    Program,
+    Question,
+)
 
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _VARIABLES = {
+    # Bare mode, which never reads a subscription's login.
+    "CLAUDE_CODE_SIMPLE": "0",
     # Even with no tools, it would read and send any file that a message names as @path.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
     "CLAUDE_CODE_DISABLE_ADVISOR_TOOL": "1",
     "CLAUDE_CODE_MAX_RETRIES": "2",
     "DISABLE_AUTOUPDATER": "1",
 }
-# Not --bare, which never reads a subscription's login. The user's settings may say how to sign in.
 _ARGUMENTS = (
     "--print",
     "--safe-mode",
@@ -24,9 +37,6 @@ _ARGUMENTS = (
     "--strict-mcp-config",
     "--disable-slash-commands",
     "--no-session-persistence",
-    "--setting-sources", "user",
-    # An `env` in the user's settings would win over the process's own.
-    "--settings", json.dumps({"disableAllHooks": True, "env": _VARIABLES}),
     "--permission-mode", "dontAsk",
     "--max-turns", "3",
     "--system-prompt", INSTRUCTIONS,
@@ -44,32 +54,102 @@ class _Tokens(BaseModel):
 class _Result(BaseModel):
     is_error: bool
     subtype: str = ""
+    stop_reason: str | None = None
+    total_cost_usd: float = 0
     result: str = ""
     errors: list[str] = []
     structured_output: dict[str, Any] | None = None
     usage: _Tokens = _Tokens()
 
 
+class _Status(BaseModel):
+    method: str = Field(alias="authMethod")
+    provider: str = Field(alias="apiProvider")
+    key_source: str | None = Field(default=None, alias="apiKeySource")
+
+
+class _UserSettings(BaseModel):
+    env: dict[str, object] = {}
+
+
 class Claude:
-    program = Program("claude", "Claude Code", "claude auth login")
+    program = Program("claude", "Claude Code", "claude auth login", "anthropic")
+    # A paid call may make several requests, and makes no more once it has cost this many dollars.
+    allowance = 0.25
 
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
+        self._has_subscription = False
 
-    def ask(self, question: Question) -> Answer:
-        arguments = [*_ARGUMENTS, "--json-schema", json.dumps(question.schema)]
+    def login(self) -> Login:
+        # A gateway keeps its key, or it would be sent the subscription's token instead.
+        withheld = () if _has_gateway() else _KEYS
+        # It reports a subscription's token and a gateway's alike, so it is asked without the first.
+        hidden = (*withheld, "CLAUDE_CODE_OAUTH_TOKEN")
+        arguments = [*_settings(_VARIABLES), "auth", "status", "--json"]
+        output = self._launcher.run(self.program, arguments, _VARIABLES, hidden).output
+        try:
+            status = _Status.model_validate_json(output[output.find("{") : output.rfind("}") + 1])
+        except ValueError:
+            return Login(is_billed=True, withheld=withheld)
+        has_key = status.key_source is not None or status.method not in ("claude.ai", "none")
+        is_billed = has_key or status.provider != "firstParty"
+        is_signed_in = status.method == "claude.ai" or bool(variable("CLAUDE_CODE_OAUTH_TOKEN"))
+        self._has_subscription = is_signed_in and not is_billed
+        return Login(is_billed, withheld)
+
+    def ask(self, question: Question, login: Login) -> Answer:
+        variables = _VARIABLES | (
+            {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(REPLY_TOKENS)} if login.is_billed else {}
+        )
+        arguments = [*_ARGUMENTS, *_settings(variables), "--json-schema", json.dumps(question.schema)]
+        arguments += ["--max-budget-usd", str(self.allowance)] if login.is_billed else []
         arguments += ["--model", question.model] if question.model else []
-        finished = self._launcher.run(self.program, arguments, _VARIABLES, question.prompt)
+        finished = self._launcher.run(self.program, arguments, variables, login.withheld, question.prompt)
         result = _read(finished.output)
         if result is None:
             raise finished.failure()
-        # A model that never fitted the schema has given a malformed reply, whose tokens count.
-        if result.is_error and not result.subtype.startswith("error_max_"):
-            raise CliError(result.result or " ".join(result.errors) or result.subtype)
         text = result.result if result.structured_output is None else json.dumps(result.structured_output)
         used = result.usage
         read = used.input_tokens + used.cache_creation_input_tokens + used.cache_read_input_tokens
-        return Answer(text, read, used.output_tokens)
+        answer = Answer(text, read, used.output_tokens, result.total_cost_usd)
+        words = result.result or " ".join(result.errors) or result.subtype
+        if result.stop_reason == "refusal":
+            raise CliError(words, "filtered", answer)
+        if result.subtype == "error_max_budget_usd":
+            raise CliError(words, "too_long", answer)
+        if result.is_error and self._has_subscription and words.startswith("Not logged in"):
+            raise ModelError(
+                "refused",
+                "Claude Code has a subscription's login, but does not read it in print mode, as under --bare.",
+                "Update memorybot, or go back to an earlier Claude Code. To pay with an API key instead,"
+                " within max_cost, set MEMORYBOT_MODEL to anthropic/NAME.",
+            )
+        # A model that never fitted the schema has given a malformed reply, whose tokens count.
+        if result.is_error and not result.subtype.startswith("error_max_"):
+            raise CliError(words, used=answer)
+        return answer
+
+
+def _settings(variables: dict[str, str]) -> list[str]:
+    """The user's settings may say how to sign in, and their `env` would win over the process's own."""
+    return [
+        "--setting-sources",
+        "user",
+        "--settings",
+        json.dumps({"disableAllHooks": True, "env": variables}),
+    ]
+
+
+def _has_gateway() -> bool:
+    file = Path(variable("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+    try:
+        theirs = _UserSettings.model_validate_json(file.read_text(encoding="utf-8-sig")).env
+    except FileNotFoundError:
+        theirs = {}
+    except (OSError, ValueError):  # It may have one, and a key that it keeps is counted.
+        return True
+    return bool(variable("ANTHROPIC_BASE_URL") or theirs.get("ANTHROPIC_BASE_URL"))
 
 
 def _read(output: str) -> _Result | None:

@@ -9,11 +9,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from memorybot.config import variable
 from memorybot.llm.failure import ModelError
 from memorybot.llm.signed_in.child import Finished, Launcher, scratch_folder
 from memorybot.llm.signed_in.codex_home import prepare_home
-from memorybot.llm.signed_in.exchange import INSTRUCTIONS, Answer, CliError, Program, Question
+from memorybot.llm.signed_in.exchange import INSTRUCTIONS, Answer, CliError, Login, Program, Question
 
+_KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
 _FEATURES_OFF = (
     "apps", "browser_use", "code_mode", "code_mode_only", "computer_use", "goals", "hooks", "image_generation",
     "memories", "multi_agent", "multi_agent_v2", "plugins", "shell_snapshot", "shell_tool", "sleep_tool",
@@ -66,30 +68,44 @@ class _Event(BaseModel):
 
 
 class Codex:
-    program = Program("codex", "Codex", "codex login")
+    program = Program("codex", "Codex", "codex login", "openai")
+    # It takes no limit on what a call may spend.
+    allowance = 0.0
 
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._catalogue = ""
         self._lock = threading.Lock()
 
-    def ask(self, question: Question) -> Answer:
+    def login(self) -> Login:
+        with scratch_folder() as scratch:
+            home = prepare_home(scratch, _SETTINGS)
+            has_provider = home.connection.get("model_provider", "openai") != "openai"
+            has_gateway = "openai_base_url" in home.connection or variable("OPENAI_BASE_URL")
+            # Either keeps its key, or it would be sent the subscription's token instead.
+            if has_provider or (has_gateway and variable("CODEX_API_KEY")):
+                return Login(is_billed=True, withheld=())
+            status = self._run(["login", "status", *home.overrides], home.folder, _KEYS)
+        lines = {*status.output.splitlines(), *status.errors.splitlines()}
+        return Login(is_billed=lines.isdisjoint(("Logged in using ChatGPT", "Not logged in")), withheld=_KEYS)
+
+    def ask(self, question: Question, login: Login) -> Answer:
         with scratch_folder() as scratch:
             models, schema = scratch / "models.json", scratch / "schema.json"
-            models.write_text(self._models_without_tools())
+            models.write_text(self._models_without_tools(login))
             schema.write_text(json.dumps(_strict(question.schema)))
             settings = {"model_catalog_json": str(models), "skills": _skills_off(question.prompt)}
             home = prepare_home(scratch, _SETTINGS | settings)
             arguments = [*_EXEC, *home.flags, *home.overrides, "--output-schema", str(schema)]
             arguments += ["--model", question.model] if question.model else []
-            return _read(self._run([*arguments, "-"], home.folder, question.prompt))
+            return _read(self._run([*arguments, "-"], home.folder, login.withheld, question.prompt))
 
-    def _models_without_tools(self) -> str:
+    def _models_without_tools(self, login: Login) -> str:
         with self._lock:
             if not self._catalogue:
                 with scratch_folder() as scratch:
                     home = prepare_home(scratch, _SETTINGS)
-                    finished = self._run(["debug", "models", *home.overrides], home.folder)
+                    finished = self._run(["debug", "models", *home.overrides], home.folder, login.withheld)
                 try:
                     models = _Catalogue.model_validate_json(finished.output).models
                 except ValueError as error:
@@ -97,8 +113,8 @@ class Codex:
                 self._catalogue = json.dumps({"models": [each | _MODEL_WITHOUT_TOOLS for each in models]})
             return self._catalogue
 
-    def _run(self, arguments: list[str], home: Path, prompt: str = "") -> Finished:
-        finished = self._launcher.run(self.program, arguments, {"CODEX_HOME": str(home)}, prompt)
+    def _run(self, arguments: list[str], home: Path, withheld: tuple[str, ...], prompt: str = "") -> Finished:
+        finished = self._launcher.run(self.program, arguments, {"CODEX_HOME": str(home)}, withheld, prompt)
         # It always warns of a home in a temporary folder.
         errors = (line for line in finished.errors.splitlines() if not line.startswith("WARNING: proceeding"))
         return Finished(finished.code, finished.output, "\n".join(errors))
@@ -128,7 +144,10 @@ def _read(finished: Finished) -> Answer:
             raise CliError(event.error.message)
         if event.type == "turn.completed":
             texts = [item.text for item in items if item.type == "agent_message"]
-            return Answer(texts[-1] if texts else "", event.usage.input_tokens, event.usage.output_tokens)
+            answer = Answer(texts[-1] if texts else "", event.usage.input_tokens, event.usage.output_tokens)
+            if not answer.text:  # It prints nothing of a refusal.
+                raise CliError("it gave no answer.", "filtered", answer)
+            return answer
     raise finished.failure()
 
 

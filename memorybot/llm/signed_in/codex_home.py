@@ -28,9 +28,13 @@ _CONNECTION = (
 
 @dataclass(frozen=True)
 class Home:
-    """`overrides` are options for any command, and `flags` are for `codex exec`."""
+    """`overrides` are options for any command, and `flags` are for `codex exec`.
+
+    `connection` has the user's settings that say where its requests go.
+    """
 
     folder: Path
+    connection: dict[str, Any]
     overrides: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
 
@@ -38,12 +42,13 @@ class Home:
 def prepare_home(scratch: Path, settings: dict[str, Any]) -> Home:
     own = Path(variable("CODEX_HOME") or Path.home() / ".codex").absolute()
     theirs = _read_settings(own / "config.toml")
-    settings = {key: theirs[key] for key in _CONNECTION if key in theirs} | settings
+    connection = {key: theirs[key] for key in _CONNECTION if key in theirs}
+    settings = connection | settings
     login, store = own / "auth.json", theirs.get(_STORE)
     providers = theirs.get("model_providers", {})
     in_keyring = store == "keyring" or (store == "auto" and not login.exists())
     if in_keyring and theirs.get("model_provider") not in providers:
-        return _own_home(own, settings | {_STORE: store})
+        return _own_home(own, connection, settings | {_STORE: store})
     settings |= {"model_providers": providers, _STORE: "file"}
     import tomlkit
 
@@ -51,10 +56,10 @@ def prepare_home(scratch: Path, settings: dict[str, Any]) -> Home:
     if login.exists():
         # A link, since a token that Codex refreshed in a copy would sign the user out.
         (scratch / "auth.json").symlink_to(login)
-    return Home(scratch)
+    return Home(scratch, connection)
 
 
-def _own_home(own: Path, settings: dict[str, Any]) -> Home:
+def _own_home(own: Path, connection: dict[str, Any], settings: dict[str, Any]) -> Home:
     """The keyring files a login under its home's path, so no other home finds it."""
     for file in (own / "AGENTS.override.md", own / "AGENTS.md"):
         if file.is_file() and file.read_bytes().strip():
@@ -64,7 +69,7 @@ def _own_home(own: Path, settings: dict[str, Any]) -> Home:
                 f'Set {_STORE} = "file" in {own / "config.toml"} and run `codex login`, or move that file.',
             )
     overrides = tuple(f"--config={key}={_inline_toml(value)}" for key, value in settings.items())
-    return Home(own, overrides, ("--ignore-user-config",))
+    return Home(own, connection, overrides, ("--ignore-user-config",))
 
 
 def _inline_toml(value: object) -> str:

@@ -5,14 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from memorybot.llm.failure import ModelError, filtered, repeatable
+from memorybot.llm.failure import FailureKind, ModelError, filtered, repeatable, too_long
 from memorybot.text import one_line
 
 # In place of the CLI's own system prompt, which is thousands of tokens about coding.
 INSTRUCTIONS = "Answer the request from its own text alone, in the required JSON format."
+# The most that a paid call may write, where the CLI takes a limit. Otherwise it is an allowance.
+REPLY_TOKENS = 8192
 
 _TOO_OLD = re.compile(r"unknown (option|command)|unexpected argument|unrecognized subcommand", re.I)
 _LIMIT = re.compile(r"(hit|reached) your [\w -]{0,30}limit|limit reached|out of (credits|usage)", re.I)
+_NO_CREDIT = re.compile(r"credit balance is too low|quota exceeded\. check your plan", re.I)
+_TOO_LONG = re.compile(r"output token maximum|max_output_tokens|prompt is too long|ran out of room", re.I)
 _SIGNED_OUT = re.compile(r"not logged in|/login|(log|sign) ?in again|authenticate|\b401\b", re.I)
 _FILTERED = re.compile(r"flagged|usage polic|safety system|content.filter", re.I)
 _UNREACHABLE = re.compile(r"connection|unable to connect|disconnected|error sending request", re.I)
@@ -24,6 +28,15 @@ class Program:
     command: str
     title: str
     sign_in: str
+    api_provider: str
+
+
+@dataclass(frozen=True)
+class Login:
+    """It `is_billed` unless a subscription is known to pay. `withheld` are variables that hold keys."""
+
+    is_billed: bool
+    withheld: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -37,13 +50,21 @@ class Question:
 
 @dataclass(frozen=True)
 class Answer:
+    """`estimate` is the CLI's own, in US dollars."""
+
     text: str
     input_tokens: int
     output_tokens: int
+    estimate: float = 0
 
 
 class CliError(Exception):
-    """Holds the CLI's own words, which have not been redacted."""
+    """Holds the CLI's own words, which have not been redacted, and the kind and use if it told them."""
+
+    def __init__(self, words: str, kind: FailureKind | None = None, used: Answer | None = None) -> None:
+        super().__init__(words)
+        self.kind = kind
+        self.used = used
 
 
 def explain(
@@ -51,6 +72,14 @@ def explain(
 ) -> ModelError:
     whole = one_line(scrub(str(error)))
     said = repeatable(whole, prompt)
+    if error.kind == "filtered":
+        return filtered(model)
+    if error.kind == "too_long" or _TOO_LONG.search(whole):
+        return too_long(model)
+    if _NO_CREDIT.search(whole):
+        return ModelError(
+            "refused", f"The account for {model} has no credit left: {said}", "Add credit with the provider."
+        )
     if _TOO_OLD.search(whole):
         return ModelError(
             "refused",
@@ -67,7 +96,8 @@ def explain(
         return ModelError(
             "refused",
             f"{program.title} is not signed in, or its login was refused.",
-            f"Run `{program.sign_in}`.",
+            f"Run `{program.sign_in}`. To pay with an API key instead, within max_cost,"
+            f" set MEMORYBOT_MODEL to {program.api_provider}/NAME.",
         )
     if _FILTERED.search(whole):
         return filtered(model)

@@ -1,19 +1,21 @@
 """Checks of the settings, and of what lies beyond this machine: the remote, the model and GitHub."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pydantic import BaseModel
 
-from memorybot.config import SETTINGS_FILE, Settings, cli_of, load_models, load_settings, variable
+from memorybot.config import SETTINGS_FILE, Settings, cli_of, load_models, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub, has_token
 from memorybot.github.pulls import Pulls
-from memorybot.llm.provider import Provider
-from memorybot.llm.signed_in import CliProvider
+from memorybot.llm.budget import CapReached, explain_assumed_price
+from memorybot.llm.client import Client, Step
 from memorybot.pipeline.doctor.check import Check, when
+from memorybot.pipeline.progress import silently
 from memorybot.pipeline.share import check_access, load_of, owes_tombstones
 from memorybot.pipeline.team import fetch_team, team_obstacle
+from memorybot.records import ModelCall
 from memorybot.redact import redact
 from memorybot.share.terms import obstacle
 from memorybot.store.clone import Clone
@@ -22,12 +24,18 @@ from memorybot.store.sealing import check_public_key
 from memorybot.text import count
 
 _QUESTION = 'Reply with the JSON object {"ready": true}.'
-# A CLI prefers these to its subscription.
-_BILLED_KEYS = {"claude-cli": "ANTHROPIC_API_KEY", "codex-cli": "CODEX_API_KEY"}
 
 
 class Readiness(BaseModel):
     ready: bool
+
+
+class _NoLog:
+    """The store may be what is broken."""
+
+    def cached(self, key: str) -> None: ...
+    def record(self, call: ModelCall) -> None: ...
+    def add_replies(self, replies: Mapping[str, str]) -> None: ...
 
 
 def settings(repository: Repository) -> Iterator[Check]:
@@ -100,24 +108,26 @@ def model(repository: Repository) -> Iterator[Check]:
             "model", "warning", "The settings allow no model call.", "Raise `max_cost` and `max_tokens`."
         )
     else:
-        provider = Provider(models.api_base, min(current.timeout, 30), redact)
+        if not (cli_of(models.main) or cli_of(models.small)):  # A CLI takes longer to start.
+            current = current.model_copy(update={"timeout": min(current.timeout, 30)})
+        client = Client(models, current, _NoLog(), redact, silently)
         for name in dict.fromkeys((models.main, models.small)):
-            if cli := cli_of(name):
-                yield from _signed_in(name, _BILLED_KEYS[cli], current)
-            else:
-                provider.complete(name, _QUESTION, Readiness)
-                yield Check("model", "ok", f"{name} answers")
+            yield _answers(client, Step("doctor", small=name != models.main), name, current)
 
 
-def _signed_in(name: str, billed_key: str, current: Settings) -> Iterator[Check]:
-    if not current.max_calls:
-        yield Check("model", "warning", f"The settings allow no call to {name}.", "Raise `max_calls`.")
-        return
-    CliProvider(current.timeout, redact).complete(name, _QUESTION, Readiness)
-    yield Check("model", "ok", f"{name} answers; at most {count(current.max_calls, 'call')} a run")
-    if variable(billed_key):
-        detail = f"{billed_key} is set, so {name} may bill that key, and `max_cost` does not count it."
-        yield Check("model", "warning", detail, "Unset it to use your subscription.")
+def _answers(client: Client, step: Step, name: str, current: Settings) -> Check:
+    try:
+        client.probe(step, _QUESTION, Readiness)
+    except CapReached as stop:
+        return Check("model", "warning", f"The settings allow no call to {name} ({stop.cap}).", stop.remedy)
+    detail = f"{name} answers"
+    if cli_of(name):
+        detail += f"; at most {count(current.max_calls, 'call')} a run"
+    if not client.usage_by_step[-1].assumed_cost:
+        return Check("model", "ok", detail)
+    if cli_of(name):
+        return Check("model", "warning", detail, explain_assumed_price(name))
+    return Check("model", "ok", f"{detail}. {explain_assumed_price(name)}")
 
 
 def github(repository: Repository) -> Iterator[Check]:
