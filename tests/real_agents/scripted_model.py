@@ -114,6 +114,7 @@ class AnsweringModel(ScriptedModel):
         self.reply = None
         self.failure = None
         self.renewal = None
+        self.ending = None
 
     def insist_on(self, command):
         self._command = command
@@ -127,9 +128,22 @@ class AnsweringModel(ScriptedModel):
         self.logins.add(headers["Authorization"])
         if self.failure:
             return self.failure
+        if self.ending:
+            return self._end_codex() if "input" in body else self._end_claude()
         if self._command and len(self.requests) == 1:
             return self._openai(acts=True) if "input" in body else self._anthropic(acts=True)
         return self._answer_codex(body) if "input" in body else self._answer_claude(body)
+
+    def _end_claude(self):
+        status, stream, headers = self._anthropic(acts=False)
+        return status, stream.replace(b"end_turn", self.ending.encode()), headers
+
+    def _end_codex(self):
+        if self.ending == "refusal":
+            content = [{"type": "refusal", "refusal": "No."}]
+            return self._openai_stream(False, {"type": "message", "role": "assistant", "content": content})
+        response = {"id": "reply", "status": "incomplete", "incomplete_details": {"reason": self.ending}}
+        return _events([{"type": "response.incomplete", "response": response}])
 
     def _fitting(self, schema):
         return json.dumps(self.reply or _example(schema, schema.get("$defs")))

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from tests.real_agents.scripted_model import AnsweringModel
-from tests.support.asking import Survey, Tree, ask, refusal
+from tests.support.asking import STEP, Survey, Tree, ask, client_for, refusal
 
 BOTH = pytest.mark.parametrize("cli", ["claude", "codex"])
 FAR_FUTURE = 4_000_000_000
@@ -222,3 +222,74 @@ def test_the_plans_usage_limit(project, server):
     server.failure = 429, {"error": {"type": "usage_limit_reached", "resets_at": FAR_FUTURE}}, headers
     assert "has reached your plan's usage limit" in refusal(project)
     assert len(server.requests) == 1
+
+
+@BOTH
+def test_a_subscription_costs_nothing_against_the_cap(project, server):
+    assert ask(project, max_cost=0.01) != [None]
+
+
+@pytest.mark.parametrize("cli", ["claude"])
+def test_a_subscriptions_token_alone_is_no_key(project, server, home, monkeypatch):
+    (home / ".claude/.credentials.json").unlink()
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "token")
+    ask(project, max_cost=0.01)
+    assert server.logins == {"Bearer token"}
+
+
+@pytest.mark.parametrize("cli", ["claude"])
+def test_bare_mode_in_the_users_settings_does_not_hide_the_subscription(project, server, home):
+    variables = {"ANTHROPIC_BASE_URL": server.url, "CLAUDE_CODE_SIMPLE": "1"}
+    (home / ".claude/settings.json").write_text(json.dumps({"env": variables}))
+    ask(project)
+    assert server.logins == {"Bearer made-up"}
+
+
+@BOTH
+def test_a_key_alone_is_not_used_and_its_owner_is_told_what_to_set(project, server, home, cli, monkeypatch):
+    for file in (".claude/.credentials.json", ".claude/settings.json", ".codex/auth.json"):
+        (home / file).unlink()
+    monkeypatch.setenv({"claude": "ANTHROPIC_API_KEY", "codex": "OPENAI_API_KEY"}[cli], "dummy")
+    server.failure = 401, {"error": {"message": "Who are you?"}}
+    assert "To pay with an API key instead" in refusal(project)
+    assert server.logins <= {None}
+
+
+@pytest.mark.parametrize(
+    ("cli", "file", "changes"),
+    [
+        ("claude", ".claude/settings.json", {"apiKeyHelper": "echo dummy"}),
+        ("claude", ".claude/settings.json", {"env": {"ANTHROPIC_API_KEY": "dummy"}}),
+        ("claude", ".claude/settings.json", {"env": {"ANTHROPIC_AUTH_TOKEN": "dummy"}}),
+        ("claude", ".claude/settings.json", {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}),
+        ("claude", ".claude/settings.json", {"env": {"CLAUDE_CODE_USE_VERTEX": "1"}}),
+        ("claude", ".claude/settings.json", {"env": {"CLAUDE_CODE_USE_FOUNDRY": "1"}}),
+        ("claude", ".claude.json", {"primaryApiKey": "dummy"}),
+        ("codex", ".codex/auth.json", {"auth_mode": "apikey", "OPENAI_API_KEY": "dummy"}),
+    ],
+)
+def test_any_other_way_to_pay_is_held_to_max_cost(project, server, home, file, changes):
+    (home / file).write_text(json.dumps(json.loads((home / file).read_text()) | changes))
+    assert "not using a subscription" in refusal(project, max_cost=0.01)
+    assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("cli", "variable"), [("claude", "ANTHROPIC_AUTH_TOKEN"), ("codex", "CODEX_API_KEY")]
+)
+def test_a_gateways_key_is_used_and_counted(project, server, variable, monkeypatch):
+    monkeypatch.setenv(variable, "dummy")
+    with client_for(project) as client:
+        client.ask(STEP, ["Which trees grow here?"], Survey)
+    assert server.logins == {"Bearer dummy"} and client.usage.assumed_cost > 0
+
+
+@pytest.mark.parametrize(
+    ("cli", "ending"),
+    [("claude", "refusal"), ("claude", "max_tokens"), ("codex", "refusal"), ("codex", "max_output_tokens")],
+)
+def test_a_reply_that_is_refused_or_cut_off_is_skipped_and_not_asked_for_again(project, server, ending):
+    server.ending = ending
+    assert ask(project) == [None]
+    sent = len(server.requests)
+    assert (ask(project), len(server.requests)) == ([None], sent)
