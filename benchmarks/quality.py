@@ -65,6 +65,7 @@ def engines(arguments: argparse.Namespace) -> dict[str, dict[str, str]]:
         "MEMORYBOT_MODEL": arguments.model,
         "MEMORYBOT_SMALL_MODEL": arguments.small_model or arguments.model,
         "MEMORYBOT_API_BASE": arguments.api_base,
+        "MEMORYBOT_PRICE": "0",
         "OPENAI_API_KEY": "none",
     }
     return {"builtin": common, "model": common | model}

@@ -122,7 +122,9 @@ def live(github: FakeGitHub, model: FakeModel, first: Project, weeks: int) -> di
     first.git("push", "-q", "origin", "main")
     os.environ.update(GITHUB_API_URL=github.url, GITHUB_REPOSITORY=github.name, GITHUB_TOKEN=github.token)
     os.environ.update(MEMORYBOT_KEY=key_files(first.home)[0].read_text(), OPENAI_API_KEY=model.key)
-    os.environ.update(MEMORYBOT_MODEL="openai/main", MEMORYBOT_API_BASE=f"{model.url}/v1")
+    os.environ.update(
+        MEMORYBOT_MODEL="openai/main", MEMORYBOT_API_BASE=f"{model.url}/v1", MEMORYBOT_PRICE="0"
+    )
     clones = [runner(github) for _ in range(CLONES)]
     for clone in clones:
         clone.cli("install", "--share")

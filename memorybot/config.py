@@ -66,8 +66,8 @@ class Settings(BaseModel):
     """Instruction files and references that are never called stale, by `check` or in a proposal. Each entry
     is exact text or a glob as in `.gitignore`, and is tried on both."""
     public_quotes: bool = False
-    """In a public repository's pull request, show quotes from sessions and notes, and rules known only from
-    notes."""
+    """On a public repository, publish rules and quotes from sessions and notes with nobody
+    [reading them first](privacy.md#public-repositories)."""
     branch_prefix: str = Field(default="memorybot/", pattern=r"^(\w[\w-]*/)*\w[\w-]*[/-]$")
     """Starts each memory branch's name, and ends in `/` or `-`. Run `init` again after changing it."""
     commit_subject: _Line = "docs: {summary}"

@@ -240,8 +240,7 @@ class _Run:
             if models
             else None
         )
-        model = ModelEngine(client, precedents(batches), job.embedder) if client else None
-        engine = model or BuiltinEngine()
+        engine = ModelEngine(client, precedents(batches), job.embedder) if client else BuiltinEngine()
         try:
             learned = self._learn(job, engine, gathered, files, batches) if gathered else Findings()
             turns = gathered.turns() if gathered else []
@@ -253,10 +252,7 @@ class _Run:
         finally:
             if client:
                 result.usage, result.steps = client.usage, client.usage_by_step
-        result.notes += [
-            f"The model's content filter declined {'a message' if options.is_job else each.origin.source}."
-            for each in (model.declined if model else ())
-        ]
+                result.notes += client.warnings(name_sources=not options.is_job)
         return findings
 
     def _learn(
