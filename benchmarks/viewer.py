@@ -19,6 +19,7 @@ from memorybot.capture.digest import build_digest
 from memorybot.git import Repository
 from memorybot.records import Event, Session
 from memorybot.store import open_store
+from memorybot.viewer.access import Access
 from memorybot.viewer.app import create_app
 from memorybot.viewer.site import Site
 from tests.support.memory_pr import RULES
@@ -68,7 +69,9 @@ def measure(folder: Path, sessions: int, clock: Callable[[], float]) -> dict[str
     """For each page, the milliseconds of its first visit, and the median of the next few."""
     project, proposal = build(folder, sessions)
     site = Site(Repository(folder), patience=None)
-    client = create_app(site).test_client()
+    access = Access()
+    client = create_app(site, access).test_client()
+    client.get(f"/icon.svg?token={access.token}").close()  # For the cookie.
     started = clock()
     site.search.update()
     indexing = (clock() - started) * 1000

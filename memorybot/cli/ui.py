@@ -5,6 +5,7 @@ import click
 from memorybot.cli.options import folder_option
 from memorybot.cli.terminal import err, say, styled, warn
 from memorybot.git import Repository
+from memorybot.viewer.access import Access
 from memorybot.viewer.app import create_app
 from memorybot.viewer.server import DEFAULT_PORT, address, listen, serve
 from memorybot.viewer.site import Site
@@ -26,7 +27,8 @@ def command(port: int | None, folder: Path) -> None:
         with err.status("Fetching what the team has shared"):
             site.fetching.run(site.patience)
         warn(site.notices)
-        app = create_app(site)
-        say(address(listener))
+        access = Access()
+        app = create_app(site, access)
+        say(address(listener, access.token))
         err.print(styled(f"The viewer for {site.name} is at that address. Ctrl-C stops it."), soft_wrap=True)
         serve(app, listener)

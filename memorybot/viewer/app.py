@@ -13,6 +13,7 @@ from memorybot import __version__, assets
 from memorybot.errors import MemorybotError, as_failure
 from memorybot.report.drops import DROP_TITLES
 from memorybot.viewer import formats, guard, proposals, runs, scorecard, search, sessions
+from memorybot.viewer.access import Access
 from memorybot.viewer.page import MissingError, page
 from memorybot.viewer.paging import changed_url
 from memorybot.viewer.site import Site
@@ -29,7 +30,7 @@ class _Name(BaseConverter):
         return unquote(value.replace("~", "%"))
 
 
-def create_app(site: Site) -> Flask:
+def create_app(site: Site, access: Access) -> Flask:
     folder = assets.folder("templates") / "viewer"
     app = Flask(__name__, template_folder=folder, static_folder=None)
     app.extensions["site"] = site
@@ -44,7 +45,7 @@ def create_app(site: Site) -> Flask:
     app.jinja_env.globals.update(
         site=site, version=__version__, changed_url=changed_url, drop_titles=DROP_TITLES
     )
-    app.before_request(guard.refusal)
+    app.before_request(lambda: guard.check(access))
     app.after_request(guard.protect)
     app.register_error_handler(Exception, _explain)
     for module in (scorecard, proposals, runs, sessions, search):

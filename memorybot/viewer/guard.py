@@ -2,12 +2,17 @@
 
 import re
 
-from flask import Response, request
+from flask import request
+from werkzeug import Response
+
+from memorybot.viewer.access import Access
 
 # Any port, so that it works through `ssh -L`.
 _LOOPBACK_HOST = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d{1,5})?", re.IGNORECASE)
 _READING = ("GET", "HEAD")
 _HEADERS = {
+    # Or a forgotten session would live on in the browser's cache.
+    "Cache-Control": "no-store",
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none';"
         " frame-ancestors 'none'"
@@ -20,8 +25,8 @@ _HEADERS = {
 }
 
 
-def refusal() -> Response | None:
-    """It is plain text, as a page would tell a stranger the repository's name."""
+def check(access: Access) -> Response | None:
+    """None lets the request through. No refusal names the repository."""
     # A site can point its own name at 127.0.0.1, and its scripts could then read every page.
     if not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
         return Response("The viewer answers only at 127.0.0.1 or localhost.\n", 403, mimetype="text/plain")
@@ -29,13 +34,14 @@ def refusal() -> Response | None:
     is_foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
     if is_foreign and request.headers.get("Sec-Fetch-Dest") != "document":
         return Response("The viewer does not answer other sites' pages.\n", 403, mimetype="text/plain")
+    if (answer := access.check()) is not None:
+        return answer
     if request.method not in _READING:
         return Response("The viewer is read-only.\n", 405, {"Allow": ", ".join(_READING)}, "text/plain")
     return None
 
 
 def protect(response: Response) -> Response:
-    response.headers.update(_HEADERS)
-    # Or a forgotten session would live on in the browser's cache.
-    response.headers.setdefault("Cache-Control", "no-store")
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
     return response

@@ -15,7 +15,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 class _Unlogged(WSGIRequestHandler):
-    """A request's line holds what was searched for, and so does the complaint about a malformed one."""
+    """A request's line holds the token or what was searched for, and so does the complaint about a malformed one."""
 
     def log(self, type: str, message: str, *args: Any) -> None:
         pass
@@ -34,8 +34,8 @@ def listen(port: int | None) -> socket.socket:
         ) from error
 
 
-def address(listener: socket.socket) -> str:
-    return f"http://{_LOOPBACK}:{listener.getsockname()[1]}/"
+def address(listener: socket.socket, token: str) -> str:
+    return f"http://{_LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
 
 
 def serve(app: Flask, listener: socket.socket) -> None:

@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 from urllib.parse import urljoin
 
 from memorybot.git import Repository
+from memorybot.viewer.access import Access
 from memorybot.viewer.app import create_app
 from memorybot.viewer.site import Site
 
@@ -58,7 +59,9 @@ class Viewer:
     def __init__(self, project, patience=None):
         self.site = Site(Repository(project.root), patience)
         self.site.fetching.run(patience)
-        self.client = create_app(self.site).test_client()
+        self.access = Access()
+        self.client = create_app(self.site, self.access).test_client()
+        self.client.get(f"/icon.svg?token={self.access.token}").close()  # For the cookie.
 
     def get(self, url, status=200):
         response = self.client.get(url)
@@ -68,7 +71,7 @@ class Viewer:
 
 @contextmanager
 def running(project):
-    """Its address. It must stop cleanly on Ctrl-C, and have logged no request."""
+    """The address that it prints. It must stop cleanly on Ctrl-C, and have logged no request."""
     command = [sys.executable, "-m", "memorybot", "-C", project.root, "ui", "--port", "0"]
     with subprocess.Popen(
         command,

@@ -110,6 +110,20 @@ def open_by_keyboard(page, words):
         page.keyboard.press("Enter")
 
 
+def enter(page, printed):
+    """Returns the address without its token."""
+    address = printed.partition("?")[0]
+    assert page.goto(address).status == 403
+    assert "memorybot ui" in page.inner_text("main")
+    assert "system-ui" in page.evaluate("getComputedStyle(document.body).fontFamily")
+    # By a link on another site, as from a terminal that runs in the browser.
+    page.goto(f"data:text/html,<a href='{printed}'>Open</a>")
+    with page.expect_navigation() as navigation:
+        page.click("a")
+    assert (navigation.value.status, page.url, page.evaluate("document.cookie")) == (200, address, "")
+    return address
+
+
 def follow_a_proposal_to_its_evidence(page, address):
     page.goto(address)
     page.get_by_role("heading", name="Outcomes").wait_for()  # On a busy machine it is still counting.
@@ -156,9 +170,10 @@ def test_a_person_can_use_it_by_keyboard_and_all_markup_stays_text(chromium, pro
     plant(project, model)
     page = chromium.new_page()
     requests, complaints = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: "404" in message.text or complaints.append(message.text))
-    with running(project) as address:
+    with running(project) as printed:
+        address = enter(page, printed)
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: "404" in message.text or complaints.append(message.text))
         follow_a_proposal_to_its_evidence(page, address)
         text, paths = visit_every_page(page, address)
         backgrounds = set()

@@ -1,9 +1,11 @@
 """Who is answered, and what is said when something is wrong."""
 
 import os
+import re
 import socket
 import time
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import filelock
 import requests
@@ -12,13 +14,15 @@ from memorybot.store import open_store
 from tests.support.viewing import Viewer, running
 
 SECTIONS = ("/", "/proposals", "/runs", "/sessions", "/search", "/search?q=pears")
+BROWSER = {"Accept": "text/html,*/*;q=0.8"}
 
 
 def test_the_command_serves_loopback_and_logs_nothing(project):
     with running(project) as address:
         port = urlsplit(address).port
-        assert address == f"http://127.0.0.1:{port}/"
-        assert requests.get(f"{address}search?q=private+words", timeout=60).status_code == 200
+        assert re.fullmatch(rf"http://127\.0\.0\.1:{port}/\?token=[\w-]{{43}}", address)
+        search = address.replace("?", "search?q=private+words&")
+        assert requests.get(search, timeout=60).status_code == 200
         with socket.create_connection(("127.0.0.1", port)) as connection:
             connection.sendall(b"GET /search?q=private words HTTP/1.1\r\n\r\n")
             assert b" 400 " in connection.recv(100)
@@ -27,13 +31,63 @@ def test_the_command_serves_loopback_and_logs_nothing(project):
     assert refused.stdout == "" and not project.state.exists()
 
 
+def raw_reply(address, target, cookie):
+    """For bytes that a client library would escape."""
+    place = urlsplit(address)
+    with socket.create_connection((place.hostname, place.port)) as connection:
+        headers = f"Host: {place.netloc}\r\nCookie: memorybot-{place.port}=".encode() + cookie
+        connection.sendall(b"GET %b HTTP/1.0\r\n%b\r\n\r\n" % (target, headers))
+        with connection.makefile("rb") as reply:
+            return reply.read()
+
+
+def test_without_the_token_nothing_is_shown(project):
+    project.say("never prune in frost")
+    project.cli("collect")
+    with running(project) as address:
+        base, _, token = address.partition("/?token=")
+        for path in (*SECTIONS, "/sessions/x", "/viewer.css", "/nowhere", "//runs"):
+            for method in ("GET", "POST"):
+                response = requests.request(method, base.rstrip("/") + path, timeout=60)
+                assert (response.status_code, list(response.cookies)) == (403, [])
+                assert "memorybot ui" in response.text and "orchard" not in response.text
+        wrong = (b"", b"%C3%A9", b"%FF%00", b"\xff\xfe", "é".encode(), b'"', token[:-1].encode())
+        attempts = [(b"/?token=" + each, b"") for each in wrong] + [(b"/\xff", each) for each in wrong]
+        for target, cookie in (*attempts, (b"/", token.encode())):
+            reply = raw_reply(address, target, cookie)
+            assert reply.split()[1] == b"403" and b"orchard" not in reply
+
+
+def test_a_browser_trades_the_token_for_a_cookie_and_a_script_needs_none(project):
+    with running(project) as first, running(project) as second, requests.Session() as browser:
+        bases, tokens = zip(*(each.split("?token=") for each in (first, second)), strict=True)
+        for base, token in zip(bases, tokens, strict=True):
+            page = browser.get(f"{base}search?q=a+b&token={token}", headers=BROWSER)
+            assert (page.status_code, page.url) == (200, f"{base}search?q=a+b")
+            cookie = page.history[0].headers["Set-Cookie"]
+            assert "HttpOnly" in cookie and "SameSite=Lax" in cookie and token not in cookie
+            with urlopen(f"{base}runs?token={token}") as reply:
+                assert "orchard" in reply.read().decode()
+        assert [browser.get(f"{base}runs").status_code for base in bases] == [200, 200]
+        assert browser.get(f"{bases[0]}?token={tokens[1]}").status_code == 403
+
+
+def test_a_page_for_a_script_does_not_repeat_the_token(project):
+    session = project.say("never prune in frost")
+    project.cli("collect")
+    viewer = Viewer(project)
+    for path in ("/sessions", f"/sessions/{session.id}"):
+        assert viewer.access.token not in viewer.get(f"{path}?token={viewer.access.token}").html
+
+
 def test_only_reading_from_this_machine_is_answered(project):
-    client = Viewer(project).client
+    viewer = Viewer(project)
+    client, token = viewer.client, {"token": viewer.access.token}
     for host in ("localhost", "LOCALHOST:9", "127.0.0.1:8000", "[::1]:80"):
-        assert client.get("/runs", headers={"Host": host}).status_code == 200
+        assert client.get("/runs", query_string=token, headers={"Host": host}).status_code == 200
     for host in ("example.com", "localhost.example.com", "127.0.0.1.example.com:80", "x@localhost", ""):
         for path in ("/", "/viewer.css", "/nowhere"):
-            response = client.get(path, headers={"Host": host})
+            response = client.get(path, query_string=token, headers={"Host": host})
             assert response.status_code == 403 and "orchard" not in response.text
     for method in ("POST", "PUT", "DELETE", "PATCH", "OPTIONS"):
         assert client.open("/sessions", method=method).status_code == 405
