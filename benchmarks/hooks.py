@@ -1,6 +1,7 @@
 """Times what memorybot's hooks add to a commit and to a session's end, beside a bare `python -c pass`.
 
 It works in temporary repositories with an empty HOME, so it reads no agent logs, settings or keys.
+Where the hooks go depends on the version of the `git` on PATH, so run it with one before 2.54 and one since.
 Each hook is timed twice: when it must start the real worker, and when that is already running.
 """
 

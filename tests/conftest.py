@@ -34,6 +34,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--browser-required", action="store_true", help="fail, and do not skip, where there is no Chromium"
     )
+    parser.addoption(
+        "--git-tools-required",
+        action="store_true",
+        help="fail, and do not skip, where there is no git-lfs or no git of 2.54 or later",
+    )
+    parser.addoption("--recent-git", metavar="FOLDER", help="has git 2.54 or later, if PATH's is older")
 
 
 def pytest_configure(config):
@@ -63,10 +69,13 @@ def pytest_terminal_summary(terminalreporter, config):
 
 @pytest.fixture(scope="session")
 def git_template(tmp_path_factory):
-    """What `git init` copies: one sample hook of git's dozen, and no maintenance after each commit or push."""
+    """What `git init` copies: one sample hook of git's dozen, and no maintenance after each commit or push.
+
+    Hooks go into files whatever git's version is, unless a test asks for `recent_git`.
+    """
     folder = tmp_path_factory.mktemp("template")
     files = {
-        "config": "[maintenance]\n\tauto = false\n[receive]\n\tautogc = false\n",
+        "config": "[maintenance]\n\tauto = false\n[receive]\n\tautogc = false\n[memorybot]\n\thookFiles = true\n",
         "hooks/pre-push.sample": "#!/bin/sh\nexit 1\n",
         "info/exclude": "# Patterns that only this clone ignores.\n",
     }

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.hooks import end_session, executable, hold_events, snapshot, spooled, try_git
+from memorybot.store.clone import Clone
+from tests.support.hooks import end_session, executable, exercise, hold_events, snapshot, spooled, try_git
 from tests.support.managers import TOOLS, pre_commit, set_up_husky
 from tests.support.project import Project, cli, git
 
@@ -34,15 +35,11 @@ EXISTING = {
 
 
 def install(project):
+    """All three hooks, as in a clone that shares."""
+    Clone(project.state.parent).sharing.set(on=True)
     output = project.cli("install").stdout
     hold_events(project.state)
     return output
-
-
-def exercise(project, env=None):
-    project.commit({}, "One")
-    try_git(project.root, "commit", "--allow-empty", "--amend", "-m", "Two", env=env)
-    return try_git(project.root, "push", "origin", "main", env=env)
 
 
 @pytest.mark.parametrize("linked", [False, True])
@@ -97,9 +94,42 @@ def test_install_shows_in_no_commit_and_uninstall_leaves_no_trace(project, home)
     assert "No hook" in project.cli("uninstall").stdout
 
 
+def test_the_pre_push_hook_comes_and_goes_with_sharing(project, origin):
+    hook = project.root / ".git/hooks/pre-push"
+    project.cli("init")
+    assert "pre-push" not in project.cli("install").stdout + project.cli("doctor").stdout
+    assert not hook.exists()
+    for _ in range(2):
+        assert project.cli("install", "--share").stdout.count("Installed      pre-push") == 1
+    project.cli("install")
+    assert hook.exists()
+    project.cli("install", "--no-share")
+    assert not hook.exists()
+
+
+@pytest.mark.parametrize("manager", ["husky", "lefthook", "pre-commit", "a program"])
+def test_turning_sharing_off_undoes_the_pre_push_hook_under_each_manager(project, manager):
+    if manager == "husky":
+        set_up_husky(project)
+    elif manager == "lefthook":
+        for name in ALL:
+            executable(project.root / ".git/hooks" / name, "#!/bin/sh\ncall_lefthook\n")
+    elif manager == "pre-commit":
+        pre_commit(project, "install", "--allow-missing-config")
+    else:
+        executable(project.root / ".git/hooks/pre-push", PYTHON)
+    project.cli("install")
+    hold_events(project.state)
+    before = snapshot(project.root)
+    install(project)
+    assert snapshot(project.root) != before
+    project.cli("install", "--no-share")
+    assert snapshot(project.root) == before
+
+
 def test_uninstall_works_after_the_store_was_deleted(project):
     hook = executable(project.root / ".git/hooks/pre-push", PYTHON)
-    project.cli("install")
+    install(project)
     shutil.rmtree(project.state)
     assert try_git(project.root, "commit", "--allow-empty", "-qm", "Quiet").stderr == ""
     end_session(project)

@@ -8,7 +8,7 @@ from memorybot.config import Settings, load_settings
 from memorybot.git import Repository
 from memorybot.install.site import Site
 from memorybot.pipeline.collect import collect
-from memorybot.pipeline.install import install
+from memorybot.pipeline.install import install, install_git_hooks
 from memorybot.pipeline.share import agree, load_of, stop_sharing
 from memorybot.share.parcel import DIGESTS
 from memorybot.share.terms import offered_terms
@@ -29,7 +29,8 @@ def command(share: bool | None, weekly: bool | None, folder: Path) -> None:
     repository = Repository(folder)
     if share is False:
         stop_sharing(repository)
-    for site in install(repository, weekly):
+    sites = install(repository, weekly)
+    for site in sites:
         _show(site, repository.root)
     with open_store(repository.common_dir) as store, progress_bar() as progress:
         collected = collect(repository, store, (), progress)
@@ -40,6 +41,9 @@ def command(share: bool | None, weekly: bool | None, folder: Path) -> None:
         say("Every seven days the builtin engine looks for proposals, and a commit tells you if any wait.")
     if share:
         _turn_sharing_on(repository)
+        for site in install_git_hooks(repository):
+            if site.name not in (shown.name for shown in sites):
+                _show(site, repository.root)
     elif (state := clone.sharing.read()).on and state.terms:
         say(f"Digests are shared to {state.terms.place}.")
     else:

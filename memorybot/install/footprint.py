@@ -12,6 +12,10 @@ from memorybot.store.clone import Clone
 from memorybot.text import near
 
 
+def _pattern(path: Path, worktree: Path) -> bytes:
+    return os.fsencode("/" + glob.escape(path.relative_to(worktree).as_posix()) + "\n")
+
+
 class Footprint:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
@@ -41,11 +45,16 @@ class Footprint:
         """Keeps a file that `install` makes out of `git status`, and so out of commits."""
         if not (path.is_relative_to(worktree) and self.was_created(path)):
             return
-        pattern = os.fsencode("/" + glob.escape(path.relative_to(worktree).as_posix()) + "\n")
+        pattern = _pattern(path, worktree)
         content = read_file(self._exclude)
         if pattern not in (block.inside(content) or b"").splitlines(keepends=True):
             self.touch(self._exclude)
             write_file(self._exclude, block.extended(content, pattern), 0o644)
+
+    def unhide(self, path: Path, worktree: Path) -> None:
+        """Once the file is gone, or git would ignore one that the person writes in its place."""
+        if path.is_relative_to(worktree) and not path.exists():
+            self.remove_lines(self._exclude, _pattern(path, worktree))
 
     def files(self) -> list[Path]:
         return [self._path(name) for name in self._record.read().touched]
@@ -56,6 +65,18 @@ class Footprint:
 
     def was_created(self, path: Path) -> bool:
         return self._name(path) in self._record.read().created
+
+    def remove_lines(self, path: Path, lines: bytes) -> bool:
+        """From the file's block, which goes with its last lines."""
+        content = read_file(path)
+        ours = block.inside(content) or b""
+        rest = (b"\n" + ours).replace(b"\n" + lines, b"\n", 1)[1:]
+        if rest == ours:
+            return False
+        if not rest:
+            return self.remove_block(path)
+        write_file(path, block.between(block.without(content), rest))
+        return True
 
     def remove_block(self, path: Path) -> bool:
         content = read_file(path)

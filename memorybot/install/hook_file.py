@@ -1,6 +1,7 @@
 """Adds memorybot's lines to one hook file, whatever is there already.
 
 A shell script gets them at its top, and so keeps its name, its folder and its manager's marks.
+Git LFS's own script gets them at its end, where LFS does not look.
 Anything else moves, under its own name, to a folder beside the hooks, and is called from there.
 """
 
@@ -12,9 +13,13 @@ from pathlib import Path
 
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
-from memorybot.install import block
+from memorybot.install import block, lfs
 
 _NEW = b"#!/bin/sh\n# A hook that memorybot created.\n"
+# Each of these tools skips a hook that lacks its words. cargo-husky looks only at the third line.
+_REPLACEABLE = (
+    '# The words "This hook was set by cargo-husky" and "# husky" let those tools replace this file.\n'
+)
 _SHELL = re.compile(rb"#![ \t]*\S*/(?:env[ \t]+)?(?:ba|da|k|z)?sh(?:[ \t][^\r\n]*)?\n")
 # A script in another language can begin as a shell script that hands itself over.
 _HANDS_OVER = re.compile(rb"""exec[^\n$]{1,200}"\$0"|\A[^\n]*\n['"]""")
@@ -43,18 +48,39 @@ def obstacle(path: Path, hook: str) -> str:
     return ""
 
 
+def others_part(path: Path) -> bytes:
+    return block.without(read_file(path)).replace(lfs.PADDING, b"", 1)
+
+
+def appended_to_ours(path: Path, hook: str) -> bytes | None:
+    """What others have added to a file that memorybot created in an empty place. None for any other file."""
+    rest = others_part(path)
+    return rest.removeprefix(_NEW) if rest.startswith(_NEW) and _is_plain(path, hook) else None
+
+
 def add(path: Path, hook: str, lines: str, sourced: bool = False) -> Path | None:
     """Returns where the earlier hook was moved to, if it was."""
-    remove(path, hook)
+    if not _is_plain(path, hook, sourced):
+        remove(path, hook)
     if moves := not can_take_lines(path, sourced):
         _set_aside(path, _kept(path, hook))
         lines += _call(_kept(path, hook))
-    content = read_file(path) if path.exists() else _NEW
-    top = len(_NEW) if content == _NEW else 0
-    if not top and content.startswith(b"#!"):
-        top = content.find(b"\n") + 1 or len(content)
-    write_file(path, block.between(content[:top], os.fsencode(lines), content[top:]), 0o755)
+    content = others_part(path) if path.exists() else _NEW
+    is_replaceable = content == _NEW and not (moves or sourced)
+    write(path, content, _REPLACEABLE + lines if is_replaceable else lines)
     return _kept(path, hook) if moves else None
+
+
+def write(path: Path, others: bytes, lines: str) -> None:
+    """In one step, so that a push at this moment finds a whole hook."""
+    if lfs.is_hook(others):
+        last = f'lfs_status=$?\n{lines}(exit "$lfs_status")\n'
+        content = block.between(others + lfs.PADDING, os.fsencode(last))
+    else:
+        top = (others.find(b"\n") + 1 or len(others)) if others.startswith(b"#!") else 0
+        content = block.between(others[:top], os.fsencode(lines), others[top:])
+    if content != read_file(path):
+        write_file(path, content, 0o755)
 
 
 def remove(path: Path, hook: str) -> bool:
@@ -72,7 +98,7 @@ def remove(path: Path, hook: str) -> bool:
             _bring_back(kept, path)
         return False
     chained = _is_chained(path, kept) and os.path.lexists(kept)
-    rest = block.without(content)
+    rest = others_part(path)
     if rest != _NEW:
         write_file(path, rest.replace(_NEW, b"#!/bin/sh\n" + os.fsencode(_call(kept) if chained else ""), 1))
     elif chained:
@@ -80,6 +106,11 @@ def remove(path: Path, hook: str) -> bool:
     else:
         path.unlink()
     return True
+
+
+def _is_plain(path: Path, hook: str, sourced: bool = False) -> bool:
+    """Whether it is a working script that calls no hook which was set aside."""
+    return path.exists() and can_take_lines(path, sourced) and not _is_chained(path, _kept(path, hook))
 
 
 def _is_chained(path: Path, kept: Path) -> bool:

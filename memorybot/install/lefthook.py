@@ -68,3 +68,7 @@ def register(repository: Repository, footprint: Footprint, hook: str) -> Site:
     footprint.hide(path, repository.root)
     write_file(path, changed, 0o644)
     return Site(hook, path)
+
+
+def unregister(root: Path, footprint: Footprint, hook: str) -> bool:
+    return footprint.remove_lines(local_file(root), _entry(hook).encode())

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from memorybot.disk import read_file
 from memorybot.git import Repository
+from memorybot.install import config_hooks, hook_file, lfs
 from memorybot.install.git_hooks import GitHooks
 from memorybot.install.script import begins_with_us, git_command
 
@@ -36,15 +37,26 @@ def fire_shell(command: str, folder: Path) -> str | None:
     return _fire(["/bin/sh", "-c", command], folder)
 
 
+def _follows_another_tool(hooks: GitHooks, hook: str, registered: Path) -> bool:
+    return hooks.is_lefthooks(hook) or lfs.is_hook(hook_file.others_part(registered))
+
+
 def is_safe_to_fire(hooks: GitHooks, hook: str, registered: Path) -> bool:
-    return hooks.is_lefthooks(hook) or begins_with_us(os.fsdecode(read_file(registered)), hook)
+    return (
+        registered == hooks.config
+        or _follows_another_tool(hooks, hook, registered)
+        or begins_with_us(os.fsdecode(read_file(registered)), hook)
+    )
 
 
 def fire_git_hook(repository: Repository, hooks: GitHooks, hook: str, registered: Path) -> str | None:
     """Where a manager would run the person's own checks too, it starts one step further in."""
+    if registered == hooks.config:
+        command = config_hooks.command(repository, hook)
+        return fire_shell(command, repository.root) if config_hooks.is_enabled(repository, hook) else None
     entry = hooks.folder / hook
     if not os.access(entry, os.X_OK):
         return None
-    if hooks.is_lefthooks(hook):
+    if _follows_another_tool(hooks, hook, registered):
         return fire_shell(git_command(hook), repository.root)
     return _fire([str(registered if registered.suffix == ".legacy" else entry)], repository.root)

@@ -7,11 +7,16 @@ from pathlib import Path
 
 from memorybot import assets
 from memorybot.disk import read_file, write_file
+from memorybot.install import lfs
 
 GIT_HOOKS = ("post-commit", "post-rewrite", "pre-push")
 
 _NAME = "spool"
 _PYTHON = "python"
+
+
+def needed_hooks(sharing: bool) -> list[str]:
+    return [hook for hook in GIT_HOOKS if sharing or hook != "pre-push"]
 
 
 def deploy(state: Path) -> None:
@@ -39,13 +44,14 @@ def _shipped() -> bytes:
     return (assets.folder("hooks") / _NAME).read_bytes()
 
 
-def git_command(hook: str, beside_store: bool = False) -> str:
-    """The same in every clone, and harmless where memorybot is not installed, so it may be committed.
+def _common_dir(beside_store: bool) -> str:
+    """A hook in git's own folder finds it without asking git, which saves a process."""
+    return "${0%/*}/.." if beside_store else "$(git rev-parse --git-common-dir)"
 
-    A hook in git's own folder finds the store without asking git, which saves a process.
-    """
-    common_dir = "${0%/*}/.." if beside_store else "$(git rev-parse --git-common-dir)"
-    return f'/bin/sh "{common_dir}/memorybot/{_NAME}" {hook} 2>/dev/null || :'
+
+def git_command(hook: str, beside_store: bool = False) -> str:
+    """The same in every clone, and harmless where memorybot is not installed, so it may be committed."""
+    return f'/bin/sh "{_common_dir(beside_store)}/memorybot/{_NAME}" {hook} 2>/dev/null || :'
 
 
 def git_lines(hook: str, beside_store: bool = False) -> str:
@@ -59,6 +65,11 @@ def git_lines(hook: str, beside_store: bool = False) -> str:
         )
     # `doctor` must not set off what follows, such as a test suite.
     return f'{call}\n[ -z "${{MEMORYBOT_PROBE:-}}" ] || exit 0\n'
+
+
+def lfs_lines(hook: str, beside_store: bool = False) -> str:
+    """They follow `git_lines` in a file that exists only for memorybot."""
+    return lfs.lines_in_its_place(hook, _common_dir(beside_store))
 
 
 def _code(text: str) -> list[str]:

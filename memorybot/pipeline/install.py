@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from memorybot.install.footprint import Footprint
 from memorybot.install.git_hooks import GitHooks
 from memorybot.install.site import Site
 from memorybot.store.clone import Clone
+from memorybot.store.locks import turn
 from memorybot.text import near
 
 # What the worker needs of a terminal's environment, and may not get from a GUI client.
@@ -38,6 +40,11 @@ def _worktrees(repository: Repository) -> Iterator[Repository]:
             yield Repository(root)
 
 
+def _turn(clone: Clone) -> AbstractContextManager[None]:
+    """The worker changes hooks too."""
+    return turn(clone.folder / "hooks.lock")
+
+
 def install(repository: Repository, weekly: bool | None) -> list[Site]:
     """The hooks of this work tree. `weekly` is None to leave that choice as it is."""
     clone = Clone(repository.common_dir)
@@ -48,21 +55,41 @@ def install(repository: Repository, weekly: bool | None) -> list[Site]:
         weekly=began if weekly is None else (began or datetime.now(UTC)) if weekly else None,
     )
     script.deploy(clone.folder)
+    git_sites = install_git_hooks(repository)
     footprint = Footprint(repository)
-    sites = []
-    for worktree in _worktrees(repository):
-        git_hooks, agent_hooks = GitHooks(worktree), AgentHooks(worktree)
-        found = [git_hooks.register(hook, footprint) for hook in script.GIT_HOOKS]
-        found += [agent_hooks.register(agent, footprint) for agent in hookable()]
-        sites.append(found)
+    agent_sites = [
+        [AgentHooks(worktree).register(agent, footprint) for agent in hookable()]
+        for worktree in _worktrees(repository)
+    ]
+    return git_sites + agent_sites[0]
+
+
+def install_git_hooks(repository: Repository) -> list[Site]:
+    """Those that the clone's choices need, and no other. Returns this work tree's."""
+    clone, footprint = Clone(repository.common_dir), Footprint(repository)
+    with _turn(clone):
+        hooks = script.needed_hooks(clone.sharing.read().on)
+        sites = [GitHooks(worktree).install(hooks, footprint) for worktree in _worktrees(repository)]
     return sites[0]
+
+
+def refresh_git_hooks(repository: Repository) -> None:
+    """Hooks outlive an upgrade, and Git LFS may arrive at any time."""
+    clone, footprint = Clone(repository.common_dir), Footprint(repository)
+    with _turn(clone):
+        if script.is_deployed(clone.folder):
+            hooks = script.needed_hooks(clone.sharing.read().on)
+            for worktree in _worktrees(repository):
+                GitHooks(worktree).refresh(hooks, footprint)
 
 
 def uninstall(repository: Repository) -> Removed:
     """What was collected stays."""
     clone = Clone(repository.common_dir)
     footprint = Footprint(repository)
-    script.withdraw(clone.folder)
+    if script.is_deployed(clone.folder):
+        with _turn(clone):
+            script.withdraw(clone.folder)
     removed = Removed([], [])
     for worktree in _worktrees(repository):
         files, problems = AgentHooks(worktree).unregister(footprint)

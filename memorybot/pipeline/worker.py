@@ -15,6 +15,7 @@ from memorybot.errors import MemorybotError
 from memorybot.git import NO_PROMPTS, Repository, common_dir_at
 from memorybot.install import script
 from memorybot.pipeline.errands import Errands, attempt
+from memorybot.pipeline.install import refresh_git_hooks
 from memorybot.store.clone import Clone
 
 # An agent may write its last lines after its hook has run, and git fires hooks in bursts.
@@ -82,7 +83,9 @@ def _round(clone: Clone, spool: Spool, origin: Path) -> None:
     files = spool.taken()
     events = read_events(files)
     script.refresh(clone.folder)
-    if Errands(_repository(clone, origin), events).run():
+    repository = _repository(clone, origin)
+    attempt(clone, "update of git's hooks", lambda: refresh_git_hooks(repository))
+    if Errands(repository, events).run():
         for file in files:
             file.unlink(missing_ok=True)
     _acknowledge(clone, events)

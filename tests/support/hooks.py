@@ -17,6 +17,13 @@ def try_git(folder, *arguments, env=None):
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
 
 
+def exercise(project):
+    """Two commits, a rewrite and a push."""
+    project.commit({}, "One")
+    try_git(project.root, "commit", "--allow-empty", "--amend", "-m", "Two")
+    return try_git(project.root, "push", "origin", "main")
+
+
 def executable(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text if isinstance(text, bytes) else text.encode())

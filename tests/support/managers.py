@@ -4,10 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.hooks import executable
 
 TOOLS = Path(sys.executable).parent
 HOOKS = ("post-commit", "post-rewrite", "pre-push")
+
+
+def missing(config, reason):
+    (pytest.fail if config.getoption("git_tools_required") else pytest.skip)(reason)
 
 
 def set_up_husky(project):

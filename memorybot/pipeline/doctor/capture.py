@@ -44,7 +44,7 @@ def hooks_and_worker(repository: Repository) -> Iterator[Check]:
     clone.health.set()  # Where this cannot be written, no hook can answer, through no fault of its own.
     tokens: list[str] = []
     git_hooks, agent_hooks = GitHooks(repository), AgentHooks(repository)
-    for hook in script.GIT_HOOKS:
+    for hook in script.needed_hooks(clone.sharing.read().on):
         yield _git_hook(repository, git_hooks, hook, tokens)
     for agent in hookable():
         yield _agent_hook(repository, agent_hooks, agent, tokens)
@@ -79,13 +79,19 @@ def _git_hook(repository: Repository, hooks: GitHooks, hook: str, tokens: list[s
             hook, "warning", detail, f"Put memorybot's lines, whole, first in {near(path, repository.root)}."
         )
     if not (token := probe.fire_git_hook(repository, hooks, hook, path)):
-        return Check(
-            hook,
-            "failed",
-            f"{near(path, repository.root)} calls memorybot, but that was not reached.",
-            "Check that the hook is executable, has LF line ends, and that its manager is not turned off.",
+        remedy = (
+            f"Check that `git hook list {hook}` does not show it as disabled, and run `memorybot install`."
+            if path == hooks.config
+            else "Check that the hook is executable, has LF line ends, and that its manager is not turned off."
         )
+        detail = f"{near(path, repository.root)} calls memorybot, but that was not reached."
+        return Check(hook, "failed", detail, remedy)
     tokens.append(token)
+    if theirs := hooks.displaced_template(hook):
+        remedy = (
+            "To have both, run `memorybot uninstall`, `git init`, and `memorybot install` with your flags."
+        )
+        return Check(hook, "warning", f"It runs, but keeps `git init` from copying {theirs}.", remedy)
     return Check(hook, "ok", f"runs, from {near(path, repository.root)}; {_last_fired(repository, hook)}")
 
 
