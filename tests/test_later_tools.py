@@ -306,6 +306,14 @@ def test_a_recent_git_runs_the_hooks_beside_those_of_a_global_folder(recent_git,
     assert (project.root / ".git/config").read_text() == config
 
 
+def test_a_recent_git_runs_the_hooks_in_a_later_worktree(recent_git, project, tmp_path):
+    project.cli("install")
+    hold_events(project.state)
+    project.git("worktree", "add", "-q", str(tmp_path / "linked"))
+    assert try_git(tmp_path / "linked", "commit", "--allow-empty", "-qm", "Linked").stderr == ""
+    assert spooled(project.state) == ["post-commit"]
+
+
 def test_install_moves_the_hooks_between_files_and_settings(recent_git, project):
     for in_files in (True, False, True):
         project.git("config", "memorybot.hookFiles", str(in_files))

@@ -3,7 +3,7 @@
 import re
 
 from memorybot.git import Repository
-from memorybot.install.script import git_command
+from memorybot.install.script import config_command
 
 _FIRST_VERSION = (2, 54)
 
@@ -35,7 +35,7 @@ def is_enabled(repository: Repository, hook: str) -> bool:
 
 def register(repository: Repository, hook: str) -> None:
     # The command comes first, since git refuses an event that has none.
-    for key, value in (("command", git_command(hook)), ("event", hook)):
+    for key, value in (("command", config_command(hook)), ("event", hook)):
         repository.run("config", "--local", "--replace-all", f"{_section(hook)}.{key}", value)
 
 

@@ -54,6 +54,12 @@ def git_command(hook: str, beside_store: bool = False) -> str:
     return f'/bin/sh "{_common_dir(beside_store)}/memorybot/{_NAME}" {hook} 2>/dev/null || :'
 
 
+def config_command(hook: str) -> str:
+    """For git's settings. It asks git only in a linked work tree. Git appends the arguments, which `:` drops."""
+    spool = f'"${{GIT_DIR:-.git}}/memorybot/{_NAME}"'
+    return f"[ -f {spool} ] && /bin/sh {spool} {hook} 2>/dev/null || {git_command(hook)}"
+
+
 def git_lines(hook: str, beside_store: bool = False) -> str:
     """For the top of a shell hook. They leave its arguments and its input as they were."""
     call = git_command(hook, beside_store)
