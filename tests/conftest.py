@@ -10,6 +10,7 @@ from kingfisher_sdk import Rules
 from tests.support.fake_github import FakeGitHub, openapi
 from tests.support.fake_model import FakeModel
 from tests.support.project import Project, git, wait_for_worker
+from tests.support.slack import Slack
 
 INSTRUCTIONS = """\
 # Orchard
@@ -131,6 +132,13 @@ def model(monkeypatch):
         monkeypatch.setenv("MEMORYBOT_SMALL_MODEL", "openai/small")
         monkeypatch.setenv("MEMORYBOT_API_BASE", f"{server.url}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", server.key)
+        yield server
+
+
+@pytest.fixture
+def slack(monkeypatch):
+    with Slack() as server:
+        monkeypatch.setenv("MEMORYBOT_SLACK_WEBHOOK", f"{server.url}/services/the-secret")
         yield server
 
 

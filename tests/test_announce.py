@@ -3,7 +3,6 @@
 import pytest
 
 from tests.support.memory_pr import TABS, set_up_team
-from tests.support.slack import slack  # noqa: F401
 
 OWNERS = """\
 # Everything, unless a later line says otherwise.

@@ -61,8 +61,7 @@ def test_it_does_not_set_off_the_persons_own_hooks(project, manager):
     assert (project.root / "ran").exists()
 
 
-def test_hooks_that_were_replaced_disabled_or_cut_off(project):
-    project.cli("install")
+def test_hooks_that_were_replaced_disabled_or_cut_off(project, sharer):
     hooks = project.root / ".git/hooks"
     executable(hooks / "post-commit", "#!/bin/sh\n")
     (hooks / "pre-push").chmod(0o644)
@@ -75,9 +74,9 @@ def test_hooks_that_were_replaced_disabled_or_cut_off(project):
 
 def test_a_hook_with_other_lines_first_is_not_fired(project):
     project.cli("install")
-    hook = project.root / ".git/hooks/pre-push"
+    hook = project.root / ".git/hooks/post-commit"
     hook.write_text(hook.read_text().replace("\n", "\ntouch ran\n", 1))
-    assert checks(project)["pre-push"][0] == "warning"
+    assert checks(project)["post-commit"][0] == "warning"
     assert not (project.root / "ran").exists()
 
 

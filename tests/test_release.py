@@ -5,7 +5,6 @@ import pytest
 from tests.support.evidence import STANDING, STANDING_RULE
 from tests.support.memory_pr import DRAFTS, TABS, counts, ids_in, open_pulls, runner, set_up_team
 from tests.support.project import drops, texts
-from tests.support.slack import slack  # noqa: F401
 from tests.support.team import all_objects, key_files
 from tests.support.terminal import at_terminal
 

@@ -1,7 +1,5 @@
 """An incoming webhook."""
 
-import pytest
-
 from tests.support.server import JsonServer
 
 
@@ -14,10 +12,3 @@ class Slack(JsonServer):
         if self.status == 200:
             self.texts.append(body["text"])
         return self.status, b"ok"
-
-
-@pytest.fixture
-def slack(monkeypatch):
-    with Slack() as server:
-        monkeypatch.setenv("MEMORYBOT_SLACK_WEBHOOK", f"{server.url}/services/the-secret")
-        yield server
