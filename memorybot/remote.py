@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from memorybot.git import FETCH, PUSH, REMOTE, GitDiskError, GitError, Repository
+from memorybot.git import FETCH, PUSH, REMOTE, CloneError, GitError, Repository
 
 
 def fetched(repository: Repository, ref: str) -> str | None:
@@ -14,7 +14,7 @@ def fetch(repository: Repository, ref: str) -> str | None:
     """The commit at a ref, or None if there is no such ref."""
     try:
         repository.run_unattended(*FETCH, REMOTE, f"+{ref}:{_landing(ref)}")
-    except GitDiskError:
+    except CloneError:
         raise
     except GitError as error:
         if "couldn't find remote ref" in error.cause:

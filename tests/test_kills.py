@@ -1,15 +1,16 @@
 """A few of benchmarks/faults.py's kills, and the locks that they leave."""
 
+import os
 import random
 import signal
+import subprocess
 import sys
-import threading
 import time
 
 import pytest
 
 from tests.support.hooks import executable
-from tests.support.kills import Victim, age, start
+from tests.support.kills import Victim, run_again, start
 from tests.support.story import Story, differences
 
 
@@ -32,8 +33,7 @@ def test_the_next_run_ends_as_an_undisturbed_one(project, github):
         has_landed = victim.kill(children_too=True)
         assert not kills[name] or (has_landed and "git's locks" in differences(story.state(), expected))
         left |= {each.name for each in story.git_locks()}
-        age(project)
-        project.cli(*command)
+        assert run_again(project, command).exit_code == 0
         victim.outlive()
         assert differences(story.state(), expected) == [], name
         if name == "run --publish":
@@ -60,14 +60,51 @@ def test_a_kill_just_after_an_ended_branch_is_deleted(project, github):
     assert story.state()["decisions"] == expected
 
 
-def test_a_lock_that_may_be_alive_or_is_not_ours_stays(project, origin):
-    git_dir = project.root / ".git"
-    theirs = [git_dir / "refs/heads/feature.lock", git_dir / "packed-refs.lock"]
-    stale, alive = (git_dir / f"refs/memorybot-remote/{name}.lock" for name in ("ledger", "state"))
-    project.write(dict.fromkeys([*theirs, stale], ""))
-    age(project)
-    alive.touch()
-    landing = alive.with_name("let go")
-    threading.Timer(0.5, alive.rename, [landing]).start()
-    project.cli("stats")
-    assert landing.exists() and not stale.exists() and all(each.exists() for each in theirs)
+def test_a_live_lock_of_the_users_survives_the_run_after_a_kill(project, origin):
+    project.say("never use tabs in YAML")
+    victim = Victim(project, ("run",), hold_at=1)
+    victim.wait_until("held")
+    victim.kill(children_too=True)
+    project.git("branch", "old-work")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen(["git", "update-ref", "--stdin"], cwd=project.root, **pipes) as theirs:
+        theirs.stdin.write("start\ndelete refs/heads/old-work\nprepare\n")
+        assert [theirs.stdout.readline() for _ in range(2)] == ["start: ok\n", "prepare: ok\n"]
+        assert run_again(project, ("run",)).exit_code == 0
+        project.cli("stats")
+        assert (project.root / ".git/packed-refs.lock").exists()
+        theirs.stdin.write("commit\n")
+        assert theirs.stdout.readline() == "commit: ok\n"
+    assert len(project.branches()) == 1
+
+
+@pytest.mark.parametrize("name", ["refs/heads/{branch}.lock", "packed-refs.lock", "packed-refs.new"])
+def test_a_lock_in_the_way_is_named_and_left_however_old(project, name):
+    project.say("never use tabs in YAML")
+    result = project.run()
+    project.git("pack-refs", "--all")
+    lock = project.root / ".git" / name.format(branch=result["branch"])
+    project.write({lock: ""})
+    os.utime(lock, (0, 0))
+    reject = ("review", "--reject", result["proposals"][0]["id"])
+    assert f"delete {lock}." in project.cli(*reject, code=1).stderr
+    lock.unlink()
+    assert project.run()["proposals"] == [] and project.branches() == []
+
+
+def test_a_lock_on_a_fetched_ref_is_named_in_the_warning(project, github):
+    project.cli("sync")
+    project.git("update-ref", "-d", "refs/memorybot-remote/ledger")
+    lock = project.root / ".git/refs/memorybot-remote/ledger.lock"
+    project.write({lock: ""})
+    assert f"delete {lock}." in project.run()["warnings"][0] and lock.exists()
+
+
+def test_an_interrupted_fetch_leaves_no_lock(project, github):
+    project.cli("sync")
+    project.git("update-ref", "-d", "refs/memorybot-remote/ledger")
+    victim = Victim(project, ("stats",), hold_at=1)
+    victim.wait_until("held")
+    victim.process.send_signal(signal.SIGINT)
+    victim.process.communicate()
+    assert not list((project.root / ".git/refs").rglob("*.lock"))

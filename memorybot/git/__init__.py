@@ -10,7 +10,7 @@ from memorybot.git.process import (
     OFFLINE,
     PUSH,
     REMOTE,
-    GitDiskError,
+    CloneError,
     GitError,
     without_credentials,
 )
@@ -25,7 +25,7 @@ __all__ = [
     "PUSH",
     "REMOTE",
     "UNDATED",
-    "GitDiskError",
+    "CloneError",
     "GitError",
     "Repository",
     "TreeEntry",

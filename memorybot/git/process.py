@@ -7,12 +7,11 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from memorybot.errors import DISK_REMEDIES, NOT_WRITABLE, MemorybotError
-from memorybot.git.locks import changing_refs
 
 REMOTE = "origin"
 
@@ -59,8 +58,11 @@ _OWN_SETTINGS = (
     *("-c", "i18n.commitEncoding=UTF-8", "-c", "i18n.logOutputEncoding=UTF-8"),
     *("-c", "log.showRoot=true", "-c", "log.follow=false"),
 )
+# A lock file does not say whose it is, so none is ever removed. Git waits for one that is alive.
+_WAIT_FOR_LOCKS = ("-c", "core.filesRefLockTimeout=2000", "-c", "core.packedRefsTimeout=2000")
+_LOCK = re.compile(r"[Uu]nable to create (?:'(.+\.lock)'|file (.+packed-refs\.new)): File exists")
 _NETWORK_SECONDS = 120
-_LOCKING_REFS = ("fetch", "push", "update-ref")
+_STOP_SECONDS = 5
 _FETCH_ATTEMPTS = 4
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _RECALLED_BYTES = 32 * 2**20
@@ -70,8 +72,8 @@ class GitError(MemorybotError):
     pass
 
 
-class GitDiskError(GitError):
-    """This clone's own disk is full or read-only, so the remote is not to blame."""
+class CloneError(GitError):
+    """This clone's own disk is full or read-only, or a lock is in the way, so the remote is not to blame."""
 
 
 class Process:
@@ -106,15 +108,7 @@ class Process:
         return cls(folder)
 
     def _execute(self, arguments: tuple[str, ...], stdin: bytes, env: dict[str, str]) -> bytes:
-        with self._guarded(arguments[0]):
-            return _output(self.root, arguments, stdin, self._variables | env)
-
-    def _guarded(self, command: str) -> AbstractContextManager[None]:
-        return (
-            changing_refs(self.common_dir, REMOTE, _NETWORK_SECONDS)
-            if command in _LOCKING_REFS
-            else nullcontext()
-        )
+        return _output(self.root, arguments, stdin, self._variables | env)
 
     def run(self, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
         return os.fsdecode(self._execute(arguments, stdin, env or {})).removesuffix("\n")
@@ -145,7 +139,7 @@ class Process:
             try:
                 return self._run_unattended(arguments, env, config)
             except GitError as error:  # Another command's fetch may have moved the same ref meanwhile.
-                if "cannot lock ref" not in error.cause:
+                if isinstance(error, CloneError) or "cannot lock ref" not in error.cause:
                     raise
         return self._run_unattended(arguments, env, config)
 
@@ -154,14 +148,10 @@ class Process:
     ) -> str:
         settings = [("credential.interactive", "false"), *config]
         options = [part for name, value in settings for part in ("-c", f"{name}={value}")]
-        with (
-            self._guarded(arguments[0]),
-            tempfile.TemporaryFile() as output,
-            tempfile.TemporaryFile() as complaint,
-        ):
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaint:
             # Files, not pipes: an ssh master process or a credential cache would keep a pipe open.
             process = subprocess.Popen(
-                ["git", *options, *arguments],
+                ["git", *_WAIT_FOR_LOCKS, *options, *arguments],
                 cwd=self.root,
                 env=os.environ | NO_PROMPTS | {"LC_ALL": "C"} | (env or {}),
                 stdin=subprocess.DEVNULL,
@@ -174,9 +164,7 @@ class Process:
             except subprocess.TimeoutExpired as error:
                 raise _failure(arguments[0], f"no answer in {_NETWORK_SECONDS} seconds.") from error
             finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-                    process.wait()
+                _stop(process)
             output.seek(0)
             complaint.seek(0)
             if process.returncode:
@@ -193,10 +181,19 @@ class Process:
             return None
 
 
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Gently at first, since git then removes its own locks."""
+    for way in (signal.SIGTERM, signal.SIGKILL) if process.poll() is None else ():
+        with suppress(ProcessLookupError, PermissionError):  # The group is empty, or holds only zombies.
+            os.killpg(process.pid, way)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_STOP_SECONDS)
+
+
 def _output(folder: Path, arguments: tuple[str, ...], stdin: bytes, env: dict[str, str]) -> bytes:
     if not os.access(folder, os.X_OK):
         raise _failure(arguments[0], f"cannot enter {folder}.")
-    command, variables = ["git", *_OWN_SETTINGS, *arguments], os.environ | _PLAIN | env
+    command, variables = ["git", *_OWN_SETTINGS, *_WAIT_FOR_LOCKS, *arguments], os.environ | _PLAIN | env
     done = subprocess.run(command, cwd=folder, env=variables, input=stdin, capture_output=True, check=False)
     if done.returncode:
         raise _failure(arguments[0], os.fsdecode(done.stderr))
@@ -211,8 +208,15 @@ def _failure(command: str, complaint: str) -> GitError:
     said = without_credentials(_ADVICE.sub("", complaint).strip())
     cause = f"`git {command}` failed: {said}"
     own = "\n".join(line for line in said.splitlines() if not line.startswith("remote:"))
+    if lock := _LOCK.search(own):
+        path = os.path.normpath(lock[1] or lock[2])
+        # Warnings show only a cause, so it names the remedy too.
+        return CloneError(
+            f"`git {command}` found a lock. If no git command is at work in this clone, delete {path}.",
+            "Then run this again. Nothing is lost.",
+        )
     signs = {os.strerror(code): remedy for code, remedy in DISK_REMEDIES.items()}
     for sign, remedy in (signs | {"insufficient permission": NOT_WRITABLE}).items():
         if sign in own:
-            return GitDiskError(cause, remedy)
+            return CloneError(cause, remedy)
     return GitError(cause, "Fix what git reports, and run this again.")

@@ -1,6 +1,7 @@
 """Starts the real command, and kills it: at a time, or while its git holds a ref's lock. Linux only."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from click.testing import CliRunner
+
+from memorybot.cli.main import main
 from memorybot.disk import read_file
 from tests.support.hooks import executable
 
@@ -84,9 +88,13 @@ def _status(pid):
         return "X", ""
 
 
-def age(project):
-    """As if the next command came a minute later, and so need not wait to see that git's locks are stale."""
-    git_dir = project.root / ".git"
-    for each in (*git_dir.rglob("*.lock"), *git_dir.glob("memorybot-git-*")):
-        made = each.stat().st_mtime - 60
-        os.utime(each, (made, made))
+def run_again(project, command):
+    """As a person would after a kill: deletes each lock that the command names, and repeats it."""
+    while True:
+        result = CliRunner().invoke(main, ["-C", str(project.root), *command], catch_exceptions=False)
+        if not (
+            named := set(re.findall(r"at work in this clone, delete (.+?\.(?:lock|new))\.", result.output))
+        ):
+            return result
+        for lock in named:
+            (project.root / lock).unlink()
