@@ -24,7 +24,8 @@ def requires_signatures(github: GitHub, branch: str) -> bool:
         with github.explained():
             _, rules = github.request("GET", path, parameters={"per_page": 100})
     except GitHubError as error:
-        if error.is_final:  # A plan or a server without rulesets.
+        # A server without rulesets, or a plan without them.
+        if error.status == 404 or (error.status == 403 and "Upgrade to GitHub" in error.cause):
             return False
         raise
     return any(rule.get("type") == "required_signatures" for rule in rules)

@@ -83,7 +83,14 @@ class GitHub:
     def may_write(self, login: str) -> bool:
         """Asked, since a comment's `author_association` hides an organisation's private members."""
         if login not in self._writers:
-            permission = self.unless_missing(lambda: self.repository.get_collaborator_permission(login))
+            try:
+                with self.explained():
+                    permission = self.repository.get_collaborator_permission(login)
+            except GitHubError as error:
+                # A plain 404 is also how GitHub hides what a token may not see.
+                if not (error.status == 404 and "is not a user" in error.cause):
+                    raise
+                permission = "none"
             self._writers[login] = permission in ("admin", "write")
         return self._writers[login]
 

@@ -26,7 +26,7 @@ def holding(github: GitHub, sha: str) -> Described | None:
             _, reply = github.request("GET", f"commits/{sha}/pulls")
             pulls = TypeAdapter(list[Described]).validate_python(reply)
     except GitHubError as error:
-        if error.status not in (404, 422):  # It was never pushed.
+        if error.status != 422:  # It was never pushed.
             raise
         return None
     return min(pulls, key=lambda each: (not each.merged_at, each.merged_at or each.created_at), default=None)

@@ -60,13 +60,14 @@ class Pulls:
     def find(self, branch: str, number: int | None = None) -> PullRequest | None:
         """The one with that number, if it is still the branch's; with no number, the branch's newest."""
         with self._github.explained():
-            if number is None:
+            pulls: Iterable[ApiPull]
+            if number and (pull := self._github.unless_missing(lambda: self._repository.get_pull(number))):
+                pulls = [pull]
+            else:  # A 404 may be a fault, or hide what the token may not see. Only a list shows that there is none.
                 owner = self._repository.full_name.partition("/")[0]
-                return next(
-                    self._ours(self._repository.get_pulls(state="all", head=f"{owner}:{branch}")), None
-                )
-            pull = self._github.unless_missing(lambda: self._repository.get_pull(number))
-            return next((each for each in self._ours([pull] if pull else []) if each.branch == branch), None)
+                pulls = self._repository.get_pulls(state="all", head=f"{owner}:{branch}")
+            found = (each for each in self._ours(pulls) if each.branch == branch)
+            return next((each for each in found if number in (None, each.number)), None)
 
     def latest(self, limit: int | None, since: datetime | None = None) -> list[PullRequest]:
         """Most recently updated first. `limit` counts those of forks too."""
