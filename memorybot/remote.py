@@ -1,26 +1,36 @@
 """The refs of `origin`. What is fetched lands under refs/memorybot-remote/, and so overwrites nothing local."""
 
-from contextlib import suppress
+import re
 
 from memorybot.git import FETCH, PUSH, REMOTE, CloneError, GitError, Repository
+
+# How a remote says that it has no such ref or commit, or does not hand it out.
+_ABSENT = re.compile(r"couldn't find remote ref|not our ref|does not allow request for unadvertised object")
 
 
 def fetched(repository: Repository, ref: str) -> str | None:
     """Where a ref was when it was last fetched."""
-    return repository.resolve(_landing(ref))
+    return repository.refs(_landing(ref)).get(_landing(ref))
 
 
 def fetch(repository: Repository, ref: str) -> str | None:
     """The commit at a ref, or None if there is no such ref."""
+    # Our own refs come with their files, so that a partial clone can read them offline.
+    options = ["--no-filter"] if ref.startswith("refs/memorybot/") else []
+    return fetched(repository, ref) if _fetch(repository, f"+{ref}:{_landing(ref)}", *options) else None
+
+
+def _fetch(repository: Repository, wanted: str, *options: str) -> bool:
+    """False only if the remote says that it has no such thing."""
     try:
-        repository.run_unattended(*FETCH, REMOTE, f"+{ref}:{_landing(ref)}")
+        repository.run_unattended(*FETCH, *options, "--end-of-options", REMOTE, wanted)
     except CloneError:
         raise
     except GitError as error:
-        if "couldn't find remote ref" in error.cause:
-            return None
+        if _ABSENT.search(error.cause):
+            return False
         raise GitError(error.cause, f"Check that `git fetch {REMOTE}` works without a prompt.") from error
-    return fetched(repository, ref)
+    return True
 
 
 def drop_fetched(repository: Repository, ref: str) -> None:
@@ -29,12 +39,8 @@ def drop_fetched(repository: Repository, ref: str) -> None:
 
 
 def obtain(repository: Repository, commit: str) -> bool:
-    """Whether this clone has the commit, after asking for it if it had not."""
-    if repository.resolve(commit):
-        return True
-    with suppress(GitError):
-        repository.run_unattended(*FETCH, "--end-of-options", REMOTE, commit)
-    return repository.resolve(commit) is not None
+    """Fetches a commit, unless this clone has it. False only if the remote does not have it either."""
+    return bool(repository.resolve(commit) or (_fetch(repository, commit) and repository.resolve(commit)))
 
 
 def branches(repository: Repository) -> set[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from memorybot.check.subject import Subject
 from memorybot.git import Repository
+from memorybot.knowledge.files import Files
 from memorybot.knowledge.markdown import TOO_LARGE
 from memorybot.text import decoded
 
@@ -12,6 +13,20 @@ _NEEDS_HISTORY = (
 )
 DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
 UNFILTER = "Clone without `--filter`, or give actions/checkout neither `filter` nor `sparse-checkout`."
+
+
+class LocalFiles(Files):
+    """For `check`, which fetches nothing. `lacking` has the files that it went without, in a partial clone."""
+
+    def __init__(self, repository: Repository, commit: str | None) -> None:
+        super().__init__(repository, commit)
+        self.lacking: set[str] = set()
+
+    def read(self, path: str) -> bytes | None:
+        with self.repository.suppress_if_incomplete():
+            return super().read(path)
+        self.lacking.add(path)
+        return None
 
 
 def gaps_in_history(repository: Repository) -> Iterator[str]:

@@ -5,11 +5,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from memorybot.check.gaps import DEEPEN, UNFILTER
+from memorybot.check.gaps import DEEPEN, UNFILTER, LocalFiles
 from memorybot.check.subject import Subject
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, GitError, Repository
-from memorybot.knowledge.files import Files
 from memorybot.text import one_line
 
 Fault = TypeVar("Fault")
@@ -55,8 +54,10 @@ def _commit_of(repository: Repository, ref: str) -> str:
 
 def subject_at(repository: Repository, base: str) -> Subject:
     try:
-        return Subject(Files(repository, base))
+        return Subject(LocalFiles(repository, base))
     except GitError as error:
+        if not repository.is_incomplete:
+            raise
         raise MemorybotError(
             f"This clone lacks the files of the merge base, {base[:10]}.", UNFILTER
         ) from error

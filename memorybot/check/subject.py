@@ -74,4 +74,7 @@ class Subject:
         return [path for path in self.history.deleted if path.endswith(_ENDINGS)]
 
     def _read_at(self, revision: str, path: str) -> str:
-        return decoded(self.files.repository.read(revision, path, OFFLINE) or b"", "replace")
+        repository = self.files.repository
+        with repository.suppress_if_incomplete():
+            return decoded(repository.read(revision, path, OFFLINE) or b"", "replace")
+        return ""

@@ -1,7 +1,7 @@
 """The repository. Nothing here touches the work tree, the index or HEAD."""
 
 from memorybot.git.dates import UNDATED, commit_time
-from memorybot.git.objects import BOT_EMAIL, TreeEntry, bot_identity
+from memorybot.git.objects import BOT_EMAIL, TreeEntry, UnreadableObjectError, bot_identity, tree_entries
 from memorybot.git.places import common_dir_at, remote_address
 from memorybot.git.process import (
     FETCH,
@@ -29,9 +29,11 @@ __all__ = [
     "GitError",
     "Repository",
     "TreeEntry",
+    "UnreadableObjectError",
     "bot_identity",
     "commit_time",
     "common_dir_at",
     "remote_address",
+    "tree_entries",
     "without_credentials",
 ]

@@ -1,19 +1,23 @@
 """Reads and writes blobs, trees and commits, with no index or work tree."""
 
+import hashlib
 import os
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from memorybot.git.process import OFFLINE, GitError, Process
+from memorybot.git.process import LITERAL, OFFLINE, UNREADABLE_REMEDY, GitError, Process
 
 if TYPE_CHECKING:
     import git
 
 BOT_NAME = "memorybot"
 BOT_EMAIL = "memorybot@memorybot.invalid"
+
+_HEADER = re.compile(rb"([0-9a-f]{40,64}) \w+ (\d+)\n")
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,19 @@ class TreeEntry:
         return self.mode == "160000"
 
     @property
+    def is_folder(self) -> bool:
+        return self.mode.endswith("40000")
+
+    @property
     def is_file(self) -> bool:
         return self.mode.startswith("100")
+
+
+class UnreadableObjectError(GitError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"git cannot read {name}: it is missing from this clone, or damaged.", UNREADABLE_REMEDY
+        )
 
 
 class Objects(Process):
@@ -48,11 +63,13 @@ class Objects(Process):
         return {path: entry for path, entry in self.entries(commit, env).items() if not entry.is_submodule}
 
     def has_path(self, commit: str, path: str) -> bool:
-        return self._ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}") is not None
+        """A file or a folder. The root folder is the empty path."""
+        listing = ("ls-tree", "-z", commit, "--", path)
+        return not path or (_is_tree_path(path) and bool(self._recall(commit, *listing, env=LITERAL)))
 
     def changes(self, old: str, new: str) -> dict[str, TreeEntry | None]:
         """What differs in `new`, with None for what it has deleted."""
-        fields = (self._ask("diff-tree", "-r", "-z", "--no-renames", old, new, "--") or "").split("\0")
+        fields = self.run("diff-tree", "-r", "-z", "--no-renames", old, new, "--").split("\0")
         rows = zip(map(str.split, fields[0::2]), fields[1::2], strict=False)
         return {path: None if kind == "D" else TreeEntry(mode, sha) for (_, mode, _, sha, kind), path in rows}
 
@@ -65,24 +82,24 @@ class Objects(Process):
         reader.update_environment(**self._variables)
         return reader
 
-    def blob(self, sha: str) -> bytes | None:
+    def blob(self, sha: str) -> bytes:
         try:
-            return bytes(self._reader.get_object_data(sha)[3])
-        except ValueError:
+            size, content = self._reader.get_object_data(sha)[2:]
+            if len(content) != size:
+                raise ValueError("git stopped halfway")
+        except (ValueError, OSError) as error:
             self._reader.clear_cache()  # Its `git cat-file` dies of an object that it may not fetch.
-            return None
+            raise UnreadableObjectError(f"the object {sha}") from error
+        return bytes(content)
 
     def blobs(self, shas: Iterable[str]) -> dict[str, bytes]:
-        """Many at once, in a process of their own, and without fetching."""
-        wanted, found, start = "\n".join(shas).encode(), {}, 0
-        output = self._execute(("cat-file", "--batch", "--buffer"), wanted, OFFLINE) if wanted else b""
-        while (end := output.find(b"\n", start)) > 0:
-            sha, *facts = output[start:end].decode().split()
-            start = end + 1
-            if facts[0] != "missing":
-                found[sha] = output[start : start + int(facts[1])]
-                start += int(facts[1]) + 1
-        return found
+        """Of those that this clone has. Many at once, in a process of their own, and without fetching."""
+        wanted = "\n".join(shas).encode()
+        return (
+            dict(_batch(self._execute(("cat-file", "--batch", "--buffer"), wanted, OFFLINE)))
+            if wanted
+            else {}
+        )
 
     def sizes(self, shas: Collection[str]) -> dict[str, int]:
         """Of those that this clone has."""
@@ -97,10 +114,43 @@ class Objects(Process):
         return {sha: int(size) for sha, size in rows if size.isdigit()}
 
     def read(self, commit: str, path: str, env: dict[str, str] | None = None) -> bytes | None:
-        try:
-            return self._recall(commit, "cat-file", "blob", f"{commit}:{path}", env=env)
-        except GitError:
+        """None only if there is no such file, or the name is no commit's, like a first commit's parent.
+
+        Git says "does not exist" of a path in a tree that it has lost, too, so the trees are read here.
+        """
+        if not _is_tree_path(path):
             return None
+        parts = path.split("/")
+        names = [f"{commit}:{'/'.join(parts[:depth])}" for depth in range(len(parts) + 1)]
+        wanted = os.fsencode("".join(f"{name}\n" for name in names if "\n" not in name))
+        output = self._recall(commit, "cat-file", "--batch", stdin=wanted, env=env)
+        found = dict(_batch(output))
+
+        def content(kind: str, sha: str) -> bytes:
+            """Asked for alone, an object that was not found makes git say why."""
+            return found[sha] if sha in found else self._recall(sha, "cat-file", kind, sha, env=env)
+
+        root = _HEADER.match(output)
+        if not (
+            top := root[1].decode() if root else self.ask("rev-parse", "-q", "--verify", commit, env=env)
+        ):
+            return None
+        entry = TreeEntry("40000", top)
+        for part in parts:
+            inside = tree_entries(entry.sha, content("tree", entry.sha)) if entry.is_folder else {}
+            if part not in inside:
+                return None
+            entry = inside[part]
+        return None if entry.is_folder or entry.is_submodule else content("blob", entry.sha)
+
+    def append_lines(self, parent: str | None, path: str, lines: bytes, message: str, at: datetime) -> str:
+        """For a file at the top. It keeps every byte of the parent's: what was read must hash to that one's id."""
+        old = self.read(parent, path) if parent else None
+        entry = self._folder(parent).get(path)
+        if (entry and entry[2]) != (None if old is None else _blob_id(old, len(parent or ""))):
+            raise UnreadableObjectError(f"{path} in {parent}")
+        gap = b"\n" if old and not old.endswith(b"\n") else b""
+        return self.commit_file(parent, path, (old or b"") + gap + lines, message, at)
 
     def commit_file(self, parent: str | None, path: str, content: bytes, message: str, at: datetime) -> str:
         return self.commit_files(parent, {path: content}, message, at)
@@ -119,10 +169,14 @@ class Objects(Process):
         command = ("commit-tree", "--no-gpg-sign", *parents, tree)
         return self._recall(parent, *command, stdin=message.encode(), env=env).decode().strip()
 
+    def _folder(self, tree: str | None) -> dict[str, list[str]]:
+        """The mode, kind and id of each entry, by name."""
+        rows = os.fsdecode(self._recall(tree, "ls-tree", "-z", tree)).split("\0")[:-1] if tree else []
+        return {name: facts.split() for facts, _, name in (row.partition("\t") for row in rows)}
+
     def _tree_with(self, tree: str | None, parts: list[str], blob: str | None) -> str | None:
         """None if that leaves it empty, as git keeps no empty folder."""
-        rows = os.fsdecode(self._recall(tree, "ls-tree", "-z", tree)).split("\0")[:-1] if tree else []
-        entries = {name: facts.split() for facts, _, name in (row.partition("\t") for row in rows)}
+        entries = self._folder(tree)
         name, *rest = parts
         old = entries.pop(name, None)
         if rest and (folder := self._tree_with(old[2] if old else None, rest, blob)):
@@ -138,6 +192,32 @@ class Objects(Process):
     def _store(self, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
         """Writes an object, and returns its id."""
         return self._recall(None, *arguments, stdin=stdin, env=env).decode().strip()
+
+
+def tree_entries(sha: str, data: bytes) -> dict[str, TreeEntry]:
+    """From a tree as git stores it."""
+    entry = re.compile(rb"(\d{5,6}) ([^\0]+)\0(.{%d})" % (len(sha) // 2), re.DOTALL)
+    return {os.fsdecode(name): TreeEntry(mode.decode(), raw.hex()) for mode, name, raw in entry.findall(data)}
+
+
+def _is_tree_path(path: str) -> bool:
+    """Whether any tree could hold it. One from the ledger may be anything."""
+    return "\0" not in path and {"", ".", ".."}.isdisjoint(path.split("/"))
+
+
+def _batch(output: bytes) -> Iterator[tuple[str, bytes]]:
+    """The id and content of each object that `cat-file --batch` found."""
+    start = 0
+    while (end := output.find(b"\n", start)) >= 0:
+        header, start = _HEADER.match(output, start), end + 1
+        if header:
+            yield header[1].decode(), output[start : start + int(header[2])]
+            start += int(header[2]) + 1
+
+
+def _blob_id(content: bytes, digits: int) -> str:
+    stored = b"blob %d\0" % len(content) + content
+    return hashlib.new("sha1" if digits == 40 else "sha256", stored, usedforsecurity=False).hexdigest()
 
 
 def bot_identity(at: datetime) -> dict[str, str]:

@@ -6,8 +6,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -64,7 +65,18 @@ _LOCK = re.compile(r"[Uu]nable to create (?:'(.+\.lock)'|file (.+packed-refs\.ne
 _NETWORK_SECONDS = 120
 _STOP_SECONDS = 5
 _FETCH_ATTEMPTS = 4
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+# Git may say this, and still end as if it had an answer. Older ones say the second of a stale origin/HEAD.
+_TROUBLE = re.compile(rb"^(?:error: |fatal: |warning: ignoring broken ref (?!\S+/HEAD$))", re.MULTILINE)
+_UNREADABLE = re.compile(
+    r"promisor remote|corrupt|broken ref|(?:bad|missing|invalid|not a tree) object|bad file|not a valid object"
+    r"|(?:could not|unable to) (?:read|unpack) (?:tree |root tree )?\(?[0-9a-f]{40}",
+    re.IGNORECASE,
+)
+UNREADABLE_REMEDY = (
+    f"A partial clone needs `git fetch {REMOTE}` to work; in any other, `git fsck` shows what is damaged."
+    " Then run this again."
+)
 _RECALLED_BYTES = 32 * 2**20
 
 
@@ -121,7 +133,7 @@ class Process:
         A full id always names the same content, so git is asked once. A ref may move, and an object
         that is missing may be fetched, so those are asked about afresh.
         """
-        if about is not None and not _OBJECT_ID.fullmatch(about):
+        if about is not None and not OBJECT_ID.fullmatch(about):
             return self._execute(arguments, stdin, env or {})
         question = ((*arguments, *map("=".join, (env or {}).items())), stdin)
         if (answer := self._answers.get(question)) is None:
@@ -173,12 +185,39 @@ class Process:
                 raise _failure(arguments[0], b"".join([*refusals, complaint.read()]).decode(errors="replace"))
             return os.fsdecode(output.read())
 
-    def _ask(self, *arguments: str) -> str | None:
-        """For questions that git answers with its exit status."""
+    def ask(
+        self,
+        *arguments: str,
+        no: Container[int] = (1,),
+        stdin: bytes = b"",
+        env: dict[str, str] | None = None,
+    ) -> str | None:
+        """None if git says no, with one of those exit statuses. Any complaint beside its answer is a failure."""
+        done = _finished(self.root, arguments, stdin, self._variables | (env or {}))
+        if (done.returncode and done.returncode not in no) or _TROUBLE.search(done.stderr):
+            raise _failure(arguments[0], os.fsdecode(done.stderr))
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository") == "true"
+
+    def partial_clone_filters(self) -> str:
+        """Such as `blob:none`, one to a line. Empty for a whole clone."""
+        listing = self.ask("config", "--get-regexp", r"^remote\..*\.partialclonefilter$") or ""
+        return "\n".join(line.rpartition(" ")[2] for line in listing.splitlines())
+
+    @cached_property
+    def is_incomplete(self) -> bool:
+        return bool(self.partial_clone_filters()) or self.is_shallow()
+
+    @contextmanager
+    def suppress_if_incomplete(self) -> Iterator[None]:
+        """For old history, which a partial or shallow clone is known to lack. In a whole one, that is damage."""
         try:
-            return self.run(*arguments)
+            yield
         except GitError:
-            return None
+            if not self.is_incomplete:
+                raise
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
@@ -190,11 +229,17 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
             process.wait(_STOP_SECONDS)
 
 
-def _output(folder: Path, arguments: tuple[str, ...], stdin: bytes, env: dict[str, str]) -> bytes:
+def _finished(
+    folder: Path, arguments: tuple[str, ...], stdin: bytes, env: dict[str, str]
+) -> subprocess.CompletedProcess[bytes]:
     if not os.access(folder, os.X_OK):
         raise _failure(arguments[0], f"cannot enter {folder}.")
     command, variables = ["git", *_OWN_SETTINGS, *_WAIT_FOR_LOCKS, *arguments], os.environ | _PLAIN | env
-    done = subprocess.run(command, cwd=folder, env=variables, input=stdin, capture_output=True, check=False)
+    return subprocess.run(command, cwd=folder, env=variables, input=stdin, capture_output=True, check=False)
+
+
+def _output(folder: Path, arguments: tuple[str, ...], stdin: bytes, env: dict[str, str]) -> bytes:
+    done = _finished(folder, arguments, stdin, env)
     if done.returncode:
         raise _failure(arguments[0], os.fsdecode(done.stderr))
     return done.stdout
@@ -219,4 +264,6 @@ def _failure(command: str, complaint: str) -> GitError:
     for sign, remedy in (signs | {"insufficient permission": NOT_WRITABLE}).items():
         if sign in own:
             return CloneError(cause, remedy)
+    if _UNREADABLE.search(own):
+        return GitError(cause, UNREADABLE_REMEDY)
     return GitError(cause, "Fix what git reports, and run this again.")

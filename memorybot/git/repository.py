@@ -1,43 +1,74 @@
 """Branches, history, remotes and settings."""
 
 import os
+import re
 import tempfile
 from collections.abc import Collection
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
-from memorybot.git.objects import Objects
+from memorybot.disk import read_file
+from memorybot.git.objects import Objects, UnreadableObjectError
 from memorybot.git.places import common_dir_at, remote_address
-from memorybot.git.process import LITERAL, REMOTE, GitError
+from memorybot.git.process import LITERAL, OBJECT_ID, REMOTE, GitError
+
+# No ignore rule applies there, and git refuses the question.
+_OUT_OF_REACH = re.compile(r"is outside repository|is beyond a symbolic link|is in submodule")
+# A file with a NUL this near its start is binary to git.
+_SNIFFED_BYTES = 8000
+_BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
 class Repository(Objects):
+    """None, False and empty are git's answers. Where it could not answer, `GitError` is raised."""
+
     def resolve(self, revision: str) -> str | None:
-        question = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-        try:
-            return os.fsdecode(self._recall(revision, *question)).removesuffix("\n")
-        except GitError:
-            return None
+        """None if this clone has no such commit."""
+        if revision in self._commits:
+            return revision
+        found = self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", _commit_here(revision))
+        if found:
+            self._commits.add(found)
+        elif revision == "HEAD" and self.ask("rev-parse", "--verify", "--quiet", "HEAD"):
+            raise UnreadableObjectError("the commit at HEAD")
+        return found
+
+    @cached_property
+    def _commits(self) -> set[str]:
+        """Those that are known to be here."""
+        return set()
+
+    def refs(self, *names: str) -> dict[str, str]:
+        """The id at each that exists. Unlike `rev-parse`, this tells a broken ref from one that is not there."""
+        listing = self.ask("for-each-ref", "--format=%(refname) %(objectname) %(objecttype)", *names) or ""
+        rows = [row.split(" ") for row in listing.split("\n") if row]
+        self._commits.update(sha for _, sha, kind in rows if kind == "commit")
+        found = {ref: sha for ref, sha, _ in rows}
+        return {name: found[name] for name in names if name in found}
 
     def tip(self, branch: str) -> str | None:
-        return self.resolve(f"refs/heads/{branch}")
+        return next(iter(self.refs(f"refs/heads/{branch}").values()), None)
 
     def tips(self, branch: str | None) -> tuple[str, ...]:
         """Where a branch is here, and where the remote's was at the last fetch."""
-        found = (self.tip(branch), self.resolve(f"refs/remotes/{REMOTE}/{branch}")) if branch else ()
-        return tuple(filter(None, found))
+        return (
+            tuple(self.refs(f"refs/heads/{branch}", f"refs/remotes/{REMOTE}/{branch}").values())
+            if branch
+            else ()
+        )
 
     def current_branch(self) -> str | None:
-        ref = self._ask("symbolic-ref", "--quiet", "HEAD")
+        ref = self.ask("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
 
     def default_branch(self) -> str | None:
         """origin/HEAD may be missing, or name a branch that has since been renamed."""
         fetched = f"refs/remotes/{REMOTE}/"
-        ref = self._ask("rev-parse", "--verify", "--quiet", "--symbolic-full-name", f"{fetched}HEAD")
+        ref = self.ask("rev-parse", "--verify", "--quiet", "--symbolic-full-name", f"{fetched}HEAD")
         if ref and ref != f"{fetched}HEAD":
             return ref.removeprefix(fetched)
-        names = (self._ask("config", "init.defaultBranch"), "main", "master", "trunk", "develop")
+        names = (self.ask("config", "init.defaultBranch"), "main", "master", "trunk", "develop")
         refs = {place + name: name for place in ("refs/heads/", fetched) for name in names if name}
         present = self.run("for-each-ref", "--format=%(refname)", *refs).split("\n")
         return next((name for ref, name in refs.items() if ref in present), None)
@@ -48,7 +79,12 @@ class Repository(Objects):
         return bool(self.run("status", "--porcelain", "-uall", "--", path, env=env))
 
     def is_ignored(self, path: str) -> bool:
-        return self._ask("check-ignore", "--quiet", "--", path) is not None
+        try:  # With a colon in front, it would be read as a pathspec's options.
+            return self.ask("check-ignore", "--quiet", "--", re.sub("^:", "./:", path)) is not None
+        except GitError as error:
+            if _OUT_OF_REACH.search(error.cause):
+                return False
+            raise
 
     def is_private(self, path: Path) -> bool:
         """Whether writing there changes only this work tree, and nothing that is committed."""
@@ -62,19 +98,12 @@ class Repository(Objects):
 
     def config_scope(self, name: str) -> str | None:
         """Where a setting comes from: `local`, `global` and so on."""
-        found = self._ask("config", "--show-scope", "--get", name)
+        found = self.ask("config", "--show-scope", "--get", name)
         return found and found.partition("\t")[0]
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return self._ask("merge-base", "--is-ancestor", older, newer) is not None
-
-    def is_shallow(self) -> bool:
-        return self.run("rev-parse", "--is-shallow-repository") == "true"
-
-    def partial_clone_filters(self) -> str:
-        """Such as `blob:none`, one to a line. Empty for a whole clone."""
-        listing = self._ask("config", "--get-regexp", r"^remote\..*\.partialclonefilter$") or ""
-        return "\n".join(line.rpartition(" ")[2] for line in listing.splitlines())
+        """A commit that this clone does not have is in none of its history."""
+        return self._merge_base("--is-ancestor", first=older, second=newer) is not None
 
     def as_it_was(self, tip: str, moment: datetime) -> str | None:
         """Where a branch stood then, going by its commits' dates."""
@@ -85,22 +114,32 @@ class Repository(Objects):
 
     def renamed(self, path: str, old: str, new: str) -> str | None:
         """The name that a file of one commit has in another."""
-        listing = self._ask(
-            "diff", "--name-status", "-z", "--find-renames", "--diff-filter=R", old, new, "--"
-        )
-        fields = (listing or "").split("\0")
+        options = ("--name-status", "-z", "--find-renames", "--diff-filter=R")
+        fields = self.run("diff", *options, old, new, "--").split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=False)).get(path)
 
     def merge_base(self, first: str, second: str) -> str | None:
-        return self._ask("merge-base", first, second)
+        """None if they share no history, or this clone does not have one of them."""
+        return self._merge_base(first=first, second=second)
+
+    def _merge_base(self, *options: str, first: str, second: str) -> str | None:
+        try:
+            return self.ask("merge-base", *options, first, second)
+        except GitError:
+            if self.resolve(first) and self.resolve(second):
+                raise
+            return None
 
     def merges_cleanly(self, ours: bytes, base: bytes, theirs: bytes) -> bool:
-        """For three versions of one file."""
+        """For three versions of one file. Git merges no binary ones."""
+        if any(b"\0" in each[:_SNIFFED_BYTES] for each in (ours, base, theirs)):
+            return False
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
             for path, content in zip(paths, (ours, base, theirs), strict=True):
                 path.write_bytes(content)
-            return self._ask("merge-file", "--quiet", *map(str, paths)) is not None
+            # Its exit status counts the conflicts.
+            return self.ask("merge-file", *map(str, paths), no=range(1, 128)) is not None
 
     def _worktree_facts(self, label: str) -> list[str]:
         lines = self.run("worktree", "list", "--porcelain").split("\n")
@@ -110,10 +149,14 @@ class Repository(Objects):
         return sorted({self.root, *(Path(path).resolve() for path in self._worktree_facts("worktree "))})
 
     def checked_out_branches(self) -> list[str]:
-        return self._worktree_facts("branch refs/heads/")
+        """With those under a rebase or a bisection, during which HEAD is detached."""
+        folders = (self.common_dir, *self.common_dir.glob("worktrees/*"))
+        notes = (read_file(folder / name) for folder in folders for name in _BRANCH_NOTES)
+        busy = [os.fsdecode(note).strip().removeprefix("refs/heads/") for note in notes if note]
+        return [*self._worktree_facts("branch refs/heads/"), *busy]
 
     def remote_urls(self) -> dict[str, str]:
-        listing = self._ask("config", "--get-regexp", r"^remote\..*\.url$") or ""
+        listing = self.ask("config", "--get-regexp", r"^remote\..*\.url$") or ""
         pairs = (line.partition(" ") for line in listing.splitlines())
         return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
 
@@ -131,13 +174,12 @@ class Repository(Objects):
 
     def push_urls(self, remote: str) -> list[str]:
         """As git will use them, after `insteadOf` and its kin."""
-        return (self._ask("remote", "get-url", "--push", "--all", remote) or "").splitlines()
+        return (self.ask("remote", "get-url", "--push", "--all", remote, no=(2,)) or "").splitlines()
 
     def message(self, revision: str) -> tuple[str, str] | None:
         """A commit's full id and its message, if this clone has it."""
-        shown = self._ask(
-            "log", "-1", "--no-show-signature", "--format=%H%n%B", f"{revision}^{{commit}}", "--"
-        )
+        options = ("-1", "--no-show-signature", "--ignore-missing", "--format=%H%n%B")
+        shown = self.run("log", *options, _commit_here(revision), "--")
         if not shown:
             return None
         sha, _, message = shown.partition("\n")
@@ -161,3 +203,8 @@ class Repository(Objects):
         """Creates, moves or deletes a branch, provided that it is still where we saw it."""
         ref = f"refs/heads/{branch}"
         self.run("update-ref", *((ref, new) if new else ("-d", ref)), expected or "")
+
+
+def _commit_here(revision: str) -> str:
+    """A partial clone tries to fetch an object only when it is named in full."""
+    return f"{revision[:-1] if OBJECT_ID.fullmatch(revision) else revision}^{{commit}}"

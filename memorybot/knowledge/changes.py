@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from memorybot.git import OFFLINE, GitError
+from memorybot.git import OFFLINE
 from memorybot.knowledge.history import History
 from memorybot.knowledge.tree import Tree
 from memorybot.knowledge.work_tree import UNSTORED
@@ -66,9 +66,7 @@ def diff_of(commit: str | None) -> tuple[str, ...]:
 def _diff(tree: Tree, commit: str | None) -> list[str]:
     # A partial clone lacks the old content, so only unchanged files can be paired.
     for likeness in ("-M", "-M100%"):
-        try:
+        with tree.repository.suppress_if_incomplete():
             options = ("-z", "--raw", "--no-abbrev", "--diff-filter=ADR", likeness, f"-l{_RENAME_LIMIT}")
             return tree.repository.run(*diff_of(commit), *options, "--", env=OFFLINE).split("\0")[:-1]
-        except GitError:
-            continue
     return []

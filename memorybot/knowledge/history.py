@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from memorybot.git import OFFLINE, GitError
+from memorybot.git import OFFLINE
 from memorybot.knowledge.tree import Tree
 
 RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--no-ext-diff")
@@ -51,10 +51,9 @@ class History:
         if self.tip is None:
             return []
         plain = ("--format=%H", "--no-show-signature", *RAW)
-        try:
-            output = self._tree.repository.run("log", *plain, *options, self.tip, "--", *paths, env=OFFLINE)
-        except GitError:  # A partial clone lacks old trees or files.
-            return []
+        repository, output = self._tree.repository, ""
+        with repository.suppress_if_incomplete():
+            output = repository.run("log", *plain, *options, self.tip, "--", *paths, env=OFFLINE)
         return list(raw_changes(output))
 
     @cached_property

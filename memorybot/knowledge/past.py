@@ -2,12 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import cache, cached_property
 from itertools import accumulate
 
-from memorybot.git import OFFLINE, GitError, Repository
+from memorybot.git import OFFLINE, Repository
 from memorybot.knowledge.markdown import Document
 from memorybot.records import Passage
 
@@ -61,7 +60,7 @@ class Past:
             return
         self._changed |= {each: [] for each in commits}
         wanted = "".join(f"{each}^{{commit}}\n" for each in commits).encode()
-        with suppress(GitError):
+        with self._repository.suppress_if_incomplete():
             ids = self._repository.run("cat-file", "--batch-check=%(objectname)", stdin=wanted, env=OFFLINE)
             known = {each: sha for each, sha in zip(commits, ids.split("\n"), strict=True) if " " not in sha}
             found: dict[str, list[str]] = {sha: [] for sha in known.values()}

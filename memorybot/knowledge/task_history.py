@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 
-from memorybot.git import OFFLINE, GitError
+from memorybot.git import OFFLINE
 from memorybot.knowledge.history import History
 from memorybot.knowledge.manifests import Defined, defines
 from memorybot.knowledge.tree import is_within
@@ -80,12 +80,11 @@ class TaskHistory:
     def _blobs(self, ids: set[str]) -> dict[str | None, bytes]:
         """Those that this clone has. `cat-file` alone would fetch the others, or give up on all."""
         present = ("rev-list", "--objects", "--no-walk", "--no-object-names", "--missing=allow-any")
-        try:
+        with self._repository.suppress_if_incomplete():
             wanted = "".join(f"{sha}\n" for sha in ids).encode()
             held = self._repository.run(*present, "--ignore-missing", "--stdin", stdin=wanted, env=OFFLINE)
             return dict(self._repository.blobs(held.split()).items())
-        except GitError:
-            return {}
+        return {}
 
     def _list_touching(self, place: Place) -> dict[bytes, list[tuple[_Change, str]]]:
         """By the words that they took out, so that few versions need parsing."""
@@ -137,14 +136,10 @@ class TaskHistory:
             for path in files
             if path in tree.entries and _could_define(words, path, tree.read(path), place)
         ]
-        old = {path: self._repository.read(removal.parent, path, OFFLINE) for path in named}
-        # In a partial clone, a version that cannot be read may have had it.
-        if any(
-            content is None and self._repository.has_path(removal.parent, path)
-            for path, content in old.items()
-        ):
-            return False
-        return name not in self._tasks(place, old)
+        with self._repository.suppress_if_incomplete():
+            old = {path: self._repository.read(removal.parent, path, OFFLINE) for path in named}
+            return name not in self._tasks(place, old)
+        return False  # A version that this clone lacks may have had it.
 
 
 def _could_define(words: list[bytes], path: str, content: bytes | None, place: Place) -> bool:

@@ -5,9 +5,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 
-from memorybot.git import Repository
+from memorybot.git import Repository, UnreadableObjectError
 from memorybot.knowledge import work_tree
 from memorybot.knowledge.paths import is_safe_path
+from memorybot.text import printable
 
 _MAX_HOPS = 5
 
@@ -37,10 +38,13 @@ class Tree:
         if path not in self._tree:
             return None
         on_disk = None if self.commit else work_tree.read(self.repository, path)
-        return self.repository.blob(self._tree[path].sha) if on_disk is None else on_disk
+        try:
+            return self.repository.blob(self._tree[path].sha) if on_disk is None else on_disk
+        except UnreadableObjectError as error:
+            raise UnreadableObjectError(printable(path)) from error
 
     def content(self, path: str) -> bytes:
-        """Empty if it cannot be read."""
+        """Empty if there is no such file."""
         return self.read(path) or b""
 
     def inside(self, folder: str) -> tuple[str, ...]:

@@ -36,8 +36,8 @@ def entries(repository: Repository) -> dict[str, TreeEntry]:
 def _absent(repository: Repository, blobs: set[str]) -> set[str]:
     try:
         return blobs - repository.sizes(blobs).keys()
-    except GitError:
-        return set()
+    except GitError:  # Some versions of git stop at the first that they may not fetch.
+        return blobs - repository.local_sizes().keys()
 
 
 def read(repository: Repository, path: str) -> bytes | None:

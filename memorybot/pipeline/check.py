@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from memorybot.check.gaps import gaps_in_history, misread, unread
+from memorybot.check.gaps import LocalFiles, gaps_in_history, misread, unread
 from memorybot.check.repeats import Repeat, repeats
 from memorybot.check.silence import Silence
 from memorybot.check.since import Trace, added, line_at, merge_bases, subject_at
@@ -14,7 +14,7 @@ from memorybot.config import SETTINGS_FILE, Settings, load_settings, parse_setti
 from memorybot.git import Repository
 from memorybot.knowledge.files import Files
 from memorybot.records import Finding
-from memorybot.text import one_line
+from memorybot.text import count, one_line
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,19 @@ def check(folder: Path, base: str | None, tracked_only: bool) -> Report:
     repository = Repository(folder, offline=True)
     # First, so that a bad ref shows on the day it is written and not on the day of the first finding.
     bases = [] if base is None else merge_bases(repository, base)
-    now = Subject(Files(repository, None))
+    files = LocalFiles(repository, None)
+    now = Subject(files)
     if tracked_only:
         tracked = set(repository.run("ls-files", "-z").split("\0"))
         now.checked = [path for path in now.checked if path in tracked]
-    searches = _Searches(_settings(now.files))
+    searches = _Searches(_settings(files))
     faults = everything = Faults(searches.findings(now), searches.duplicates(now), searches.oversized(now))
     unchecked = [f"`{path}` was not read, as {why}." for path, why in unread(now).items()]
     unchecked += misread(now)
+    if others := sorted(files.lacking.difference(now.checked)):
+        unchecked.append(
+            f"This partial clone lacks {count(len(others), 'file')} that the check needs, such as `{others[0]}`."
+        )
     for commit in bases:
         if faults:
             before = subject_at(repository, commit)
@@ -103,8 +108,10 @@ def check(folder: Path, base: str | None, tracked_only: bool) -> Report:
 
 def _settings(files: Files) -> Settings:
     """A sparse checkout may leave them out, and git may ignore them."""
-    data = None if (files.repository.root / SETTINGS_FILE).exists() else files.read(SETTINGS_FILE)
-    return parse_settings(data) if data else load_settings(files.repository.root)
+    repository, entry = files.repository, files.entries.get(SETTINGS_FILE)
+    if entry and not (repository.root / SETTINGS_FILE).exists():
+        return parse_settings(repository.blob(entry.sha))
+    return load_settings(repository.root)
 
 
 def _trace_of_finding(subject: Subject, finding: Finding) -> Trace:

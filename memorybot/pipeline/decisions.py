@@ -56,12 +56,12 @@ def fetch_ledger(repository: Repository, warnings: list[str], always: bool = Fal
     if (always or is_set_up) and REMOTE in repository.remote_urls():
         try:
             ledger.fetch()
+            for batch in ledger.batches():
+                if batch.live:
+                    remote.obtain(repository, batch.base.commit)
         except GitError as error:
             if is_set_up:
                 warnings.append(f"The team's latest decisions were not fetched. {error.cause}")
-        for batch in ledger.batches():
-            if batch.live:
-                remote.obtain(repository, batch.base.commit)
     warnings += ledger.warnings
     return ledger
 

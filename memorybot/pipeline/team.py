@@ -58,9 +58,9 @@ def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError 
     return None
 
 
-def team_for_run(repository: Repository, settings: Settings) -> Team:
+def team_for_run(repository: Repository, settings: Settings, publishes: bool = False) -> Team:
     if (problem := team_obstacle(repository, settings)) is None:
-        team = fetch_team(repository, settings)
+        team = fetch_team(repository, settings, publishes)
         if settings.share_key and find_keys(settings.share_key) and not team_keys(settings.share_key):
             team.warnings.insert(
                 0, f"{VARIABLE} is not the key that the team's digests are sealed to. {_key_remedy()}"
@@ -69,12 +69,17 @@ def team_for_run(repository: Repository, settings: Settings) -> Team:
     return Team(warnings=[f"Only this clone's sessions were read. {problem}"] if settings.share_key else [])
 
 
-def fetch_team(repository: Repository, settings: Settings) -> Team:
-    """Offline, it is what the last fetch brought, with a warning."""
+def fetch_team(repository: Repository, settings: Settings, publishes: bool = False) -> Team:
+    """Offline, it is what the last fetch brought, with a warning. That will not do for a run that `publishes`."""
     warnings = []
     try:
         fetch(repository, settings)
     except GitError as error:
+        if publishes:
+            raise GitError(
+                f"The team's digests were not fetched, so a forgotten session could be published. {error.cause}",
+                f"Check that `git fetch {settings.share_remote}` works without a prompt, and run this again.",
+            ) from error
         warnings.append(f"The team's digests were not fetched, so new ones are missing. {error.cause}")
     team = read_team(repository, settings, find_keys(settings.share_key))
     team.warnings[:0] = warnings

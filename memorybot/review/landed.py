@@ -57,10 +57,12 @@ def likeness(first: str, second: str) -> float:
 
 def _passages_at(repository: Repository, batch: Batch, commit: str) -> Iterator[Passage]:
     """Of the files that the lessons are for, under the names that they have there."""
+    if commit in (batch.base.commit, batch.tip) and not repository.resolve(commit):
+        return  # git has pruned it, with a branch that was deleted or rewritten.
     edits = {each.edit.file: each.edit for each in batch.learned if is_safe_path(each.edit.file)}
     for file, edit in sorted(edits.items()):
         content = repository.read(commit, file)
-        if content is None and commit != batch.base.commit:
+        if content is None and commit != batch.base.commit and repository.resolve(batch.base.commit):
             content = _under_another_name(repository, batch, edit, commit)
         if not makes_skill(edit):
             yield from Document(content or b"").passages(file)

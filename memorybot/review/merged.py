@@ -19,8 +19,13 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
     """The decided batch, and the proposals that were merged though they were not accepted."""
     repository = desk.repository
     commit = _merge_commit(desk, pull)
-    remote.obtain(repository, batch.base.commit)
     has_head = remote.obtain(repository, pull.head)  # GitHub keeps it after the branch has gone.
+    base = batch.base
+    if not remote.obtain(repository, base.commit):  # History was rewritten, and the branch with it.
+        before = repository.resolve(f"{commit}^") or commit
+        batch = batch.but(
+            base=base.but(commit=(has_head and repository.merge_base(pull.head, before)) or before)
+        )
     landed, tracer = additions(repository, batch)(commit), Tracer(repository, batch)
     brought, made = lines(landed), tracer.made(commit)
     if has_head:
@@ -41,7 +46,9 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
         late = set(batch.ticked) - set(ids_at(repository, batch, pull.head))
         lost = {each.id for each in judged.proposals if each.id in late and not each.was_merged}
         others |= {each.id: each.decided("later", at) for each in batch.proposals if each.id in lost}
-    return judged.but(proposals=tuple(others.get(each.id, each) for each in judged.proposals)), slipped
+    return judged.but(
+        base=base, proposals=tuple(others.get(each.id, each) for each in judged.proposals)
+    ), slipped
 
 
 def judge_close(desk: Desk, batch: Batch, outcome: Outcome, at: datetime) -> Batch:
@@ -72,6 +79,7 @@ def _fork(repository: Repository, batch: Batch, head: str, merge: str) -> str:
 def after_undoing(desk: Desk, original: Batch, undo: Batch, pull: PullRequest | None, at: datetime) -> Batch:
     """What still stands once the removal has been merged, closed or left to expire, the team has kept."""
     commit = _merge_commit(desk, pull)
+    remote.obtain(desk.repository, original.base.commit)
     standing = lines_at(desk.repository, original, commit)
     made = Tracer(desk.repository, original).made(commit)
     asked = {each.id for each in undo.proposals}

@@ -69,6 +69,8 @@ class Tracer:
         base = self._batch.base.commit
         if commit == base or not self._upkeep:
             return {}
+        if not all(map(self._repository.resolve, (base, commit))):  # git has pruned one, with its branch.
+            return {}
         # A line is not gone from a branch that never had it.
         fork = self._repository.merge_base(base, commit) or (base if self._repository.is_shallow() else None)
         traces = {each.id: self._trace(each, commit, fork) for each in self._upkeep}

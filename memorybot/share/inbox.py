@@ -131,7 +131,7 @@ def _digests_in(
                 raise ParcelError(TOO_LARGE)
             room -= size
             try:
-                contents.append(unseal(repository.blob(blob) or b"", opener, settings.share_plain_text))
+                contents.append(unseal(repository.blob(blob), opener, settings.share_plain_text))
             except UnpackError:
                 room -= SIZE_LIMIT
                 raise

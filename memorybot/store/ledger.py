@@ -51,11 +51,13 @@ class Ledger:
         )
 
     def _load(self, tip: str | None) -> None:
+        content = (
+            self._repository.read(tip, _FILE) if tip else None
+        )  # First, so that a failure changes nothing.
         self._tip = tip
-        self._content = (tip and self._repository.read(tip, _FILE)) or b""
         self._events: dict[str, Event] = {}
         self._damaged = 0
-        for line in filter(bytes.strip, self._content.split(b"\n")):
+        for line in filter(bytes.strip, (content or b"").split(b"\n")):
             try:
                 row = json.loads(line)
                 if row["format"] > FORMAT:
@@ -90,6 +92,6 @@ class Ledger:
 
     def _commit(self, events: Iterable[Event]) -> str:
         rows = [json.dumps({"id": event.id} | event.model_dump(mode="json")).encode() for event in events]
-        content = b"".join(line + b"\n" for line in (self._content.rstrip(), *rows) if line)
+        lines = b"".join(row + b"\n" for row in rows)
         message = f"Record {count(len(rows), 'event')}\n\n[skip ci]\n"
-        return self._repository.commit_file(self._tip, _FILE, content, message, datetime.now(UTC))
+        return self._repository.append_lines(self._tip, _FILE, lines, message, datetime.now(UTC))

@@ -131,8 +131,8 @@ class StateRef:
         return False
 
     def _move_to(self, tip: str | None) -> None:
-        self._tip = tip
         self.found = read_state(self._repository, tip, self._keys) if tip else Found(State())
+        self._tip = tip  # Only now: it is the lease, and what could not be read must not be replaced.
 
 
 def _parse(content: bytes) -> State:

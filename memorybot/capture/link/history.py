@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from memorybot.git import OFFLINE, REMOTE, UNDATED, GitError, Repository, commit_time
+from memorybot.git import OFFLINE, REMOTE, UNDATED, Repository, commit_time
 
 _TOOL_BRANCH = re.compile(r"(?:refs/heads/|refs/remotes/[^/]+/)?(?:memorybot|entire)/")
 _REFLOG_ENTRIES = 5_000
@@ -59,10 +59,7 @@ class History:
 
     def checked_out(self, head: str) -> str:
         """A worktree's branch, or "" if it is detached."""
-        try:
-            return self._run("symbolic-ref", "--quiet", head).removeprefix("refs/heads/")
-        except GitError:
-            return ""
+        return (self._repository.ask("symbolic-ref", "--quiet", head) or "").removeprefix("refs/heads/")
 
     def trunk(self, branches: dict[str, str]) -> str | None:
         """The default branch's tip. The remote's counts, because the local one can still be rewritten."""
@@ -72,7 +69,7 @@ class History:
     def shallow_ends(self) -> str:
         try:
             return (self._repository.common_dir / "shallow").read_text("ascii", "replace")
-        except OSError:
+        except FileNotFoundError:
             return ""
 
     def own_address(self) -> str:
@@ -128,10 +125,9 @@ class History:
     def changes(self, shas: Collection[str]) -> dict[str, dict[str, str]]:
         """Each commit's changed paths with their new blobs. Nothing if a partial clone lacks the trees."""
         options = ("-r", "-z", "--root", "--raw", "--no-abbrev", "--no-renames")
-        try:
+        fields: Iterator[str] = iter(())
+        with self._repository.suppress_if_incomplete():
             fields = iter(self._run("diff-tree", *options, "--stdin", lines=shas).split("\0") if shas else ())
-        except GitError:
-            return {}
         changes: dict[str, dict[str, str]] = {}
         files: dict[str, str] = {}
         for field in fields:
@@ -146,11 +142,10 @@ class History:
         present = self.present(sha for pair in ranges for sha in pair)
         lines = [f"{tip} {base}" for tip, base in ranges if {tip, base} <= present]
         options = ("-p", "-U0", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv")
-        try:
+        rows: list[str] = []
+        with self._repository.suppress_if_incomplete():
             patches = self._run("diff-tree", *options, "--stdin", lines=lines)
             rows = self._run("patch-id", "--stable", lines=[patches]).splitlines()
-        except GitError:
-            rows = []
         found = {tip: patch for patch, tip in map(str.split, rows)}
         return {(tip, base): found.get(tip, "") for tip, base in ranges}
 

@@ -113,14 +113,10 @@ class Present:
     def _search(self, *arguments: str, pattern: str) -> str:
         plain = ("--no-color", "--line-number", "--no-column", "--no-recurse-submodules", "--no-textconv")
         env = OFFLINE | {"LC_ALL": "C"}
-        try:
-            return self._tree.repository.run(
-                "grep", "-o", "-z", *plain, *arguments, stdin=pattern.encode(), env=env
-            )
-        except GitError as error:
-            if "fatal:" in error.cause or "usage:" in error.cause:
-                raise
-            return ""  # To find nothing is a failure too.
+        return (
+            self._tree.repository.ask("grep", "-o", "-z", *plain, *arguments, stdin=pattern.encode(), env=env)
+            or ""
+        )
 
 
 def _trie(names: list[str]) -> str:

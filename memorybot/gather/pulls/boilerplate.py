@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import product
 
 from memorybot.gather.prose import blocks
-from memorybot.git import OFFLINE, GitError, Repository
+from memorybot.git import OFFLINE, Repository
 from memorybot.text import fingerprint
 from memorybot.wording import sentences
 
@@ -26,12 +27,12 @@ def template_sentences(repository: Repository, base: str) -> set[str]:
     paths = [path for path in repository.files(base, OFFLINE) if _TEMPLATE.fullmatch(path)]
     if not paths:
         return set()
-    try:
+    # The present one is fetched if need be, or its sentences would pass for each author's own.
+    versions = {repository.read(base, path) or b"" for path in paths}
+    with repository.suppress_if_incomplete():
         edits = repository.run("rev-list", f"--max-count={_VERSIONS}", base, "--", *paths, env=OFFLINE)
-    except GitError:  # A partial clone may lack earlier trees.
-        edits = ""
-    commits = {base, *edits.split()}
-    versions = {repository.read(commit, path, OFFLINE) or b"" for commit in commits for path in paths}
+        for commit, path in product(edits.split(), paths):
+            versions.add(repository.read(commit, path, OFFLINE) or b"")
     texts = (each.decode(errors="replace") for each in versions)
     return sentence_keys(block.text for text in texts for block in blocks(text, skip_checklists=False))
 

@@ -1,12 +1,11 @@
 """The default branch through time, as far as this clone has it."""
 
-from contextlib import suppress
 from datetime import datetime
 from functools import cache, lru_cache, partial
 from typing import NamedTuple, Self
 
 from memorybot import remote
-from memorybot.git import BOT_EMAIL, OFFLINE, UNDATED, GitError, Repository, commit_time
+from memorybot.git import BOT_EMAIL, OFFLINE, UNDATED, Repository, commit_time
 from memorybot.knowledge.files import Files
 
 
@@ -24,10 +23,9 @@ class WholeFiles(Files):
     """A file whose content this clone lacks is not an empty one."""
 
     def read(self, path: str) -> bytes | None:
-        content = super().read(path)
-        if content is None and path in self._tree:
-            raise MissingHistoryError
-        return content
+        with self.repository.suppress_if_incomplete():
+            return super().read(path)
+        raise MissingHistoryError
 
 
 class Mainline:
@@ -49,20 +47,19 @@ class Mainline:
 
     @property
     def is_incomplete(self) -> bool:
-        return self.repository.is_shallow() or bool(self.repository.partial_clone_filters())
+        return self.repository.is_incomplete
 
     def _files(self, commit: str) -> Files:
-        try:
+        with self.repository.suppress_if_incomplete():
             return WholeFiles(self.repository, commit)
-        except GitError as error:
-            raise MissingHistoryError from error
+        raise MissingHistoryError
 
     def steps(self, *limits: str, path: str | None = None) -> list[Step]:
         """Its own commits, oldest first. The limits are those of `git log`."""
         form = ("--first-parent", "--reverse", "--no-show-signature", "--format=%H %ct %ce")
         paths = [f":(literal){path}"] if path else []
         rows: list[str] = []
-        with suppress(GitError):
+        with self.repository.suppress_if_incomplete():
             listing = self.repository.run("log", *form, *limits, self.tip, "--", *paths, env=OFFLINE)
             rows = listing.splitlines()
         return [

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.markdown import Document, texts_in
-from memorybot.knowledge.paths import file_kind, is_for_agents, is_markdown
+from memorybot.knowledge.paths import file_kind, is_for_agents, is_markdown, is_safe_path
 from memorybot.knowledge.skills import makes_skill
 from memorybot.records import Proposal
 from memorybot.report.scorecard.card import Standing
@@ -48,7 +48,7 @@ class Survey:
         self._mainline = mainline
         self._docs_folder = docs_folder.rstrip("/")
         self._now = now
-        self._own_file = lru_cache(maxsize=256)(mainline.repository.read)
+        self._own_file = lru_cache(maxsize=256)(self._read)
 
     def merged(self, offer: Offered) -> Merged:
         landing = self._landing(offer)
@@ -64,6 +64,8 @@ class Survey:
 
     def _landing(self, offer: Offered) -> Step | None:
         proposal = offer.proposal
+        if not is_safe_path(proposal.edit.file):
+            return None
         steps = self._mainline.steps(
             "--ignore-missing", f"^{offer.batch.base.commit}", path=proposal.edit.file
         )
@@ -80,6 +82,12 @@ class Survey:
             return "stands" if _is_among(proposal, texts) else "gone"
         except MissingHistoryError:
             return "unknown"
+
+    def _read(self, commit: str, path: str) -> bytes | None:
+        """None too if this clone lacks it. `_standing` then finds that it cannot tell."""
+        with self._mainline.repository.suppress_if_incomplete():
+            return self._mainline.repository.read(commit, path)
+        return None
 
     def _is_in_place(self, proposal: Proposal, commit: str) -> bool:
         content = self._own_file(commit, proposal.edit.file)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 
 from memorybot.errors import MemorybotError
+from memorybot.git import GitError
 from memorybot.knowledge.files import AGENTS_FILES, Files
 from memorybot.knowledge.loading import Loading
 from memorybot.knowledge.paths import is_for_agents
@@ -59,12 +60,13 @@ class _Scales:
         return self._tokens
 
     def _differs(self, commit: str) -> bool:
-        changes = self._mainline.repository.changes(self._commit, commit)
-        # There are none, too, if a partial clone lacks the trees.
-        return not changes or any(
-            path in self._watched or is_for_agents(path) or (entry and entry.is_symlink)
-            for path, entry in changes.items()
-        )
+        repository = self._mainline.repository
+        with repository.suppress_if_incomplete():
+            return any(
+                path in self._watched or is_for_agents(path) or (entry and entry.is_symlink)
+                for path, entry in repository.changes(self._commit, commit).items()
+            )
+        return True
 
 
 def _watched(files: Files, loaded: set[str]) -> set[str]:
@@ -81,5 +83,7 @@ def _watched(files: Files, loaded: set[str]) -> set[str]:
 def _target(files: Files, agents: Sequence[str]) -> str:
     try:
         return files.target(agents)
+    except GitError:
+        raise
     except MemorybotError:
         return AGENTS_FILES[-1]

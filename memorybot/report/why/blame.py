@@ -3,7 +3,6 @@
 import re
 import tempfile
 from codecs import escape_decode
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from os import fsdecode, fsencode
@@ -98,8 +97,7 @@ def written(repository: Repository, target: Target) -> list[Written]:
 def _ignored(repository: Repository) -> set[str]:
     """Read here, since git gives up on a missing file or one bad line."""
     names = [_IGNORE_FILE]
-    with suppress(GitError):
-        names += repository.run("config", "--path", "--get-all", "blame.ignoreRevsFile").splitlines()
+    names += (repository.ask("config", "--path", "--get-all", "blame.ignoreRevsFile") or "").splitlines()
     paths = (path for name in names if (path := repository.root / name).is_file())
     return {sha for path in paths for sha in _LISTED.findall(path.read_text("utf-8-sig", "replace"))}
 
@@ -157,23 +155,24 @@ def last_change(repository: Repository, written: Written) -> datetime:
 
 def changed_files(repository: Repository, sha: str) -> set[str] | None:
     """None if this clone does not have the commit."""
-    try:
-        listing = ("diff-tree", "-r", "-z", "--root", "--name-only", "--no-commit-id", "--end-of-options")
-        return set(repository.run(*listing, sha, "--", env=OFFLINE).split("\0")[:-1])
-    except GitError:
-        return None
+    names = _diff(repository, sha, "-r", "-z", "--name-only", "--no-commit-id")
+    return None if names is None else set(names.split("\0")[:-1])
 
 
 def adds(repository: Repository, sha: str, line: Written) -> bool:
     """Whether this commit, which was later squashed into another, added the line."""
-    try:
-        patch = repository.run(
-            *("diff-tree", "-p", "-U0", "--root", "--end-of-options", sha, "--", line.file),
-            env=OFFLINE | LITERAL,
-        )
-    except GitError:
-        return False
+    patch = _diff(repository, sha, "-p", "-U0", paths=(line.file,)) or ""
     return any(row[1:].strip() == line.text for row in _text(patch).split("\n") if row.startswith("+"))
+
+
+def _diff(repository: Repository, sha: str, *options: str, paths: tuple[str, ...] = ()) -> str | None:
+    try:
+        command = ("diff-tree", "--root", *options, "--end-of-options", sha, "--", *paths)
+        return repository.run(*command, env=OFFLINE | LITERAL)
+    except GitError:
+        if repository.is_incomplete or not repository.resolve(sha):
+            return None
+        raise
 
 
 def merge_of(repository: Repository, sha: str, tip: str) -> Logged | None:
