@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.hooks import executable
 from tests.support.kills import Victim, run_again, start
+from tests.support.memory_pr import RULES, TABS, ids_in
 from tests.support.story import Story, differences
 
 
@@ -108,3 +109,16 @@ def test_an_interrupted_fetch_leaves_no_lock(project, github):
     victim.process.send_signal(signal.SIGINT)
     victim.process.communicate()
     assert not list((project.root / ".git/refs").rglob("*.lock"))
+
+
+@pytest.mark.parametrize(
+    "begin", [("rebase", "--exec", "false", "main"), ("bisect", "start", "HEAD", "main")]
+)
+def test_a_branch_under_a_rebase_or_a_bisection_is_not_moved(project, begin):
+    project.say(*RULES)
+    result = project.run()
+    project.git("switch", "-q", result["branch"])
+    tip = project.git("rev-parse", "HEAD")
+    subprocess.run(["git", *begin], cwd=project.root, capture_output=True, check=False)
+    assert "is checked out" in project.cli("review", "--reject", ids_in(result)[TABS], code=1).stderr
+    assert project.git("rev-parse", result["branch"]) == tip
