@@ -1,6 +1,7 @@
 """The repository. Nothing here touches the work tree, the index or HEAD."""
 
 from memorybot.git.dates import UNDATED, commit_time
+from memorybot.git.default_branch import find_default
 from memorybot.git.objects import BOT_EMAIL, TreeEntry, UnreadableObjectError, bot_identity, tree_entries
 from memorybot.git.places import common_dir_at, remote_address
 from memorybot.git.process import (
@@ -33,6 +34,7 @@ __all__ = [
     "bot_identity",
     "commit_time",
     "common_dir_at",
+    "find_default",
     "remote_address",
     "tree_entries",
     "without_credentials",

@@ -1,17 +1,17 @@
-"""Branches, history, remotes and settings."""
+"""History, the work tree, remotes and settings."""
 
 import os
 import re
 import tempfile
 from collections.abc import Collection
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 
 from memorybot.disk import read_file
-from memorybot.git.objects import Objects, UnreadableObjectError
+from memorybot.git.default_branch import find_default
 from memorybot.git.places import common_dir_at, remote_address
-from memorybot.git.process import LITERAL, OBJECT_ID, REMOTE, GitError
+from memorybot.git.process import LITERAL, REMOTE, GitError
+from memorybot.git.refs import Refs, commit_here
 
 # No ignore rule applies there, and git refuses the question.
 _OUT_OF_REACH = re.compile(r"is outside repository|is beyond a symbolic link|is in submodule")
@@ -20,58 +20,11 @@ _SNIFFED_BYTES = 8000
 _BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
-class Repository(Objects):
+class Repository(Refs):
     """None, False and empty are git's answers. Where it could not answer, `GitError` is raised."""
 
-    def resolve(self, revision: str) -> str | None:
-        """None if this clone has no such commit."""
-        if revision in self._commits:
-            return revision
-        found = self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", _commit_here(revision))
-        if found:
-            self._commits.add(found)
-        elif revision == "HEAD" and self.ask("rev-parse", "--verify", "--quiet", "HEAD"):
-            raise UnreadableObjectError("the commit at HEAD")
-        return found
-
-    @cached_property
-    def _commits(self) -> set[str]:
-        """Those that are known to be here."""
-        return set()
-
-    def refs(self, *names: str) -> dict[str, str]:
-        """The id at each that exists. Unlike `rev-parse`, this tells a broken ref from one that is not there."""
-        listing = self.ask("for-each-ref", "--format=%(refname) %(objectname) %(objecttype)", *names) or ""
-        rows = [row.split(" ") for row in listing.split("\n") if row]
-        self._commits.update(sha for _, sha, kind in rows if kind == "commit")
-        found = {ref: sha for ref, sha, _ in rows}
-        return {name: found[name] for name in names if name in found}
-
-    def tip(self, branch: str) -> str | None:
-        return next(iter(self.refs(f"refs/heads/{branch}").values()), None)
-
-    def tips(self, branch: str | None) -> tuple[str, ...]:
-        """Where a branch is here, and where the remote's was at the last fetch."""
-        return (
-            tuple(self.refs(f"refs/heads/{branch}", f"refs/remotes/{REMOTE}/{branch}").values())
-            if branch
-            else ()
-        )
-
-    def current_branch(self) -> str | None:
-        ref = self.ask("symbolic-ref", "--quiet", "HEAD")
-        return ref and ref.removeprefix("refs/heads/")
-
     def default_branch(self) -> str | None:
-        """origin/HEAD may be missing, or name a branch that has since been renamed."""
-        fetched = f"refs/remotes/{REMOTE}/"
-        ref = self.ask("rev-parse", "--verify", "--quiet", "--symbolic-full-name", f"{fetched}HEAD")
-        if ref and ref != f"{fetched}HEAD":
-            return ref.removeprefix(fetched)
-        names = (self.ask("config", "init.defaultBranch"), "main", "master", "trunk", "develop")
-        refs = {place + name: name for place in ("refs/heads/", fetched) for name in names if name}
-        present = self.run("for-each-ref", "--format=%(refname)", *refs).split("\n")
-        return next((name for ref, name in refs.items() if ref in present), None)
+        return find_default(self).name
 
     def has_uncommitted(self, path: str) -> bool:
         # Without the first variable, `git status` would refresh the index.
@@ -101,10 +54,6 @@ class Repository(Objects):
         found = self.ask("config", "--show-scope", "--get", name)
         return found and found.partition("\t")[0]
 
-    def is_ancestor(self, older: str, newer: str) -> bool:
-        """A commit that this clone does not have is in none of its history."""
-        return self._merge_base("--is-ancestor", first=older, second=newer) is not None
-
     def as_it_was(self, tip: str, moment: datetime) -> str | None:
         """Where a branch stood then, going by its commits' dates."""
         return (
@@ -117,18 +66,6 @@ class Repository(Objects):
         options = ("--name-status", "-z", "--find-renames", "--diff-filter=R")
         fields = self.run("diff", *options, old, new, "--").split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=False)).get(path)
-
-    def merge_base(self, first: str, second: str) -> str | None:
-        """None if they share no history, or this clone does not have one of them."""
-        return self._merge_base(first=first, second=second)
-
-    def _merge_base(self, *options: str, first: str, second: str) -> str | None:
-        try:
-            return self.ask("merge-base", *options, first, second)
-        except GitError:
-            if self.resolve(first) and self.resolve(second):
-                raise
-            return None
 
     def merges_cleanly(self, ours: bytes, base: bytes, theirs: bytes) -> bool:
         """For three versions of one file. Git merges no binary ones."""
@@ -174,12 +111,17 @@ class Repository(Objects):
 
     def push_urls(self, remote: str) -> list[str]:
         """As git will use them, after `insteadOf` and its kin."""
-        return (self.ask("remote", "get-url", "--push", "--all", remote, no=(2,)) or "").splitlines()
+        try:
+            return self.run("remote", "get-url", "--push", "--all", "--", remote).splitlines()
+        except GitError:
+            if remote in self.remote_urls():
+                raise
+            return []
 
     def message(self, revision: str) -> tuple[str, str] | None:
         """A commit's full id and its message, if this clone has it."""
         options = ("-1", "--no-show-signature", "--ignore-missing", "--format=%H%n%B")
-        shown = self.run("log", *options, _commit_here(revision), "--")
+        shown = self.run("log", *options, commit_here(revision), "--")
         if not shown:
             return None
         sha, _, message = shown.partition("\n")
@@ -198,13 +140,3 @@ class Repository(Objects):
         return set(
             self.run("log", "--no-show-signature", "--format=%ce", f"{base}..{tip}", "--").splitlines()
         )
-
-    def move_branch(self, branch: str, new: str | None, expected: str | None) -> None:
-        """Creates, moves or deletes a branch, provided that it is still where we saw it."""
-        ref = f"refs/heads/{branch}"
-        self.run("update-ref", *((ref, new) if new else ("-d", ref)), expected or "")
-
-
-def _commit_here(revision: str) -> str:
-    """A partial clone tries to fetch an object only when it is named in full."""
-    return f"{revision[:-1] if OBJECT_ID.fullmatch(revision) else revision}^{{commit}}"

@@ -3,19 +3,23 @@
 from memorybot import remote
 from memorybot.config import SETTINGS_FILE
 from memorybot.errors import MemorybotError
-from memorybot.git import REMOTE, Repository
+from memorybot.git import REMOTE, Repository, find_default
 from memorybot.records import Base
 
 
-def local_base(repository: Repository, configured: str | None) -> Base:
-    """HEAD, unless that would put a feature branch's commits on the memory branch."""
+def local_base(repository: Repository, configured: str | None, on_github: str | None = None) -> Base:
+    """HEAD, unless it has a feature branch's commits, or is the default branch under a name that it has lost.
+
+    `on_github` is the default branch there, if GitHub has been asked.
+    """
     head, current = repository.resolve("HEAD"), repository.current_branch()
     if head is None:
         raise MemorybotError(
             "This repository has no commits yet, so there is nothing to branch from.",
             "Make a first commit, and run this again.",
         )
-    name = configured or repository.default_branch()
+    default = find_default(repository)
+    name = configured or on_github or default.name
     tips = repository.tips(name)
     tip = next(iter(tips), None)
     if configured and not tip:
@@ -23,7 +27,10 @@ def local_base(repository: Repository, configured: str | None) -> Base:
             f"{SETTINGS_FILE} sets base_branch to `{configured}`, which this clone does not have.",
             "Fetch that branch, or correct the setting.",
         )
-    if tip and (configured or (current and not repository.is_ancestor(head, tip))):
+    if on_github and default.name and not tip:  # It was renamed since this clone last fetched.
+        return remote_base(repository, on_github)
+    is_former = current in {default.name, default.former} - {name}
+    if tip and (configured or (current and (is_former or not repository.is_ancestor(head, tip)))):
         return Base(commit=tip, branch=name, default_tips=tips)
     return Base(commit=head, branch=current, default_tips=tips)
 

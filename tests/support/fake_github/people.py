@@ -62,8 +62,16 @@ class People(State):
     def push(self, branch, files, message="Change files"):
         """Returns the commit. A text of None removes the file."""
         tips, person = self.objects.tips(), Identity.of("maintainer")
-        parent = tips.get(branch, tips["main"])
+        parent = tips.get(branch) or tips["main"]
         return self.objects.commit_files(parent, files, message, person, {f"refs/heads/{branch}": person})[0]
+
+    @atomic
+    def rename_branch(self, old, new):
+        """As on GitHub, the default branch and the bases of open pull requests follow."""
+        self.git("branch", "-m", old, new)
+        for pull in self.stored_pulls:
+            if pull["state"] == "open" and pull["base"]["ref"] == old:
+                self.update(pull, base=pull["base"] | {"ref": new})
 
     @atomic
     def update_branch(self, number=None):
