@@ -32,11 +32,12 @@ def fetch_thinly(clone, ref):
 
 
 @contextmanager
-def withheld(github, *names):
-    """The remote answers, but fails each request for one of these objects."""
+def withheld(github, *names, once=False):
+    """The remote answers, but fails each request for one of these objects, or only the first."""
     wanted = "|".join(github.git("rev-parse", name) for name in names)
     hook = Path.home() / "withhold"
-    script = f'asked=$(cat); echo "$asked" | grep -qE "{wanted}" && exit 1; echo "$asked" | "$@"'
+    fail = f"mkdir '{hook}.fired' && exit 1" if once else "exit 1"
+    script = f'asked=$(cat); echo "$asked" | grep -qE "{wanted}" && {fail}; echo "$asked" | "$@"'
     executable(hook, f"#!/bin/sh\n{script}\n")
     github.git("config", "--global", "uploadpack.packObjectsHook", str(hook))
     yield
@@ -65,6 +66,16 @@ def spoil(project, name, content=None):
 def ids(project, github):
     project.say(*RULES)
     return ids_in(project.run("--publish"))
+
+
+def test_one_failed_read_in_a_blobless_clone_drops_no_event(github, ids):
+    github.close()
+    sync(github)
+    before, clone = ledger(github), partial(github, "blob:none")
+    clone.say("never prune in frost")
+    with withheld(github, f"{LEDGER}:events.jsonl", once=True):
+        clone.run("--publish")
+    assert ledger(github)[: len(before)] == before and recorded(github)["rejected"] == 3
 
 
 @pytest.mark.parametrize("kind", FILTERS)
