@@ -33,6 +33,17 @@ def _fetch(repository: Repository, wanted: str, *options: str) -> bool:
     return True
 
 
+def read_fetched(repository: Repository, ref: str, tip: str, path: str) -> bytes:
+    """A file of one of our refs. Empty only if the commit has no such file."""
+    try:
+        return repository.read(tip, path) or b""
+    except GitError as error:
+        raise GitError(
+            f"This clone's copy of {ref} cannot be read. {error.cause}",
+            f"{error.remedy} To have it fetched afresh, run `git update-ref -d {_landing(ref)}` first.",
+        ) from error
+
+
 def drop_fetched(repository: Repository, ref: str) -> None:
     if fetched(repository, ref):
         repository.run("update-ref", "-d", _landing(ref))

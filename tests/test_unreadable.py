@@ -1,5 +1,6 @@
 """What git or GitHub could not give is never taken for absent."""
 
+import re
 import zlib
 from contextlib import contextmanager
 from pathlib import Path
@@ -114,6 +115,13 @@ def test_the_ledger_is_only_ever_added_to(project, github, ids, content):
     assert ledger(github) == before
 
 
+def test_the_remedy_for_a_lost_copy_of_the_ledger_works(project, github, ids):
+    spoil(project, "refs/memorybot-remote/ledger:events.jsonl")
+    (remedy,) = re.findall(r"`git (update-ref .+?)`", project.cli("sync", code=1).stderr)
+    project.git(*remedy.split())
+    project.cli("sync")
+
+
 @pytest.mark.parametrize("kind", FILTERS)
 def test_a_state_that_cannot_be_read_is_not_replaced(sharer, github, kind):
     sharer.say(*RULES)
@@ -175,6 +183,17 @@ def test_a_head_that_cannot_be_fetched_does_not_turn_a_late_tick_into_a_rejectio
         assert "git fetch origin" in clone.cli("sync", code=1).stderr
     clone.cli("sync")
     assert [each["outcome"] for each in ledger(github) if each.get("proposal") == ids[DRAFTS]][-1] == "later"
+
+
+def test_a_merge_is_judged_though_the_remote_has_lost_its_base(project, github, ids):
+    branch, base = github.pull()["head"]["ref"], project.git("rev-parse", "main")
+    project.git("commit", "-q", "--amend", "-m", "Rewritten")
+    project.git("rebase", "-q", "--onto", "main", base, branch)
+    project.git("push", "-qf", "origin", "main", branch)
+    github.squash()
+    github.git("gc", "-q", "--prune=now")
+    sync(github)
+    assert recorded(github) == {"accepted": 3}
 
 
 def test_only_the_remote_can_say_that_it_lacks_a_commit(project, github):

@@ -1,7 +1,7 @@
 """The repository. Nothing here touches the work tree, the index or HEAD."""
 
 from memorybot.git.dates import UNDATED, commit_time
-from memorybot.git.default_branch import find_default
+from memorybot.git.default_branch import DefaultBranch, find_default
 from memorybot.git.objects import BOT_EMAIL, TreeEntry, UnreadableObjectError, bot_identity, tree_entries
 from memorybot.git.places import common_dir_at, remote_address
 from memorybot.git.process import (
@@ -27,6 +27,7 @@ __all__ = [
     "REMOTE",
     "UNDATED",
     "CloneError",
+    "DefaultBranch",
     "GitError",
     "Repository",
     "TreeEntry",

@@ -95,11 +95,8 @@ class Objects(Process):
     def blobs(self, shas: Iterable[str]) -> dict[str, bytes]:
         """Of those that this clone has. Many at once, in a process of their own, and without fetching."""
         wanted = "\n".join(shas).encode()
-        return (
-            dict(_batch(self._execute(("cat-file", "--batch", "--buffer"), wanted, OFFLINE)))
-            if wanted
-            else {}
-        )
+        output = self._execute(("cat-file", "--batch", "--buffer"), wanted, OFFLINE) if wanted else b""
+        return dict(_batch(output))
 
     def sizes(self, shas: Collection[str]) -> dict[str, int]:
         """Of those that this clone has."""
@@ -131,9 +128,8 @@ class Objects(Process):
             return found[sha] if sha in found else self._recall(sha, "cat-file", kind, sha, env=env)
 
         root = _HEADER.match(output)
-        if not (
-            top := root[1].decode() if root else self.ask("rev-parse", "-q", "--verify", commit, env=env)
-        ):
+        top = root[1].decode() if root else self.ask("rev-parse", "--quiet", "--verify", commit, env=env)
+        if top is None:
             return None
         entry = TreeEntry("40000", top)
         for part in parts:
@@ -196,8 +192,13 @@ class Objects(Process):
 
 def tree_entries(sha: str, data: bytes) -> dict[str, TreeEntry]:
     """From a tree as git stores it."""
-    entry = re.compile(rb"(\d{5,6}) ([^\0]+)\0(.{%d})" % (len(sha) // 2), re.DOTALL)
-    return {os.fsdecode(name): TreeEntry(mode.decode(), raw.hex()) for mode, name, raw in entry.findall(data)}
+    entry = re.compile(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(sha) // 2), re.DOTALL)
+    start, entries = 0, {}
+    while found := entry.match(data, start):
+        entries[os.fsdecode(found[2])], start = TreeEntry(found[1].decode(), found[3].hex()), found.end()
+    if start < len(data):
+        raise UnreadableObjectError(f"the folder {sha}")
+    return entries
 
 
 def _is_tree_path(path: str) -> bool:

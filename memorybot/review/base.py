@@ -3,7 +3,7 @@
 from memorybot import remote
 from memorybot.config import SETTINGS_FILE
 from memorybot.errors import MemorybotError
-from memorybot.git import REMOTE, Repository, find_default
+from memorybot.git import REMOTE, DefaultBranch, Repository, find_default
 from memorybot.records import Base
 
 
@@ -18,7 +18,7 @@ def local_base(repository: Repository, configured: str | None, on_github: str | 
             "This repository has no commits yet, so there is nothing to branch from.",
             "Make a first commit, and run this again.",
         )
-    default = find_default(repository)
+    default = DefaultBranch(configured) if configured else find_default(repository)
     name = configured or on_github or default.name
     tips = repository.tips(name)
     tip = next(iter(tips), None)

@@ -23,9 +23,8 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
     base = batch.base
     if not remote.obtain(repository, base.commit):  # History was rewritten, and the branch with it.
         before = repository.resolve(f"{commit}^") or commit
-        batch = batch.but(
-            base=base.but(commit=(has_head and repository.merge_base(pull.head, before)) or before)
-        )
+        start = repository.merge_base(pull.head, before) if has_head else None
+        batch = batch.but(base=base.but(commit=start or before))
     landed, tracer = additions(repository, batch)(commit), Tracer(repository, batch)
     brought, made = lines(landed), tracer.made(commit)
     if has_head:
@@ -46,9 +45,8 @@ def judge_merge(desk: Desk, batch: Batch, pull: PullRequest, at: datetime) -> tu
         late = set(batch.ticked) - set(ids_at(repository, batch, pull.head))
         lost = {each.id for each in judged.proposals if each.id in late and not each.was_merged}
         others |= {each.id: each.decided("later", at) for each in batch.proposals if each.id in lost}
-    return judged.but(
-        base=base, proposals=tuple(others.get(each.id, each) for each in judged.proposals)
-    ), slipped
+    proposals = tuple(others.get(each.id, each) for each in judged.proposals)
+    return judged.but(base=base, proposals=proposals), slipped
 
 
 def judge_close(desk: Desk, batch: Batch, outcome: Outcome, at: datetime) -> Batch:

@@ -51,13 +51,12 @@ class Ledger:
         )
 
     def _load(self, tip: str | None) -> None:
-        content = (
-            self._repository.read(tip, _FILE) if tip else None
-        )  # First, so that a failure changes nothing.
+        # First, so that a failure changes nothing.
+        content = remote.read_fetched(self._repository, REF, tip, _FILE) if tip else b""
         self._tip = tip
         self._events: dict[str, Event] = {}
         self._damaged = 0
-        for line in filter(bytes.strip, (content or b"").split(b"\n")):
+        for line in filter(bytes.strip, content.split(b"\n")):
             try:
                 row = json.loads(line)
                 if row["format"] > FORMAT:

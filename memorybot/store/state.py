@@ -71,7 +71,7 @@ class Found:
 
 
 def read_state(repository: Repository, tip: str, keys: Sequence[str]) -> Found:
-    return _opened(repository.read(tip, _FILE) or b"", tuple(keys))
+    return _opened(remote.read_fetched(repository, REF, tip, _FILE), tuple(keys))
 
 
 @lru_cache(maxsize=1)  # The viewer reads it for every page.
