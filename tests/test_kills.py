@@ -101,6 +101,15 @@ def test_a_lock_on_a_fetched_ref_is_named_in_the_warning(project, github):
     assert f"delete {lock}." in project.run()["warnings"][0] and lock.exists()
 
 
+def test_a_lock_on_the_tracking_ref_stops_no_run_and_git_names_it(project, github):
+    project.say(TABS)
+    lock = project.root / f".git/refs/remotes/origin/{project.run()['branch']}.lock"
+    project.write({lock: ""})
+    project.run("--publish")
+    fetch = subprocess.run(["git", "fetch"], cwd=project.root, capture_output=True, text=True, check=False)
+    assert len(github.pulls) == 1 and lock.name in fetch.stderr
+
+
 def test_an_interrupted_fetch_leaves_no_lock(project, github):
     project.cli("sync")
     project.git("update-ref", "-d", "refs/memorybot-remote/ledger")

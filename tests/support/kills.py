@@ -89,12 +89,17 @@ def _status(pid):
 
 
 def run_again(project, command):
-    """As a person would after a kill: deletes each lock that the command names, and repeats it."""
+    """As a person would after a kill: deletes each lock that the command names, and repeats it.
+
+    That of a memory branch's tracking ref stops no run. It is the person's own `git fetch` that names it.
+    """
     while True:
         result = CliRunner().invoke(main, ["-C", str(project.root), *command], catch_exceptions=False)
         if not (
             named := set(re.findall(r"at work in this clone, delete (.+?\.(?:lock|new))\.", result.output))
         ):
+            for lock in project.root.glob(".git/refs/remotes/origin/memorybot/*.lock"):
+                lock.unlink()
             return result
         for lock in named:
             (project.root / lock).unlink()
