@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.support.fake_github import FakeGitHub
-from tests.support.kills import Victim, age, start
+from tests.support.kills import Victim, run_again, start
 from tests.support.project import Project
 from tests.support.story import Story, differences
 from tests.support.team import shared_refs
@@ -76,8 +76,6 @@ class Scene:
         time.sleep(0 if hold_at else delay)
         has_landed = victim.kill(children_too=way != "the process alone")
         locks = self._story.git_locks() if way != "the process alone" else []
-        if locks and chance.random() < 0.9:
-            age(self._story.project)
         self._tally.update(["tried", *[way, "landed"] * has_landed, *["left locks"] * bool(locks)])
         self._tally["differed"] += self._differs(
             f"killed {way}, at {hold_at or f'{delay:.3f} s'}", victim.outlive
@@ -98,7 +96,8 @@ class Scene:
 
     def _differs(self, how: str, settle: Callable[[], None] = lambda: None) -> bool:
         try:
-            self._story.project.cli(*self._command)
+            result = run_again(self._story.project, self._command)
+            assert result.exit_code == 0, result.output
             settle()
             parts = differences(self._story.state(), self._expected)
         except AssertionError as error:

@@ -76,6 +76,13 @@ def test_run_builds_on_the_new_name_without_the_network(clone, github, new, step
     assert clone.git("for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/remotes") == refs
 
 
+@pytest.mark.parametrize("steps", [[], ["fetch"]], ids=str)
+def test_with_a_token_github_says_which_it_is(clone, github, token, steps):
+    tip = rename(github, "dev")
+    do(clone, steps)
+    assert built_on(clone) == tip
+
+
 def test_a_branch_that_was_renamed_here_first_keeps_its_own_commits(clone):
     clone.git("branch", "-m", "master", "main")
     own = clone.commit({"own.txt": "not pushed\n"})

@@ -245,6 +245,18 @@ def test_a_tombstone_that_cannot_be_read_is_not_passed_over(sharer, github):
         assert "git fsck" in reader.cli("sessions", "--team", code=1).stderr
 
 
+def test_nothing_is_published_while_the_tombstones_cannot_be_fetched(sharer, github):
+    session = sharer.say(TABS)
+    sharer.cli("share")
+    job = Project(github.bare.with_name("job"), Path.home(), github.bare.as_uri())
+    job.cli("sessions", "--team")
+    sharer.cli("forget", session.id)
+    (ref,) = github.git("for-each-ref", "--format=%(refname)", "refs/memorybot/sessions").split()
+    with withheld(github, ref):
+        assert "forgotten session" in job.cli("run", "--publish", "--job", code=1).stderr
+    assert github.pulls == []
+
+
 def test_check_does_not_pass_on_damaged_history(project):
     project.commit({"AGENTS.md": "- See `graft.py`.\n", "graft.py": "pass\n"})
     project.git("rm", "-q", "graft.py")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from itertools import takewhile
 
-from memorybot.git import OFFLINE, GitError
+from memorybot.git import OFFLINE
 from memorybot.knowledge.changes import Changes, diff_of
 from memorybot.knowledge.history import History
 from memorybot.knowledge.kinship import are_akin, changed_callers, telling_words
@@ -86,11 +86,10 @@ class Identity:
         own = [word for word in re.findall(r"\w+", old) if word not in re.findall(r"\w+", new)]
         options = ("-p", "-U0", "--diff-filter=M", "--no-ext-diff", "--no-textconv", "--no-color")
         command, paths = diff_of(commit), ("--", ":!*.lock", ":!*-lock.*")
-        try:
-            patch = own and self._tree.repository.run(*command, *options, f"-S{own[-1]}", *paths, env=OFFLINE)
-        except GitError:  # A partial clone lacks the old files.
-            return False
-        for hunk in (patch or "").split("\n@@")[1:]:
+        repository, patch = self._tree.repository, ""
+        with repository.suppress_if_incomplete():
+            patch = repository.run(*command, *options, f"-S{own[-1]}", *paths, env=OFFLINE) if own else ""
+        for hunk in patch.split("\n@@")[1:]:
             rows = hunk.partition("\ndiff ")[0].split("\n")
             before, after = ([row for row in rows if row.startswith(sign)] for sign in "-+")
             # A bare import, or a list of packages, changes so whenever one goes and another comes.
@@ -104,10 +103,9 @@ def is_rare_name(name: str) -> bool:
 
 
 def contents(tree: Tree, blobs: set[str]) -> dict[str, bytes]:
-    try:
+    with tree.repository.suppress_if_incomplete():
         return tree.repository.blobs(blobs)
-    except GitError:  # A partial clone lacks them.
-        return {}
+    return {}
 
 
 def _telling_lines(content: bytes) -> set[str]:

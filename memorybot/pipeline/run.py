@@ -114,8 +114,9 @@ class _Run:
             desk = Desk(repository, connect(repository), options.settings, self._now, self.result.notes)
             self._github, self._base, self._publisher = desk.github, desk.base, Publisher(desk, store)
         else:
-            self._base = local_base(repository, options.settings.base_branch)
             self._github = reader(repository, self.result.notes) if options.with_team else None
+            on_github = self._github.default_branch if self._github else None
+            self._base = local_base(repository, options.settings.base_branch, on_github)
         keeps_state = options.is_job and REMOTE in repository.remote_urls()
         self._state = (
             JobState(repository, store, options.settings, self.result.notes) if keeps_state else None
@@ -134,7 +135,8 @@ class _Run:
     def _work(self) -> None:
         repository, store, options, result = self._repository, self._store, self._options, self.result
         self._learn_decisions()
-        team = team_for_run(repository, options.settings) if options.with_team else Team()
+        publishes = bool(self._publisher)
+        team = team_for_run(repository, options.settings, publishes) if options.with_team else Team()
         result.collected = collect(repository, store, options.transcripts, self._progress)
         result.notes += team.warnings
         if not options.dry_run:
@@ -159,7 +161,7 @@ class _Run:
             options.settings,
             store,
             sources,
-            publishes=bool(self._publisher),
+            publishes=publishes,
             base=self._base,
             agents=agents,
             target=_target(files, agents, can_learn),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from memorybot.git import LITERAL, OFFLINE, GitError, Repository
+from memorybot.git import LITERAL, OFFLINE, Repository
 from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.footprint import Footprint, footprint
@@ -106,10 +106,9 @@ class Workbench:
         if not self._undoes or "\0" in line:
             return False
         search = ("log", "-1", "--format=%H", "--no-show-signature", f"-S{line}", self._commit, "--", path)
-        try:
+        with self._repository.suppress_if_incomplete():
             return bool(self._repository.run(*search, env=OFFLINE | LITERAL))
-        except GitError:  # A partial clone lacks old files.
-            return False
+        return False
 
     def edited(self, content: bytes | None, edit: Edit) -> bytes | None:
         if is_skill(edit.file) and makes_skill(edit) != (content is None):

@@ -9,7 +9,7 @@ from functools import cache
 
 from memorybot.distill.tidy.faithful import particulars
 from memorybot.distill.tidy.rules import unlabelled
-from memorybot.git import LITERAL, OFFLINE, GitError, Repository, commit_time
+from memorybot.git import LITERAL, OFFLINE, Repository, commit_time
 from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.paths import is_editable
 from memorybot.wording import opposite_rules, same_rule, sentences
@@ -37,15 +37,14 @@ class Dating:
     def written(self, file: str, words: str) -> Written | None:
         """Of their first sentence. None if this clone's history cannot tell."""
         sentence = sentences(words)[0]
-        try:
+        with self._repository.suppress_if_incomplete():
             exact = self._origin(self._base, file, sentence, lambda old, new: _plain(old) == _plain(new))
             first = exact and self._origin(*exact, _may_be_reworded)
             if not (exact and first):
                 return None
             seconds = self._git("log", "-1", "--no-show-signature", "--format=%ct", exact[0], "--")
-        except GitError:
-            return None
-        return Written(exact[0], at, first[0]) if (at := commit_time(seconds)) else None
+            return Written(exact[0], at, first[0]) if (at := commit_time(seconds)) else None
+        return None
 
     def is_later(self, one: Written, other: Written) -> bool:
         """Whichever of their rewordings was the real change of mind."""
@@ -81,8 +80,6 @@ class Dating:
 
     def _read(self, commit: str, file: str) -> dict[str, str]:
         data = self._repository.read(commit, file, env=OFFLINE)
-        if data is None and self._repository.resolve(commit) and self._git("ls-tree", commit, "--", file):
-            raise GitError(f"This clone lacks an old version of {file}.", "Fetch the whole history.")
         passages = Document(data or b"").passages(file)
         return {_plain(each): each for passage in passages for each in sentences(unlabelled(passage.text))}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memorybot.gather.notes.folder import MOST_CHARACTERS, NoteError, decode
 from memorybot.gather.prose import blocks
-from memorybot.git import LITERAL, OFFLINE, GitError, Repository, commit_time
+from memorybot.git import LITERAL, OFFLINE, Repository, commit_time
 from memorybot.records import Evidence, Origin
 from memorybot.redact import excerpt, redact
 from memorybot.text import fingerprint, near
@@ -64,17 +64,18 @@ class Documents:
 
     def _history(self, name: str) -> tuple[str, list[datetime | None]]:
         """The name that the file was first committed under, and when each line was, if it has been."""
-        try:
+        if not self._repository.resolve("HEAD"):
+            return name, []
+        with self._repository.suppress_if_incomplete():
             names = self._git(
                 "log", "--no-show-signature", "--follow", "--format=", "--name-only", "-z", "--", name
             )
             blame = self._git(
                 "blame", "--line-porcelain", "-w", "--no-textconv", "--no-ignore-revs-file", "--", name
             )
-        except GitError:
-            return name, []
-        dates = [commit_time(time) if sha.strip("0") else None for sha, time in _BLAMED_LINE.findall(blame)]
-        return names.strip("\0\n").rpartition("\0")[2].strip("\n") or name, dates
+            dates = [commit_time(at) if sha.strip("0") else None for sha, at in _BLAMED_LINE.findall(blame)]
+            return names.strip("\0\n").rpartition("\0")[2].strip("\n") or name, dates
+        return name, []
 
     def _git(self, *arguments: str) -> str:
         return self._repository.run(*arguments, env=OFFLINE | LITERAL)

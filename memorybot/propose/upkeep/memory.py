@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from memorybot.git import LITERAL, OFFLINE, GitError
+from memorybot.git import LITERAL, OFFLINE
 from memorybot.knowledge.files import Files
 from memorybot.propose.rank import unwelcome_kinds
 from memorybot.propose.screen import Candidate, offered_again
@@ -104,10 +104,11 @@ class Memory:
             "--",
             *(each.file for each in offer.proposal.edits),
         )
-        try:
-            return bool(self._files.repository.run(*search, env=OFFLINE | LITERAL))
-        except GitError:  # Its base is in no history that this clone has.
-            return True
+        repository = self._files.repository
+        with repository.suppress_if_incomplete():
+            if repository.resolve(offer.batch.base.commit):
+                return bool(repository.run(*search, env=OFFLINE | LITERAL))
+        return True  # Its base is in no history that this clone has.
 
     def _has_an_edit_left(self, offer: Offered) -> bool:
         """If its file has gone, that cannot be told, and the doubt goes to the team's no."""
