@@ -20,7 +20,7 @@ from memorybot.viewer.site import Site
 )
 @folder_option
 def command(port: int | None, folder: Path) -> None:
-    """It listens on this machine's loopback address only, answers only with the printed token, and runs until Ctrl-C."""
+    """It listens on loopback only, needs the token in the printed address, and runs until Ctrl-C."""
     repository = Repository(folder)
     with listen(port) as listener:
         site = Site(repository)
