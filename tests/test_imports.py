@@ -16,6 +16,7 @@ SLOW = {
         "requests",
         "rich",
         "snowballstemmer",
+        "stdnum",
         "tenacity",
         "tomlkit",
     ),

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from memorybot.git import remote_address
 from memorybot.records import Event, EventKind, Session, Tokens
 from memorybot.redact import counted_excerpt, excerpt, redact
+from memorybot.redact.marks import HOME
 from memorybot.text import CUT_MARK
 
 _TEXT_LIMITS: dict[EventKind, int] = {
@@ -43,11 +44,11 @@ def prune(session: Session) -> Session:
     folder = f"{cwd}/" if cwd.count("/") > 1 else ""
     return session.but(
         version=excerpt(session.version, 100),
-        cwd=redact(session.cwd),
+        cwd=redact(session.cwd, cwd).replace(HOME, "~"),
         branch=redact(session.branch),
-        remote=redact(remote_address(session.remote)),
+        remote=redact(remote_address(session.remote), cwd).replace(HOME, "~"),
         pull_requests=tuple(map(redact, session.pull_requests)),
-        events=tuple(_prune_event(event, folder) for event in session.events),
+        events=tuple(_prune_event(event, cwd, folder) for event in session.events),
     )
 
 
@@ -62,11 +63,15 @@ def _may_show_secrets(command: str) -> bool:
     return any(map(command.__contains__, _SHOWING_WORDS)) and bool(_SHOWS_SECRETS.search(command))
 
 
-def _prune_event(event: Event, folder: str) -> Event:
-    """Paths lose the prefix `folder`."""
+def _prune_event(event: Event, cwd: str, folder: str) -> Event:
+    """Paths lose the prefix `folder`. In what the agent did, a home is a plain `~`, which code reads as a path."""
+    home = HOME if event.kind == "human" else "~"
 
     def keep(text: str, limit: int, earlier: int | None = 0) -> tuple[str, int]:
-        return counted_excerpt(text.replace(folder, "") if folder else text, limit, earlier or 0)
+        if not text:
+            return "", earlier or 0
+        text, cut = counted_excerpt(text.replace(folder, "") if folder else text, limit, earlier or 0, cwd)
+        return text.replace(HOME, home), cut
 
     text, text_cut = keep(event.text, _TEXT_LIMITS[event.kind], event.text_cut)
     withheld = bool(event.output and _may_show_secrets(event.text))

@@ -2,27 +2,97 @@
 
 import os
 import re
+from functools import lru_cache
 
-EMAIL = "[email]"
+from memorybot.redact.marks import HOME
+from memorybot.shell import names
 
-_HOME = re.compile(
-    r"(?<![\w.-])(?:/mnt/[a-z]|/var|/[a-z])?/(?:Users|home)/[\w.@-]+"
-    r"|(?<![\w./-])/root(?=/)"
-    r"|\b[A-Za-z]:[\\/]{1,2}Users[\\/]{1,2}(?:[\w.-]{1,40}(?: [\w.-]{1,40}){1,2}(?=[\\/])|[\w.-]+)"
+# The accounts of images, runners and services, and what documentation puts in a name's place.
+_NOBODY = names(
+    "admin airflow app application appuser azureuser bitnami build builder bun ci circleci codespace coder container"
+    " debian default deno deploy deployer dev developer docker ec2-user frappe ftp git gitlab-runner gitpod gradle"
+    " guest jenkins jovyan linuxbrew me name nextjs nginx nobody node nonroot opc pi postgres pptruser public pwuser"
+    " python rails root rstudio runner runneradmin seluser service shared site travis ubuntu user username vagrant"
+    " vcap vscode vsts web worker www www-data you yourname"
 )
+# `/home/x` may be a route as well. It is a home if the session ran there, or if it holds one of these.
+_IN_A_HOME = names(
+    "bin code desktop dev documents downloads git github go projects repos snap src work workspace"
+    " anaconda3 miniconda3 venv"
+)
+_FOLDER = re.compile(
+    r"/(?<![\w.\]-]/)(?:mnt/[a-z]/|var/|usr/|export/|[a-z]/)?(?P<root>Users|home)/(?P<name>\w[\w.@-]*+)"
+    r"(?=(?:/(?P<inside>[\w.-]+))?)"
+)
+_WINDOWS_FOLDER = re.compile(
+    r"\b[A-Za-z]:[\\/]{1,2}[Uu]sers[\\/]{1,2}(?P<name>[\w.-]{1,40}(?: [\w.-]{1,40}){1,2}(?=[\\/])|[\w.-]+)"
+)
+_HOME_OF_CWD = re.compile(r"(?:/[^/]{1,80}){0,3}?/(?:home\d?|homes|[Uu]sers)/[^/]+")
 # Claude Code names a project's folder after its path, with dashes for slashes.
-_HOME_SLUG = re.compile(r"-(?<=/-)(?:Users|home)-[A-Za-z0-9]+")
-_ADDRESS = re.compile(
-    r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@(?!\dx\.)(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}(?![\w-])"
-)
+_SLUG = re.compile(r"(?<=[/\\])(?:[A-Z]-)?-(?:Users|home)-[A-Za-z0-9]+")
+
+_ADDRESS = re.compile(r"(?<![\w.+-])([\w.+-]{1,64})@((?:[\w-]{1,63}\.){1,8})([A-Za-z]{2,24})(?![\w(-])")
 # Part of every address, and much faster to look for.
 _DOMAIN = re.compile(r"@[\w-]{1,63}\.[\w-]")
+_NO_PERSON = names("git noreply no-reply user you name")
+_FILE_ENDINGS = names(
+    "avif bz conf css csv gif gz html ico jar jpeg jpg js json jsx lock log mjs patch pdf php png rb scss"
+    " service socket svelte svg tar tgz timer toml ts tsx txt vue wasm webp whl xml xz yaml yml zip"
+)
+_NAMED_AFTER_AN_ADDRESS = re.compile(r"\.(?!min\.)(?!tar\.)[a-z]{2,3}\.")
+_VERSION = re.compile(r"v?\d+\.[\dx]|\d(?:\.\d)?x\.")
+_IN_A_URL = re.compile(r"://[^\s/]{0,100}$")
 
 
-def anonymise(text: str) -> str:
-    home = os.environ.get("HOME", "").rstrip("/")
-    if home.count("/") > 1 and home in text:
-        text = re.sub(rf"{re.escape(home)}(?![\w-])", "~", text)
-    if "Users" in text or "/home/" in text or "/-home-" in text or "/root/" in text:
-        text = _HOME_SLUG.sub("-home", _HOME.sub("~", text))
-    return _ADDRESS.sub(EMAIL, text) if _DOMAIN.search(text) else text
+def without_homes(text: str, cwd: str) -> str:
+    """`cwd` is where the session ran, which tells the home on another machine."""
+    for home, pattern in _known_homes(os.environ.get("HOME", ""), cwd):
+        if home in text:
+            text = pattern.sub(HOME, text)
+    if ":/Users" in text or "\\Users" in text or "\\users" in text:
+        text = _WINDOWS_FOLDER.sub(_unless_nobodys, text)
+    if "/Users/" in text or "/home/" in text:
+        text = _FOLDER.sub(_unless_nobodys, text)
+    if "-Users-" in text or "-home-" in text:
+        text = _SLUG.sub(HOME, text)
+    return text
+
+
+@lru_cache(maxsize=64)
+def _known_homes(own: str, cwd: str) -> list[tuple[str, re.Pattern[str]]]:
+    found = _HOME_OF_CWD.match(cwd)
+    homes = dict.fromkeys([own.rstrip("/"), found[0] if found else ""])
+    peoples = [
+        each for each in homes if each.count("/") > 1 and each.rpartition("/")[2].lower() not in _NOBODY
+    ]
+    slugs = [re.sub(r"[^A-Za-z0-9]", "-", each) for each in peoples]
+    return [
+        *((each, re.compile(rf"{re.escape(each)}(?![\w-])")) for each in peoples),
+        *((each, re.compile(rf"{re.escape(each)}(?!\w)")) for each in slugs),
+    ]
+
+
+def _unless_nobodys(found: re.Match[str]) -> str:
+    parts = found.groupdict("")
+    written = parts["name"]
+    name, inside = written.rstrip("."), parts.get("inside", "").lower()
+    is_full_name = "." in name and name.rpartition(".")[2] not in _FILE_ENDINGS
+    is_home = parts.get("root") != "home" or is_full_name or inside.startswith(".") or inside in _IN_A_HOME
+    if name.lower() in _NOBODY or name.isdigit() or not (name and is_home):
+        return found[0]
+    return HOME + written[len(name) :]
+
+
+def addresses(text: str) -> list[tuple[int, int]]:
+    if not _DOMAIN.search(text):
+        return []
+    return [
+        found.span()
+        for found in _ADDRESS.finditer(text)
+        if not (
+            found[1].lower() in _NO_PERSON
+            or _VERSION.match(found[2])
+            or (found[3].lower() in _FILE_ENDINGS and not _NAMED_AFTER_AN_ADDRESS.search(found[2]))
+            or _IN_A_URL.search(text, max(0, found.start() - 104), found.start())
+        )
+    ]

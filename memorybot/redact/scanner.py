@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from memorybot.errors import MemorybotError
+from memorybot.redact.values import is_known_word
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -30,9 +31,11 @@ def find(text: str) -> Iterator[tuple[int, int]]:
     for finding in findings:
         start = len(data[: finding.location["start_offset"]].decode(errors="ignore"))
         end = len(data[: finding.location["end_offset"]].decode(errors="ignore"))
+        secret = text[start:end]
+        if is_known_word(secret):  # As in `postgres://user:password@localhost`.
+            continue
         yield start, end
         # A secret that is recognised beside its label may stand alone elsewhere in the text.
-        secret = text[start:end]
         position = text.find(secret) if len(secret) >= 12 else -1
         while position >= 0:
             yield position, position + len(secret)

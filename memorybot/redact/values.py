@@ -1,21 +1,94 @@
-"""Whether the text in a secret's place looks like a secret, or like code or prose about one."""
+"""Whether the text in a secret's place is a secret, or code or prose about one."""
 
 import re
 
-_REFERENCE = re.compile(
-    r"(?:\$[{(].*|\$(?-i:[A-Z_][A-Z\d_]*|[a-z_]+)|[<{\[%]{1,2}[a-z_ .-]*|\*+|\.\.\."
-    r"|(?:process\.env|os|env|self|this|secrets)\..*|[a-z_.]+[(\[][a-z_.]*"
-    r"|true|false|null|none|nil|undefined|str|string|int|bool|required|optional|redacted)\W{0,9}",
+from memorybot.shell import names
+
+_TYPES_AND_CONSTANTS = names(
+    "true false yes no on off null none nil undefined empty str string text int integer number bool boolean bytes"
+    " char varchar any object unknown secretstr securestring secretstring charfield optional required await new"
+    " function async lambda return default auto inherit include omit write read prompt ask stdin env file"
+    " enabled disabled"
+)
+_PLACEHOLDERS = names(
+    "password passwd passphrase pass pwd pw secret token key apikey value changeme changeit example dummy fake"
+    " placeholder redacted removed hidden masked todo tbd test foo bar user username postgres"
+)
+_ALGORITHMS_AND_SCHEMES = names(
+    "bcrypt scrypt crypt argon yescrypt hmac rsa ecdsa aes sha scram jwt oauth oidc saml sso ldap kerberos"
+    " https ssh basic bearer digest plain plaintext cleartext trust peer keychain keyring vault hash unicode ascii"
+)
+# Names in which digits are no sign of a password.
+_TERM_WITH_DIGITS = re.compile(
+    r"(?:sha|md|aes|rsa|[hrep]s(?=256|384|512)|argon|pbkdf|pkcs|blake|chacha|poly|crc|ed(?=25519)|x(?=509|86|64|25519)"
+    r"|base|utf|oauth|auth(?=0)|fido|tls|ssl|ipv|http|html|wpa|iso|rfc|int|float|arm|amd|win|python|sqlite|boto|ec(?=2))"
+    r"-?\d{1,5}(?:id\d{0,2}|mb4)?|k8s|i18n|l10n|a11y|e2e|2fa|b2[bc]|1password|log4j|neo4j|psycopg2",
     re.IGNORECASE,
 )
-_WORDS = re.compile(r"[A-Za-z]+(?:[-_./ ][A-Za-z]+)*[.,;:!?)]*")
-_DESCRIPTION = re.compile(
-    r"[a-z]+(?:ed|ing|ly)|the|not|now|too|set|sent|kept|also|only|just|still|never|always|already|being|from"
-    r"|for|same|right|wrong|(?:in)?(?:correct|valid)|empty|blank|weak|strong|hidden|shown|visible|there|fine"
+_VERSION_IN_A_NAME = re.compile(r"(?:(?<![A-Za-z\d])[vs]|(?<![A-Z])[VS])\d(?![\da-z])")
+_WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+
+_REFERENCES = {
+    "a variable": r"\\?\$(?:[A-Z_][A-Z\d_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:(?:->|[.:/\[]).*)?|%\w+%|[:@&*][a-z_]+",
+    "an expansion": r"(?:\w{1,9} |\$)?\$[{(].*|[#%]\{.*|\{\{.*|\{%.*|<%.*|%\(?[a-z_]*\)?[sv]|![A-Za-z]+",
+    "a placeholder": r"[<{\[(][A-Za-z_][A-Za-z_ .:#?'/-]*[>}\])]*",
+    "a mask": r"[\W_]+|(?i:[a-z_-]{0,12}(?:xxx|\*\*\*|\.\.\.|…)[x*.\W]*)",
+    "a mark of ours": r"\[(?:redacted|email|personal-number|~|\.\.\.)\].*",
+    "a request to fill it in": r"(?i:(?:your|insert|replace|enter|change)[_ -][a-z_ -]*|[a-z_ -]*[_ -]here|your[a-z]+)",
+    "a name in the environment": r"[A-Z]+(?:_[A-Z][A-Z\d]*)+|(?:process\.env|os\.environ|secrets|env|var)[./:].*",
+    "a regular expression": r"/?\^[(\[\\].*",
+    "a flag": r"--?[a-z][a-z-]*(?:=.*)?",
+    "an address": r"[a-z][a-z+]*://.*|(?:arn|vault|file|classpath|ssm):.*|ENC[\[(].*",
+    "a path": r"(?:~|\.\.?|[A-Z]:)[/\\].*|/[a-z._-]+(?:/[\w.@-]*)*|/[A-Z][a-z]+/.*|[a-z_.-]+(?:/[a-z_.-]+){2,}/?",
+    "a file": r"[\w@/\[\].-]+\.(?:[jt]sx?|py|go|rs|rb|java|php|json|ya?ml|toml|txt|md|pem|key|env|sh|html)(?:[:#].*)?",
+}
+_REFERENCE = re.compile("|".join(_REFERENCES.values()), re.DOTALL)
+_NAME = r"[A-Za-z_][a-z_]*+(?:[A-Z]++[a-z_]*+)*+\d{0,3}"
+_EXPRESSION = re.compile(
+    rf"[&*!]?{_NAME}(?:(?:\??\.|::|->){_NAME}){{1,9}}!?(?:[(\[<].*)?|{_NAME}!?[(\[<](?:[^\d]*|.*[()\]>])"
 )
-_SIGN_IN_TOPIC = re.compile(
-    r"(?:pass(?:word|phrase)|regist|auth|sign|log|user|account|session|organi|\w+(?:tion|s)$)", re.I
+_NO_PASSWORD = {
+    "a ticket or an error code": r"[A-Z]{1,10}-?\d{1,6}|[A-Z]+(?:-\d+)+|[A-Za-z]*#L?\d+(?:-L\d+)?",
+    "a commit": r"[a-f\d]{7,12}|[a-f\d]{40}",
+    "a quantity, a date or a version": r"v?\d[\d.:,_+-]*(?:[a-z-]{0,12}|T[\d:.]+Z?|Z)",
+    "a package and its version": r"[@\w/.-]+[@=^~:]=?v?\d+\.[\w.-]*|[@a-z/.-]+[@:]v?\d+[a-z-]*",
+    "a name in parts": r"[a-z\d]+(?:[_./:-][a-z\d]+){2,}|[a-z]+[_/.][a-z\d]+",
+    "an e-mail address": r"[\w.+-]+@[\w-]+\.[a-z.]+",
+    "a rate": r"\d+[a-z]*/[a-z]+",
+    "a key to press": r"(?i:ctrl|cmd|alt|shift|meta)\+.*",
+    "a user at a host": r"[a-z]{3,}@[a-z][a-z\d-]*",
+    "a setting": r"[\w.-]+=[\w.-]{0,7}",
+}
+_NO_PASSWORD_FORM = re.compile("|".join(_NO_PASSWORD.values()))
+_SYMBOL = re.compile(r"[!#$%^&*@+]")
+_STRUCTURE = re.compile(r"[/\\\[<=:]")
+_INFLECTED = re.compile(r"(?:[^e]ed|[^f]ly|[ai]ble)$")
+_PERCENT_ESCAPE = re.compile(r"%[2-7][\dA-F]")
+_HEX = re.compile(r"(?:[A-Za-z]{1,12}[_.-]|0x)?[a-fA-F\d]{4}[a-fA-F\d:-]{12,}(?:-[a-z]{2}\d{1,2})?")
+_GROUPS = re.compile(r"[A-Za-z\d]{4,6}(?:-[A-Za-z\d]{4,6}){2,}")
+_UNBROKEN = re.compile(r"[A-Za-z\d]{16,}")
+
+# Nothing but meaning tells "the password is required" from a password, so these words are never taken for one.
+_SMALL_WORDS = names(
+    "a an the this that these those it its my our your their his her is are was were be been being has have had do"
+    " does not no never always also only just still already now too very so and or but if when then as at by"
+    " for from in into of on to via with without per must should can will may same there here what which all each"
+    " use see set instead please btw ok thanks unless because before after over under out up both either whatever"
+    " something anything nothing"
 )
+_DESCRIPTIONS = names(
+    "sent kept shown right wrong correct incorrect valid invalid blank weak strong short long fine good bad secure"
+    " insecure safe unsafe random unique public private present absent missing mandatory necessary sensitive"
+    " visible temporary different broken unset reset gone stale old unused working failing showing"
+    " unchanged encrypted hashed expired min max"
+    " minimum maximum field flag option argument parameter header input policy manager length authentication"
+    " variable logout signup register registration column form page flow email name rotation"
+    " erforderlich falsch ungültig abgelaufen leer geheim gehasht obligatoire requis invalide vide expiré obligatorio"
+    " obligatoria incorrecta requerida opcional segura"
+    " obrigatória incorreta inválida obbligatoria errata verplicht wymagane"
+)
+_KNOWN = _TYPES_AND_CONSTANTS | _PLACEHOLDERS | _ALGORITHMS_AND_SCHEMES | _SMALL_WORDS | _DESCRIPTIONS
+_PUNCTUATION = ".,;:?!)]}"
 
 
 class _Kinds(dict[int, str | None]):
@@ -30,59 +103,121 @@ class _Kinds(dict[int, str | None]):
 _KINDS = _Kinds()
 
 
-def literal(value: str) -> bool:
-    """Anything but a variable, a call, a type or a placeholder."""
-    return len(value) >= 3 and not _REFERENCE.fullmatch(value)
+def trimmed(word: str) -> str:
+    """Without the punctuation of what it stands in."""
+    word = word.rstrip(".,;:")
+    for opening, closing in ("()", "{}", "[]"):
+        word = word if opening in word else word.rstrip(closing)
+    return word
 
 
-def unlike_prose(value: str) -> bool:
-    if len(value) < 6 or not literal(value):
+def is_small_word(word: str) -> bool:
+    return word.lower() in _SMALL_WORDS
+
+
+def is_known_word(word: str) -> bool:
+    return word.lower().rstrip(_PUNCTUATION) in _KNOWN
+
+
+def is_literal(value: str) -> bool:
+    """Anything but a reference, a placeholder, a path, a type or an algorithm."""
+    bare = value.rstrip(_PUNCTUATION)
+    if len(bare) < 3 or _REFERENCE.fullmatch(value) or _REFERENCE.fullmatch(bare):
         return False
-    return random(value) if _WORDS.fullmatch(value) else any(map(str.isalnum, value))
+    parts = re.split(r"[\s_|/-]+|with", _TERM_WITH_DIGITS.sub(" ", bare).lower())
+    # `my_secret_pass` is someone's password, though each part is a known word.
+    known = _KNOWN if len(parts) == 1 else _TYPES_AND_CONSTANTS | _ALGORITHMS_AND_SCHEMES | _DESCRIPTIONS
+    return not all(part in known for part in parts if part)
 
 
-def key_like(value: str) -> bool:
-    return len(value) >= 12 and " " not in value and any(map(str.isdigit, value)) and literal(value)
+def is_expression(value: str) -> bool:
+    """A call, an index or an attribute."""
+    return bool(_EXPRESSION.fullmatch(value.rstrip(".,;:}"))) and not _changes_often(
+        re.split(r"[(\[<]", value)[0]
+    )
 
 
-def random(value: str) -> bool:
-    """Names and paths stay in one kind of character for several letters; random text does not."""
+def is_chosen(value: str) -> bool:
+    """A literal that is no part of the sentence around it."""
+    word = value.rstrip(_PUNCTUATION)
+    is_inflected = word.isalpha() and _INFLECTED.search(word[-5:])
+    return len(word) >= 5 and is_literal(value) and not (is_inflected or is_expression(value))
+
+
+def is_second_of_a_pair(value: str) -> bool:
+    """Tells "log in as qa / marmalade" from "the login / settings pages"."""
+    word = value.rstrip(_PUNCTUATION)
+    return is_chosen(value) and not (
+        word.isalpha() and (len(word) < 7 or word.endswith(("s", "tion", "ment", "ity")))
+    )
+
+
+def is_password_like(value: str) -> bool:
+    """Letters with digits or symbols, in no form that explains them."""
+    word = value.rstrip(".,;:?)")
+    if len(word) < 6 or word.isalpha() or not any(map(str.isalpha, word)):
+        return len(word) >= 10 and is_random(word) and is_literal(word)
+    if _NO_PASSWORD_FORM.fullmatch(word.rstrip("!")) or not is_literal(word) or is_expression(value):
+        return False
+    rest = _VERSION_IN_A_NAME.sub("", _TERM_WITH_DIGITS.sub("", word))
+    return any(map(str.isdigit, rest)) or bool(_SYMBOL.search(rest.strip("*").rstrip("!")[1:]))
+
+
+def is_surely_password(value: str) -> bool:
+    """For where no label points at it."""
+    has_both_cases = value not in (value.lower(), value.upper())
+    digits = sum(map(str.isdigit, value))
+    if _SYMBOL.search(value):
+        has_signs = has_both_cases or digits > 0
+    else:  # Unlike "Safari17".
+        has_signs = has_both_cases and (digits > 2 or _changes_often(value))
+    return len(value) >= 8 and has_signs and not _STRUCTURE.search(value) and is_password_like(value)
+
+
+def is_generated(value: str) -> bool:
+    """A password that needs no label at all."""
+    is_escaped = len(_PERCENT_ESCAPE.findall(value)) == len(_SYMBOL.findall(value))
+    is_mixed = any(map(str.isdigit, value)) and _changes_often(value)
+    return is_mixed and not is_escaped and is_surely_password(value)
+
+
+def is_key(value: str) -> bool:
+    """Made by a machine: hex, a UUID, groups as in a licence, or random letters and digits."""
+    word = value.rstrip(_PUNCTUATION)
+    if (
+        len(word) < 10
+        or " " in word
+        or (word.isalpha() and word.islower())
+        or "\\" in word
+        or not is_literal(word)
+        or is_expression(value)
+    ):
+        return False
+    if _HEX.fullmatch(word):
+        return any(map(str.isalpha, word))
+    if "/" in word:
+        return is_random(word)
+    runs = [word] if _GROUPS.fullmatch(word) else _UNBROKEN.findall(word)
+    kinds = (_TERM_WITH_DIGITS.sub("", each).translate(_KINDS) for each in runs)
+    return any(sum(map(each.count, ("du", "dl", "ud", "ld"))) >= 4 for each in kinds) or is_random(word)
+
+
+def is_random(value: str) -> bool:
+    """Names and paths are mostly words; random text is not."""
+    if value.islower() or not _changes_often(value):
+        return False
+    parts = re.split(r"[/_=-]", value)
+    if sum(len(part) > 2 and part.isalpha() and part.islower() for part in parts) > 1:
+        return any(len(part) >= 16 and is_random(part) for part in parts)
+    rest = _WORD_IN_A_NAME.sub(_unless_pronounceable, _TERM_WITH_DIGITS.sub("", value))
+    return len(rest.translate(_KINDS)) >= 0.35 * len(value.translate(_KINDS))
+
+
+def _unless_pronounceable(word: re.Match[str]) -> str:
+    return "" if 4 * sum(map(word[0].lower().count, "aeiouy")) >= len(word[0]) else word[0]
+
+
+def _changes_often(value: str) -> bool:
     kinds = value.translate(_KINDS)
     changes = sum(map(kinds.count, ("du", "dl", "ud", "ld", "lu")))
-    return len(kinds) >= 16 and "u" in kinds and "l" in kinds and changes >= 0.28 * len(kinds)
-
-
-def not_a_description(value: str) -> bool:
-    """Tells "the password is marmalade" from "the password is required"."""
-    return literal(value) and not _DESCRIPTION.fullmatch(value.rstrip(".,;:!?)"))
-
-
-def after_a_name(value: str) -> bool:
-    """Tells "log in as qa / marmalade" from "the login / logout flow"."""
-    word = value.rstrip(".,;:!?)")
-    return len(word) >= 8 and not_a_description(word) and not _SIGN_IN_TOPIC.match(word)
-
-
-def after_a_colon(value: str) -> bool:
-    """Tells "the account qa:Summer31" from a port, a line number or a script such as `login:test`."""
-    word = value.rstrip(".,;:!?)")
-    return len(word) >= 6 and literal(word) and word[0].isalpha() and any(map(str.isdigit, word))
-
-
-def long(value: str) -> bool:
-    return len(value) >= 8 and literal(value)
-
-
-def unlike_port(value: str) -> bool:
-    return not value.isdigit() and literal(value)
-
-
-def password_like(word: str) -> bool:
-    digits = sum(map(str.isdigit, word))
-    has_symbol = re.search(r"[!#$%^&*]|@\D", word[1:])
-    mixed_case = word not in (word.lower(), word.upper())
-    return any(map(str.isalpha, word)) and bool((digits and has_symbol) or (digits >= 2 and mixed_case))
-
-
-def always(value: str) -> bool:
-    return True
+    return len(kinds) >= 8 and "u" in kinds and "l" in kinds and changes >= 0.25 * len(kinds)

@@ -3,9 +3,16 @@
 import random
 import string
 
+from stdnum import luhn
+
 
 def noise(length, alphabet=string.ascii_letters + string.digits, seed=0):
     return "".join(random.Random(f"{length}-{seed}").choices(alphabet, k=length))
+
+
+def card(start, length):
+    digits = start + noise(length - len(start) - 1, string.digits)
+    return digits + luhn.calc_check_digit(digits)
 
 
 GITHUB_TOKEN = "ghp_" + noise(36)
