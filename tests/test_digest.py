@@ -80,3 +80,50 @@ def test_who_agreed_to_share_less_is_asked_again(sharer):
     assert "digests now also hold" in sharer.cli("share", code=1).output
     assert "the agent's commands" in " ".join(sharer.cli("install", "--share").output.split())
     assert len(sharer.json("share")["digests"]) == 1
+
+
+PASTED = [
+    "REGION=north\nexport SHED=seven",
+    "name: cider\npress:\n  speed: 4\n  # Faster cracks the pips.\n"
+    "  filter: muslin\n\n  barrels:\n    - oak\n  lid: shut",
+    '{\n  "variety": "bosc pear",\n  "rows": [1, 2]\n}',
+    "[press]\nspeed = 4\nfilter = muslin",
+    "<press>\n  <speed>4</speed>\n</press>",
+    "row,variety,age\n1,bosc,4\n2,comice,9",
+]
+TYPED = [
+    "Rules:\n- never prune in frost\n- tests: pytest\n- lint: ruff\n- types: mypy\n1. label every crate",
+    "Note: never prune in frost\nnote: label every crate\nWarning: the press is slow",
+    "Frontend: pnpm\nBackend: uv\nDocs: mkdocs",
+    "before each commit run\n```sh\nmake lint\nCI=1 make test\n```",
+    "always set\n```\nPRESS_SPEED=4\n```",
+    "add these to AGENTS.md\n```md\n# Pruning\n" + "- Never prune the young trees in frost.\n" * 12 + "```",
+    "注意:不要在霜冻时修剪,也不要浇水\n规则:每个箱子都要贴标签,谢谢\n还有:先运行测试,再提交",
+]
+
+
+def digested(project, message):
+    project.claude().agent(message).human(message).save()
+    (digest,) = project.json("share", "--dry-run")["digests"]
+    assert project.turns() == [message]
+    return digest["turns"][0]
+
+
+@pytest.mark.parametrize("fence", ["", "```\n"])
+@pytest.mark.parametrize("block", PASTED)
+def test_pasted_data_is_left_out_and_the_words_around_it_stay(project, block, fence):
+    turn = digested(project, f"why does this fail?\n{fence}{block}\n{fence}Note: never prune in frost")
+    assert turn["text"] == f"why does this fail?\n{fence}[pasted lines]\n{fence}Note: never prune in frost"
+    assert turn["before"].split() == turn["text"].split()
+
+
+@pytest.mark.parametrize("message", TYPED)
+def test_what_a_person_typed_stays(project, message):
+    assert digested(project, message)["text"] == message
+
+
+def test_a_rule_beside_a_block_is_proposed_and_the_model_never_sees_the_block(project, model):
+    project.say(f"never prune in frost\n{PASTED[1]}")
+    model.teach("never prune in frost", "Never prune in frost.")
+    assert [each["text"] for each in project.run()["proposals"]] == ["Never prune in frost."]
+    assert "muslin" not in repr(model.requests)

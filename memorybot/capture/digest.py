@@ -7,6 +7,7 @@ from memorybot.capture.looking import searches_in
 from memorybot.capture.running import failures_in, ran, runs_of, steps_of
 from memorybot.capture.setting import settings_of
 from memorybot.records import Digest, Event, LinkedCommit, Session, Turn
+from memorybot.redact.pasted import without_pasted
 from memorybot.shell import is_inside
 from memorybot.text import cut_middle, one_line
 
@@ -28,8 +29,9 @@ def build_digest(
     said = did = ""
     for event in events:
         if event.kind == "human":
+            said, did = without_pasted(said), without_pasted(did)
             before = cut_middle(one_line(f"{said} [{did}]" if did else said), _BEFORE_LIMIT)
-            text = cut_middle(event.text, _TURN_LIMIT)
+            text = cut_middle(without_pasted(event.text), _TURN_LIMIT)
             turns.append(
                 Turn(
                     key=event.key,

@@ -10,6 +10,7 @@ from markdown_it.token import Token
 
 from memorybot.gather.hidden import without_hidden
 from memorybot.redact import redact
+from memorybot.redact.pasted import without_pasted
 from memorybot.text import one_line
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -92,10 +93,14 @@ def is_generated(markdown: str) -> bool:
 def _text(token: Token, following: Sequence[Token]) -> str:
     if token.type == "fence":
         is_kept = len(token.content) <= _SHORT_CODE and not token.info.startswith(("suggestion", "diff"))
-        return f"```\n{token.content.strip()}\n```" if is_kept and "```" not in token.content else ""
+        return (
+            without_pasted(f"```\n{token.content.strip()}\n```")
+            if is_kept and "```" not in token.content
+            else ""
+        )
     if token.type != "paragraph_open" or _TASK.match(following[0].content):
         return ""
-    lines = _inline(following[0].children or []).split("\n")
+    lines = without_pasted(_inline(following[0].children or [])).split("\n")
     kept = (line for line in map(one_line, lines) if not (_GENERATED.match(line) or _TRAILER.match(line)))
     return _unwrapped([line for line in kept if line])
 
