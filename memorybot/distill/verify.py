@@ -9,7 +9,8 @@ from memorybot.distill.personal import personal_matter
 from memorybot.distill.standalone import unclear_because
 from memorybot.knowledge.safety import problem_with
 from memorybot.records import Dropped, Evidence, Lesson, Quote
-from memorybot.redact import needs_redaction
+from memorybot.redact import is_marked, needs_redaction
+from memorybot.redact.marks import HOME
 from memorybot.text import CODE_SPAN, one_line
 from memorybot.wording import opposite_rules, sentences, terms, wording
 
@@ -26,6 +27,7 @@ _ASKS_TO_RECORD = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _PLACEHOLDER = re.compile(r"<[\w -]{1,20}>")
+REDACTED = "it rests on a secret, a personal detail or pasted lines, which were removed"
 _MIN_QUOTE_LENGTH = 8
 # Of a rule's terms: a sentence that holds this share of them is where the rule came from.
 _COPIED = 0.7
@@ -37,7 +39,10 @@ def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
     lesson = lesson.but(quotes=quotes, reason="" if _unsafe(lesson.reason) else lesson.reason)
     if not quotes:
         return Dropped(lesson=lesson, why="unverified", detail="its quote is not in the source that it names")
-    if problem := _unsafe(lesson.text):
+    said = [lesson.text, *(each for quote in quotes for each in _sentences_of(quote, sources))]
+    if any(HOME in each for each in said):
+        return Dropped(lesson=lesson, why="personal", detail="it names one person's home folder")
+    if problem := REDACTED if any(map(is_marked, said)) else _unsafe(lesson.text):
         return Dropped(lesson=lesson, why="unsafe", detail=problem)
     if problem := personal_matter(lesson):
         return Dropped(lesson=lesson, why="personal", detail=problem)
@@ -84,6 +89,14 @@ def _occurs(quote: Quote, sources: Mapping[str, Evidence]) -> bool:
     return text == whole or (len(text) >= _MIN_QUOTE_LENGTH and text in whole)
 
 
+def _sentences_of(quote: Quote, sources: Mapping[str, Evidence]) -> list[str]:
+    """Whole, since a quote may stop short of what was removed from one."""
+    parts = sentences(one_line(quote.text))
+    lines = sources[quote.origin.id].text.split("\n")
+    whole = (each for line in lines for each in sentences(one_line(line)))
+    return [*parts, *(each for each in whole if parts[0] in each or parts[-1] in each)]
+
+
 def _borrowed(rule: str, quote: Quote, source: Evidence) -> str | None:
     """A real quote can be attached to words that were pasted, or that the agent repeated from a tool."""
     own, earlier = (_PASTED.sub("", text) for text in (source.text, source.earlier))
@@ -126,6 +139,4 @@ def _everything(item: Evidence) -> str:
 
 
 def _unsafe(text: str) -> str | None:
-    if needs_redaction(text):
-        return "it rests on a secret or an e-mail address"
-    return problem_with(text)
+    return REDACTED if needs_redaction(text) else problem_with(text)
