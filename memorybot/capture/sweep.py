@@ -15,6 +15,7 @@ from memorybot.capture.attribution import pull_requests
 from memorybot.capture.link import note_activity
 from memorybot.capture.ownership import Ownership
 from memorybot.capture.prune import prune, redacted_tokens
+from memorybot.capture.revise import revise
 from memorybot.git import Repository
 from memorybot.records import Event, Session
 from memorybot.store import Store
@@ -69,6 +70,7 @@ def sweep_imports(repository: Repository, store: Store, blobs: Iterable[Blob]) -
 
 class _Sweep:
     def __init__(self, repository: Repository, store: Store, ownership: Ownership | None) -> None:
+        revise(repository, store)
         self._archive = store.archive
         self._links = store.links
         self._erasure = store.erasure

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memorybot.distill.engine import Engine, Group
-from memorybot.distill.verify import verify
+from memorybot.distill.verify import REDACTED, verify
 from memorybot.records import Dropped, Evidence, Lesson, Origin, Quote
+from memorybot.redact import redact_again
 from memorybot.text import fingerprint
 
 
 @dataclass(frozen=True)
 class Learned:
-    """`lessons` are those that are new or gained evidence. `barren` passed triage, and gave no lesson."""
+    """`lessons` are those that are new or changed. `barren` passed triage, and gave no lesson."""
 
     lessons: list[Lesson]
     dropped: list[Dropped]
@@ -19,6 +20,8 @@ class Learned:
 
 
 def learn(engine: Engine, promising: Sequence[Evidence], known: Sequence[Lesson]) -> Learned:
+    revised = {each.id: again for each in known if each.quotes and (again := _redacted_again(each)) != each}
+    known = [revised.get(each.id, each) for each in known]
     sources = {item.origin.id: item for item in promising}
     checked = [verify(lesson, sources) for lesson in engine.extract(promising)]
     found = [each for each in checked if isinstance(each, Lesson)]
@@ -30,11 +33,23 @@ def learn(engine: Engine, promising: Sequence[Evidence], known: Sequence[Lesson]
     cited = {
         quote.origin.id for lesson in (*found, *(each.lesson for each in dropped)) for quote in lesson.quotes
     }
+    withdrawn = [
+        Dropped(lesson=each, why="unsafe", detail=REDACTED) for each in revised.values() if not each.quotes
+    ]
     return Learned(
-        lessons=list({lesson.id: lesson for lesson in merged}.values()),
-        dropped=dropped,
+        lessons=list((revised | {lesson.id: lesson for lesson in merged}).values()),
+        dropped=[*dropped, *withdrawn],
         barren=[item.origin for item in promising if item.origin.id not in cited],
     )
+
+
+def _redacted_again(lesson: Lesson) -> Lesson:
+    """A waiting lesson may hold what redaction has since learned to remove. With no quotes it is not proposed."""
+    text = redact_again(lesson.text)
+    quotes = tuple(
+        each for each in lesson.quotes if text == lesson.text and redact_again(each.text) == each.text
+    )
+    return lesson.but(text=text, reason=redact_again(lesson.reason), quotes=quotes)
 
 
 def _with_opposites(groups: Sequence[Group], known: Sequence[Lesson]) -> list[Lesson]:

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from memorybot.gather.commits import is_memory_commit
 from memorybot.records import Digest, Evidence, Origin
+from memorybot.redact import redact_again
+from memorybot.redact.pasted import without_pasted
 
 
 def session_evidence(digests: Iterable[Digest]) -> list[Evidence]:
+    """A teammate's digest may be from a version that removed less, so its words are redacted again."""
     # A script may repeat a headless run for ever, so it is no sighting.
     attended = [digest for digest in digests if digest.kind != "headless"]
     turns = (item for digest in attended for item in _turns(digest))
@@ -17,8 +20,9 @@ def _turns(digest: Digest) -> Iterator[Evidence]:
     earlier = ""
     for turn in digest.turns:
         origin = Origin.in_session(digest, "turn", turn.key, turn.at, turn.line).but(setting=turn.setting)
-        yield Evidence(origin=origin, text=turn.text, context=turn.before, earlier=earlier)
-        earlier = turn.text
+        text = without_pasted(redact_again(turn.text))
+        yield Evidence(origin=origin, text=text, context=turn.before, earlier=earlier)
+        earlier = text
 
 
 def _messages(digests: list[Digest]) -> Iterator[Evidence]:
@@ -37,4 +41,4 @@ def _messages(digests: list[Digest]) -> Iterator[Evidence]:
         for name in (words, *commit.forms):
             writers.setdefault(name, digest.family)
         origin = Origin.in_session(digest, "commit", commit.sha, commit.at)
-        yield Evidence(origin=origin, text=commit.message)
+        yield Evidence(origin=origin, text=redact_again(commit.message))

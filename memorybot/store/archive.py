@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cache
@@ -171,6 +171,29 @@ class Archive:
         with transaction(self._db):
             query = "UPDATE sessions SET digest = ? WHERE id = ?"
             self._db.execute(query, (digest.model_dump_json(), digest.session))
+
+    def rewrite(self, event: Callable[[Event], Event], digest: Callable[[str], str]) -> bool:
+        """Passes every event, and every digest's JSON, through these. True if any changed. Keys and times stay."""
+        before = self._db.total_changes
+        for (session,) in self._db.execute("SELECT id FROM sessions").fetchall():
+            # A session at a time, so that no other command waits long.
+            with transaction(self._db):
+                pairs = ((old, event(old)) for old in self.events(session))
+                if changed := [_row(session, new) for old, new in pairs if new != old]:
+                    self._db.executemany(
+                        "UPDATE events SET text = ?, output = ?, commits = ? WHERE key = ?",
+                        ((text, out, made, key) for _, key, _, _, _, text, out, _, made, *_ in changed),
+                    )
+                    self._db.execute(SUMMARISE, (session,))
+                query = "SELECT digest FROM sessions WHERE id = ?"
+                for (old,) in self._db.execute(query, (session,)).fetchall():
+                    if (new := digest(old)) != old:
+                        self._db.execute("UPDATE sessions SET digest = ? WHERE id = ?", (new, session))
+        return self._db.total_changes > before
+
+    def signature(self, key: str) -> str | None:
+        row = self._db.execute("SELECT signature FROM files WHERE path_hash = ?", (key,)).fetchone()
+        return row[0] if row else None
 
     def name_person(self, person: str) -> None:
         """For the sessions that ran on this machine and have none yet."""
