@@ -123,6 +123,9 @@ def test_secrets_are_removed(template, secret):
 
 
 ORDINARY = [
+    "start it with ${DB_PASSWORD:?is needed here}",
+    "Das Passwort ist falsch oder wurde nie gesetzt.",
+    "prefer aes256-gcm@openssh.com for the tunnel",
     "revert 3f786850e387550fdab836ed7e6dc881de23001b please",
     "session 123e4567-e89b-12d3-a456-426614174000",
     "call calculateTotalToNonAgentFilesByUser in src/Components/UserProfile/v2/index.tsx",

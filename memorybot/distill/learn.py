@@ -24,7 +24,7 @@ def learn(engine: Engine, promising: Sequence[Evidence], known: Sequence[Lesson]
     known = [revised.get(each.id, each) for each in known]
     sources = {item.origin.id: item for item in promising}
     checked = [verify(lesson, sources) for lesson in engine.extract(promising)]
-    found = [each for each in checked if isinstance(each, Lesson)]
+    found = [_with_wording_in_quotes(each) for each in checked if isinstance(each, Lesson)]
     merged = _with_opposites(engine.consolidate(found, known), known)
     # A rule that another quote does support has not been dropped.
     kept = {lesson.text for lesson in found}
@@ -40,6 +40,13 @@ def learn(engine: Engine, promising: Sequence[Evidence], known: Sequence[Lesson]
         lessons=list((revised | {lesson.id: lesson for lesson in merged}).values()),
         dropped=[*dropped, *withdrawn],
         barren=[item.origin for item in promising if item.origin.id not in cited],
+    )
+
+
+def _with_wording_in_quotes(lesson: Lesson) -> Lesson:
+    """So that a merged lesson can be worded from only its public quotes, or only those that remain."""
+    return lesson.but(
+        quotes=tuple(each.but(rule=lesson.text, reason=lesson.reason) for each in lesson.quotes)
     )
 
 

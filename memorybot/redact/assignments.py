@@ -36,6 +36,8 @@ _LONGEST_TABLE = 4_000
 
 
 def find(text: str, name: Name) -> Iterator[Span]:
+    if name.before.endswith("${") and text.startswith(":?", name.end):  # The shell's message, and no value.
+        return
     if joint := _JOINT.match(text, name.end):
         if span := _assigned(text, name, joint):
             yield span

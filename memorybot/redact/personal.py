@@ -34,6 +34,8 @@ _SLUG = re.compile(r"(?<=[/\\])(?:[A-Z]-)?-(?:Users|home)-[A-Za-z0-9]+")
 _ADDRESS = re.compile(r"(?<![\w.+-])([\w.+-]{1,64})@((?:[\w-]{1,63}\.){1,8})([A-Za-z]{2,24})(?![\w(-])")
 # Part of every address, and much faster to look for.
 _DOMAIN = re.compile(r"@[\w-]{1,63}\.[\w-]")
+# SSH names an algorithm as `name@domain`.
+_SSH_ALGORITHMS = names("openssh.com libssh.org")
 _NO_PERSON = names("git noreply no-reply user you name")
 _FILE_ENDINGS = names(
     "avif bz conf css csv gif gz html ico jar jpeg jpg js json jsx lock log mjs patch pdf php png rb scss"
@@ -92,6 +94,7 @@ def addresses(text: str) -> list[tuple[int, int]]:
         if not (
             found[1].lower() in _NO_PERSON
             or _VERSION.match(found[2])
+            or f"{found[2]}{found[3]}" in _SSH_ALGORITHMS
             or (found[3].lower() in _FILE_ENDINGS and not _NAMED_AFTER_AN_ADDRESS.search(found[2]))
             or _IN_A_URL.search(text, max(0, found.start() - 104), found.start())
         )

@@ -14,7 +14,7 @@ _WORD_END = re.compile(r"""[`'"*)]{0,2}(?:[\s,]|[:=](?!["'])|[^\x00-\x7f])|'s |(
 _CLAUSE_END = re.compile(r"[ \t]{0,9}(?:[^\w \t`'\"-]|$|- |[^\x00-\u024f])")
 # Latin letters with digits and symbols, or a stretch of another script, which may have no spaces.
 _TOKEN = re.compile(r"[!#-&(-_a-{}~À-ɏ]{1,200}+|[^\s!-~]{1,40}+")
-_WORDS = re.compile(r"[A-Za-z]{2,20}+(?: [A-Za-z]{2,20}+){0,30}")
+_WORDS = re.compile(r"[A-Za-z]{2,20}+(?: [A-Za-z]{2,20}+(?![À-ɏ])){0,30}")
 _SEED_PHRASE = re.compile(r"[^\n]{0,40}?\s{0,9}\b(?P<words>[a-z]{3,8}+(?: [a-z]{3,8}+){11,30})")
 _INTRODUCES = re.compile(r"(?:(?:user|username|login|-u):? \S{1,64} (?:and )?|\b(?:with|use|using) )$")
 # In words, how far from its label a value may stand.
@@ -132,6 +132,11 @@ def stands_alone(text: str, span: Span) -> bool:
 def several_words(text: str, start: int) -> Span | None:
     """Three or more with none of the small words that would make them a sentence."""
     own = list(takewhile(lambda word: not values.is_small_word(word), matched(_WORDS, text, start).split()))
-    if len(own) < 3 or own[0].endswith("ed") or is_message(" ".join(own)):
+    if (
+        len(own) < 3
+        or own[0].endswith("ed")
+        or values.starts_a_description(own[0])
+        or is_message(" ".join(own))
+    ):
         return None
     return start, start + len(" ".join(own))

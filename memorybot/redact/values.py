@@ -83,10 +83,13 @@ _DESCRIPTIONS = names(
     " unchanged encrypted hashed expired min max"
     " minimum maximum field flag option argument parameter header input policy manager length authentication"
     " variable logout signup register registration column form page flow email name rotation"
-    " erforderlich falsch ungültig abgelaufen leer geheim gehasht obligatoire requis invalide vide expiré obligatorio"
+)
+_OTHER_LANGUAGES = names(
+    "erforderlich falsch ungültig abgelaufen leer geheim gehasht obligatoire requis invalide vide expiré obligatorio"
     " obligatoria incorrecta requerida opcional segura"
     " obrigatória incorreta inválida obbligatoria errata verplicht wymagane"
 )
+_DESCRIPTIONS |= _OTHER_LANGUAGES
 _KNOWN = _TYPES_AND_CONSTANTS | _PLACEHOLDERS | _ALGORITHMS_AND_SCHEMES | _SMALL_WORDS | _DESCRIPTIONS
 _PUNCTUATION = ".,;:?!)]}"
 
@@ -113,6 +116,11 @@ def trimmed(word: str) -> str:
 
 def is_small_word(word: str) -> bool:
     return word.lower() in _SMALL_WORDS
+
+
+def starts_a_description(word: str) -> bool:
+    """In a language whose small words are not known, so that the rest would pass for a passphrase."""
+    return word.lower() in _OTHER_LANGUAGES
 
 
 def is_known_word(word: str) -> bool:

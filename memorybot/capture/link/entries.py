@@ -8,6 +8,7 @@ from memorybot.capture.link.graph import Graph
 from memorybot.capture.prune import MESSAGE_LIMIT
 from memorybot.records import LinkedCommit
 from memorybot.redact import excerpt
+from memorybot.redact.marks import HOME
 
 _LAST_SECOND = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp())
 
@@ -61,7 +62,7 @@ def entry(link: Link, stored: LinkedCommit | None, messages: Mapping[str, str], 
     if told is not None and needs_message(link, stored):
         message = excerpt(told, MESSAGE_LIMIT)
     if cwd.count("/") > 1 or cwd.startswith("~/"):
-        message = message.replace(f"{cwd.rstrip('/')}/", "")
+        message = message.replace(f"{cwd.rstrip('/')}/".replace("~/", f"{HOME}/", 1), "")
     sha = stored.sha if stored else link.forms[0]
     place = next((n for n, form in enumerate(link.forms) if form.startswith(sha)), 0)
     at = datetime.fromtimestamp(min(max(link.at, 0), _LAST_SECOND), UTC)

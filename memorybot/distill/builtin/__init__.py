@@ -25,14 +25,7 @@ class BuiltinEngine:
                 text=statement.rule,
                 confidence=statement.confidence if item.origin.speaker == "human" else 0,
                 engine=self.name,
-                quotes=(
-                    Quote(
-                        text=statement.quote,
-                        origin=item.origin,
-                        explicit=statement.explicit,
-                        rule=statement.rule,
-                    ),
-                ),
+                quotes=(Quote(text=statement.quote, origin=item.origin, explicit=statement.explicit),),
             )
             for item in evidence
             for statement in _statements(item)
