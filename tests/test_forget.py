@@ -9,6 +9,7 @@ from memorybot.review import markers
 from tests.support.hooks import end_session
 from tests.support.memory_pr import TABS, counts, ids_in, recorded, rules_on, runner, sync
 from tests.support.project import drops, texts
+from tests.support.runs import shown
 from tests.support.team import all_objects, fresh_clone, openings, shared_files
 from tests.support.viewing import Viewer
 
@@ -266,3 +267,57 @@ def test_an_import_from_entire_does_not_bring_it_back_after_the_store_was_lost(s
     sharer.commit({"aa/0000000001/0/full.jsonl": session.data(), "aa/0000000001/0/metadata.json": metadata})
     (sharer.state / "store.db").unlink()
     assert sharer.json("collect", "--entire")["sessions"] == 0
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_the_job_withdraws_it_from_a_pull_request_that_a_teammate_opened(sharer, github, is_late):
+    session = sharer.say(RULE)
+    sharer.cli("share")
+    teammate = runner(github)
+    teammate.run(*() if is_late else ["--publish"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("GITHUB_TOKEN")
+        sharer.cli("forget", session.id)
+    if is_late:  # Without the team's settings, that clone hears of no tombstone.
+        runner(github).run("--publish", "--job")
+        (teammate.root / ".memorybot.toml").unlink()
+        teammate.run("--publish")
+    assert "quince" in on_show(github)
+    runner(github).run("--publish", "--job")
+    assert "quince" not in on_show(github)
+
+
+def test_a_teammates_stale_quotes_do_not_withdraw_what_was_proposed_afresh(sharer, github):
+    session = sharer.say("never use tabs in YAML for quince")
+    sharer.say(TABS)
+    sharer.cli("share")
+    runner(github).run("--publish", "--job")
+    teammate = runner(github)
+    teammate.run()
+    sharer.cli("forget", session.id)
+    assert texts(runner(github).run("--publish", "--job")) == [TABS]
+    teammate.run()
+    teammate.cli("sync")
+    assert [pull["state"] for pull in github.pulls] == ["closed", "open"]
+    assert "quince" not in shown(teammate)
+
+
+def test_a_teammates_dry_run_does_not_show_it(sharer, origin):
+    session = sharer.say(RULE)
+    sharer.cli("share")
+    teammate = fresh_clone(sharer, origin)
+    teammate.run()
+    sharer.cli("forget", session.id)
+    assert "quince" not in teammate.cli("run", "--dry-run").output
+
+
+def test_one_that_was_put_off_goes_though_its_branch_has_a_persons_commits(project):
+    session = project.say(RULE)
+    project.say(TABS)
+    result = project.run()
+    (put_off,) = set(ids_in(result).values()) - {ids_in(result)[TABS]}
+    project.cli("review", "--later", put_off)
+    project.git("switch", result["branch"])
+    project.reword("tabs in YAML", "tabs in any YAML")
+    project.cli("forget", session.id)
+    assert b"quince" not in project.stored_bytes()

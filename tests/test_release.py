@@ -1,11 +1,16 @@
 """On a public repository, nothing from a session or a note is published until a person has read it."""
 
-import pytest
+from datetime import UTC, datetime, timedelta
 
+import pytest
+import time_machine
+
+from memorybot.git import Repository
+from memorybot.store.state import StateRef
 from tests.support.evidence import STANDING, STANDING_RULE
 from tests.support.memory_pr import DRAFTS, TABS, counts, ids_in, open_pulls, runner, set_up_team
 from tests.support.project import drops, texts
-from tests.support.team import all_objects, key_files
+from tests.support.team import all_objects, key_files, public_key
 from tests.support.terminal import at_terminal
 
 SECRET = "Never mention the Quince acquisition in commit messages."
@@ -160,3 +165,73 @@ def test_only_those_that_get_a_place_are_asked_about(project, github):
     project.say(SECRET, TABS, DRAFTS)
     assert at_terminal(project, "run", "--publish", keys="n\ny\n").count(QUESTION) == 2
     assert len(ids_in(project.run("--publish"))) == 1
+
+
+def test_a_published_line_does_not_carry_a_new_private_reason_out(sharer, github, model):
+    model.teach("tabs again", TABS, why="Tabs break the parser.")
+    model.teach("ugh, tabs broke", TABS, why="Tabs broke the Quince demo.")
+    solo = runner(github)
+    solo.say("no, tabs again")
+    at_terminal(solo, "run", "--publish", keys="y\n")
+    github.comment(f"/memorybot later {solo.sql('SELECT id FROM v_proposals')[0][0]}")
+    share(sharer, "ugh, tabs broke the Quince demo")
+    assert texts(job(github)) == [TABS] and "quince" not in published(github)
+
+
+def test_a_model_words_a_pull_requests_rule_without_seeing_sessions(sharer, github, model):
+    model.teach("never use tabs", TABS)
+    share(sharer, "never use tabs, they broke the Quince demo")
+    github.merged_pull("Add a page")
+    github.review_comment("Reviewer here: never use tabs")
+    assert texts(job(github)) == [TABS]
+    seen = [("Quince" in each, "Reviewer here" in each) for each in model.prompts("Extraction")]
+    assert seen == [(True, False), (False, True)]
+
+
+@pytest.mark.parametrize("has_wordings", [False, True])
+def test_a_private_wording_leaves_with_its_session(sharer, github, home, has_wordings):
+    share(sharer, "Never use tabs in YAML for Quince.")
+    job(github)
+    state = StateRef(Repository(sharer.root), key_files(home)[0].read_text().split())
+    (lesson,) = state.found.state.lessons
+    (said,) = lesson.quotes
+    later = datetime.now(UTC) + timedelta(days=60)
+    origin = said.origin.but(id="review", sighting="pull:1", kind="review", pull=1, private=False, at=later)
+    quotes = (said, said.but(text=TABS, origin=origin, rule=TABS))
+    lesson = lesson.but(quotes=tuple(each if has_wordings else each.but(rule="") for each in quotes))
+    state.replace(state.found.state.but(lessons=(lesson,)), public_key(sharer))
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=100)):
+        job(github)
+        assert texts(job(github)) == [TABS] * has_wordings
+    assert "quince" not in published(github)
+
+
+def test_a_backlog_is_counted_whole(sharer, github, slack):
+    share(sharer, *(f"Never deploy `quince{number}` by hand." for number in range(30)))
+    job(github)
+    assert "30 private rules" in slack.texts[0]
+
+
+@pytest.mark.parametrize("way", ["review", "publish"])
+def test_a_rejection_on_a_local_branch_reaches_the_jobs_other_wording(
+    sharer, github, model, monkeypatch, way
+):
+    model.teach("Never mention the Quince", "Keep the Quince acquisition out of git history.")
+    share(sharer, SECRET)
+    job(github)
+    with monkeypatch.context() as patch:
+        for name in ("MEMORYBOT_MODEL", "MEMORYBOT_SMALL_MODEL", "MEMORYBOT_API_BASE"):
+            patch.delenv(name)
+        (proposal,) = sharer.run()["proposals"]
+        if way == "review":
+            sharer.cli("review", "--reject", proposal["id"])
+        assert at_terminal(sharer, "run", "--publish", keys="r\n").count(QUESTION) == (way == "publish")
+    assert [why for why, _ in drops(job(github))] == ["rejected"]
+
+
+def test_what_a_teammate_rejected_leaves_ones_own_branch_unasked(sharer, github):
+    share(sharer, SECRET)
+    job(github)
+    sharer.run()
+    at_terminal(runner(github), "run", "--publish", keys="r\n")
+    assert QUESTION not in at_terminal(sharer, "run", "--publish") and sharer.branches() == []

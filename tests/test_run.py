@@ -18,7 +18,14 @@ def days_ago(days):
 def test_each_proposal_is_one_commit_with_checked_evidence(project):
     session = project.say(*RULES)
     result = project.run()
-    assert result["usage"] == {"calls": 0, "cached": 0, "input_tokens": 0, "output_tokens": 0, "cost": 0}
+    assert result["usage"] == {
+        "calls": 0,
+        "cached": 0,
+        "input_tokens": 0,
+        "output_tokens": 0,
+        "cost": 0,
+        "assumed_cost": 0,
+    }
     commits = project.git("rev-list", "--reverse", f"main..{result['branch']}").split()
     assert len(commits) == 3
     for proposal, commit in zip(result["proposals"], commits, strict=True):

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from memorybot.cli.options import folder_option
+from memorybot.cli.show import show_outcomes
 from memorybot.cli.terminal import progress_bar, say, warn
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
@@ -59,11 +60,13 @@ def command(sessions: tuple[str, ...], folder: Path) -> None:
 
 
 def _update_pull_request(repository: Repository) -> None:
-    remedy = "Run `memorybot sync` with GITHUB_TOKEN set."
+    remedy = "Run `memorybot sync` with GITHUB_TOKEN set. If the session was shared, the next weekly job does it too."
     if not has_token():
         warn([f"The pull request has not been changed yet. {remedy}"])
         return
     try:
-        warn(sync(repository, as_of=None, rebuild=False).warnings)
+        done = sync(repository, as_of=None, rebuild=False)
     except MemorybotError as error:
         raise MemorybotError(f"The pull request has not been changed yet. {error.cause}", remedy) from error
+    warn(done.warnings)
+    show_outcomes(done.decided)

@@ -121,7 +121,7 @@ def show_outcomes(proposals: Sequence[Proposal], with_text: bool = True) -> None
             (proposal.id, "cyan"),
             "  ",
             ("withdrawn", "yellow") if proposal.is_withdrawn else _OUTCOMES[proposal.outcome],
-            f": {_wording(proposal)}" if with_text and not proposal.is_withdrawn else "",
+            f": {_wording(proposal)}" if with_text and not proposal.is_forgotten else "",
         )
 
 

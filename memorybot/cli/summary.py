@@ -43,8 +43,8 @@ def _headline(result: Result, options: Options) -> str:
     if result.is_capped:
         return "Stopped at the spending cap."
     return (
-        f"Nothing published; {count(len(result.held), 'private rule')} to read."
-        if result.held
+        f"Nothing published; {count(result.private, 'private rule')} to read."
+        if result.private
         else "Nothing to propose."
     )
 
@@ -64,8 +64,8 @@ def _rows(result: Result, options: Options) -> dict[str, str]:
         "Left out": listed(Counter(each.why for each in result.dropped)),
         "Cost": describe_cost(result.usage, options),
     }
-    if result.held:
-        rows["Waiting"] = held_notice(len(result.held))
+    if result.private:
+        rows["Waiting"] = held_notice(result.private)
     if result.ended:
         rows["Ended"] = ", ".join(f"{each.pull_url} ({each.end})" for each in result.ended)
     if (stats := result.stats) and stats.acceptance_rate is not None:

@@ -76,9 +76,10 @@ class Budget:
             self.spent = total(self.spent, used)
 
     def _awaits_first_cost(self, wanted: Reservation) -> bool:
-        """A paid model gets one call at a time, until a reply has shown what a call costs."""
+        """One call at a time, until a reply has shown what a call costs. A server called free may report a cost."""
         is_asked = any(each.model == wanted.model for each in self._reserved)
-        return is_asked and wanted.dollars > 0 and wanted.model not in self._dearest
+        is_subscription = cli_of(wanted.model) and not wanted.dollars
+        return is_asked and not is_subscription and wanted.model not in self._dearest
 
     def _cap_passed_by(self, wanted: Reservation) -> str | None:
         settings, ahead = self._settings, [*self._reserved, wanted]

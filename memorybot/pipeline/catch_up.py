@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.review import settled_batches
-from memorybot.pipeline.withdraw import drop_withdrawn
+from memorybot.pipeline.withdraw import drop_withdrawn, with_forgotten_marked
 from memorybot.propose.screen import refused_by_team
 from memorybot.records import Batch
 from memorybot.review.branch import obstacle
@@ -15,6 +15,8 @@ from memorybot.review.settle import close, is_idle
 def catch_up(job: Job) -> list[Batch]:
     settled = settled_batches(job.repository, job.store, job.now, job.base.commit, not job.publishes)
     job.save(*settled)
+    if job.dry_run and job.sources.forgotten:  # Any other run has obeyed the tombstones by now.
+        settled = [with_forgotten_marked(each, job.sources.forgotten, job.now) for each in settled]
     return [batch if batch.is_published else _refresh(job, batch, settled) for batch in settled]
 
 

@@ -59,9 +59,12 @@ def find_proposals(
     dropped = [*learned.dropped, *abandoned, *screened_out, *retired]
     proposals: list[Proposal] = []
     # Apart, since comparing stops at a full branch, and private lessons may never reach one.
-    for group in filter(None, by_privacy(candidates, batches) if job.hides_private else [candidates]):
+    public, private = by_privacy(candidates, batches) if job.hides_private else (candidates, [])
+    for group in filter(None, (public, private)):
         sessions = gathered.standing_work(job.sources.digests, until)
         found, not_new = compare(job, engine, files, group, sessions, gathered.turns(), batches)
+        if group is private:
+            not_new = [each.but(why="private") if each.why == "over_cap" else each for each in not_new]
         proposals, dropped = [*proposals, *found], [*not_new, *dropped]
     return Findings(proposals, dropped)
 

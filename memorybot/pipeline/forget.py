@@ -1,10 +1,9 @@
 """Erases sessions with what derives from them: on request, or on a teammate's tombstone."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.records import Lesson
 from memorybot.share.inbox import drop_fetched
 from memorybot.share.outbox import session_in
 from memorybot.store import Store, aside
@@ -53,14 +52,17 @@ def forget(repository: Repository, store: Store, families: Collection[str]) -> l
     return [*_compact(repository, store), *notes]
 
 
-def obey_tombstones(
-    repository: Repository, store: Store, names: Collection[str], elsewhere: Iterable[Lesson] = ()
-) -> list[str]:
+def obey_tombstones(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
     """Anyone who can push can write a tombstone, so it never deletes from this clone's own archive."""
-    unseen = set(names) - store.erasure.forgotten()
+    known = store.erasure.forgotten()
+    unseen = set(names) - known
+    if known:  # A clone that lacked a tombstone may have published since this one obeyed it.
+        published = (each for batch in store.memory.batches() for each in batch.proposals)
+        standing = (each for each in published if not (each.is_forgotten or each.was_merged))
+        unseen |= known.intersection(name for each in standing for name in each.sessions or ())
     if not unseen:
         return []
-    notes = _erase_derived(repository, store, unseen, elsewhere)
+    notes = _erase_derived(repository, store, unseen)
     store.erasure.mark(unseen, "obeyed")
     return [*_compact(repository, store), *notes]
 
@@ -71,9 +73,7 @@ def _compact(repository: Repository, store: Store) -> list[str]:
     return copies if store.erasure.compact() else [*copies, _STILL_READ]
 
 
-def _erase_derived(
-    repository: Repository, store: Store, names: Collection[str], elsewhere: Iterable[Lesson] = ()
-) -> list[str]:
+def _erase_derived(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
     from memorybot.pipeline.withdraw import erase_derived  # It loads the review stage; few shares need it.
 
-    return erase_derived(repository, store, names, elsewhere)
+    return erase_derived(repository, store, names)

@@ -1,6 +1,7 @@
 """Holds private proposals back from a public repository, until a person has read and released each."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Literal
 
 from memorybot.pipeline.choose import choose
@@ -14,31 +15,38 @@ from memorybot.review.branch import new_batch, obstacle
 from memorybot.review.choices import open_batch
 from memorybot.review.history import branchless
 from memorybot.store.keyring import team_keys
-from memorybot.store.state import REF, StateRef
+from memorybot.store.state import REF, State, StateRef
 from memorybot.wording import same_rule
 
 Answer = Literal["yes", "later", "reject"]
 Ask = Callable[[Offer], Answer]
 
-HOW_TO_RELEASE = "run `memorybot run --publish` in a terminal"
+_HOW_TO_RELEASE = "run `memorybot run --publish` in a terminal while no memory pull request is open"
 
 
 class Release:
     """Without `ask`, nobody is there to read. `held` are the proposals that still wait."""
 
-    def __init__(self, job: Job, ask: Ask | None, is_job: bool, warnings: list[str]) -> None:
+    def __init__(self, job: Job, ask: Ask | None, warnings: list[str]) -> None:
         self._job = job
         self._ask = ask
-        self._is_job = is_job
         self._warnings = warnings
         self._answers: dict[str, Answer] = {}
         self.held: list[Proposal] = []
         self.dropped: list[Dropped] = []
         self.is_branch_released = True
         keys = team_keys(job.settings.share_key) if job.settings.share_key else []
-        self._state = StateRef(job.repository, keys) if keys else None
-        if self._state and (problem := self._state.found.problem) and not is_job:
+        self._ref = StateRef(job.repository, keys) if keys else None
+        self._state = self._ref.found.state if self._ref else State()
+        if ask and self._ref and (problem := self._ref.found.problem):
             warnings.append(f"{REF} is {problem}, so the rules that wait there are not shown.")
+        self._load_decisions()
+
+    def _load_decisions(self) -> None:
+        batches = (each for each in self._job.store.memory.batches() if not each.is_published)
+        self._unpublished = [
+            p for batch in batches for p in batch.proposals if p.outcome in ("rejected", "reopened")
+        ]
 
     def of_open_branch(self, batches: list[Batch]) -> list[Batch]:
         """For a local branch from an earlier run. What is not released is put off, if that leaves anything."""
@@ -46,16 +54,44 @@ class Release:
         if batch is None or batch.is_published:
             return batches
         rest = self._narrowed(batch, unreleased(batch.live, batches))
+        self._load_decisions()
         return [rest if each is batch else each for each in batches]
 
+    def of_new(
+        self,
+        proposals: Sequence[Proposal],
+        dropped: Sequence[Dropped],
+        batches: Sequence[Batch],
+        with_earlier: bool,
+    ) -> list[Proposal]:
+        """Those that may be published, of these and, if `with_earlier`, of those that the job holds."""
+        own = unreleased(proposals, batches)
+        public = [each for each in proposals if each not in own]
+        theirs = self._held_by_job(public, dropped, batches) if with_earlier else []
+        private = []
+        for proposal in (*theirs, *(each for each in own if not _is_among(each, theirs))):
+            if at := self._rejection_of(proposal):
+                self._drop_as_rejected(proposal, at)
+            else:
+                private.append(proposal)
+        if self._ask:
+            self._ask_until_full(private, public, batches)
+        for proposal in (each for each in private if self._answers.get(each.id, "later") == "later"):
+            self._hold(proposal)
+        self._load_decisions()
+        self._tell_job()
+        return [*(each for each in private if self._answers.get(each.id) == "yes"), *public]
+
     def _narrowed(self, batch: Batch, private: Sequence[Proposal]) -> Batch:
-        job = self._job
-        answers = {each.id: self._answer(each, batch) for each in private}
-        is_free = not obstacle(job.repository, batch)
-        if is_free and (rejected := [name for name, answer in answers.items() if answer == "reject"]):
-            batch = job.write(batch.decided(lambda p: "rejected" if p.id in rejected else p.outcome, job.now))
-            self._tell_job(rejected)
-        kept = [each for each in batch.live if answers.get(each.id, "yes") != "yes"]
+        job, is_free = self._job, not obstacle(self._job.repository, batch)
+        answers = {
+            p.id: "reject" if is_free and self._rejection_of(p) else self._answer(p, batch) for p in private
+        }
+        if rejected := [each for each in private if answers[each.id] == "reject"]:
+            batch = job.write(batch.decided(lambda p: "rejected" if p in rejected else p.outcome, job.now))
+        for proposal in rejected:
+            self._drop_as_rejected(proposal, job.now)
+        kept = [each for each in private if answers[each.id] == "later"]
         for proposal in kept:
             self._hold(proposal)
         if not kept:
@@ -64,33 +100,28 @@ class Release:
             return job.write(batch.decided(lambda p: "later" if p in kept else p.outcome, job.now))
         self._warnings.append(
             f"{batch.branch} was not published. It holds words from sessions or notes, and this repository is"
-            f" public. To release them, {HOW_TO_RELEASE}."
+            f" public. To release them, {_HOW_TO_RELEASE}."
         )
         self.is_branch_released = False
         return batch
 
-    def of_new(
-        self, proposals: Sequence[Proposal], dropped: Sequence[Dropped], batches: Sequence[Batch]
-    ) -> list[Proposal]:
-        """Those that may be published. Only one that would get a place in the pull request is asked about."""
+    def _ask_until_full(
+        self, private: Sequence[Proposal], public: Sequence[Proposal], batches: Sequence[Batch]
+    ) -> None:
+        """Only about those that would get a place in the pull request."""
         job = self._job
-        own = unreleased(proposals, batches)
-        public = [each for each in proposals if each not in own]
-        theirs = [] if self._is_job else self._held_by_job(public, dropped, batches)
-        private = [*theirs, *(each for each in own if not any(_is_same(each, other) for other in theirs))]
-        private = [each for each in private if not self._was_refused(each, batches)]
-        while self._ask:
+        for _ in private:
             wanted = [each for each in private if self._answers.get(each.id, "yes") == "yes"]
-            chosen, _ = choose(job, [*wanted, *public], batches)
-            unasked = [each for each in chosen if each in private and each.id not in self._answers]
-            if not unasked:
-                break
-            alone = new_batch(job.repository, job.settings, job.base, unasked[:1], (), job.now)
-            if self._answer(unasked[0], alone) == "reject":
-                self._reject(alone)
-        for proposal in (each for each in private if self._answers.get(each.id, "later") == "later"):
-            self._hold(proposal)
-        return [*(each for each in private if self._answers.get(each.id) == "yes"), *public]
+            chosen, _left = choose(job, [*wanted, *public], batches)
+            proposal = next(
+                (each for each in chosen if each in private and each.id not in self._answers), None
+            )
+            if proposal is None:
+                return
+            alone = new_batch(job.repository, job.settings, job.base, [proposal], (), job.now)
+            if self._answer(proposal, alone) == "reject":
+                job.save(branchless(alone, (proposal.decided("rejected", job.now),)))
+                self._drop_as_rejected(proposal, job.now)
 
     def _answer(self, proposal: Proposal, batch: Batch) -> Answer:
         if self._ask and proposal.id not in self._answers:
@@ -100,61 +131,58 @@ class Release:
 
     def _hold(self, proposal: Proposal) -> None:
         self.held.append(proposal)
-        detail = f"to read and release it, {HOW_TO_RELEASE}"
+        detail = f"to read and release it, {_HOW_TO_RELEASE}"
         self.dropped.append(Dropped(lesson=proposal.lesson, why="private", detail=detail))
+
+    def _drop_as_rejected(self, proposal: Proposal, at: datetime) -> None:
+        self.dropped.append(
+            Dropped(lesson=proposal.lesson, why="rejected", detail=f"rejected on {at:%Y-%m-%d}")
+        )
 
     def _held_by_job(
         self, public: Sequence[Proposal], dropped: Sequence[Dropped], batches: Sequence[Batch]
     ) -> list[Proposal]:
         """As the job worded them, so that releasing needs no model."""
         job = self._job
-        written = {each.lesson.id for each in dropped if each.why == "covered"}
+        judged = {each.lesson.id for each in (*dropped, *self.dropped) if each.why in ("covered", "rejected")}
         held = [
             each.but(decisions=(Decision(outcome="open", at=job.now),))
-            for each in (self._state.found.state.held if self._state else ())
-            if not (each.id in written or quotes_any(each.lesson, job.sources.forgotten))
-            and not any(_is_same(each, other) for other in public)
+            for each in self._state.held
+            if not (
+                each.id in judged or quotes_any(each.lesson, job.sources.forgotten) or _is_among(each, public)
+            )
         ]
         return still_due(held, batches, job.now)
 
-    def _was_refused(self, proposal: Proposal, batches: Sequence[Batch]) -> bool:
-        """In someone's terminal. `review --reopen` undoes that."""
-        at = self._state.found.state.refused.get(proposal.id) if self._state else None
-        is_reopened = any(
-            each.id == proposal.id and each.outcome == "reopened"
-            for batch in batches
-            for each in batch.proposals
-        )
-        if at is None or is_reopened or seen_twice(proposal.lesson, after=at):
-            return False
-        self.dropped.append(
-            Dropped(lesson=proposal.lesson, why="rejected", detail=f"rejected on {at:%Y-%m-%d}")
-        )
-        return True
+    def _rejection_of(self, proposal: Proposal) -> datetime | None:
+        """When it was rejected unpublished, in this clone or in someone's terminal, if that still stands."""
+        own = [each for each in self._unpublished if _is_among(each, [proposal])]
+        if any(each.outcome == "reopened" for each in own):
+            return None
+        times = [each.decisions[-1].at for each in own if each.outcome == "rejected"]
+        at = max(filter(None, (*times, self._state.refused.get(proposal.id))), default=None)
+        return None if at and seen_twice(proposal.lesson, after=at) else at
 
-    def _reject(self, batch: Batch) -> None:
-        job = self._job
-        job.save(branchless(batch, batch.decided(lambda _: "rejected", job.now).proposals))
-        self._tell_job(batch.live_ids)
-        self.dropped += [
-            Dropped(lesson=each.lesson, why="rejected", detail="just now") for each in batch.live
-        ]
-
-    def _tell_job(self, ids: Sequence[str]) -> None:
+    def _tell_job(self) -> None:
         """Or it would go on counting them. The ledger is public, so they go to the sealed state."""
-        key = self._job.settings.share_key
-        if self._state and key and not self._state.refuse(dict.fromkeys(ids, self._job.now), key):
+        key, rejections = (
+            self._job.settings.share_key,
+            {p.id: self._rejection_of(p) for p in self._state.held},
+        )
+        news = {name: at for name, at in rejections.items() if at and at != self._state.refused.get(name)}
+        if news and self._job.publishes and self._ref and key and not self._ref.refuse(news, key):
             self._warnings.append(f"{REF} kept changing, so only this clone knows of your rejection.")
 
 
-def _is_same(first: Proposal, second: Proposal) -> bool:
+def _is_among(proposal: Proposal, others: Sequence[Proposal]) -> bool:
     """Two engines give one lesson different ids and words."""
-    return (
-        bool(first.names & second.names)
-        or same_rule(first.lesson.text, second.lesson.text)
+    return any(
+        proposal.names & other.names
+        or same_rule(proposal.lesson.text, other.lesson.text)
         or any(
-            one.origin.id == other.origin.id and (one.text in other.text or other.text in one.text)
-            for one in first.lesson.quotes
-            for other in second.lesson.quotes
+            ours.origin.id == theirs.origin.id and (ours.text in theirs.text or theirs.text in ours.text)
+            for ours in proposal.lesson.quotes
+            for theirs in other.lesson.quotes
         )
+        for other in others
     )

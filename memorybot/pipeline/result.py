@@ -45,5 +45,10 @@ class Result:
         return len(self.trace.read)
 
     @property
+    def private(self) -> int:
+        """How many wait to be released. Of a backlog, only the first are `held` as proposals."""
+        return sum(each.why == "private" for each in self.dropped)
+
+    @property
     def barren(self) -> list[Origin]:
         return self.trace.barren

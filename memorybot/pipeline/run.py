@@ -140,8 +140,7 @@ class _Run:
         result.collected = collect(repository, store, options.transcripts, self._progress)
         result.notes += team.warnings
         if not options.dry_run:
-            judged = self._state.judged_lessons() if self._state else ()
-            result.notes += obey_tombstones(repository, store, team.forgotten, judged)
+            result.notes += obey_tombstones(repository, store, team.forgotten)
         if self._publisher:  # Only now, so that no forgotten session is quoted.
             if self._publisher.owes_withdrawals():
                 self._sync(self._publisher)
@@ -185,7 +184,7 @@ class _Run:
         if self._save_state(job, gathered):
             self._propose(job, unwritten)
             if self._publisher and options.is_job:
-                self._publisher.tell_of_held(len(result.held))
+                self._publisher.tell_of_held(result.private)
         else:
             result.is_overtaken, result.is_new = True, False
             result.batch, result.offers, result.dropped, result.held = None, [], [], []
@@ -275,9 +274,11 @@ class _Run:
         if job.hides_private:
             # While a pull request is open, an answer could not be acted on.
             ask = self._options.ask if self._publisher and not self._publisher.unfinished() else None
-            release = Release(job, ask, self._options.is_job, result.notes)
+            release = Release(job, ask, result.notes)
             batches = release.of_open_branch(batches)
-            proposals = release.of_new(proposals, dropped, batches)
+            # A job that finished has just worked out afresh what waits.
+            with_earlier = result.is_capped or not self._options.is_job
+            proposals = release.of_new(proposals, dropped, batches, with_earlier)
             result.held, dropped = release.held, [*release.dropped, *dropped]
             self._may_publish = release.is_branch_released
         batch = open_batch(batches)
@@ -318,7 +319,7 @@ class _Run:
                 f"{batch.branch} holds a proposal from a forgotten session, and cannot be rewritten.",
                 _UNLOCK,
             )
-        if published := publisher.publish(batch, len(self.result.held)):
+        if published := publisher.publish(batch, self.result.private):
             return published
         others = ", ".join(each.pull_url or each.branch for each in publisher.unfinished())
         self.result.notes.append(f"Not published: another memory pull request is still open, {others}")

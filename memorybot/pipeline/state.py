@@ -1,6 +1,6 @@
 """Carries the weekly job's progress from its ref into an empty runner's store, and back with its runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from memorybot.config import Settings
@@ -43,13 +43,6 @@ class JobState:
         memory.save_lessons(state.lessons)
         self._store.calls.add_replies(state.replies)
         self._store.erasure.mark(state.forgotten, "obeyed")
-
-    def judged_lessons(self) -> Iterator[Lesson]:
-        """What recent runs proposed or left out. Unlike the stored lessons, these include habits and upkeep."""
-        yield from (each.lesson for each in self._loaded.held)
-        for funnel in filter(None, (each.run.funnel for each in self._ref.found.state.runs)):
-            yield from (each.lesson for each in funnel.proposals)
-            yield from (each.lesson for each in funnel.dropped)
 
     def save(
         self,
@@ -109,7 +102,7 @@ class JobState:
         stays = Retention(sources, self._oldest).may_yet_count
         # One that is absent can return from the ledger; one that was forgotten stays, empty, so that it cannot.
         forgotten = [each for each in lessons if not each.quotes and each.id in proposed]
-        retained = [kept for each in lessons if (kept := each.quoting(stays)).quotes]
+        retained = [kept for each in lessons if (kept := _retained(each, stays))]
         replies: dict[str, str] = {}
         for step in _REPEATED_STEPS if is_finished else (None,):
             replies |= calls.used_since(self._started, step)
@@ -178,3 +171,12 @@ class JobState:
         quoted = (each.origin for lesson in self._store.memory.lessons() for each in lesson.quotes)
         shared = (name for each in sources.digests for name in (each.session, each.family))
         return set(map(session_name, {*shared, *(each.sighting for each in quoted if each.private)}))
+
+
+def _retained(lesson: Lesson, stays: Callable[[Origin], bool]) -> Lesson | None:
+    """Its wording goes with the quote that gave it, or private words would come to pass for a pull request's."""
+    rest = lesson.quoting(stays)
+    if rest.quotes != lesson.quotes and (reworded := rest.worded_from(rest.quotes)):
+        return reworded
+    was_private, is_private = (any(quote.origin.private for quote in each.quotes) for each in (lesson, rest))
+    return rest if rest.quotes and was_private == is_private else None

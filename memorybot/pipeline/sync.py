@@ -81,7 +81,9 @@ class Publisher:
     def publish(self, batch: Batch, held: int = 0) -> Batch | None:
         """Opens its pull request, or finishes doing so. None if another is open. The notice counts the `held`."""
         if not batch.is_published:
-            is_claimed = self._ledger.claim(for_publishing(batch, self._desk.base_branch))
+            is_claimed = self._ledger.claim(
+                for_publishing(batch, self._desk.base_branch, self._ledger.batches())
+            )
             adopt(self._store, self._ledger.batches())
             if not is_claimed:
                 return None

@@ -9,31 +9,20 @@ from memorybot.pipeline.unquote import quotes_any, unquoted, without_forgotten
 from memorybot.propose.screen import wording_hashes
 from memorybot.records import Batch, Edit, Lesson, Proposal
 from memorybot.review.branch import obstacle
-from memorybot.review.pushed import ids_at
 from memorybot.store import Store
 from memorybot.store.funnels import without_messages, without_sessions
 
 _ERASED = "[forgotten]"
 
 
-def erase_derived(
-    repository: Repository, store: Store, names: Collection[str], elsewhere: Iterable[Lesson]
-) -> list[str]:
-    """The ledger holds no quotes, so the lessons from `elsewhere` tell which of its proposals had some."""
+def erase_derived(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+    """Returns notes on the proposals that it affects."""
     now, lessons = datetime.now(UTC), store.memory.lessons()
-    ids = {each.id for each in (*lessons, *elsewhere) if quotes_any(each, names)}
     notes: list[str] = []
     for batch in current_batches(repository, store, now):
-        affected = [
-            each
-            for each in batch.proposals
-            if quotes_any(each.lesson, names) or (batch.is_published and not batch.undoes and each.id in ids)
-        ]
-        proposals = (_forgotten(p, batch, names, now) if p in affected else p for p in batch.proposals)
-        marked = batch.but(proposals=tuple(proposals))
-        if affected:
+        notes += _notes(repository, batch, [each for each in batch.proposals if _rests_on(each, names)])
+        if (marked := with_forgotten_marked(batch, names, now)) != batch:
             store.memory.save_batches([marked])
-        notes += _notes(repository, batch, affected)
         drop_withdrawn(repository, store, marked)
     changed = [each for each in lessons if quotes_any(each, names)]
     reworded = {each.id: each for each in without_forgotten(changed, names)}
@@ -44,31 +33,45 @@ def erase_derived(
     return notes
 
 
+def with_forgotten_marked(batch: Batch, names: Collection[str], now: datetime) -> Batch:
+    proposals = (
+        _forgotten(each, batch, names, now)
+        if _rests_on(each, names)
+        else each.but(lesson=unquoted(each.lesson, names))
+        for each in batch.proposals
+    )
+    return batch.but(proposals=tuple(filter(None, proposals)))
+
+
 def drop_withdrawn(repository: Repository, store: Store, batch: Batch) -> Batch:
     """Rebuilds an unpublished branch without them, once it may be rewritten. `sync` tends a published one."""
-    if batch.is_published or not batch.withdrawn_ids or obstacle(repository, batch):
-        return batch
-    rest = batch.but(proposals=tuple(each for each in batch.proposals if not each.is_withdrawn))
-    tip = repository.tip(batch.branch)
-    if tip and set(ids_at(repository, batch, tip)) & set(batch.withdrawn_ids):
-        rest = save_and_write(repository, store, rest)
-    else:
-        store.memory.save_batches([rest])
-    if repository.tip(rest.branch):
-        repository.run("reflog", "expire", "--expire=now", f"refs/heads/{rest.branch}")
-    if not rest.proposals:
-        store.memory.delete_batch(rest.branch)
-    return rest
+    if batch.withdrawn_ids and not (batch.is_published or obstacle(repository, batch)):
+        batch = batch.but(proposals=tuple(each for each in batch.proposals if not each.is_withdrawn))
+        batch = save_and_write(repository, store, batch)
+        if repository.tip(batch.branch):
+            repository.run("reflog", "expire", "--expire=now", f"refs/heads/{batch.branch}")
+    if not batch.proposals:
+        store.memory.delete_batch(batch.branch)
+    return batch
 
 
-def _forgotten(proposal: Proposal, batch: Batch, names: Collection[str], now: datetime) -> Proposal:
+def _rests_on(proposal: Proposal, names: Collection[str]) -> bool:
+    """A published one goes by the ledger: this clone's quotes for its lesson may be others."""
+    if proposal.sessions is None:
+        return quotes_any(proposal.lesson, names)
+    return any(each in names for each in proposal.sessions)
+
+
+def _forgotten(proposal: Proposal, batch: Batch, names: Collection[str], now: datetime) -> Proposal | None:
     """Even one that others support too may be in that session's words, and counts it."""
     lesson = unquoted(proposal.lesson, names)
     if proposal.was_merged:
         return proposal.but(lesson=lesson.but(reason=""), reason="")
     marked = proposal.forgotten(now)
-    if batch.is_published or marked.is_withdrawn:  # Its line may yet be merged, and must be recognised.
+    if batch.is_published or proposal in batch.live:  # Its line may yet be merged, and must be recognised.
         return marked.but(lesson=lesson)
+    if marked.is_withdrawn:
+        return None
     # A new file may be named after what was said.
     file = _ERASED if proposal.edit.template else proposal.edit.file
     return marked.but(
@@ -88,7 +91,7 @@ def _notes(repository: Repository, batch: Batch, affected: Iterable[Proposal]) -
         elif proposal not in batch.live:
             continue
         elif batch.is_published:
-            yield f"{start}, and was withdrawn from {batch.pull_url or batch.branch}."
+            yield f"{start}, so it leaves {batch.pull_url or batch.branch} if that is still open."
         elif problem := obstacle(repository, batch):
             yield f"{start}, but is still on its branch. {problem}"
         else:

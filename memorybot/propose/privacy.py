@@ -11,26 +11,32 @@ from memorybot.store.standing import standing
 _FROM_SESSIONS = ("decision", "retire")
 
 
-def by_privacy(candidates: Sequence[Candidate], batches: Sequence[Batch]) -> list[list[Candidate]]:
+def by_privacy(
+    candidates: Sequence[Candidate], batches: Sequence[Batch]
+) -> tuple[list[Candidate], list[Candidate]]:
     """The public ones, and the private. One that a pull request supports too takes its wording from there."""
-    published = {(each.id, rule_of(each)) for each in _published(batches)}
+    reasons = {(each.id, rule_of(each)): each.reason for each in _published(batches)}
     public: list[Candidate] = []
     private: list[Candidate] = []
     for candidate in candidates:
         lesson = _in_public_words(candidate.lesson)
-        is_private = _is_private(lesson) and (lesson.id, lesson.text) not in published
-        (private if is_private else public).append(replace(candidate, lesson=lesson))
-    return [public, private]
+        earlier = reasons.get((lesson.id, lesson.text))
+        if _is_private(lesson) and earlier is not None and lesson.reason not in earlier:
+            lesson = lesson.but(reason="")  # Its line has been read, but this reason has not.
+        (private if _is_private(lesson) and earlier is None else public).append(
+            replace(candidate, lesson=lesson)
+        )
+    return public, private
 
 
 def unreleased(proposals: Sequence[Proposal], batches: Sequence[Batch]) -> list[Proposal]:
     """Those in private words, unless an earlier pull request has shown the same words."""
-    published = {_shown(each) for each in _published(batches)}
+    published = _published(batches)
     return [
         each
         for each in proposals
         if (_is_private(each.lesson) or (each.kind in _FROM_SESSIONS and not each.lesson.quotes))
-        and _shown(each) not in published
+        and not any(_repeats(each, earlier) for earlier in published)
     ]
 
 
@@ -38,8 +44,9 @@ def _published(batches: Sequence[Batch]) -> list[Proposal]:
     return [each.proposal for each in standing(batches) if each.batch.is_published]
 
 
-def _shown(proposal: Proposal) -> tuple[str, str, str]:
-    return proposal.id, proposal.edit.new, proposal.edit.template
+def _repeats(new: Proposal, old: Proposal) -> bool:
+    words, earlier = ((each.id, each.text, each.edit.new, each.edit.template) for each in (new, old))
+    return words == earlier and new.lesson.reason in old.reason
 
 
 def _in_public_words(lesson: Lesson) -> Lesson:

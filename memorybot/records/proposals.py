@@ -46,6 +46,7 @@ class Proposal(Record):
 
     `room` is the cut or the move that makes room for `edit`; they are taken or left together.
     For an `Upkeep`, it is every edit but the first, and `keys` are hashes of the upkeep's.
+    `sessions` has the hashed names of those that it quoted when it was published, if the ledger says.
     One that `is_forgotten` quoted a session that has been forgotten. If it has lost its words too,
     `keys` are hashes of them.
     """
@@ -58,6 +59,7 @@ class Proposal(Record):
     room: tuple[Edit, ...] = ()
     load: Load | None = None
     keys: tuple[str, ...] = ()
+    sessions: tuple[str, ...] | None = None
     is_forgotten: bool = False
 
     @model_validator(mode="after")

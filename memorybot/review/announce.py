@@ -36,7 +36,8 @@ def announce_held(desk: Desk, held: int) -> None:
 def held_notice(held: int) -> str:
     return (
         f"{count(held, 'private rule')} from sessions or notes {'waits' if held == 1 else 'wait'} to be read,"
-        " since the repository is public. With the team's key, run `memorybot run --publish` in a terminal."
+        " since the repository is public. While no memory pull request is open,"
+        " run `memorybot run --publish` in a terminal that has the team's key."
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from memorybot.records import Batch, Lesson, Proposal
+from memorybot.store.erasure import session_name
 
 
 def joined(shared: Batch, local: Batch | None, lessons: Mapping[str, Lesson], keep_choices: bool) -> Batch:
@@ -54,8 +55,20 @@ def branchless(batch: Batch, decided: tuple[Proposal, ...]) -> Batch:
     )
 
 
-def for_publishing(batch: Batch, base_branch: str) -> Batch:
-    return batch.but(proposals=batch.live, in_ledger=True, base=batch.base.but(branch=base_branch))
+def for_publishing(batch: Batch, base_branch: str, earlier: Sequence[Batch]) -> Batch:
+    proposals = tuple(each.but(sessions=_session_names(each.lesson, earlier)) for each in batch.live)
+    return batch.but(proposals=proposals, in_ledger=True, base=batch.base.but(branch=base_branch))
+
+
+def _session_names(lesson: Lesson, earlier: Sequence[Batch]) -> tuple[str, ...]:
+    """With them any clone can withdraw it on a tombstone, though the ledger holds no quotes."""
+    if not lesson.quotes:  # It returns from the ledger.
+        before = [each.sessions for batch in earlier for each in batch.proposals if each.id == lesson.id]
+        return (before[-1] if before else None) or ()
+    origins = (each.origin for each in (*lesson.quotes, *lesson.objections))
+    return tuple(
+        sorted({session_name(each.sighting) for each in origins if each.private and each.kind != "note"})
+    )
 
 
 def unshared(shared: Sequence[Batch], stored: Sequence[Batch]) -> list[Batch]:

@@ -63,6 +63,7 @@ class Offer(Record):
     summary: str = ""
     keys: tuple[str, ...] = ()
     facts: tuple[str, ...] = ()
+    sessions: tuple[str, ...] | None = None
 
 
 class Proposed(_Event):
@@ -126,6 +127,7 @@ def proposed(batch: Batch) -> Proposed:
             summary=each.text if each.is_upkeep else "",
             keys=each.keys,
             facts=each.lesson.facts,
+            sessions=each.sessions,
         )
         for each in batch.proposals
     )
@@ -207,6 +209,7 @@ def batch_of(event: Proposed) -> Batch:
             room=each.room,
             load=each.load,
             keys=each.keys,
+            sessions=each.sessions,
         )
         for each in event.proposals
     )

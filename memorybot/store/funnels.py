@@ -17,10 +17,15 @@ def without_sessions(funnel: Funnel, names: Collection[str], proposed: Collectio
         lambda whole, rest: whole.id in proposed or (rest == whole and _has_grounds(whole)),
     )
     return rest.but(
+        proposals=tuple(
+            each
+            for each in rest.proposals
+            if each.id in proposed or set(names).isdisjoint(each.sessions or ())
+        ),
         dropped=tuple(
             each.but(detail="") if each.why in _BORROWING and not each.passage else each
             for each in rest.dropped
-        )
+        ),
     )
 
 

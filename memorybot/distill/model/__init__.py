@@ -47,10 +47,13 @@ class ModelEngine:
         ]
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
-        answered = self._read(Step("extract"), evidence, for_extract, Extraction)
+        # In separate requests, since a rule from a pull request may be published with nobody reading it.
+        private = [item for item in evidence if item.origin.private]
+        public = [item for item in evidence if not item.origin.private]
         return [
             self._lesson(found, numbered(batch, found.item))
-            for batch, reply in answered
+            for items in (private, public)
+            for batch, reply in self._read(Step("extract"), items, for_extract, Extraction)
             for found in reply.lessons
         ]
 
