@@ -293,12 +293,12 @@ CHANGED = {
     "always load fixtures from /Users/rowan": "personal",
 }
 UNCHANGED = [
-    "Always keep downloaded models in `~/.cache/orchard`.",
+    "Always mount the cache at `/home/node/.cache`.",
     "Always link the crest to `/home/orders`.",
 ]
 
 
-def test_a_changed_line_is_left_out_with_a_reason_and_a_typed_tilde_is_proposed(project):
+def test_a_changed_line_is_left_out_with_a_reason_and_a_route_is_proposed(project):
     for message in (*CHANGED, *UNCHANGED):
         project.say(message)
     result = project.run()

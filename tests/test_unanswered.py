@@ -134,3 +134,14 @@ def test_the_weekly_job_remembers_a_refusal_and_names_no_source_in_its_log(share
     first, second = (runner(github).run("--publish", "--job") for _ in range(2))
     assert "declined 1 item, so the decisions step" in "".join(first["warnings"])
     assert (second["usage"]["calls"], repeats(model)) == (0, 0)
+
+
+def test_another_model_is_asked_about_what_one_declined(project, model, monkeypatch):
+    model.teach("tests want tox", "Run tests through `tox`.")
+    project.say("huh, tests want tox around here")
+    model.filtered = "tests want tox"
+    assert "gave no answer for 1 message" in " ".join(project.cli("run").stdout.split())
+    model.filtered = None
+    assert project.run()["usage"]["calls"] == 0
+    monkeypatch.setenv("MEMORYBOT_SMALL_MODEL", "openai/other")
+    assert [each["text"] for each in project.run()["proposals"]] == ["Run tests through `tox`."]

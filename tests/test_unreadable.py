@@ -3,6 +3,7 @@
 import re
 import zlib
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -360,3 +361,20 @@ def test_rules_that_the_token_may_not_read_are_not_taken_for_none(project, githu
     github.fail("/rules/branches/", status=403, times=None)
     project.say(TABS)
     assert "must be signed" in project.run("--publish")["warnings"][0]
+
+
+def test_a_rebuild_restores_what_a_commit_dropped_from_the_ledger(github, ids):
+    clone = runner(github)
+    clone.cli("review", "--later", ids[TABS])
+    clone.cli("sync")
+    github.close()
+    sync(github)
+    before = ledger(github)
+    emptied = Repository(clone.root)
+    clone.git("fetch", "-q", "origin", LEDGER)
+    commit = emptied.commit_file(
+        clone.git("rev-parse", "FETCH_HEAD"), "events.jsonl", b"", "Lose", datetime.now(UTC)
+    )
+    clone.git("push", "-q", "origin", f"{commit}:{LEDGER}")
+    sync(github, "--rebuild")
+    assert ledger(github) == before and recorded(github) == {"rejected": 2, "pending": 1}

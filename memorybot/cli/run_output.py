@@ -120,6 +120,8 @@ def _why_nothing(result: Result) -> str:
         return "the run reached its cap. The next one goes on from there."
     if result.dropped:
         return "everything was left out, for the reasons above."
+    if unanswered := result.trace.unanswered:
+        return f"the model gave no answer for {count(unanswered, 'message')}. Another model would be asked afresh."
     if result.read:
         return "no message stated a standing rule."
     return "nothing new has been said since the last run."

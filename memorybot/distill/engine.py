@@ -34,7 +34,11 @@ class Comparison:
 
 
 class Engine(Protocol):
+    """What an engine left `unanswered` counts as read only by its `variant`, so that another model gets it."""
+
     name: str
+    variant: str
+    unanswered: set[str]
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
         """The evidence that may hold a lesson."""

@@ -9,7 +9,7 @@ _OWN_MACHINE = re.compile(
     r"|keyboard|screen|dotfiles)|this (?:laptop|computer|machine))\b",
     re.IGNORECASE,
 )
-_LOCAL_PATH = re.compile(r"(?<![\w.])(?:/(?:Volumes|Applications|opt/homebrew|mnt/[a-z])/|[A-Z]:\\)")
+_LOCAL_PATH = re.compile(r"(?<![\w.])(?:~/|/(?:Volumes|Applications|opt/homebrew|mnt/[a-z])/|[A-Z]:\\)")
 _TASTE = re.compile(
     r"\b(?:personally|my (?:own |personal )?(?:taste|preference)|(?:just|only) for me"
     r"|I (?:like|hate|love)|(?:like|as if) I(?: am|'m))\b",
@@ -27,9 +27,7 @@ _MANNER_OF_TALK = re.compile(
 def personal_matter(lesson: Lesson) -> str | None:
     """A tidied rule may have lost the words that showed it to be personal, so its quotes are read too."""
     said = " ".join([lesson.text, *(quote.text for quote in lesson.quotes)])
-    # A `~` that the person typed is everyone's home. Any other stands for one person's.
-    is_own_home = "~/" in lesson.text and not any("~/" in quote.text for quote in lesson.quotes)
-    if is_own_home or _LOCAL_PATH.search(lesson.text) or _OWN_MACHINE.search(said):
+    if _LOCAL_PATH.search(lesson.text) or _OWN_MACHINE.search(said):
         return "it is about one person's machine"
     if lesson.is_personal or _MANNER_OF_TALK.search(lesson.text) or _TASTE.search(said):
         return "it is one person's way of working; CLAUDE.local.md or their own settings can hold it"

@@ -22,6 +22,9 @@ _SOURCES_NAMED = 3
 
 def why_generated(tree: Tree, path: str, document: Document) -> str | None:
     """None if people write the file, or a part of it. It need not exist yet."""
+    attributes, is_marked = _attribute(tree, path)
+    if attributes and not is_marked:
+        return None
     from_ruler = {
         Mark(range(number, number + 1), line): found[1]
         for number, line in enumerate(document.text().split("\n"))
@@ -34,7 +37,7 @@ def why_generated(tree: Tree, path: str, document: Document) -> str | None:
         sources = sources or _sources_in(notice.text, tree, path)
     elif configured:
         mark = configured.evidence
-    elif attributes := _marking_attributes(tree, path):
+    elif attributes:
         mark = f"{attributes} marks it linguist-generated"
     else:
         return None
@@ -81,13 +84,13 @@ def _sources_in(notice: str, tree: Tree, path: str) -> list[str]:
     ]
 
 
-def _marking_attributes(tree: Tree, path: str) -> str | None:
-    """The .gitattributes that does so. As in git, the nearest file and its last line decide."""
+def _attribute(tree: Tree, path: str) -> tuple[str | None, bool]:
+    """Where linguist-generated is given, and its value. As in git, the nearest file and its last line decide."""
     for folder in (*folders_above(path), ""):
         file = posixpath.join(folder, ".gitattributes")
         for line in reversed(decoded(tree.content(file), "replace").splitlines()):
             glob, *attributes = line.split() or [""]
             setting = next(filter(None, map(_ATTRIBUTE.fullmatch, reversed(attributes))), None)
             if setting and matcher([glob]).match_file(path.removeprefix(f"{folder}/")):
-                return None if setting[1] or setting[2] == "false" else file
-    return None
+                return None if setting[1] == "!" else file, not (setting[1] or setting[2] == "false")
+    return None, False

@@ -225,11 +225,11 @@ class Marks:
                 beside = (each for each in later if each.lines.start == self._next_text(comment.lines.stop))
                 yield Mark(comment.lines, " ".join(each.text for each in (comment, *beside)))
         for paragraph in self._first_paragraphs():
-            can_open = paragraph.lines.start in self._introduction and not _LIST_OR_TABLE.match(
-                paragraph.text
-            )
-            if notices.names_its_file(paragraph.text, name) or (
-                can_open and notices.opens_with_mark(paragraph.text)
+            # In a list or under a later heading, "this file" is the one that is named there.
+            text, start = paragraph.text, paragraph.lines.start
+            can_open = start in self._introduction and not _LIST_OR_TABLE.match(text)
+            if (can_open and notices.opens_with_mark(text)) or (
+                (can_open or start in self._headings) and notices.names_its_file(text, name)
             ):
                 yield paragraph
 

@@ -23,13 +23,16 @@ _OF_A_FILE = re.compile(
     rf"|(?:code |file )?generated (?:automatically\b|by |from ).*|{_DO_NOT_EDIT}(?: {_ITSELF})?{_HOW}"
 )
 # In visible text, these may be about anything.
-_IN_A_COMMENT = re.compile(rf"(?:code )?generated{_ORIGIN}|(?:managed by|synced from) .*")
+_IN_A_COMMENT = re.compile(
+    rf"(?:code )?generated{_ORIGIN}|(?:{_ITSELF} is )?(?:managed by|synced from) .*|ansible managed"
+)
+_LABELS_A_PATH = re.compile(r":[* ]{0,9}`")
 _MAX_LENGTH = 2000
 
 
 def _clauses(text: str) -> list[str]:
     """A mark is a clause of its own, which tells "Do not edit" from "Do not edit generated files"."""
-    parts = _CLAUSE_END.split(re.sub(r"[`*]", "", text[:_MAX_LENGTH].lower()))
+    parts = _CLAUSE_END.split(re.sub(r"[`*]|\[!\w+\]", "", text[:_MAX_LENGTH].lower()))
     bare = (_DECORATION.sub("", one_line(part)).strip("_") for part in parts)
     return [each for each in bare if each not in _LABELS]
 
@@ -43,7 +46,10 @@ def names_its_file(text: str, name: str = "") -> bool:
 
 def opens_with_mark(prose: str) -> bool:
     """After a colon or another clause, a mark is about what stands beside it."""
-    return not prose.rstrip("* ").endswith(":") and any(map(_OF_A_FILE.fullmatch, _clauses(prose)[:1]))
+    introduces = prose.rstrip("* ").endswith(":") or (
+        _LABELS_A_PATH.search(prose) and "generated" not in prose.lower()
+    )
+    return not introduces and any(map(_OF_A_FILE.fullmatch, _clauses(prose)[:1]))
 
 
 def comment_has_mark(comment: str) -> bool:

@@ -97,7 +97,12 @@ class Budget:
             if self.spent.calls
             else f"It leaves no room for one call: raise it in {SETTINGS_FILE}."
         )
-        if cap.startswith("max_cost") and self._settings.max_cost and worst.assumed_cost:
+        if (
+            cap.startswith("max_cost")
+            and self._settings.max_cost
+            and worst.assumed_cost
+            and not self.spent.cost
+        ):
             remedy += f" {explain_assumed_price(wanted.model)}"
         if self._unanswered:
             remedy += f" A call with no answer counts in full: {self._unanswered}"

@@ -57,7 +57,7 @@ class Client:
         run: str = "",
     ) -> None:
         self._run = run
-        self._models = models
+        self.models = models
         self._concurrency = settings.concurrency
         self._log = log
         self._scrub = scrub
@@ -121,13 +121,13 @@ class Client:
         return self._call(self._new_call(step, prompt, schema), schema)
 
     def _model(self, step: Step) -> str:
-        return self._models.small if step.small else self._models.main
+        return self.models.small if step.small else self.models.main
 
     def _provider(self, model: str) -> Provider | CliProvider:
         return self._cli if cli_of(model) else self._api
 
     def _key(self, model: str, prompt: str, schema: type[Reply]) -> str:
-        return fingerprint(model, self._models.api_base, prompt, _form(schema), length=40)
+        return fingerprint(model, self.models.api_base, prompt, _form(schema), length=40)
 
     def _unanswered_key(self, model: str, prompt: str, schema: type[Reply]) -> str:
         """With the reply's limit, since a higher one is worth another try."""

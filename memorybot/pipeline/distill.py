@@ -34,18 +34,19 @@ def find_proposals(
     until: datetime | None,
 ) -> Findings:
     store, trace = job.store, job.trace
-    processed = store.memory.processed(engine.name)
+    processed = store.memory.processed(engine.name) | store.memory.processed(engine.variant)
     evidence = [item for item in gathered.evidence if item.origin.id not in processed]
     known = without_forgotten(store.memory.lessons(), job.sources.forgotten)
     recalled = _recalled(batches, known)
     trace.read = [item.origin for item in evidence]
     trace.passed = engine.triage(evidence)
     learned = learn(engine, trace.passed, [*known, *recalled])
-    trace.barren, trace.lessons = learned.barren, learned.lessons
+    trace.barren, trace.lessons, trace.unanswered = learned.barren, learned.lessons, len(engine.unanswered)
     if not job.dry_run:
-        store.memory.save_progress(
-            engine.name, (item.origin.id for item in evidence), learned.lessons, gathered.bookmark
-        )
+        answered = (item.origin.id for item in evidence if item.origin.id not in engine.unanswered)
+        store.memory.save_progress(engine.name, answered, learned.lessons, gathered.bookmark)
+        if engine.unanswered:
+            store.memory.save_progress(engine.variant, engine.unanswered, (), "")
 
     fresh = {lesson.id: lesson for lesson in learned.lessons}
     lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]

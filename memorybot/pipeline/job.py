@@ -20,6 +20,7 @@ class Trace:
     passed: list[Evidence] = field(default_factory=list)
     barren: list[Origin] = field(default_factory=list)
     lessons: list[Lesson] = field(default_factory=list)
+    unanswered: int = 0
 
 
 @dataclass(frozen=True)

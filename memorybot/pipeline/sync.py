@@ -61,6 +61,8 @@ class Publisher:
     def sync(self, weekly: bool = False, rebuild: bool = False) -> Synced:
         """Only a `weekly` one, which can open another, closes a pull request that conflicts."""
         self._ledger.fetch()
+        if rebuild:
+            self._ledger.restore()
         self._desk.warnings += self._ledger.warnings
         before = {batch.branch: batch for batch in self._ledger.batches()}
         adopt(self._store, list(before.values()))

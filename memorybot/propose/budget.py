@@ -107,7 +107,7 @@ class Budget:
             "nothing is left that is safe to move"
             if self._rooms.can_make_docs
             else f"no text can move to {self._settings.docs_folder} (docs_folder), "
-            "which git ignores or which is no plain folder"
+            "which git ignores or which is no plain folder, unless you name another"
         )
         return (
             f"agents would always load {_tokens(total):,} tokens, over the budget of "

@@ -1,6 +1,7 @@
 """The team's record of published proposals and decisions: one file of events in a ref, only ever added to."""
 
 import json
+import os
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
@@ -50,6 +51,23 @@ class Ledger:
             lambda: all(each.end or each.branch == batch.branch for each in self.batches()),
         )
 
+    def restore(self) -> None:
+        """Adds back the events that its own history once held."""
+        if self._tip is None:
+            return
+        options = (
+            "--reverse",
+            "--format=",
+            "--patch",
+            "--text",
+            "--no-color",
+            "--no-ext-diff",
+            "--no-textconv",
+        )
+        changes = self._repository.run("log", *options, "--no-show-signature", self._tip, "--").split("\n")
+        removed = (os.fsencode(line[1:]) for line in changes if line.startswith("-{"))
+        self._add([event for _, event in filter(None, map(_parsed, removed))], lambda: True)
+
     def _load(self, tip: str | None) -> None:
         # First, so that a failure changes nothing.
         content = remote.read_fetched(self._repository, REF, tip, _FILE) if tip else b""
@@ -57,17 +75,9 @@ class Ledger:
         self._events: dict[str, Event] = {}
         self._damaged = 0
         for line in filter(bytes.strip, content.split(b"\n")):
-            try:
-                row = json.loads(line)
-                if row["format"] > FORMAT:
-                    raise MemorybotError(
-                        f"{REF} was written by a newer memorybot.",
-                        "Upgrade memorybot; for the workflow, run `memorybot init` with the newer one.",
-                    )
-                event = EVENT.validate_json(line)  # Unlike `json`, it refuses text that cannot be stored.
-                check_times(times_in(event))
-                self._events.setdefault(str(row["id"]), event)
-            except (ValueError, TypeError, KeyError, RecursionError):
+            if parsed := _parsed(line):
+                self._events.setdefault(*parsed)
+            else:
                 self._damaged += 1
 
     def _add(self, events: list[Event], is_allowed: Callable[[], bool]) -> bool:
@@ -94,3 +104,19 @@ class Ledger:
         lines = b"".join(row + b"\n" for row in rows)
         message = f"Record {count(len(rows), 'event')}\n\n[skip ci]\n"
         return self._repository.append_lines(self._tip, _FILE, lines, message, datetime.now(UTC))
+
+
+def _parsed(line: bytes) -> tuple[str, Event] | None:
+    """With its id. None if it is damaged."""
+    try:
+        row = json.loads(line)
+        if row["format"] > FORMAT:
+            raise MemorybotError(
+                f"{REF} was written by a newer memorybot.",
+                "Upgrade memorybot; for the workflow, run `memorybot init` with the newer one.",
+            )
+        event = EVENT.validate_json(line)  # Unlike `json`, it refuses text that cannot be stored.
+        check_times(times_in(event))
+        return str(row["id"]), event
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None

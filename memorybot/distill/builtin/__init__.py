@@ -14,7 +14,10 @@ from memorybot.wording import Neighbours, opposite_rules, terms, wording
 
 
 class BuiltinEngine:
-    name = "builtin"
+    name = variant = "builtin"
+
+    def __init__(self) -> None:
+        self.unanswered: set[str] = set()
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
         return [item for item in evidence if _statements(item)]

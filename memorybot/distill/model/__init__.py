@@ -1,6 +1,6 @@
 """The model engine: each step is a prompt, and a reply that must fit a schema."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from memorybot.assets import render
@@ -17,7 +17,7 @@ from memorybot.knowledge.index import SHOWN, nearest
 from memorybot.llm.client import Client, Reply, Step
 from memorybot.llm.skips import Unanswered
 from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Setting, Verdict
-from memorybot.text import cut_middle, one_line
+from memorybot.text import cut_middle, fingerprint, one_line
 
 _CONSOLIDATE_AT_ONCE = 50
 _KNOWN_SHOWN = 60
@@ -36,6 +36,8 @@ class ModelEngine:
         self._embedder = embedder
         self._client = client
         self._past = past
+        self.variant = f"{self.name}:{fingerprint(client.models.main, client.models.small, length=12)}"
+        self.unanswered: set[str] = set()
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
         answered = self._read(Step("triage", small=True), evidence, for_triage, Triage)
@@ -59,11 +61,14 @@ class ModelEngine:
 
     def _read(
         self, step: Step, evidence: Sequence[Evidence], shown: Shown, schema: type[Reply]
-    ) -> Iterator[tuple[Sequence[Evidence], Reply]]:
+    ) -> list[tuple[Sequence[Evidence], Reply]]:
         def prompt(batch: Sequence[Evidence]) -> str:
             return render(f"prompts/{step.name}.j2", items=[*map(shown, batch)], past=self._past)
 
-        return read_evidence(self._client, step, list(batches(evidence, shown)), prompt, schema)
+        answered = list(read_evidence(self._client, step, list(batches(evidence, shown)), prompt, schema))
+        read = {item.origin.id for batch, _ in answered for item in batch}
+        self.unanswered |= {item.origin.id for item in evidence} - read
+        return answered
 
     def _lesson(self, found: Extracted, source: Evidence | None) -> Lesson:
         quotes: tuple[Quote, ...] = ()

@@ -63,7 +63,8 @@ class Reading(Generic[Item, Reply]):
             raise ModelError(
                 "refused",
                 f"The model ran out of tokens on every request of the {self.step.name} step, however small.",
-                "Choose a model that reasons less, or has a larger context.",
+                "Choose a model that reasons less, or has a larger context. These replies are cached, so a"
+                " server that you have changed needs a new name for its model.",
             )
         self.client.skip(self.step, why, self.source(item))
 
