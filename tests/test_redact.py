@@ -302,7 +302,7 @@ def test_a_changed_line_is_left_out_with_a_reason_and_a_route_is_proposed(projec
     for message in (*CHANGED, *UNCHANGED):
         project.say(message)
     result = project.run()
-    assert texts(result) == UNCHANGED
+    assert texts(result) == sorted(UNCHANGED)
     assert sorted(each["why"] for each in result["dropped"] if each["detail"]) == sorted(CHANGED.values())
 
 
