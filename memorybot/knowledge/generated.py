@@ -14,7 +14,7 @@ from memorybot.knowledge.tree import Tree, folders_above
 from memorybot.text import decoded
 
 # Ruler puts this above the text of each source. Most of its outputs have no other mark.
-_RULER_SOURCE = re.compile(r"(?:<!-- )?Source: ((?:\S+/)?\.ruler/.+?|ruler/.+?)(?: -->)?\s*")
+_RULER_SOURCE = re.compile(r"(?:<!-- )?Source: ((?:\S+/)?\.ruler/.+?|ruler/.+?)(?: -->)?")
 _ATTRIBUTE = re.compile(r"([-!]?)linguist-generated(?:=(\S+))?")
 _PATH = re.compile(r"[\w./-]+")
 _SOURCES_NAMED = 3
@@ -28,7 +28,7 @@ def why_generated(tree: Tree, path: str, document: Document) -> str | None:
     from_ruler = {
         Mark(range(number, number + 1), line): found[1]
         for number, line in enumerate(document.text().split("\n"))
-        if (found := _RULER_SOURCE.fullmatch(line)) and number not in document.lines_in_code
+        if (found := _RULER_SOURCE.fullmatch(line.rstrip())) and number not in document.lines_in_code
     }
     configured = configured_source(tree, path)
     sources = [*from_ruler.values(), *(configured.sources if configured else ())]
