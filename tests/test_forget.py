@@ -7,7 +7,7 @@ import time_machine
 
 from memorybot.review import markers
 from tests.support.hooks import end_session
-from tests.support.memory_pr import TABS, counts, ids_in, recorded, rules_on, runner, sync
+from tests.support.memory_pr import TABS, counts, ids_in, in_days, recorded, rules_on, runner, sync
 from tests.support.project import drops, texts
 from tests.support.runs import shown
 from tests.support.team import all_objects, fresh_clone, openings, shared_files
@@ -321,3 +321,26 @@ def test_one_that_was_put_off_goes_though_its_branch_has_a_persons_commits(proje
     project.reword("tabs in YAML", "tabs in any YAML")
     project.cli("forget", session.id)
     assert b"quince" not in project.stored_bytes()
+
+
+@pytest.mark.parametrize("outcome", ["rejected", "expired"])
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["to ship quince: first run `make jam`, then run `make jars`, then run `make labels`"] * 3,
+        ["never keep each pull request small, because quince needs room"],
+    ],
+    ids=["skill", "rewrite"],
+)
+def test_other_kinds_keep_their_decision_too(project, messages, outcome):
+    sessions = [project.say(each, days_ago=days) for days, each in enumerate(messages, 1)]
+    (proposal,) = project.run()["proposals"]
+    assert proposal["kind"] == ("skill" if len(messages) > 1 else "rewrite")
+    if outcome == "rejected":
+        project.cli("review", "--reject", proposal["id"])
+    else:
+        project.run("--as-of", in_days(15))
+    project.cli("forget", *(each.id for each in sessions))
+    assert b"quince" not in project.stored_bytes() and project.run()["proposals"] == []
+    assert counts(project) == {outcome: 1} and project.branches() == []
+    assert "[forgotten]" in Viewer(project).get(f"/proposals/{proposal['id']}").text

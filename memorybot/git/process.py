@@ -61,7 +61,9 @@ _OWN_SETTINGS = (
 )
 # A lock file does not say whose it is, so none is ever removed. Git waits for one that is alive.
 _WAIT_FOR_LOCKS = ("-c", "core.filesRefLockTimeout=2000", "-c", "core.packedRefsTimeout=2000")
-_LOCK = re.compile(r"[Uu]nable to create (?:'(.{1,4096}\.lock)'|file (.{1,4096}packed-refs\.new)): File exists")
+_LOCK = re.compile(
+    r"[Uu]nable to create (?:'(.{1,4096}\.lock)'|file (.{1,4096}packed-refs\.new)): File exists"
+)
 _NETWORK_SECONDS = 120
 _STOP_SECONDS = 5
 _FETCH_ATTEMPTS = 4
