@@ -344,3 +344,12 @@ def test_other_kinds_keep_their_decision_too(project, messages, outcome):
     assert b"quince" not in project.stored_bytes() and project.run()["proposals"] == []
     assert counts(project) == {outcome: 1} and project.branches() == []
     assert "[forgotten]" in Viewer(project).get(f"/proposals/{proposal['id']}").text
+
+
+def test_a_ledger_that_cannot_be_read_does_not_keep_it_from_being_erased(project, github):
+    github.push("scratch", {"events.jsonl": '{"format": 99}\n'})
+    github.git("update-ref", "refs/memorybot/ledger", "scratch")
+    session = project.say(RULE)
+    warned = " ".join(project.cli("forget", session.id).stderr.split())
+    assert "newer memorybot" in warned and "run --publish" in warned
+    assert project.turns() == [] and b"quince" not in project.stored_bytes()

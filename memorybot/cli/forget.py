@@ -13,8 +13,9 @@ from memorybot.pipeline.decisions import read_ledger
 from memorybot.pipeline.forget import family_of, forget
 from memorybot.pipeline.share import send_tombstones
 from memorybot.pipeline.sync import owes_withdrawals, sync
-from memorybot.store import open_store
+from memorybot.store import Store, open_store
 from memorybot.store.clone import Clone
+from memorybot.store.ledger import Ledger
 from memorybot.text import count
 
 
@@ -29,10 +30,9 @@ def command(sessions: tuple[str, ...], folder: Path) -> None:
         with progress_bar() as progress:
             collect(repository, store, (), progress)  # The session may have ended a moment ago.
         families = {family_of(repository, store, each) for each in sessions}
-        warnings: list[str] = []
-        ledger = read_ledger(repository, store, warnings)
-        warn([*warnings, *forget(repository, store, families)])
-        is_on_github = owes_withdrawals(store, ledger)
+        ledger = _read_ledger(repository, store)
+        warn(forget(repository, store, families))
+        is_on_github = ledger is not None and owes_withdrawals(store, ledger)
     say(
         (f"Erased {count(len(families), 'session')}", "bold"),
         " from this clone, with the lessons drawn from it.",
@@ -57,6 +57,18 @@ def command(sessions: tuple[str, ...], folder: Path) -> None:
     )
     if is_on_github:
         _update_pull_request(repository)
+
+
+def _read_ledger(repository: Repository, store: Store) -> Ledger | None:
+    """No fault in it keeps the session from being erased."""
+    warnings: list[str] = []
+    try:
+        ledger = read_ledger(repository, store, warnings)
+    except MemorybotError as error:
+        ledger = None
+        warnings.append(f"No pull request was changed. {error} `memorybot run --publish` then does that.")
+    warn(warnings)
+    return ledger
 
 
 def _update_pull_request(repository: Repository) -> None:
