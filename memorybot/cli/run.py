@@ -70,8 +70,8 @@ def command(
         show_run(result, options, folder)
 
 
-def _ask_to_release(progress_bar: ExitStack, offer: Offer) -> Answer:
-    progress_bar.close()
+def _ask_to_release(bar: ExitStack, offer: Offer) -> Answer:
+    bar.close()  # The progress bar would draw over the question.
     show_offer(offer)
     say("This comes from a session or a note, and the repository is public. Publishing cannot be undone.")
     say("Everyone would see the change and its reason, but no private quote.")

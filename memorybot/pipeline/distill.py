@@ -34,7 +34,7 @@ def find_proposals(
     until: datetime | None,
 ) -> Findings:
     store, trace = job.store, job.trace
-    processed = store.memory.processed(engine.name) | store.memory.processed(engine.variant)
+    processed = set().union(*map(store.memory.processed, {engine.name, engine.variant}))
     evidence = [item for item in gathered.evidence if item.origin.id not in processed]
     known = without_forgotten(store.memory.lessons(), job.sources.forgotten)
     recalled = _recalled(batches, known)

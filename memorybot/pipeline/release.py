@@ -40,13 +40,6 @@ class Release:
         self._state = self._ref.found.state if self._ref else State()
         if ask and self._ref and (problem := self._ref.found.problem):
             warnings.append(f"{REF} is {problem}, so the rules that wait there are not shown.")
-        self._load_decisions()
-
-    def _load_decisions(self) -> None:
-        batches = (each for each in self._job.store.memory.batches() if not each.is_published)
-        self._unpublished = [
-            p for batch in batches for p in batch.proposals if p.outcome in ("rejected", "reopened")
-        ]
 
     def of_open_branch(self, batches: list[Batch]) -> list[Batch]:
         """For a local branch from an earlier run. What is not released is put off, if that leaves anything."""
@@ -54,7 +47,6 @@ class Release:
         if batch is None or batch.is_published:
             return batches
         rest = self._narrowed(batch, unreleased(batch.live, batches))
-        self._load_decisions()
         return [rest if each is batch else each for each in batches]
 
     def of_new(
@@ -68,24 +60,23 @@ class Release:
         own = unreleased(proposals, batches)
         public = [each for each in proposals if each not in own]
         theirs = self._held_by_job(public, dropped, batches) if with_earlier else []
-        private = []
-        for proposal in (*theirs, *(each for each in own if not _is_among(each, theirs))):
-            if at := self._rejection_of(proposal):
-                self._drop_as_rejected(proposal, at)
-            else:
-                private.append(proposal)
+        private = [*theirs, *(each for each in own if not _matches_any(each, theirs))]
+        rejections = self._rejections(private)
+        for proposal in (each for each in private if each.id in rejections):
+            self._drop_as_rejected(proposal, rejections[proposal.id])
+        private = [each for each in private if each.id not in rejections]
         if self._ask:
             self._ask_until_full(private, public, batches)
         for proposal in (each for each in private if self._answers.get(each.id, "later") == "later"):
             self._hold(proposal)
-        self._load_decisions()
         self._tell_job()
         return [*(each for each in private if self._answers.get(each.id) == "yes"), *public]
 
     def _narrowed(self, batch: Batch, private: Sequence[Proposal]) -> Batch:
         job, is_free = self._job, not obstacle(self._job.repository, batch)
+        rejections = self._rejections(private) if is_free else {}
         answers = {
-            p.id: "reject" if is_free and self._rejection_of(p) else self._answer(p, batch) for p in private
+            each.id: "reject" if each.id in rejections else self._answer(each, batch) for each in private
         }
         if rejected := [each for each in private if answers[each.id] == "reject"]:
             batch = job.write(batch.decided(lambda p: "rejected" if p in rejected else p.outcome, job.now))
@@ -149,14 +140,21 @@ class Release:
             each.but(decisions=(Decision(outcome="open", at=job.now),))
             for each in self._state.held
             if not (
-                each.id in judged or quotes_any(each.lesson, job.sources.forgotten) or _is_among(each, public)
+                each.id in judged
+                or quotes_any(each.lesson, job.sources.forgotten)
+                or _matches_any(each, public)
             )
         ]
         return still_due(held, batches, job.now)
 
-    def _rejection_of(self, proposal: Proposal) -> datetime | None:
-        """When it was rejected unpublished, in this clone or in someone's terminal, if that still stands."""
-        own = [each for each in self._unpublished if _is_among(each, [proposal])]
+    def _rejections(self, proposals: Sequence[Proposal]) -> dict[str, datetime]:
+        """By id, when those were rejected whose unpublished rejection stands, here or in someone's terminal."""
+        local = (each for each in self._job.store.memory.batches() if not each.is_published)
+        decided = [p for batch in local for p in batch.proposals if p.outcome in ("rejected", "reopened")]
+        return {each.id: at for each in proposals if (at := self._rejected_at(each, decided))}
+
+    def _rejected_at(self, proposal: Proposal, decided: Sequence[Proposal]) -> datetime | None:
+        own = [each for each in decided if _matches_any(each, [proposal])]
         if any(each.outcome == "reopened" for each in own):
             return None
         times = [each.decisions[-1].at for each in own if each.outcome == "rejected"]
@@ -165,16 +163,13 @@ class Release:
 
     def _tell_job(self) -> None:
         """Or it would go on counting them. The ledger is public, so they go to the sealed state."""
-        key, rejections = (
-            self._job.settings.share_key,
-            {p.id: self._rejection_of(p) for p in self._state.held},
-        )
-        news = {name: at for name, at in rejections.items() if at and at != self._state.refused.get(name)}
+        key, rejections = self._job.settings.share_key, self._rejections(self._state.held)
+        news = {name: at for name, at in rejections.items() if at != self._state.refused.get(name)}
         if news and self._job.publishes and self._ref and key and not self._ref.refuse(news, key):
             self._warnings.append(f"{REF} kept changing, so only this clone knows of your rejection.")
 
 
-def _is_among(proposal: Proposal, others: Sequence[Proposal]) -> bool:
+def _matches_any(proposal: Proposal, others: Sequence[Proposal]) -> bool:
     """Two engines give one lesson different ids and words."""
     return any(
         proposal.names & other.names

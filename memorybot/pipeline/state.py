@@ -100,8 +100,8 @@ class JobState:
         proposed = memory.proposed_ids()
         lessons = without_forgotten(memory.lessons(), sources.forgotten)
         stays = Retention(sources, self._oldest).may_yet_count
-        # One that is absent can return from the ledger; one that was forgotten stays, empty, so that it cannot.
-        forgotten = [each for each in lessons if not each.quotes and each.id in proposed]
+        # A proposed lesson with no quotes left stays, or its line would return from the ledger.
+        emptied = [each for each in lessons if not each.quotes and each.id in proposed]
         retained = [kept for each in lessons if (kept := _retained(each, stays))]
         replies: dict[str, str] = {}
         for step in _REPEATED_STEPS if is_finished else (None,):
@@ -110,7 +110,7 @@ class JobState:
             replies |= {key: reply for key in self._loaded.replies if (reply := calls.cached(key))}
         return State(
             engines={each: self._reading(each, sources) for each in memory.engines()},
-            lessons=(*forgotten, *retained),
+            lessons=(*emptied, *retained),
             replies=replies,
             forgotten=tuple(sorted(sources.forgotten)),
         )

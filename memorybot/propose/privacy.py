@@ -20,12 +20,14 @@ def by_privacy(
     private: list[Candidate] = []
     for candidate in candidates:
         lesson = _in_public_words(candidate.lesson)
-        earlier = reasons.get((lesson.id, lesson.text))
-        if _is_private(lesson) and earlier is not None and lesson.reason not in earlier:
-            lesson = lesson.but(reason="")  # Its line has been read, but this reason has not.
-        (private if _is_private(lesson) and earlier is None else public).append(
-            replace(candidate, lesson=lesson)
-        )
+        published_reason = reasons.get((lesson.id, lesson.text))
+        if not _is_private(lesson):
+            public.append(replace(candidate, lesson=lesson))
+        elif published_reason is None:
+            private.append(replace(candidate, lesson=lesson))
+        else:  # Its line has been published, but its reason may be a newer one.
+            reason = lesson.reason if lesson.reason in published_reason else ""
+            public.append(replace(candidate, lesson=lesson.but(reason=reason)))
     return public, private
 
 

@@ -80,5 +80,5 @@ def _reopen(batches: list[Batch], proposal_id: str, now: datetime) -> None:
         )
     index, proposal = held[-1]
     batch = batches[index]
-    outcome: Outcome = "open" if batch.live and not proposal.is_forgotten else "reopened"
+    outcome: Outcome = "open" if batch.live else "reopened"
     batches[index] = batch.decided(lambda each: outcome if each is proposal else each.outcome, now)

@@ -38,8 +38,8 @@ def with_ticks(text: str, tick: Collection[str], untick: Collection[str]) -> str
     return _BOX.sub(changed, text)
 
 
-def without_forgotten(text: str, batch: Batch) -> str:
-    """Takes out each such proposal's box with all that is indented below it, and a withdrawn one's hidden copy."""
+def without_forgotten_entries(text: str, batch: Batch) -> str:
+    """Takes out each forgotten proposal's box with all that is indented below it, and a withdrawn one's hidden copy."""
     forgotten = {each.id for each in batch.proposals if each.is_forgotten}
     text = _ENTRY.sub(lambda match: "" if match[3] in forgotten else match[0], text)
     copy = recorded_batch(text)

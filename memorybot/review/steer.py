@@ -58,7 +58,7 @@ class Status:
         misread = [span(excerpt(line, 60)) for line in self.misread[-_MISREAD_SHOWN:]]
         values = asdict(self) | ids | {"misread": misread, "usage": USAGE, "undoes": batch.undoes}
         text = render("pull_request/status.md.j2", **values)
-        body = markers.without_forgotten(body, batch)
+        body = markers.without_forgotten_entries(body, batch)
         return markers.with_status(body, text, self.closing or (_UNDRAFTED if self.needs_draft else ""))
 
 
