@@ -113,12 +113,16 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Models:
-    """`price` is in US dollars for a million tokens in and out, for a model that has no listed one."""
+    """`price` is in US dollars for a million tokens in and out, for a model that has no listed one.
+
+    `context` is in tokens, for one whose own is not listed or is not all that its server allows.
+    """
 
     main: str
     small: str
     api_base: str | None
     price: tuple[float, float] | None = None
+    context: int | None = None
 
 
 def load_settings(root: Path) -> Settings:

@@ -7,7 +7,9 @@ from memorybot.distill.engine import Engine, Group
 from memorybot.distill.verify import REDACTED, verify
 from memorybot.records import Dropped, Evidence, Lesson, Origin, Quote
 from memorybot.redact import redact_again
-from memorybot.text import fingerprint
+from memorybot.text import cut_middle, fingerprint, one_line
+
+_CONTEXT_LENGTH = 400
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ def learn(engine: Engine, promising: Sequence[Evidence], known: Sequence[Lesson]
         dropped=[*dropped, *withdrawn],
         barren=[item.origin for item in promising if item.origin.id not in cited],
     )
+
+
+def with_context(quote: Quote, source: Evidence) -> Quote:
+    context, *later = (
+        cut_middle(one_line(text), _CONTEXT_LENGTH) for text in (source.context, *source.later)
+    )
+    return quote.but(context=context, later=tuple(later))
 
 
 def _with_wording_in_quotes(lesson: Lesson) -> Lesson:

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from itertools import groupby
 
 from memorybot.assets import render
-from memorybot.distill.model.items import batches, for_extract, for_triage
-from memorybot.distill.model.reading import read_evidence
+from memorybot.distill.model.items import for_extract, for_triage
+from memorybot.distill.model.reading import evidence_reading
 from memorybot.distill.model.replies import Chosen, Decisions, Recorded, numbered
 from memorybot.distill.verify import is_own_quote, verify
 from memorybot.knowledge.index import nearest
@@ -54,9 +54,9 @@ def find_rationales(client: Client, turns: Sequence[Evidence], now: datetime) ->
     """Latest first. Each week is asked about by itself, so a finished week's reply stays in the cache."""
     recent = (e for e in turns if e.origin.at >= window_start(now) and len(e.text) >= _SHORTEST_TURN)
     weeks = groupby(recent, lambda each: _monday(each.origin.at))
-    groups = [group for _, week in weeks for group in batches(list(week), for_extract)]
+    reading = evidence_reading(client, STEP, _prompt, Decisions, most=200)
     found: dict[str, Rationale | Dropped] = {}
-    for group, reply in read_evidence(client, STEP, groups, _prompt, Decisions):
+    for group, reply in (each for _, week in weeks for each in reading.replies(list(week))):
         for each in sorted(reply.decisions, key=lambda each: each.item):
             if source := numbered(group, each.item):
                 found.setdefault(source.origin.id, _checked(each, source))

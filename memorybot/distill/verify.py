@@ -5,8 +5,6 @@ from collections.abc import Collection, Mapping
 from itertools import permutations
 
 from memorybot.distill.caution import added_risk
-from memorybot.distill.personal import personal_matter
-from memorybot.distill.standalone import unclear_because
 from memorybot.knowledge.safety import problem_with
 from memorybot.records import Dropped, Evidence, Lesson, Quote
 from memorybot.redact import is_marked, needs_redaction
@@ -44,10 +42,9 @@ def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
         return Dropped(lesson=lesson, why="personal", detail="it names one person's home folder")
     if problem := REDACTED if any(map(is_marked, said)) else _unsafe(lesson.text):
         return Dropped(lesson=lesson, why="unsafe", detail=problem)
-    if problem := personal_matter(lesson):
-        return Dropped(lesson=lesson, why="personal", detail=problem)
-    if problem := unclear_because(lesson.text):
-        return Dropped(lesson=lesson, why="unclear", detail=problem)
+    if lesson.is_personal:
+        detail = "it is confidential, or one person's way of working, which their own settings can hold"
+        return Dropped(lesson=lesson, why="personal", detail=detail)
     for quote in quotes:
         source = sources[quote.origin.id]
         problem = _borrowed(lesson.text, quote, source) or _invented(lesson.text, source, sources.values())

@@ -7,6 +7,9 @@ from memorybot.records import Digest, Evidence, Origin
 from memorybot.redact import redact_again
 from memorybot.redact.pasted import without_pasted
 
+# A person who takes something back mostly does so at once.
+_LATER_TURNS = 2
+
 
 def session_evidence(digests: Iterable[Digest]) -> list[Evidence]:
     """A teammate's digest may be from a version that removed less, so its words are redacted again."""
@@ -17,12 +20,15 @@ def session_evidence(digests: Iterable[Digest]) -> list[Evidence]:
 
 
 def _turns(digest: Digest) -> Iterator[Evidence]:
-    earlier = ""
-    for turn in digest.turns:
-        origin = Origin.in_session(digest, "turn", turn.key, turn.at, turn.line).but(setting=turn.setting)
-        text = without_pasted(redact_again(turn.text))
-        yield Evidence(origin=origin, text=text, context=turn.before, earlier=earlier)
-        earlier = text
+    texts = [without_pasted(redact_again(turn.text)) for turn in digest.turns]
+    for number, turn in enumerate(digest.turns):
+        yield Evidence(
+            origin=Origin.in_session(digest, "turn", turn.key, turn.at, turn.line).but(setting=turn.setting),
+            text=texts[number],
+            context=turn.before,
+            earlier=texts[number - 1] if number else "",
+            later=tuple(texts[number + 1 : number + 1 + _LATER_TURNS]),
+        )
 
 
 def _messages(digests: list[Digest]) -> Iterator[Evidence]:

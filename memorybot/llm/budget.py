@@ -13,9 +13,20 @@ from memorybot.records import Usage
 class CapReached(MemorybotError):  # noqa: N818 (a planned stop, and no fault)
     def __init__(self, cap: str, remedy: str) -> None:
         super().__init__(
-            f"The next model call could pass this run's cap ({cap}), so the run stopped.", remedy
+            f"The next model call could pass this run's cap ({cap}), so the rest was not asked.", remedy
         )
         self.cap = cap
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The `share` of each cap that a step may take the run to, and the calls that it must leave for later steps."""
+
+    share: float = 1.0
+    spare_calls: int = 0
+
+
+ALL = Allowance()
 
 
 @dataclass(frozen=True)
@@ -37,13 +48,13 @@ class Budget:
         self._unanswered: MemorybotError | None = None
         self._changed = threading.Condition()
 
-    def reserve(self, model: str, worst: Usage) -> Reservation:
+    def reserve(self, model: str, worst: Usage, allowance: Allowance) -> Reservation:
         with self._changed:
             while True:
                 # A provider may report more than any price here foretells.
                 dollars = max(charged(worst), self._dearest.get(model, 0))
                 wanted = Reservation(model, worst.input_tokens + worst.output_tokens, dollars)
-                cap = self._cap_passed_by(wanted)
+                cap = self._cap_passed_by(wanted, allowance)
                 if not (self._reserved and (cap or self._awaits_first_cost(wanted))):
                     break
                 self._changed.wait()
@@ -81,13 +92,14 @@ class Budget:
         is_subscription = cli_of(wanted.model) and not wanted.dollars
         return is_asked and not is_subscription and wanted.model not in self._dearest
 
-    def _cap_passed_by(self, wanted: Reservation) -> str | None:
+    def _cap_passed_by(self, wanted: Reservation, allowance: Allowance) -> str | None:
         settings, ahead = self._settings, [*self._reserved, wanted]
-        if cli_of(wanted.model) and self._cli_calls >= settings.max_calls:
+        dollars, tokens = (allowance.share * cap for cap in (settings.max_cost, settings.max_tokens))
+        if cli_of(wanted.model) and self._cli_calls >= settings.max_calls - allowance.spare_calls:
             return f"max_calls = {settings.max_calls}"
-        if self._dollars + sum(each.dollars for each in ahead) > settings.max_cost or not settings.max_cost:
+        if self._dollars + sum(each.dollars for each in ahead) > dollars or not settings.max_cost:
             return f"max_cost = {settings.max_cost:g}"
-        if self._tokens + sum(each.tokens for each in ahead) > settings.max_tokens:
+        if self._tokens + sum(each.tokens for each in ahead) > tokens:
             return f"max_tokens = {settings.max_tokens}"
         return None
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from memorybot.config import Models, Settings, cli_of
 from memorybot.errors import MemorybotError
-from memorybot.llm.budget import Budget
+from memorybot.llm.budget import ALL, Allowance, Budget, CapReached
 from memorybot.llm.failure import ModelError, too_long
 from memorybot.llm.provider import Provider
 from memorybot.llm.signed_in import CliProvider
@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 Reply = TypeVar("Reply", bound=BaseModel)
 
 _ATTEMPTS = 3
+# In bytes. However large its context, a model overlooks more of a longer request.
+_LARGEST_REQUEST = 120_000
+_SMALLEST_REQUEST = 6_000
+_BYTES_A_TOKEN = 3
 _REMINDER = "\n\nReply with one JSON object in the required format, and nothing else."
 
 
@@ -37,15 +41,23 @@ class Log(Protocol):
     def record(self, call: ModelCall) -> None: ...
     def add_replies(self, replies: Mapping[str, str]) -> None: ...
 
+    def note_use(self, step: str, key: str) -> None: ...
+
 
 @dataclass(frozen=True)
 class Step:
+    """Its first call of a run may go beyond its `allowance`, so that every run gets somewhere."""
+
     name: str
     small: bool = False
+    allowance: Allowance = ALL
 
 
 class Client:
-    """`scrub` redacts whatever is sent or logged; `progress` hears of each finished question; `run` marks the calls."""
+    """`scrub` redacts whatever is sent or logged; `progress` hears of each finished question; `run` marks the calls.
+
+    `cap` is the one that has kept a question from being asked, if any has.
+    """
 
     def __init__(
         self,
@@ -70,6 +82,9 @@ class Client:
         self._stopped_by: BaseException | None = None
         self._answered: set[tuple[str, type[BaseModel]]] = set()
         self._skips: list[Skip] = []
+        self._begun: set[str] = set()
+        self._reserving = threading.Lock()
+        self.cap: CapReached | None = None
 
     @property
     def usage(self) -> Usage:
@@ -85,10 +100,39 @@ class Client:
         return describe_skips(self._skips, name_sources)
 
     def skip(self, step: Step, why: Unanswered, source: str = "") -> None:
-        self._skips.append(Skip(step.name, why, source))
+        if why is not Unanswered.CAPPED:
+            self._skips.append(Skip(step.name, why, source))
+
+    def request_size(self, step: Step) -> int:
+        """The most bytes that a prompt should have."""
+        model = self._model(step)
+        provider = self._provider(model)
+        room = (self.models.context or provider.context(model)) - provider.reply_limit(model)
+        return max(_SMALLEST_REQUEST, min(room * _BYTES_A_TOKEN, _LARGEST_REQUEST))
+
+    def has_begun(self, step: Step) -> bool:
+        return step.name in self._begun
+
+    def recall(self, step: Step, prompt: str, schema: type[Reply]) -> Reply | None:
+        """What `remember` was given for this prompt."""
+        key = self._part_key(step, prompt, schema)
+        if (cached := self._log.cached(key)) is None:
+            return None
+        self._log.note_use(step.name, key)
+        self._count_cached(step.name, self._model(step))
+        return schema.model_validate_json(cached)
+
+    def remember(self, step: Step, prompt: str, reply: BaseModel) -> None:
+        """Caches the part of a longer reply that answers this prompt. It has no call, so any erasure takes it."""
+        key = self._part_key(step, prompt, type(reply))
+        self._log.add_replies({key: reply.model_dump_json()})
+        self._log.note_use(step.name, key)
+
+    def _part_key(self, step: Step, prompt: str, schema: type[BaseModel]) -> str:
+        return fingerprint("part", self._key(self._model(step), prompt, schema), length=40)
 
     def ask(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | None]:
-        """For prompts that cannot be made smaller. None stands for one that was skipped, with a warning."""
+        """For prompts that cannot be made smaller. None stands for one that was skipped, or that a cap stopped."""
         replies = self.attempt(step, prompts, schema)
         for reply in replies:
             if isinstance(reply, Unanswered):
@@ -96,7 +140,7 @@ class Client:
         return [None if isinstance(reply, Unanswered) else reply for reply in replies]
 
     def attempt(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | Unanswered]:
-        """One outcome a prompt, or an error such as `CapReached`. Calls under way finish, and stay cached."""
+        """One outcome a prompt, or an error. Calls under way finish, and stay cached."""
         with ThreadPoolExecutor(self._concurrency) as pool:
             futures = [pool.submit(self._outcome, step, prompt, schema) for prompt in prompts]
             try:
@@ -118,7 +162,7 @@ class Client:
 
     def probe(self, step: Step, prompt: str, schema: type[Reply]) -> Reply:
         """One real call, within the caps: not from the cache, and not tried again."""
-        return self._call(self._new_call(step, prompt, schema), schema)
+        return self._call(step, self._new_call(step, prompt, schema), schema)
 
     def _model(self, step: Step) -> str:
         return self.models.small if step.small else self.models.main
@@ -155,7 +199,10 @@ class Client:
         if (cached := self._from_cache(unanswered)) is not None:
             return Unanswered(cached)
         try:
-            return self._call_with_retries(call, schema, unanswered.key)
+            return self._call_with_retries(step, call, schema, unanswered.key)
+        except CapReached as cap:
+            self.cap = self.cap or cap
+            return Unanswered.CAPPED
         except MemorybotError as error:
             kind = error.kind if isinstance(error, ModelError) else None
             if kind == "too_large":  # Not cached: it cost nothing, and the context may be made larger.
@@ -173,13 +220,16 @@ class Client:
 
     def _from_cache(self, call: ModelCall) -> str | None:
         if (cached := self._log.cached(call.key)) is not None:
-            self._budget.add(Usage(cached=1))
-            self._meter.add(call.step, call.model, Usage(cached=1))
+            self._count_cached(call.step, call.model)
             # The first call's row holds the texts, under the same key.
             self._log.record(call.but(prompt="", usage=Usage(cached=1)))
         return cached
 
-    def _call_with_retries(self, call: ModelCall, schema: type[Reply], failure_key: str) -> Reply:
+    def _count_cached(self, step: str, model: str) -> None:
+        self._budget.add(Usage(cached=1))
+        self._meter.add(step, model, Usage(cached=1))
+
+    def _call_with_retries(self, step: Step, call: ModelCall, schema: type[Reply], failure_key: str) -> Reply:
         import tenacity
 
         retrying = tenacity.Retrying(
@@ -192,19 +242,24 @@ class Client:
         for attempt in retrying:
             with attempt:
                 try:
-                    return self._call(call.but(at=datetime.now(UTC)), schema, failure_key)
+                    return self._call(step, call.but(at=datetime.now(UTC)), schema, failure_key)
                 except ModelError as error:
                     if error.kind == "junk":
                         call = call.but(prompt=prompt + _REMINDER)
                     raise
         raise AssertionError("tenacity either returns or raises")
 
-    def _call(self, call: ModelCall, schema: type[Reply], failure_key: str = "") -> Reply:
+    def _call(self, step: Step, call: ModelCall, schema: type[Reply], failure_key: str = "") -> Reply:
         """A failure is logged under its own key, so that what is cached of it is kept and erased with it."""
         if self._stopped_by:
             raise self._stopped_by
         provider = self._provider(call.model)
-        reservation = self._budget.reserve(call.model, provider.worst_case(call.model, call.prompt, schema))
+        worst = provider.worst_case(call.model, call.prompt, schema)
+        with self._reserving:
+            reservation = self._budget.reserve(
+                call.model, worst, step.allowance if self.has_begun(step) else ALL
+            )
+            self._begun.add(step.name)
         if self._stopped_by:  # While it waited for its turn.
             self._budget.settle(reservation, Usage())
             raise self._stopped_by

@@ -24,6 +24,8 @@ _IMPORT_LOCK = threading.Lock()
 _OLLAMA = ("ollama/", "ollama_chat/")
 _OLLAMA_CONTEXT_STEP = 16_384
 _USUAL_REPLY_LIMIT = 4096
+# For a model that litellm does not know. A request that a smaller one turns down is halved.
+_USUAL_CONTEXT = 128_000
 
 
 def _litellm() -> Any:
@@ -52,6 +54,14 @@ class Provider:
 
     def reply_limit(self, model: str) -> int:
         return _reply_limit(model)
+
+    def context(self, model: str) -> int:
+        if model.startswith(_OLLAMA):  # It would cut a longer request without a word.
+            return _OLLAMA_CONTEXT_STEP
+        try:
+            return int(_litellm().get_model_info(model)["max_input_tokens"])
+        except Exception:  # It raises a bare Exception for a model that it does not know.
+            return _USUAL_CONTEXT
 
     def worst_case(self, model: str, prompt: str, schema: type[BaseModel]) -> Usage:
         return self._priced(model, most_read(prompt, schema), _reply_limit(model))

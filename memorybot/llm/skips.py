@@ -9,11 +9,12 @@ from memorybot.text import count
 
 
 class Unanswered(Enum):
-    """Each value is a kind of failure, and is stored in the cache."""
+    """Each value is a kind of failure, and is stored in the cache. What was `CAPPED` has not been asked."""
 
     DECLINED = "filtered"
     TOO_LONG = "too_long"
     MALFORMED = "junk"
+    CAPPED = "capped"
 
 
 _CAUSES = {

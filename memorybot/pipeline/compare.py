@@ -15,7 +15,7 @@ from memorybot.propose.existence import with_references_checked
 from memorybot.propose.kinds import Change, changes_for
 from memorybot.propose.places import Places
 from memorybot.propose.rank import unwelcome_kinds
-from memorybot.propose.screen import Candidate
+from memorybot.propose.screen import Eligible
 from memorybot.records import Batch, Digest, Dropped, Evidence, Lesson, Passage, Proposal
 from memorybot.review.fit import buildable
 
@@ -34,7 +34,7 @@ def compare(
     job: Job,
     engine: Engine,
     files: Files,
-    candidates: Sequence[Candidate],
+    candidates: Sequence[Eligible],
     sessions: Sequence[Digest],
     turns: Sequence[Evidence],
     batches: Sequence[Batch],
@@ -85,7 +85,7 @@ class _Judge:
         for each in sessions:
             self._families.setdefault(each.family, []).append(each)
 
-    def hear(self, candidates: Sequence[Candidate]) -> None:
+    def hear(self, candidates: Sequence[Eligible]) -> None:
         lessons = [each.lesson for each in candidates]
         shortlists = shortlist(self._passages, (" ".join(each.lines) for each in lessons), self._embedder)
         verdicts = self._engine.compare(list(map(self._comparison, lessons, shortlists)))

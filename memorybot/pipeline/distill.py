@@ -13,6 +13,7 @@ from memorybot.pipeline.evidence import Gathered
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.retired import without_retired
 from memorybot.pipeline.unquote import without_forgotten
+from memorybot.propose.candidates import top_candidates
 from memorybot.propose.privacy import by_privacy
 from memorybot.propose.screen import rule_of, screen, without_abandoned
 from memorybot.records import Batch, Dropped, Lesson, Proposal
@@ -50,14 +51,19 @@ def find_proposals(
 
     fresh = {lesson.id: lesson for lesson in learned.lessons}
     lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]
-    lessons += find_habits(job.sources.digests, files, until)
+    lessons += find_habits(job.sources.digests, files, until, with_model=engine.name == "model")
     lessons, abandoned = without_abandoned(list(map(gathered.joined, lessons)), gathered.is_abandoned)
     lessons = [lesson for lesson in lessons if lesson.quotes]
     if job.publishes:  # What was put off returns, even if it came from sessions that this clone lacks.
         lessons += [each for each in recalled if each.id not in fresh]
+    proposed = store.memory.proposed_ids()
+    unworded = {each.id: each for each in lessons if each.is_candidate and each.id not in proposed}
+    lessons = [each for each in lessons if each.id not in unworded]
     candidates, screened_out = screen(lessons, batches, fresh, job.now)
     candidates, retired = without_retired(job, engine, candidates, batches)
     dropped = [*learned.dropped, *abandoned, *screened_out, *retired]
+    if engine.name == "builtin":  # A model has read those messages itself.
+        dropped += top_candidates(list(unworded.values()), batches)
     proposals: list[Proposal] = []
     # Apart, since comparing stops at a full branch, and private lessons may never reach one.
     public, private = by_privacy(candidates, batches) if job.hides_private else (candidates, [])

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 from memorybot.config import Settings, variable
+from memorybot.distill.learn import with_context
 from memorybot.gather.bookmark import Bookmark, Position, open_bookmark
 from memorybot.gather.branches import branch_owners
 from memorybot.gather.commits import Mainline, read_log
@@ -18,7 +20,7 @@ from memorybot.gather.work import Work
 from memorybot.git import Repository
 from memorybot.github.connection import GitHub
 from memorybot.github.history import History
-from memorybot.records import Digest, Evidence, Lesson, Origin
+from memorybot.records import Digest, Evidence, Lesson, Origin, Quote
 
 # A pull request's commits are older than its merge.
 _BRANCH_AGE = timedelta(days=60)
@@ -52,8 +54,17 @@ class Gathered:
     warnings: list[str] = field(default_factory=list)
 
     def joined(self, lesson: Lesson) -> Lesson:
-        """With each quote's piece of work as it is now, which a late digest can change."""
-        return lesson.but(quotes=tuple(each.but(origin=self._joined(each.origin)) for each in lesson.quotes))
+        """With each quote's piece of work and context as they are now, which a late digest can change."""
+        return lesson.but(quotes=tuple(map(self._current, lesson.quotes)))
+
+    def _current(self, quote: Quote) -> Quote:
+        quote = quote.but(origin=self._joined(quote.origin))
+        source = self.by_id.get(quote.origin.id)
+        return with_context(quote, source) if source else quote
+
+    @cached_property
+    def by_id(self) -> dict[str, Evidence]:
+        return {each.origin.id: each for each in self.evidence}
 
     def turns(self) -> list[Evidence]:
         """Most stand alone, and need no copy."""

@@ -7,15 +7,15 @@ from memorybot.distill.engine import Comparison, Engine
 from memorybot.knowledge.index import shortlist
 from memorybot.knowledge.markdown import texts_in
 from memorybot.pipeline.job import Job
-from memorybot.propose.screen import Candidate, seen_twice
+from memorybot.propose.screen import Eligible, seen_twice
 from memorybot.records import Batch, Dropped, Passage, Proposal
 from memorybot.store.standing import standing
 from memorybot.wording import same_rule, sentences
 
 
 def without_retired(
-    job: Job, engine: Engine, candidates: Sequence[Candidate], batches: Sequence[Batch]
-) -> tuple[list[Candidate], list[Dropped]]:
+    job: Job, engine: Engine, candidates: Sequence[Eligible], batches: Sequence[Batch]
+) -> tuple[list[Eligible], list[Dropped]]:
     """While it stood, the rule covered its lesson. Now only two sightings since its removal bring it back."""
     removed: dict[Passage, datetime] = {
         passage: each.decisions[-1].at

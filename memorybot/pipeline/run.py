@@ -9,14 +9,12 @@ from pathlib import Path
 
 from memorybot.config import Models, Settings
 from memorybot.distill.builtin import BuiltinEngine
-from memorybot.distill.engine import Engine
 from memorybot.distill.model import ModelEngine
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub
 from memorybot.knowledge.embedder import load_embedder
 from memorybot.knowledge.files import AGENTS_FILES, Files
-from memorybot.llm.budget import CapReached
 from memorybot.llm.client import Client
 from memorybot.pipeline.advice import work_tree_notes, workflow_notes
 from memorybot.pipeline.catch_up import catch_up
@@ -243,9 +241,13 @@ class _Run:
         )
         engine = ModelEngine(client, precedents(batches), job.embedder) if client else BuiltinEngine()
         try:
-            learned = self._learn(job, engine, gathered, files, batches) if gathered else Findings()
+            learned = (
+                find_proposals(job, engine, gathered, files, batches, options.as_of)
+                if gathered
+                else Findings()
+            )
             turns = gathered.turns() if gathered else []
-            tidier = None if result.is_capped else client
+            tidier = client if client and not client.cap else None
             findings = with_upkeep(learned, job, files, batches, tidier, turns, result.notes)
             findings = with_record(
                 findings, job, files, batches, gathered, tidier, self._github, result.notes
@@ -254,17 +256,10 @@ class _Run:
             if client:
                 result.usage, result.steps = client.usage, client.usage_by_step
                 result.notes += client.warnings(name_sources=not options.is_job)
+                if client.cap:
+                    result.notes.append(f"{client.cap.cause} {client.cap.remedy}")
+                    result.is_capped = True
         return findings
-
-    def _learn(
-        self, job: Job, engine: Engine, gathered: Gathered, files: Files, batches: list[Batch]
-    ) -> Findings:
-        try:
-            return find_proposals(job, engine, gathered, files, batches, self._options.as_of)
-        except CapReached as stop:
-            self.result.notes.append(f"{stop.cause} {stop.remedy}")
-            self.result.is_capped = True
-            return Findings()
 
     def _choose(self, job: Job, findings: Findings, batches: list[Batch]) -> Batch | None:
         """Returns the new batch, if there is one."""

@@ -48,6 +48,14 @@ def growth_by(places: Places, edits: Sequence[Edit]) -> _Sizes:
     return reduce(_plus, (_growth(places, edit) for edit in edits))
 
 
+def with_load(proposal: Proposal, places: Places, settings: Settings) -> Proposal:
+    """With what agents always load before and after it, if that changes."""
+    now = team_weights(places.loading)
+    after = _plus(now, _growth(places, proposal.edit))
+    load = Load(before=_tokens(now), after=_tokens(after), budget=settings.token_budget)
+    return proposal.but(load=load) if load.after != load.before else proposal
+
+
 class Budget:
     """`edits` are those of all the proposals, so that room is taken from where none of them goes."""
 

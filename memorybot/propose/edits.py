@@ -7,7 +7,7 @@ from memorybot.config import Settings
 from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.safety import problem_in_skill
 from memorybot.knowledge.skills import problem_with_skill, skill_text
-from memorybot.propose.budget import Budget
+from memorybot.propose.budget import with_load
 from memorybot.propose.kinds import Change
 from memorybot.propose.placement import choose_heading, in_style
 from memorybot.propose.places import Place, Places
@@ -32,10 +32,7 @@ def propose(
                     lesson=change.lesson, kind=change.kind, edit=edit, reason=change.reason, decisions=opened
                 )
             )
-    budget = Budget(places, settings, [each.edit for each in placed])
-    fitted = [budget.fit(each) for each in placed]
-    dropped += [each for each in fitted if isinstance(each, Dropped)]
-    return [each for each in fitted if isinstance(each, Proposal)], dropped
+    return [with_load(each, places, settings) for each in placed], dropped
 
 
 def _edit(change: Change, places: Places, earlier: Sequence[Edit]) -> Edit | Dropped:

@@ -9,7 +9,7 @@ from memorybot.knowledge.safety import problem_with
 from memorybot.propose.echoes import Echoes
 from memorybot.propose.places import Places
 from memorybot.propose.revise import enforcement, is_stressed, revised, sentence_about, stressed
-from memorybot.propose.screen import Candidate
+from memorybot.propose.screen import Eligible
 from memorybot.records import REPEATED, Dropped, DropReason, Lesson, Passage, ProposalKind, Verdict
 from memorybot.tally import places as seen_in
 from memorybot.tally import tally
@@ -33,7 +33,7 @@ class Change:
 
 
 def changes_for(
-    judged: Iterable[tuple[Candidate, Verdict]],
+    judged: Iterable[tuple[Eligible, Verdict]],
     places: Places,
     past: Past,
     echoes: Echoes,
@@ -56,7 +56,7 @@ def changes_for(
     return changes, dropped
 
 
-def _as_before(candidate: Candidate, places: Places) -> Change | None:
+def _as_before(candidate: Eligible, places: Places) -> Change | None:
     """A revision that only the ledger knows has no evidence here to judge it by, so it returns as it was."""
     earlier = candidate.earlier
     if earlier is None or candidate.lesson.quotes or not earlier.edit.old:

@@ -44,6 +44,14 @@ class Places:
         self.place_for = cache(self._place_for)
         self.edited = cache(self._edited)
 
+    def target_for(self, lesson: Lesson) -> Place:
+        """The root file that the agent who was corrected loads."""
+        return Place(self.target)
+
+    def is_seen(self, file: str, lesson: Lesson) -> bool:
+        """False for an instruction file or skill that only other agents than the corrected one load."""
+        return True
+
     def file_for(self, lesson: Lesson) -> str:
         return self.place_for(lesson).file
 

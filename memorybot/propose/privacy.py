@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memorybot.propose.screen import Candidate, rule_of
+from memorybot.propose.screen import Eligible, rule_of
 from memorybot.records import Batch, Lesson, Proposal
 from memorybot.store.standing import standing
 
@@ -12,12 +12,12 @@ _FROM_SESSIONS = ("decision", "retire")
 
 
 def by_privacy(
-    candidates: Sequence[Candidate], batches: Sequence[Batch]
-) -> tuple[list[Candidate], list[Candidate]]:
+    candidates: Sequence[Eligible], batches: Sequence[Batch]
+) -> tuple[list[Eligible], list[Eligible]]:
     """The public ones, and the private. One that a pull request supports too takes its wording from there."""
     reasons = {(each.id, rule_of(each)): each.reason for each in _published(batches)}
-    public: list[Candidate] = []
-    private: list[Candidate] = []
+    public: list[Eligible] = []
+    private: list[Eligible] = []
     for candidate in candidates:
         lesson = _in_public_words(candidate.lesson)
         published_reason = reasons.get((lesson.id, lesson.text))

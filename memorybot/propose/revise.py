@@ -2,15 +2,7 @@
 
 import re
 
-from memorybot.wording import (
-    added_sentences,
-    opposite_rules,
-    overrules,
-    sentences,
-    terms,
-    with_choice_swapped,
-    wording,
-)
+from memorybot.wording import added_sentences, sentences, terms, wording
 
 _STRESSED = re.compile(r"(?i:^\W*(?:important|critical|warning)\b)|\bIMPORTANT\b")
 # "**Tests:** run them with tox" keeps its label.
@@ -20,17 +12,9 @@ _ABOUT_A_TOOL = re.compile(r"\b(?:run|runs|running|edit\w*|install\w*|p?npm|yarn
 
 
 def sentence_about(passage: str, rule: str) -> str:
-    """The one that contradicts the rule, or else that is nearest to it."""
+    """The one that is nearest to the rule."""
     parts = sentences(_LABEL.sub("", passage)) or [passage]
-    return max(parts, key=lambda each: (_contradicts(rule, each), len(terms(rule) & terms(each))))
-
-
-def _contradicts(rule: str, sentence: str) -> bool:
-    return (
-        opposite_rules(rule, sentence)
-        or overrules(rule, sentence)
-        or bool(with_choice_swapped(rule, sentence))
-    )
+    return max(parts, key=lambda each: len(terms(rule) & terms(each)))
 
 
 def revised(passage: str, sentence: str, line: str) -> str:

@@ -19,7 +19,7 @@ _DRESSING = re.compile(r"^\*\*[^*]+\*\*:? |IMPORTANT: | \(see `[^`]+`\)")
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Eligible:
     """`remark` is for the reviewer, such as why a lesson is back. One that `returns` was owed its place."""
 
     lesson: Lesson
@@ -46,7 +46,7 @@ def without_abandoned(
 
 def screen(
     lessons: Sequence[Lesson], batches: Sequence[Batch], fresh: Collection[str], now: datetime
-) -> tuple[list[Candidate], list[Dropped]]:
+) -> tuple[list[Eligible], list[Dropped]]:
     """Candidates, strongest first, and the rest. `fresh` are the ids that gained evidence in this run.
 
     A lesson with no quotes is here only for what the ledger says of it, so it is never reported as dropped.
@@ -64,7 +64,7 @@ def screen(
             detail = f"still on the branch, so reject {lesson.id}; said since: {newer.text}"
             dropped.append(overruled(lesson, newer).but(detail=detail))
     candidates = []
-    for candidate in (each for each in results if isinstance(each, Candidate)):
+    for candidate in (each for each in results if isinstance(each, Eligible)):
         against = opposites.of(candidate.lesson)
         if newer := reversal(candidate.lesson, against):
             dropped.append(overruled(candidate.lesson, newer))
@@ -73,7 +73,7 @@ def screen(
             lesson = with_objections(candidate.lesson, against)
             candidates.append(replace(candidate, lesson=lesson, earlier=next(earlier, None)))
     # Two wordings of one earlier proposal now share its id.
-    strongest: dict[str, Candidate] = {}
+    strongest: dict[str, Eligible] = {}
     for candidate in sorted(candidates, key=lambda each: (each.returns, strength(each.lesson)), reverse=True):
         strongest.setdefault(candidate.lesson.id, candidate)
     return list(strongest.values()), dropped
@@ -85,7 +85,7 @@ def still_due(proposals: Sequence[Proposal], batches: Sequence[Batch], now: date
     return [
         each
         for each in proposals
-        if all(isinstance(offered_again(each.lesson, past, now), Candidate) for past in record.pasts(each))
+        if all(isinstance(offered_again(each.lesson, past, now), Eligible) for past in record.pasts(each))
     ]
 
 
@@ -150,16 +150,16 @@ def _has_lost_a_dispute(offers: Sequence[Offered]) -> bool:
     return any((each.proposal.kind, each.proposal.outcome) == ("dispute", "rejected") for each in offers[-1:])
 
 
-def _screen(lesson: Lesson, offers: list[Offered], fresh: bool, now: datetime) -> Candidate | Dropped | None:
+def _screen(lesson: Lesson, offers: list[Offered], fresh: bool, now: datetime) -> Eligible | Dropped | None:
     if not offers:
         if _is_founded(lesson):
-            return Candidate(lesson)
+            return Eligible(lesson)
         return Dropped(lesson=lesson, why="waiting", detail="needs two sightings within 90 days")
     result = offered_again(lesson.but(id=offers[-1].proposal.id), offers, now)
     return None if isinstance(result, Dropped) and result.why == "covered" and not fresh else result
 
 
-def offered_again(lesson: Lesson, offers: Sequence[Offered], now: datetime) -> Candidate | Dropped | None:
+def offered_again(lesson: Lesson, offers: Sequence[Offered], now: datetime) -> Eligible | Dropped | None:
     """Whether what was put to people in these offers may be so once more. None while one is open."""
     if any(each.is_open for each in offers):
         return None
@@ -167,11 +167,11 @@ def offered_again(lesson: Lesson, offers: Sequence[Offered], now: datetime) -> C
     last = past[-1]
     if last.awaits_merge:
         ticked = "You ticked it in" if last.outcome == "chosen" else "It was in"
-        return Candidate(lesson, f"{ticked} the pull request that this one replaces.", returns=True)
+        return Eligible(lesson, f"{ticked} the pull request that this one replaces.", returns=True)
     decided = last.decisions[-1].at
     day = f"{decided:%Y-%m-%d}"
     if last.outcome in ("later", "reopened"):
-        return Candidate(
+        return Eligible(
             lesson, f"{'Put off' if last.outcome == 'later' else 'Reopened'} on {day}.", returns=True
         )
     if last.outcome == "expired" and sum(proposal.outcome == "expired" for proposal in past) == 1:
@@ -179,10 +179,10 @@ def offered_again(lesson: Lesson, offers: Sequence[Offered], now: datetime) -> C
             return Dropped(
                 lesson=lesson, why="waiting", detail="it has just expired, and may return next time"
             )
-        return Candidate(lesson, f"It expired undecided on {day}, and returns only this once.")
+        return Eligible(lesson, f"It expired undecided on {day}, and returns only this once.")
     verb = "accepted" if last.was_merged else last.outcome
     if seen_twice(lesson, after=decided):
-        return Candidate(lesson, f"{verb.capitalize()} on {day}, but seen at least twice since.")
+        return Eligible(lesson, f"{verb.capitalize()} on {day}, but seen at least twice since.")
     if last.was_merged:
         return Dropped(lesson=lesson, why="covered", detail=f"accepted on {day}")
     return Dropped(lesson=lesson, why="rejected", detail=f"{verb} on {day}")

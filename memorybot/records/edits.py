@@ -16,6 +16,7 @@ class Edit(Record):
 
     A file that does not exist starts as `template`; if that holds `new` already, making it is the whole edit.
     In a `verbatim` edit, `old` and `new` are whole lines of Markdown, and not the text of one rule.
+    A new rule follows the passage whose text is `after`, or else ends its section.
     """
 
     file: str
@@ -24,6 +25,7 @@ class Edit(Record):
     new: str
     template: str = ""
     verbatim: bool = False
+    after: str = ""
 
 
 class Finding(Record):

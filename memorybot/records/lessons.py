@@ -56,22 +56,29 @@ class Origin(Record):
 
 
 class Evidence(Record):
-    """`context` is what it answers, and `earlier` is the same person's message before it."""
+    """`context` is what it answers. `earlier` is the same person's message before it, and `later` the next few."""
 
     origin: Origin
     text: str
     context: str = ""
     earlier: str = ""
+    later: tuple[str, ...] = ()
 
 
 class Quote(Record):
-    """`rule` and `reason` are what the engine drew from this quote alone, if that is known."""
+    """`rule` and `reason` are what the engine drew from this quote alone, if that is known.
+
+    `context` and `later` are its evidence's, cut short. They are for a model and a local reviewer, and are
+    never published.
+    """
 
     text: str
     origin: Origin
     explicit: bool
     rule: str = ""
     reason: str = ""
+    context: str = ""
+    later: tuple[str, ...] = ()
 
     @property
     def is_instruction(self) -> bool:
@@ -116,6 +123,7 @@ class Lesson(Record):
     `file` is where a recalled one was proposed.
     `opposes` has the ids of lessons that cannot be followed with it, and `objections` are other people's
     words against it. One that stands for an `Upkeep` has its summary as `text`, and its `facts`.
+    One that `is_as_typed` is in a person's own words. A candidate `is_passed` once a reviewer has passed it over.
     """
 
     id: str = ""
@@ -133,6 +141,19 @@ class Lesson(Record):
     opposes: tuple[str, ...] = ()
     objections: tuple[Quote, ...] = ()
     facts: tuple[str, ...] = ()
+    is_as_typed: bool = False
+    is_passed: bool = False
+
+    @property
+    def is_candidate(self) -> bool:
+        """Whether it is only a message that may hold a lesson, which a person has yet to word."""
+        return self.engine == "builtin" and self.kind == "rule" and not (self.is_as_typed or self.recalled)
+
+    @property
+    def agent(self) -> str | None:
+        """The one that was last corrected, which must load the file that gets the rule."""
+        seen = [each.origin for each in self.quotes if each.origin.kind in ("turn", "call")]
+        return max(seen, key=lambda origin: origin.at).agent if seen else None
 
     @property
     def sightings(self) -> int:
@@ -205,8 +226,10 @@ class Verdict(Record):
 
 DropReason = Literal[
     "abandoned",
+    "candidate",
     "covered",
     "contradicts",
+    "declined",
     "disputed",
     "missing",
     "no_place",

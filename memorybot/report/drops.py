@@ -3,12 +3,14 @@
 from memorybot.records import DropReason
 
 DROP_TITLES: dict[DropReason, str] = {
+    "candidate": "May hold a lesson, if you word it",
     "contradicts": "Contradicts what is written, so settle it by hand",
     "disputed": "People disagree",
     "no_place": "No place for it in the file",
     "over_budget": "No room under the token budget",
     "missing": "Names something that the repository does not have",
     "stale": "Stale, so correct it by hand",
+    "declined": "The model judged it not worth a line",
     "personal": "About one person or one machine",
     "over_cap": "Over the cap",
     "private": "Known only from sessions or notes, and this repository is public",

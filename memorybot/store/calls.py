@@ -12,6 +12,7 @@ class CallLog:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self._lock = threading.Lock()
+        self._used_without_call: dict[str, str] = {}
 
     def cached(self, key: str) -> str | None:
         with self._lock:
@@ -25,7 +26,13 @@ class CallLog:
             " WHERE julianday(at) >= julianday(?) AND step = coalesce(?, step)) ORDER BY key"
         )
         with self._lock:
-            return dict(self._db.execute(query, (moment.isoformat(), step)))
+            replies = dict(self._db.execute(query, (moment.isoformat(), step)))
+        parts = (key for key, used_by in sorted(self._used_without_call.items()) if step in (None, used_by))
+        return replies | {key: reply for key in parts if (reply := self.cached(key))}
+
+    def note_use(self, step: str, key: str) -> None:
+        """For a cached reply that has no call in the log."""
+        self._used_without_call[key] = step
 
     def of_run(self, run: str, limit: int | None = None, offset: int = 0) -> list[ModelCall]:
         """Oldest first. A cache hit is given the texts of the call that it repeats, if they are here."""

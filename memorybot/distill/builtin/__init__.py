@@ -28,6 +28,7 @@ class BuiltinEngine:
                 text=statement.rule,
                 confidence=statement.confidence if item.origin.speaker == "human" else 0,
                 engine=self.name,
+                is_as_typed=statement.explicit,
                 quotes=(Quote(text=statement.quote, origin=item.origin, explicit=statement.explicit),),
             )
             for item in evidence

@@ -10,7 +10,9 @@ from memorybot.knowledge.files import Files
 from memorybot.records import Digest, Lesson
 
 
-def find_habits(digests: Sequence[Digest], files: Files, until: datetime | None) -> list[Lesson]:
+def find_habits(
+    digests: Sequence[Digest], files: Files, until: datetime | None, with_model: bool = True
+) -> list[Lesson]:
     # A script may repeat a headless run for ever, so neither it nor its subagents are a sighting.
     attended = {each.family for each in digests if each.kind == "interactive"}
     seen = [_as_of(each, until) for each in digests if each.family in attended and each.kind != "headless"]

@@ -5,18 +5,17 @@ from itertools import zip_longest
 
 from memorybot.assets import render
 from memorybot.distill.builtin.score import score
-from memorybot.distill.builtin.statements import EXPLICIT
 from memorybot.distill.engine import Comparison, Group
 from memorybot.distill.model.grouping import join
-from memorybot.distill.model.items import Shown, batches, for_extract, for_triage
-from memorybot.distill.model.reading import halves, read_evidence
+from memorybot.distill.model.items import Shown, for_extract, for_triage
+from memorybot.distill.model.reading import evidence_reading, halves
 from memorybot.distill.model.replies import Consolidation, Extracted, Extraction, Judgement, Triage, numbered
 from memorybot.distill.verify import is_faithful_revision
 from memorybot.knowledge.embedder import Embedder
 from memorybot.knowledge.index import SHOWN, nearest
 from memorybot.llm.client import Client, Reply, Step
 from memorybot.llm.skips import Unanswered
-from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Setting, Verdict
+from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Verdict
 from memorybot.text import cut_middle, fingerprint, one_line
 
 _CONSOLIDATE_AT_ONCE = 50
@@ -65,7 +64,7 @@ class ModelEngine:
         def prompt(batch: Sequence[Evidence]) -> str:
             return render(f"prompts/{step.name}.j2", items=[*map(shown, batch)], past=self._past)
 
-        answered = list(read_evidence(self._client, step, list(batches(evidence, shown)), prompt, schema))
+        answered = list(evidence_reading(self._client, step, prompt, schema, 400).replies(evidence))
         read = {item.origin.id for batch, _ in answered for item in batch}
         self.unanswered |= {item.origin.id for item in evidence} - read
         return answered
@@ -73,9 +72,7 @@ class ModelEngine:
     def _lesson(self, found: Extracted, source: Evidence | None) -> Lesson:
         quotes: tuple[Quote, ...] = ()
         if source:
-            # What the builtin engine would take at one sighting is no less plain for a model's doubt.
-            is_explicit = found.explicit or score(found.quote, Setting()) >= EXPLICIT
-            quotes = (Quote(text=one_line(found.quote), origin=source.origin, explicit=is_explicit),)
+            quotes = (Quote(text=one_line(found.quote), origin=source.origin, explicit=found.explicit),)
         scope = one_line(found.applies).strip("`/")[:200]
         return Lesson(
             text=one_line(found.rule),

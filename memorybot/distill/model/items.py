@@ -1,12 +1,10 @@
-"""Evidence as a model is shown it, in requests of a bounded size."""
+"""Evidence as a model is shown it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 
 from memorybot.records import Evidence, Setting
 from memorybot.text import cut_middle, one_line
 
-# In characters: a request and its reply fit a context of 8,000 tokens.
-_REQUEST_SIZE = 12_000
 _TRIAGE_TEXT = 800
 _TRIAGE_CONTEXT = 160
 _EARLIER_TEXT = 300
@@ -37,18 +35,3 @@ def for_triage(item: Evidence) -> Evidence:
         context=cut_middle(item.context, _TRIAGE_CONTEXT),
         earlier="",
     )
-
-
-def batches(evidence: Sequence[Evidence], shown: Shown) -> Iterator[list[Evidence]]:
-    batch: list[Evidence] = []
-    size = 0
-    for item in evidence:
-        visible = shown(item)
-        weight = len(visible.text) + len(visible.context) + len(visible.earlier) + 30
-        if batch and size + weight > _REQUEST_SIZE:
-            yield batch
-            batch, size = [], 0
-        batch.append(item)
-        size += weight
-    if batch:
-        yield batch

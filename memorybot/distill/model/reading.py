@@ -1,15 +1,18 @@
-"""Has a model read items in batches, so that one item that gets no answer costs none of the others theirs."""
+"""Has a model read many items in few requests. One item that gets no answer costs none of the others theirs."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from memorybot.distill.model.replies import Answer
 from memorybot.llm.client import Client, Reply, Step
 from memorybot.llm.failure import ModelError
 from memorybot.llm.skips import Unanswered
 from memorybot.records import Evidence
 
 Item = TypeVar("Item")
+ItemAnswer = TypeVar("ItemAnswer", bound=Answer)
 
 # So many single items that do not fit, with no answer to anything, show that the model is at fault.
 _MOST_TOO_LONG = 8
@@ -19,31 +22,98 @@ def halves(items: Sequence[Item]) -> list[Sequence[Item]]:
     return [items[: len(items) // 2], items[len(items) // 2 :]]
 
 
+def batches(
+    items: Sequence[Item], prompt: Callable[[Sequence[Item]], str], size: int, most: int
+) -> Iterator[Sequence[Item]]:
+    """In order, each of at most `most` items and with a prompt of at most `size` bytes, unless it is one item."""
+
+    def prompt_size(length: int) -> int:
+        return len(prompt(items[start : start + length]).encode(errors="replace"))
+
+    start = 0
+    while start < len(items):
+        length = min(most, len(items) - start)
+        if prompt_size(length) > size:
+            length = max(bisect(range(1, length), size, key=prompt_size), 1)
+        yield items[start : start + length]
+        start += length
+
+
 @dataclass
 class Reading(Generic[Item, Reply]):
-    """`source` names an item in a warning. `shortened` is the least of it that is worth showing."""
+    """`source` names an item in a warning. `shortened` is the least of it that is worth showing.
+
+    A request has at `most` so many items, which keeps its reply within the model's limit.
+    `capped` gains the items that a cap kept from being read.
+    """
 
     client: Client
     step: Step
     prompt: Callable[[Sequence[Item]], str]
     schema: type[Reply]
     source: Callable[[Item], str]
+    most: int = 40
     shortened: Callable[[Item], Item] = lambda item: item
+    capped: list[Item] = field(default_factory=list)
     _has_answer: bool = False
     _too_long: int = 0
 
-    def replies(self, batches: Sequence[Sequence[Item]]) -> Iterator[tuple[Sequence[Item], Reply]]:
+    def replies(self, items: Sequence[Item]) -> Iterator[tuple[Sequence[Item], Reply]]:
         """Each reply, with the items that its numbers point at. A batch that gets none is halved."""
+        if items:  # Asking for the size loads litellm.
+            size = self.client.request_size(self.step)
+            yield from self._replies(list(batches(items, self.prompt, size, self.most)))
+
+    def answers(
+        self, items: Sequence[Item], of: Callable[[Reply], list[ItemAnswer]], required: bool = False
+    ) -> list[list[ItemAnswer] | None]:
+        """For each item, what the schema's list `answers` has about it, or None if the model did not say.
+
+        They are cached item by item, so that only new items are asked about. Unless an answer is `required`,
+        an item that a reply does not mention has the empty list.
+        """
+        alone = [self.prompt([item]) for item in items]
+        known = {prompt: self.client.recall(self.step, prompt, self.schema) for prompt in alone}
+        asked = list(
+            {prompt: item for prompt, item in zip(alone, items, strict=True) if not known[prompt]}.values()
+        )
+        while asked:
+            overlooked = []
+            for batch, reply in self.replies(asked):
+                for number, item in enumerate(batch, 1):
+                    own = [each.model_dump() | {"item": 1} for each in of(reply) if each.item == number]
+                    if own or not required:
+                        prompt = self.prompt([item])
+                        known[prompt] = own_reply = self.schema.model_validate({"answers": own})
+                        self.client.remember(self.step, prompt, own_reply)
+                    else:
+                        overlooked.append(item)
+            if len(overlooked) == len(asked):
+                for item in overlooked:
+                    self.client.skip(self.step, Unanswered.MALFORMED, self.source(item))
+                break
+            asked = overlooked
+        return [of(part) if (part := known[prompt]) else None for prompt in alone]
+
+    def _replies(self, batches: Sequence[Sequence[Item]]) -> Iterator[tuple[Sequence[Item], Reply]]:
         asked = [part for batch in batches for part in self._apart(batch)]
         replies = self.client.attempt(self.step, list(map(self.prompt, asked)), self.schema)
         self._has_answer |= not all(isinstance(each, Unanswered) for each in replies)
+        is_first = True
         for batch, reply in zip(asked, replies, strict=True):
             if not isinstance(reply, Unanswered):
                 yield batch, reply
+            elif reply is Unanswered.CAPPED:
+                # A cap that is too low for one whole request may still allow a part of it.
+                if is_first and len(batch) > 1 and not self.client.has_begun(self.step):
+                    yield from self._replies(halves(batch))
+                else:
+                    self.capped += batch
+                is_first = False
             elif len(batch) > 1:
-                yield from self.replies(halves(batch))
+                yield from self._replies(halves(batch))
             elif self.prompt(shorter := [self.shortened(batch[0])]) != self.prompt(batch):
-                yield from self.replies([shorter])
+                yield from self._replies([shorter])
             else:
                 self._skip(batch[0], reply)
 
@@ -69,15 +139,16 @@ class Reading(Generic[Item, Reply]):
         self.client.skip(self.step, why, self.source(item))
 
 
-def read_evidence(
-    client: Client,
-    step: Step,
-    batches: Sequence[Sequence[Evidence]],
-    prompt: Callable[[Sequence[Evidence]], str],
-    schema: type[Reply],
-) -> Iterator[tuple[Sequence[Evidence], Reply]]:
-    """A message that was declined is shown again as the next one's `earlier` text, which can go."""
-    reading = Reading(
-        client, step, prompt, schema, lambda item: item.origin.source, lambda item: item.but(earlier="")
+def evidence_reading(
+    client: Client, step: Step, prompt: Callable[[Sequence[Evidence]], str], schema: type[Reply], most: int
+) -> Reading[Evidence, Reply]:
+    """A message that was declined is shown again around its neighbours, where it can go."""
+    return Reading(
+        client,
+        step,
+        prompt,
+        schema,
+        source=lambda item: item.origin.source,
+        most=most,
+        shortened=lambda item: item.but(earlier="", later=()),
     )
-    return reading.replies(batches)

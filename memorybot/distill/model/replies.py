@@ -22,6 +22,12 @@ class _Reply(BaseModel):
     model_config = ConfigDict(json_schema_extra=_without_defaults)
 
 
+class Answer(_Reply):
+    """About the numbered `item` of a request."""
+
+    item: int
+
+
 class Triage(_Reply):
     keep: list[int]
 

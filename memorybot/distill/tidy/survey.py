@@ -25,7 +25,8 @@ _MOST_PAIRS = 8
 def suspect_pairs(client: Client, reach: Reach) -> list[tuple[Rule, Rule]]:
     sheets = list(islice(_sheets(reach), _MOST_REQUESTS))
     found: dict[frozenset[Rule], tuple[Rule, Rule]] = {}
-    for rules, reply in Reading(client, STEP, _prompt, Pairs, lambda rule: rule.where).replies(sheets):
+    reading = Reading(client, STEP, _prompt, Pairs, lambda rule: rule.where, most=1000)
+    for rules, reply in (each for sheet in sheets for each in reading.replies(sheet)):
         for pair in reply.pairs[:_MOST_PAIRS]:
             first, second = (numbered(rules, number) for number in sorted((pair.first, pair.second)))
             if first and second and first != second:

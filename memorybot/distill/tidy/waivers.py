@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memorybot.assets import render
-from memorybot.distill.model.items import batches, for_extract
-from memorybot.distill.model.reading import read_evidence
+from memorybot.distill.model.items import for_extract
+from memorybot.distill.model.reading import evidence_reading
 from memorybot.distill.model.replies import Dismissals, Retirement, numbered
 from memorybot.distill.tidy.cues import is_for_one_task, is_worth_reading
 from memorybot.distill.tidy.rules import Rule
@@ -63,9 +63,9 @@ def _dismissals(client: Client, turns: Sequence[Evidence]) -> Iterator[tuple[Evi
     for item in sorted(turns, key=lambda each: (each.origin.at, each.origin.id)):
         if (item.origin.kind, item.origin.speaker) == ("turn", "human") and is_worth_reading(item.text):
             sessions[item.origin.sighting].append(item)
-    groups = (batch for session in sessions.values() for batch in batches(session, for_extract))
-    asked = sorted(groups, key=lambda batch: batch[-1].origin.at)[-_MOST_REQUESTS:]
-    for batch, reply in read_evidence(client, Step(STEP.name, small=True), asked, _prompt, Dismissals):
+    asked = sorted(sessions.values(), key=lambda batch: batch[-1].origin.at)[-_MOST_REQUESTS:]
+    reading = evidence_reading(client, Step(STEP.name, small=True), _prompt, Dismissals, most=200)
+    for batch, reply in (each for session in asked for each in reading.replies(session)):
         for found in reply.dismissals:
             turn, text = numbered(batch, found.item), one_line(found.quote)
             if turn and is_own_quote(text, turn) and not is_for_one_task(text, turn):

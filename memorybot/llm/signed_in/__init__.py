@@ -16,6 +16,8 @@ from memorybot.llm.usage import Completion, most_read, reported
 from memorybot.records import Usage
 
 _PREAMBLE_TOKENS = 1000
+# No model that either CLI offers has less.
+_CONTEXT = 128_000
 
 
 class CliProvider:
@@ -34,6 +36,9 @@ class CliProvider:
 
     def reply_limit(self, model: str) -> int:
         return REPLY_TOKENS
+
+    def context(self, model: str) -> int:
+        return _CONTEXT
 
     def worst_case(self, model: str, prompt: str, schema: type[BaseModel]) -> Usage:
         read = _PREAMBLE_TOKENS + most_read(prompt, schema)

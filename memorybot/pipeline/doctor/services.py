@@ -35,6 +35,9 @@ class _NoLog:
 
     def cached(self, key: str) -> None: ...
     def record(self, call: ModelCall) -> None: ...
+    def note_use(self, step: str, key: str) -> None:
+        pass
+
     def add_replies(self, replies: Mapping[str, str]) -> None: ...
 
 

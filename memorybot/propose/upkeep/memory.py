@@ -6,7 +6,7 @@ from datetime import datetime
 from memorybot.git import LITERAL, OFFLINE
 from memorybot.knowledge.files import Files
 from memorybot.propose.rank import unwelcome_kinds
-from memorybot.propose.screen import Candidate, offered_again
+from memorybot.propose.screen import Eligible, offered_again
 from memorybot.propose.upkeep.mend import key_of
 from memorybot.records import Batch, Dropped, Edit, Finding, Lesson, Proposal, Upkeep
 from memorybot.store.standing import Offered, by_key, standing
@@ -73,13 +73,13 @@ class Memory:
 
     def is_settled(self, key: str) -> bool:
         """Whether it is under review or decided, so that only people's words could bring it back."""
-        return not isinstance(self.on_key(key, _UNSAID), Candidate)
+        return not isinstance(self.on_key(key, _UNSAID), Eligible)
 
-    def on_key(self, key: str, lesson: Lesson) -> Candidate | Dropped | None:
+    def on_key(self, key: str, lesson: Lesson) -> Eligible | Dropped | None:
         """None while it is under review."""
         offers = self._offers.get(stored(key))
         if not offers:
-            return Candidate(lesson)
+            return Eligible(lesson)
         result = offered_again(lesson, offers, self._now)
         if not (isinstance(result, Dropped) and result.why == "covered"):
             return result
@@ -91,7 +91,7 @@ class Memory:
             return result.but(why="rejected", detail=f"accepted on {day}, and written again since")
         if last.outcome == "edited" and self._has_an_edit_left(offers[-1]):
             return result.but(why="rejected", detail=f"left out of what was merged on {day}")
-        return Candidate(lesson, f"Accepted on {day}, but needed again.")
+        return Eligible(lesson, f"Accepted on {day}, but needed again.")
 
     def _has_reached_the_base(self, offer: Offered) -> bool:
         """A merge into a feature branch, or one that is not pushed, leaves the fault standing here."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from memorybot.propose.screen import Candidate
+from memorybot.propose.screen import Eligible
 from memorybot.propose.upkeep.memory import Memory, stored
 from memorybot.records import Decision, Dropped, DropReason, Edit, Finding, Lesson, Passage, Proposal, Upkeep
 from memorybot.redact import needs_redaction, redact
@@ -28,7 +28,7 @@ def proposals_for(
         if drop := held or _unpublishable(proposal):
             dropped.append(drop)
             continue
-        candidates = [each for each in standings if isinstance(each, Candidate)]
+        candidates = [each for each in standings if isinstance(each, Eligible)]
         remark = next((each.remark for each in candidates if each.remark), "")
         is_owed = any(each.returns for each in candidates)
         rank = (not is_owed, upkeep.kind in memory.unwelcome)
