@@ -80,7 +80,9 @@ class FakeModel(JsonServer):
         if self.failures:
             return self.failures.pop(0), {"error": {"message": "The server is struggling."}}
         schema, prompt = body["response_format"]["json_schema"]["name"], body["messages"][0]["content"]
-        return self.override(schema, prompt) or self.completion(self.replies[schema](prompt))
+        return self.override(schema, prompt) or self.completion(
+            self.replies.get(schema, lambda prompt: {"answers": []})(prompt)
+        )
 
     def completion(self, reply, finish_reason="stop", **message):
         content = reply if reply is None or isinstance(reply, str) else json.dumps(reply)
