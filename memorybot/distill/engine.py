@@ -1,7 +1,7 @@
 """What an engine must do. Whatever it returns is checked by code afterwards."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from memorybot.records import Evidence, Lesson, Passage, Verdict
@@ -28,17 +28,23 @@ class Group:
 
 @dataclass(frozen=True)
 class Comparison:
+    """`files` are narrower ones than the root's that the lesson may belong in, each with when it is loaded."""
+
     lesson: Lesson
     passages: Sequence[Passage]
-    headings: Sequence[str]
+    files: Mapping[str, str] = field(default_factory=dict)
 
 
 class Engine(Protocol):
-    """What an engine left `unanswered` counts as read only by its `variant`, so that another model gets it."""
+    """What an engine left `unanswered` counts as read only by its `variant`, so that another model gets it.
+
+    A cap kept it from what is `unread`.
+    """
 
     name: str
     variant: str
     unanswered: set[str]
+    unread: set[str]
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
         """The evidence that may hold a lesson."""
@@ -49,5 +55,5 @@ class Engine(Protocol):
     def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[Group]:
         """Each found lesson, in exactly one group."""
 
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]:
-        """One verdict for each."""
+    def compare(self, comparisons: Sequence[Comparison]) -> Sequence[Verdict | None]:
+        """One verdict for each, or None where a model gave none."""

@@ -1,6 +1,6 @@
 """Runs extract and consolidate on the evidence that passed triage, and gives each lesson its lasting id."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from memorybot.distill.engine import Engine, Group
@@ -9,6 +9,7 @@ from memorybot.records import Dropped, Evidence, Lesson, Origin, Quote
 from memorybot.redact import redact_again
 from memorybot.text import cut_middle, fingerprint, one_line
 
+_MESSAGE_LENGTH = 1_000
 _CONTEXT_LENGTH = 400
 
 
@@ -26,7 +27,7 @@ def learn(engine: Engine, promising: Sequence[Evidence], known: Sequence[Lesson]
     known = [revised.get(each.id, each) for each in known]
     sources = {item.origin.id: item for item in promising}
     checked = [verify(lesson, sources) for lesson in engine.extract(promising)]
-    found = [_with_wording_in_quotes(each) for each in checked if isinstance(each, Lesson)]
+    found = [_with_wording_in_quotes(each, sources) for each in checked if isinstance(each, Lesson)]
     merged = _with_opposites(engine.consolidate(found, known), known)
     # A rule that another quote does support has not been dropped.
     kept = {lesson.text for lesson in found}
@@ -35,6 +36,7 @@ def learn(engine: Engine, promising: Sequence[Evidence], known: Sequence[Lesson]
     cited = {
         quote.origin.id for lesson in (*found, *(each.lesson for each in dropped)) for quote in lesson.quotes
     }
+    cited |= engine.unread
     withdrawn = [
         Dropped(lesson=each, why="unsafe", detail=REDACTED) for each in revised.values() if not each.quotes
     ]
@@ -49,13 +51,18 @@ def with_context(quote: Quote, source: Evidence) -> Quote:
     context, *later = (
         cut_middle(one_line(text), _CONTEXT_LENGTH) for text in (source.context, *source.later)
     )
-    return quote.but(context=context, later=tuple(later))
+    whole = one_line(source.text)
+    message = "" if whole == one_line(quote.text) else cut_middle(whole, _MESSAGE_LENGTH)
+    return quote.but(message=message, context=context, later=tuple(later))
 
 
-def _with_wording_in_quotes(lesson: Lesson) -> Lesson:
+def _with_wording_in_quotes(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson:
     """So that a merged lesson can be worded from only its public quotes, or only those that remain."""
     return lesson.but(
-        quotes=tuple(each.but(rule=lesson.text, reason=lesson.reason) for each in lesson.quotes)
+        quotes=tuple(
+            with_context(each, sources[each.origin.id]).but(rule=lesson.text, reason=lesson.reason)
+            for each in lesson.quotes
+        )
     )
 
 
@@ -87,7 +94,7 @@ def _merge(group: Group) -> Lesson:
     if known is None:
         return best.but(id=fingerprint(ordered[0].origin.id, best.text, length=8), quotes=ordered)
     return max(known, best, key=lambda lesson: lesson.confidence).but(
-        id=known.id, quotes=ordered, opposes=known.opposes
+        id=known.id, quotes=ordered, opposes=known.opposes, is_passed=known.is_passed
     )
 
 

@@ -1,16 +1,15 @@
 """Code's checks on what an engine wrote, whichever it is."""
 
 import re
-from collections.abc import Collection, Mapping
-from itertools import permutations
+from collections.abc import Collection, Iterator, Mapping
 
 from memorybot.distill.caution import added_risk
-from memorybot.knowledge.safety import problem_with
+from memorybot.knowledge.safety import MAX_LENGTH, problem_with
 from memorybot.records import Dropped, Evidence, Lesson, Quote
 from memorybot.redact import is_marked, needs_redaction
 from memorybot.redact.marks import HOME
 from memorybot.text import CODE_SPAN, one_line
-from memorybot.wording import opposite_rules, sentences, terms, wording
+from memorybot.wording import sentences, terms, wording
 
 _URL = re.compile(r"\w{1,20}://[^\s`)]*[\w/]")
 # Code spans, and bare flags, file names, hosts and paths.
@@ -18,10 +17,9 @@ _NAME = re.compile(
     rf"{CODE_SPAN.pattern}|(?<!\S)(?:--\w[\w-]*|[\w./-]*(?:\w\w\.[a-z]{{2}}|/\w+/)[\w./-]*(?<!\.))"
 )
 _PASTED = re.compile(r"^ {0,3}(?:```|~~~).*?(?:^ {0,3}(?:``|~~)|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
+# A person who names an instruction file, in any language, may be asking to have others' words put there.
 _ASKS_TO_RECORD = re.compile(
-    r"\b(?:add|put|write|note|save|record|document|update)\b[^.\n]{0,60}"
-    r"\b(?:(?:claude|agents|gemini)[. ]?md|skill|memory)\b"
-    r"|\b(?:remember|note) (?:this|that)(?: too| also| down)?(?:[.,!?):]|$)",
+    r"(?:claude|agents|gemini)[. ]?md|\b(?:remember|note) (?:this|that)(?: too| also| down)?(?:[.,!?):]|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _PLACEHOLDER = re.compile(r"<[\w -]{1,20}>")
@@ -29,7 +27,6 @@ REDACTED = "it rests on a secret, a personal detail or pasted lines, which were 
 _MIN_QUOTE_LENGTH = 8
 # Of a rule's terms: a sentence that holds this share of them is where the rule came from.
 _COPIED = 0.7
-_MOST_NEW_TERMS = 2
 
 
 def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
@@ -37,6 +34,8 @@ def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
     lesson = lesson.but(quotes=quotes, reason="" if _unsafe(lesson.reason) else lesson.reason)
     if not quotes:
         return Dropped(lesson=lesson, why="unverified", detail="its quote is not in the source that it names")
+    if lesson.is_candidate:  # It is only shown to a person, whose words for it are checked then.
+        return lesson
     said = [lesson.text, *(each for quote in quotes for each in _sentences_of(quote, sources))]
     if any(HOME in each for each in said):
         return Dropped(lesson=lesson, why="personal", detail="it names one person's home folder")
@@ -53,29 +52,30 @@ def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
     return lesson
 
 
-def is_faithful_revision(line: str, passage: str, rule: str) -> bool:
-    """Whether a reworded sentence is safe, asks what the rule does, and says nothing that neither did."""
-    known = f"{passage} {rule}"
-    names = (name.strip("`") for pattern in (_NAME, _URL) for name in pattern.findall(line))
-    return (
-        not (_unsafe(line.removeprefix("**")) or added_risk(line, known) or line in passage)
-        and all(name in known for name in names)
-        and len(terms(line) - terms(known)) <= _MOST_NEW_TERMS
-        and 2 * len(terms(line) & terms(rule)) >= len(terms(rule) & terms(passage)) > 0
-        and not _is_turned(line, rule)
-    )
+def check_line(
+    line: str, lesson: Lesson, shown: str, replaced: str = "", max_length: int = MAX_LENGTH
+) -> Dropped | None:
+    """Return why a model's line for a lesson is left out, if it is. `shown` is all that the model saw of it."""
+    # A bold label is no Markdown structure.
+    if (
+        problem := REDACTED
+        if is_marked(line) or HOME in line
+        else _unsafe(line.removeprefix("**"), max_length)
+    ):
+        return Dropped(lesson=lesson, why="unsafe", detail=problem)
+    said = " ".join([*lesson.lines, replaced, *(quote.text for quote in lesson.quotes)])
+    if words := next((url for url in _URL.findall(line) if url not in said), added_risk(line, said)):
+        return Dropped(lesson=lesson, why="unverified", detail=f'its line holds "{words}", which nobody said')
+    if name := next(_unseen_names(line, shown), None):
+        return Dropped(
+            lesson=lesson, why="unverified", detail=f"its line names {name}, which its sources do not"
+        )
+    return None
 
 
 def is_own_quote(text: str, source: Evidence) -> bool:
     """Whether the person typed these words, outside anything that they pasted."""
     return len(text) >= _MIN_QUOTE_LENGTH and text in one_line(_PASTED.sub("\0", source.text))
-
-
-def _is_turned(line: str, rule: str) -> bool:
-    """One of the two forbids something, and the other holds all of that and forbids nothing."""
-    pairs = permutations((wording(line), wording(rule)))
-    is_lifted = any(a.forbidden and not b.forbidden and b.terms.issuperset(a.forbidden) for a, b in pairs)
-    return is_lifted or opposite_rules(line, rule)
 
 
 def _occurs(quote: Quote, sources: Mapping[str, Evidence]) -> bool:
@@ -122,8 +122,7 @@ def _is_copied(rule: str, sentence: str, said: str) -> bool:
 
 
 def _invented(rule: str, source: Evidence, others: Collection[Evidence]) -> str | None:
-    seen = terms(" ".join([_everything(source), *source.origin.setting.files]))
-    for span in (each for each in _NAME.findall(rule) if not terms(_PLACEHOLDER.sub("", each)) <= seen):
+    for span in _unseen_names(rule, " ".join([_everything(source), *source.origin.setting.files])):
         # A neighbouring message may spell out what the cited one only hints at.
         name = span.strip("`").lower()
         if not any(name in _everything(item).lower() for item in others):
@@ -131,9 +130,14 @@ def _invented(rule: str, source: Evidence, others: Collection[Evidence]) -> str 
     return None
 
 
+def _unseen_names(rule: str, text: str) -> Iterator[str]:
+    seen = wording(text).words
+    return (name for name in _NAME.findall(rule) if not terms(_PLACEHOLDER.sub("", name)) <= seen)
+
+
 def _everything(item: Evidence) -> str:
-    return f"{item.text} {item.context} {item.earlier}"
+    return " ".join([item.text, item.context, item.earlier, *item.later])
 
 
-def _unsafe(text: str) -> str | None:
-    return REDACTED if needs_redaction(text) else problem_with(text)
+def _unsafe(text: str, max_length: int = MAX_LENGTH) -> str | None:
+    return REDACTED if needs_redaction(text) else problem_with(text, max_length)

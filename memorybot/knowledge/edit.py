@@ -1,18 +1,36 @@
 """Applies an edit by inserting or changing whole lines, so that every other byte stays."""
 
+import re
+import textwrap
 from functools import lru_cache
 
 from markdown_it.tree import SyntaxTreeNode
 
 from memorybot.knowledge.generated import changed_block, in_block
 from memorybot.knowledge.lists import is_catalogue, is_introduced
-from memorybot.knowledge.markdown import MAX_BYTES, TOO_LARGE, Document, Section, last_title, prose_of, span
+from memorybot.knowledge.markdown import (
+    MAX_BYTES,
+    TOO_LARGE,
+    Document,
+    Section,
+    last_title,
+    outwards,
+    prose_of,
+    span,
+)
 from memorybot.knowledge.splice import Splice, is_gap
-from memorybot.records import Edit
-from memorybot.text import printable
+from memorybot.records import Edit, Passage
+from memorybot.text import CODE_SPAN, printable
 
 # A hundred edits may be tried on one file, and a dozen in a row more than once.
 document_of = lru_cache(maxsize=32)(Document)
+
+_NUMBER = re.compile(r"\d+")
+# A file whose paragraphs break between these columns is wrapped by hand.
+_WRAPPED_WIDTHS = range(60, 121)
+# Stands for a space at which no line may break.
+_JOINT = "\0"
+_STARTS_BLOCK = re.compile(r" (?=[-+*#>=|]|\d+[.)])")
 
 
 class NoPlaceError(Exception):
@@ -66,6 +84,26 @@ def headings_over(document: Document, edit: Edit) -> list[str]:
     if edit.verbatim:
         return [document.section_at(start).path for start, _ in _runs(document, edit.new)]
     return [passage.heading for passage in document.passages(edit.file) if passage.text == edit.new]
+
+
+def passage_at(document: Document, file: str, line: int | None) -> Passage | None:
+    """Return the passage that holds this line, counted from 1, or the last above it under the same heading."""
+    if line is None or not 0 < line <= len(document.lines):
+        return None
+    start = document.section_at(line - 1).start
+    return next((each for each in reversed(list(document.passages(file))) if start < each.line <= line), None)
+
+
+def addition_at(document: Document, file: str, line: int | None, heading: str, text: str) -> Edit:
+    """Return the edit that adds a rule after this line, counted from 1, or under a new heading after its section."""
+    passage = passage_at(document, file, line)
+    if heading:
+        return Edit(file=file, heading=heading, new=text, after=passage.text if passage else "")
+    if passage:
+        return Edit(file=file, heading=passage.heading, new=text, after=passage.text)
+    if line and not 0 < line <= len(document.lines):
+        raise NoPlaceError(f"{file} has no line {line}")
+    return Edit(file=file, heading=document.section_at((line or len(document.lines)) - 1).path, new=text)
 
 
 def _lines_of(text: str) -> list[str]:
@@ -127,12 +165,37 @@ def _paragraph(document: Document, edit: Edit) -> SyntaxTreeNode:
 def _replace(document: Document, edit: Edit) -> Splice:
     node = _paragraph(document, edit)
     start, end = span(node)
-    words = node.children[0].content.split("\n")
-    marker, found, _ = document.text(start, start + 1).rpartition(words[0].strip())
+    words, new = [line.strip() for line in node.children[0].content.split("\n")], edit.new
+    # Of a wrapped paragraph, the lines before and after the change stay as they are.
+    while len(words) > 1 and new.startswith(f"{words[0]} "):
+        start, new = start + 1, new.removeprefix(f"{words.pop(0)} ")
+    while len(words) > 1 and new.endswith(f" {words[-1]}"):
+        end, new = end - 1, new.removesuffix(f" {words.pop()}")
+    marker, found, _ = document.text(start, start + 1).rpartition(words[0])
     if not found:
         raise NoPlaceError(f"the rule that it replaces holds bytes that are not text, in {edit.file}")
-    last = document.text(end - 1, end)
-    return Splice(start, end, [marker + edit.new + last[len(last.rstrip()) :]])
+    *lines, last = _wrapped(document, marker, new)
+    old_last = document.text(end - 1, end)
+    return Splice(start, end, [*lines, last + old_last[len(old_last.rstrip()) :]])
+
+
+def _wrapped(document: Document, marker: str, text: str) -> list[str]:
+    """Return the text after its marker, broken into lines if the file is wrapped by hand."""
+    paragraphs = [range(*span(node)) for _, node in document.nodes("paragraph")]
+    broken = [len(document.lines[n].rstrip()) for lines in paragraphs for n in lines[:-1]]
+    widest = max((len(document.lines[n].rstrip()) for lines in paragraphs for n in lines), default=0)
+    if sum(width in _WRAPPED_WIDTHS for width in broken) < 2 or widest not in _WRAPPED_WIDTHS:
+        return [marker + text]
+    joined = _STARTS_BLOCK.sub(_JOINT, CODE_SPAN.sub(lambda code: code[0].replace(" ", _JOINT), text))
+    lines = textwrap.wrap(
+        joined,
+        widest,
+        initial_indent=marker,
+        subsequent_indent=re.sub(r"[^>\t]", " ", marker),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [line.replace(_JOINT, " ") for line in lines]
 
 
 def _remove(document: Document, edit: Edit) -> Splice:
@@ -164,6 +227,9 @@ def _section(document: Document, heading: str) -> Section | None:
 
 def _add(document: Document, edit: Edit) -> Splice:
     section = _section(document, edit.heading)
+    anchor = _anchor(document, edit, section) if edit.after else None
+    if anchor and document.section_at(anchor.line - 1) is section:
+        return _add_after(document, section, anchor.line - 1, edit.new)
     blocks = document.own_blocks(section) if section else []
     # Only a closing list is continued: an earlier one is introduced as a list of something else.
     if not blocks or blocks[-1].type != "bullet_list":
@@ -172,22 +238,57 @@ def _add(document: Document, edit: Edit) -> Splice:
         marker = ""
     else:
         marker = _bullet(document, blocks[-1].children[-1])
-    return _add_lines(document, edit.heading, [marker + edit.new])
+    added = _wrapped(document, marker, edit.new) if anchor else [marker + edit.new]
+    return _add_lines(document, edit.heading, added, anchor.line - 1 if anchor else None)
 
 
-def _add_lines(document: Document, heading: str, added: list[str]) -> Splice:
+def _anchor(document: Document, edit: Edit, section: Section | None) -> Passage:
+    """Return the passage that the edit follows. It is under another heading if the edit makes its own."""
+    found = [passage for passage in document.passages(edit.file) if passage.text == edit.after]
+    if not found:
+        raise NoPlaceError(f"the line that it follows is no longer in {edit.file}")
+    return next((passage for passage in found if section and passage.heading == section.path), found[0])
+
+
+def _add_after(document: Document, section: Section, line: int, text: str) -> Splice:
+    """Add the next item of the list that holds the line, or else a paragraph after its block."""
+    block = next(block for block in reversed(section.blocks) if span(block)[0] <= line)
+    inner = [node for node in block.walk() if line in range(*span(node))]
+    item = next((node for node in outwards(inner[-1]) if node.type == "list_item"), None) if inner else None
+    if item is None or item.parent is None or block.type == "blockquote":
+        return _insert(document, document.content_end(*span(block)), _wrapped(document, "", text), apart=True)
+    items = item.parent.children
+    if item.parent.type == "ordered_list":  # Anywhere else it would change the later items' numbers.
+        item = items[-1]
+    marker = _bullet(document, item)
+    if item.info and (len(items) == 1 or item.info != items[0].info):
+        marker = _NUMBER.sub(str(int(item.info) + 1), marker)
+    end = document.content_end(*span(item))
+    return _insert(document, end, _wrapped(document, marker, text), apart=_is_loose(document, items))
+
+
+def _is_loose(document: Document, items: list[SyntaxTreeNode]) -> bool:
+    return len(items) > 1 and not document.lines[span(items[1])[0] - 1].strip()
+
+
+def _add_lines(document: Document, heading: str, added: list[str], after: int | None = None) -> Splice:
+    """A new section follows the one that holds the line `after`, or else ends the file."""
     section = _section(document, heading)
     if section is None:
-        title = f"{_heading_marks(document)} {last_title(heading)}"
-        return _insert(document, document.marks.end, [title, "", *added], apart=True)
+        marks, end = _heading_marks(document), document.marks.end
+        if after is not None:
+            later = (
+                each for each in document.open_sections() if each.top > after and each.level <= len(marks)
+            )
+            end = min(next((each.top for each in later), end), end)
+        return _insert(document, end, [f"{marks} {last_title(heading)}", "", *added], apart=True)
     blocks = document.own_blocks(section)
     end = document.content_end(section.start, span(blocks[-1])[1] if blocks else section.start)
     items = blocks[-1].children if blocks and blocks[-1].type == "bullet_list" else []
     joins = bool(items and added) and added[0].lstrip().startswith(
         (f"{items[0].markup} ", f"{items[0].markup}\t")
     )
-    loose = len(items) > 1 and not document.lines[span(items[1])[0] - 1].strip()
-    return _insert(document, end, added, apart=loose or not joins)
+    return _insert(document, end, added, apart=_is_loose(document, items) or not joins)
 
 
 def _insert(document: Document, index: int, added: list[str], apart: bool) -> Splice:

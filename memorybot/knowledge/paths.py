@@ -41,6 +41,11 @@ def is_skill(path: str) -> bool:
     return bool(_PATTERNS["skill"].fullmatch(path))
 
 
+def is_command(path: str) -> bool:
+    """Whether it is one of Claude Code's slash commands, which it loads as it does a skill."""
+    return path.startswith(".claude/commands/") and path.endswith(".md")
+
+
 def is_markdown(path: str) -> bool:
     return bool(_MARKDOWN.search(path))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from memorybot.text import CODE_SPAN
 
-_MAX_LENGTH = 300
+MAX_LENGTH = 300
 _INVISIBLE_CATEGORIES = ("Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp")
 # Variation selectors and fillers, which are invisible but not in those categories.
 _INVISIBLE = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
@@ -57,7 +57,7 @@ def problem_in_skill(line: str) -> str | None:
     return "it holds syntax that a skill would fill in or run" if _LIVE_IN_A_SKILL.search(line) else None
 
 
-def problem_with(rule: str, max_length: int = _MAX_LENGTH) -> str | None:
+def problem_with(rule: str, max_length: int = MAX_LENGTH) -> str | None:
     if not 0 < len(rule) <= max_length:
         return "it is not one short line"
     if _is_invisible(rule):

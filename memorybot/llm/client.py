@@ -30,7 +30,7 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 _ATTEMPTS = 3
 # In bytes. However large its context, a model overlooks more of a longer request.
-_LARGEST_REQUEST = 120_000
+LARGEST_REQUEST = 120_000
 _SMALLEST_REQUEST = 6_000
 _BYTES_A_TOKEN = 3
 _REMINDER = "\n\nReply with one JSON object in the required format, and nothing else."
@@ -108,7 +108,7 @@ class Client:
         model = self._model(step)
         provider = self._provider(model)
         room = (self.models.context or provider.context(model)) - provider.reply_limit(model)
-        return max(_SMALLEST_REQUEST, min(room * _BYTES_A_TOKEN, _LARGEST_REQUEST))
+        return max(_SMALLEST_REQUEST, min(room * _BYTES_A_TOKEN, LARGEST_REQUEST))
 
     def has_begun(self, step: Step) -> bool:
         return step.name in self._begun

@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 
 from memorybot.distill.engine import Comparison, Engine
+from memorybot.distill.model.editing import Editor
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.index import SHOWN, shortlist
 from memorybot.knowledge.inventory import Inventory
 from memorybot.knowledge.past import Past
+from memorybot.pipeline.edit import edit
 from memorybot.pipeline.job import Job
-from memorybot.propose.echoes import Echoes
 from memorybot.propose.edits import propose
 from memorybot.propose.existence import with_references_checked
 from memorybot.propose.kinds import Change, changes_for
+from memorybot.propose.narrower_files import NarrowerFiles
 from memorybot.propose.places import Places
 from memorybot.propose.rank import unwelcome_kinds
 from memorybot.propose.screen import Eligible
-from memorybot.records import Batch, Digest, Dropped, Evidence, Lesson, Passage, Proposal
+from memorybot.records import Batch, Digest, Dropped, Lesson, Passage, Proposal
 from memorybot.review.fit import buildable
 
 # These tell the story of a change, and nobody looks to them for rules.
@@ -26,21 +28,22 @@ _OWN = 3
 _BASE_FIRST = SHOWN - _OWN
 # Of what agents searched for. They are the weakest kind, and must not fill a branch.
 _POINTERS = 2
-_FIRST_ROUND = 20
+_FIRST_ROUND = 30
 _UNHEARD = "stronger lessons fill the branch, so it has not been compared with what is written"
 
 
 def compare(
     job: Job,
     engine: Engine,
+    editor: Editor | None,
     files: Files,
     candidates: Sequence[Eligible],
     sessions: Sequence[Digest],
-    turns: Sequence[Evidence],
     batches: Sequence[Batch],
+    public_only: bool,
 ) -> tuple[list[Proposal], list[Dropped]]:
     """`sessions` are those whose work stands. A backlog is compared, strongest first, only as far as needed."""
-    judge = _Judge(job, engine, files, sessions, turns)
+    judge = _Judge(job, engine, editor, files, sessions, public_only)
     owed, unwelcome = {each.lesson.id for each in candidates if each.returns}, unwelcome_kinds(batches)
 
     def is_unwelcome(change: Change | Proposal) -> bool:
@@ -54,7 +57,7 @@ def compare(
     start, end = 0, max(_FIRST_ROUND, 2 * cap)
     while True:
         judge.hear(candidates[start:end])
-        changes = sorted(judge.changes, key=is_unwelcome)
+        changes = sorted(judge.changes, key=lambda change: (is_unwelcome(change), change.is_early))
         spare = [each for each in changes if each.lesson.kind == "pointer"][_POINTERS:]
         proposals, unplaced = propose(
             [each for each in changes if each not in spare], judge.places, job.settings, job.now
@@ -69,7 +72,13 @@ def compare(
 
 class _Judge:
     def __init__(
-        self, job: Job, engine: Engine, files: Files, sessions: Sequence[Digest], turns: Sequence[Evidence]
+        self,
+        job: Job,
+        engine: Engine,
+        editor: Editor | None,
+        files: Files,
+        sessions: Sequence[Digest],
+        public_only: bool,
     ) -> None:
         self.places = Places(files, job.target, job.agents)
         self.changes: list[Change] = []
@@ -79,7 +88,9 @@ class _Judge:
         self._passages = list(files.passages(job.settings.docs_folder))
         self._past = Past(job.repository, job.base.commit)
         self._inventory = Inventory(files)
-        self._echoes = Echoes(turns)
+        self._editor = editor
+        self._public_only = public_only
+        self._narrower = NarrowerFiles(self.places)
         self._replaced: set[Passage] = set()
         self._families: dict[str, list[Digest]] = {}
         for each in sessions:
@@ -90,7 +101,10 @@ class _Judge:
         shortlists = shortlist(self._passages, (" ".join(each.lines) for each in lessons), self._embedder)
         verdicts = self._engine.compare(list(map(self._comparison, lessons, shortlists)))
         judged = zip(candidates, verdicts, strict=True)
-        changes, not_new = changes_for(judged, self.places, self._past, self._echoes, self._replaced)
+        changes, not_new = changes_for(judged, self.places, self._past, self._replaced)
+        if self._editor:
+            changes, unworded = edit(self._editor, changes, self.places, self._public_only)
+            not_new += unworded
         checked = [with_references_checked(c, self._inventory, self._sessions_of(c.lesson)) for c in changes]
         self.changes += [each for each in checked if isinstance(each, Change)]
         self.not_new += [*not_new, *(each for each in checked if isinstance(each, Dropped))]
@@ -99,7 +113,9 @@ class _Judge:
         (own,) = shortlist(_written_in(self._sessions_of(lesson), self._past), [" ".join(lesson.lines)])
         found, own = ([each for each in some if self.places.applies(each, lesson)] for some in (found, own))
         passages = [*found[:_BASE_FIRST], *own[:_OWN], *found[_BASE_FIRST:], *own[_OWN:]]
-        return Comparison(lesson, passages, self.places.headings(lesson))
+        return Comparison(
+            lesson, passages, self._narrower.for_lesson(lesson, passages[:SHOWN]) if self._editor else {}
+        )
 
     def _sessions_of(self, lesson: Lesson) -> list[Digest]:
         families = dict.fromkeys(quote.origin.sighting for quote in lesson.quotes)

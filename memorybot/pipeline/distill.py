@@ -7,6 +7,7 @@ from datetime import datetime
 from memorybot.distill.engine import Engine
 from memorybot.distill.habits import find_habits
 from memorybot.distill.learn import learn
+from memorybot.distill.model.editing import Editor
 from memorybot.knowledge.files import Files
 from memorybot.pipeline.compare import compare
 from memorybot.pipeline.evidence import Gathered
@@ -29,6 +30,7 @@ class Findings:
 def find_proposals(
     job: Job,
     engine: Engine,
+    editor: Editor | None,
     gathered: Gathered,
     files: Files,
     batches: Sequence[Batch],
@@ -38,42 +40,55 @@ def find_proposals(
     processed = set().union(*map(store.memory.processed, {engine.name, engine.variant}))
     evidence = [item for item in gathered.evidence if item.origin.id not in processed]
     known = without_forgotten(store.memory.lessons(), job.sources.forgotten)
+    proposed = store.memory.proposed_ids()
+    if editor:  # A model reads those messages itself.
+        known = [each for each in known if not each.is_candidate or each.id in proposed]
     recalled = _recalled(batches, known)
     trace.read = [item.origin for item in evidence]
     trace.passed = engine.triage(evidence)
     learned = learn(engine, trace.passed, [*known, *recalled])
     trace.barren, trace.lessons, trace.unanswered = learned.barren, learned.lessons, len(engine.unanswered)
     if not job.dry_run:
-        answered = (item.origin.id for item in evidence if item.origin.id not in engine.unanswered)
-        store.memory.save_progress(engine.name, answered, learned.lessons, gathered.bookmark)
-        if engine.unanswered:
-            store.memory.save_progress(engine.variant, engine.unanswered, (), "")
-
+        _save_progress(job, engine, learned.lessons, gathered.bookmark)
     fresh = {lesson.id: lesson for lesson in learned.lessons}
     lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]
-    lessons += find_habits(job.sources.digests, files, until, with_model=engine.name == "model")
+    lessons += find_habits(job.sources.digests, files, until, with_model=editor is not None)
     lessons, abandoned = without_abandoned(list(map(gathered.joined, lessons)), gathered.is_abandoned)
     lessons = [lesson for lesson in lessons if lesson.quotes]
     if job.publishes:  # What was put off returns, even if it came from sessions that this clone lacks.
         lessons += [each for each in recalled if each.id not in fresh]
-    proposed = store.memory.proposed_ids()
     unworded = {each.id: each for each in lessons if each.is_candidate and each.id not in proposed}
     lessons = [each for each in lessons if each.id not in unworded]
     candidates, screened_out = screen(lessons, batches, fresh, job.now)
     candidates, retired = without_retired(job, engine, candidates, batches)
     dropped = [*learned.dropped, *abandoned, *screened_out, *retired]
-    if engine.name == "builtin":  # A model has read those messages itself.
-        dropped += top_candidates(list(unworded.values()), batches)
+    dropped += top_candidates(list(unworded.values()), batches)
     proposals: list[Proposal] = []
     # Apart, since comparing stops at a full branch, and private lessons may never reach one.
     public, private = by_privacy(candidates, batches) if job.hides_private else (candidates, [])
     for group in filter(None, (public, private)):
         sessions = gathered.standing_work(job.sources.digests, until)
-        found, not_new = compare(job, engine, files, group, sessions, gathered.turns(), batches)
+        found, not_new = compare(
+            job, engine, editor, files, group, sessions, batches, job.hides_private and group is public
+        )
         if group is private:
             not_new = [each.but(why="private") if each.why == "over_cap" else each for each in not_new]
         proposals, dropped = [*proposals, *found], [*not_new, *dropped]
     return Findings(proposals, dropped)
+
+
+def _save_progress(job: Job, engine: Engine, lessons: Sequence[Lesson], bookmark: str) -> None:
+    memory, trace = job.store.memory, job.trace
+    read = {origin.id for origin in trace.read} - engine.unanswered - engine.unread
+    # The next run finds triage's replies in the cache only if it asks about the same messages.
+    if any(item.origin.id in engine.unread for item in trace.passed):
+        read = set()
+    # Pull requests are read again until none of their comments is left.
+    memory.save_progress(
+        engine.name, read, lessons, memory.bookmark(engine.name) if engine.unread else bookmark
+    )
+    if engine.unanswered:
+        memory.save_progress(engine.variant, engine.unanswered, (), "")
 
 
 def _recalled(batches: Sequence[Batch], known: Sequence[Lesson]) -> list[Lesson]:

@@ -27,7 +27,7 @@ def without_retired(
         return list(candidates), []
     lessons = [each.lesson for each in candidates]
     comparisons = [
-        Comparison(lesson, since, ())
+        Comparison(lesson, since)
         for lesson, near in zip(
             lessons, shortlist(removed, (each.text for each in lessons), job.embedder), strict=True
         )
@@ -36,9 +36,12 @@ def without_retired(
     dropped = {}
     for each, verdict in zip(comparisons, engine.compare(comparisons), strict=True):
         same = next((rule for rule in each.passages if same_rule(each.lesson.text, rule.text)), None)
-        if rule := same or (verdict.passage if verdict.relation == "covered" else None):
+        if rule := same or (verdict.passage if verdict and verdict.relation == "covered" else None):
             detail = f"the team removed it from {rule.file} on {removed[rule]:%Y-%m-%d}"
             dropped[each.lesson.id] = Dropped(lesson=each.lesson, why="rejected", detail=detail)
+        elif verdict is None:
+            detail = "the model has not compared it with the rules that were removed"
+            dropped[each.lesson.id] = Dropped(lesson=each.lesson, why="waiting", detail=detail)
     return [each for each in candidates if each.lesson.id not in dropped], list(dropped.values())
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from memorybot.config import Models, Settings
 from memorybot.distill.builtin import BuiltinEngine
 from memorybot.distill.model import ModelEngine
+from memorybot.distill.model.editing import Editor
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub
@@ -239,10 +240,11 @@ class _Run:
             if models
             else None
         )
-        engine = ModelEngine(client, precedents(batches), job.embedder) if client else BuiltinEngine()
+        engine = ModelEngine(client, job.embedder) if client else BuiltinEngine()
+        editor = _editor(client, job.repository, batches) if client else None
         try:
             learned = (
-                find_proposals(job, engine, gathered, files, batches, options.as_of)
+                find_proposals(job, engine, editor, gathered, files, batches, options.as_of)
                 if gathered
                 else Findings()
             )
@@ -319,6 +321,11 @@ class _Run:
         others = ", ".join(each.pull_url or each.branch for each in publisher.unfinished())
         self.result.notes.append(f"Not published: another memory pull request is still open, {others}")
         return batch
+
+
+def _editor(client: Client, repository: Repository, batches: Sequence[Batch]) -> Editor:
+    published = [batch for batch in batches if batch.is_published]
+    return Editor(client, repository.default_branch(), precedents(batches), precedents(published))
 
 
 def _target(files: Files, agents: Sequence[str], can_learn: bool) -> str:

@@ -16,7 +16,7 @@ from memorybot.store.keyring import VARIABLE, find_keys, team_keys
 from memorybot.store.state import ATTEMPTS, REF, Reading, State, StateRef
 
 # Every run asks these again, whatever it has read before.
-_REPEATED_STEPS = ("compare", "retire", "tidy", "decisions")
+_REPEATED_STEPS = ("compare", "edit", "retire", "tidy", "decisions")
 # In place of a day: an edited note is offered again whole, and its old text must not pass for a new sighting.
 _FOR_EVER = 0
 

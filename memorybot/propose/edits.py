@@ -5,6 +5,7 @@ from datetime import datetime
 
 from memorybot.config import Settings
 from memorybot.knowledge.edit import NoPlaceError
+from memorybot.knowledge.paths import is_command
 from memorybot.knowledge.safety import problem_in_skill
 from memorybot.knowledge.skills import problem_with_skill, skill_text
 from memorybot.propose.budget import with_load
@@ -29,27 +30,26 @@ def propose(
         else:
             placed.append(
                 Proposal(
-                    lesson=change.lesson, kind=change.kind, edit=edit, reason=change.reason, decisions=opened
+                    lesson=change.lesson,
+                    kind=change.kind,
+                    edit=edit,
+                    reason=change.reason,
+                    decisions=opened,
+                    has_private_words=change.has_private_words,
                 )
             )
     return [with_load(each, places, settings) for each in placed], dropped
 
 
 def _edit(change: Change, places: Places, earlier: Sequence[Edit]) -> Edit | Dropped:
-    lesson, old = change.lesson, change.replaces
+    lesson = change.lesson
     if change.kind == "skill":
         return _new_skill(lesson, places, earlier)
     if "\n" in change.text or printable(change.text) != change.text:  # It may have come from a ref.
         return Dropped(lesson=lesson, why="unsafe", detail="it is not one line of text")
-    place = Place(old.file) if old else places.place_for(lesson)
-    document, in_skill = places.document(place), place.file in places.files.skills
-    if in_skill and (problem := problem_in_skill(change.text)):
+    edit = change.edit or _placed_by_code(change, places)
+    if _is_skill_or_command(edit.file, places) and (problem := problem_in_skill(change.text)):
         return Dropped(lesson=lesson, why="unsafe", detail=problem)
-    heading = old.heading if old else change.heading or choose_heading(change.text, document, in_skill)
-    new = in_style(change.text, document, heading)
-    edit = Edit(
-        file=place.file, heading=heading, old=old.text if old else "", new=new, template=place.template
-    )
     try:
         if rival := next((each for each in earlier if _clash(each, edit)), None):
             raise NoPlaceError(f"another proposal changes the same part of {rival.file}")
@@ -57,6 +57,21 @@ def _edit(change: Change, places: Places, earlier: Sequence[Edit]) -> Edit | Dro
     except NoPlaceError as error:
         return Dropped(lesson=lesson, why="no_place", detail=str(error))
     return edit
+
+
+def _placed_by_code(change: Change, places: Places) -> Edit:
+    old = change.replaces
+    place = Place(old.file) if old else places.place_for(change.lesson)
+    document = places.document(place)
+    heading = old.heading if old else choose_heading(change.text, document, place.file in places.files.skills)
+    new = in_style(change.text, document, heading)
+    return Edit(
+        file=place.file, heading=heading, old=old.text if old else "", new=new, template=place.template
+    )
+
+
+def _is_skill_or_command(file: str, places: Places) -> bool:
+    return file in places.files.skills or is_command(file)
 
 
 def _clash(first: Edit, second: Edit) -> bool:

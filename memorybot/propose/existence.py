@@ -14,7 +14,8 @@ def with_references_checked(
 ) -> Change | Dropped:
     """`sessions` are those that the lesson came from."""
     lesson = change.lesson
-    lacking = [each for line in lesson.lines for each in references(line) if inventory.lacks(each)]
+    lines = (change.text if change.edit else lesson.text, *lesson.lines[1:])
+    lacking = [each for line in lines for each in references(line) if inventory.lacks(each)]
     for reference in lacking:
         if inventory.once_had(reference):
             return Dropped(lesson=lesson, why="missing", detail=f"`{reference.text}` has been removed")
@@ -27,7 +28,7 @@ def with_references_checked(
     remark = (
         f"Merge this after the work that adds `{lacking[0].text}`, which the base branch does not have yet."
     )
-    return replace(change, reason=f"{change.reason} {remark}")
+    return replace(change, reason=f"{change.reason} {remark}", is_early=True)
 
 
 def _was_there(reference: Reference, session: Digest) -> bool:

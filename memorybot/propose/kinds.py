@@ -3,47 +3,50 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.past import Past
 from memorybot.knowledge.paths import is_skill
 from memorybot.knowledge.safety import problem_with
-from memorybot.propose.echoes import Echoes
 from memorybot.propose.places import Places
-from memorybot.propose.revise import enforcement, is_stressed, revised, sentence_about, stressed
+from memorybot.propose.revise import is_stressed, revised, sentence_about, stressed
 from memorybot.propose.screen import Eligible
-from memorybot.records import REPEATED, Dropped, DropReason, Lesson, Passage, ProposalKind, Verdict
+from memorybot.records import REPEATED, Dropped, DropReason, Edit, Lesson, Passage, ProposalKind, Verdict
 from memorybot.tally import places as seen_in
 from memorybot.tally import tally
 from memorybot.text import cut_middle
-from memorybot.wording import terms
-
-# A sentence with more words of its own than this says something that the rule would not keep.
-_MOST_LOST_TERMS = 3
 
 
 @dataclass(frozen=True)
 class Change:
-    """The line `text` goes in place of `replaces`, or else into the lesson's file, under `heading` if given."""
+    """The line `text` goes in place of `replaces`, or else into the lesson's file, unless it has its `edit`.
+
+    `file` is a narrower one than the root's, which a model thinks it may belong in. One that `is_early`
+    names something that the base does not have yet.
+    """
 
     lesson: Lesson
     kind: ProposalKind
     text: str
     reason: str
-    heading: str | None = None
     replaces: Passage | None = None
+    file: str = ""
+    edit: Edit | None = None
+    has_private_words: bool = False
+    is_early: bool = False
 
 
 def changes_for(
-    judged: Iterable[tuple[Eligible, Verdict]],
+    judged: Iterable[tuple[Eligible, Verdict | None]],
     places: Places,
     past: Past,
-    echoes: Echoes,
     stronger: set[Passage],
 ) -> tuple[list[Change], list[Dropped]]:
     """`stronger` has the passages that earlier changes replace, and gains those of these."""
     changes: list[Change] = []
     dropped = []
     for candidate, verdict in judged:
-        change = _as_before(candidate, places) or _change(candidate.lesson, verdict, places, past, echoes)
+        change = _change(candidate.lesson, verdict, places, past)
+        change = _as_before(candidate, change, places) or change
         if isinstance(change, Dropped):
             dropped.append(change)
         elif change.replaces in stronger:
@@ -56,26 +59,43 @@ def changes_for(
     return changes, dropped
 
 
-def _as_before(candidate: Eligible, places: Places) -> Change | None:
-    """A revision that only the ledger knows has no evidence here to judge it by, so it returns as it was."""
-    earlier = candidate.earlier
-    if earlier is None or candidate.lesson.quotes or not earlier.edit.old:
+def _as_before(candidate: Eligible, change: Change | Dropped, places: Places) -> Change | None:
+    """Return what was put off or expired in the words and place that it had, if those still fit."""
+    earlier, lesson = candidate.earlier, candidate.lesson
+    if earlier is None or earlier.was_merged or earlier.outcome == "rejected" or earlier.is_forgotten:
+        return None
+    # A revision that only the ledger knows has no evidence here to judge it by.
+    if isinstance(change, Dropped) and (lesson.quotes or not earlier.edit.old):
         return None
     edit = earlier.edit
-    passages = places.files.document(edit.file).passages(edit.file)
-    old = next((each for each in passages if each.text == edit.old), None)
-    return Change(candidate.lesson, earlier.kind, edit.new, earlier.reason, replaces=old) if old else None
+    if lesson.procedure or bool(edit.template) == bool(places.files.content(edit.file)):
+        return None
+    try:
+        places.edited(edit)
+    except NoPlaceError:
+        return None
+    reason = change.reason if isinstance(change, Change) and not edit.old else earlier.reason
+    return Change(
+        lesson, earlier.kind, edit.new, reason, edit=edit, has_private_words=earlier.has_private_words
+    )
 
 
-def _change(lesson: Lesson, verdict: Verdict, places: Places, past: Past, echoes: Echoes) -> Change | Dropped:
-    passage = verdict.passage
+def _change(lesson: Lesson, verdict: Verdict | None, places: Places, past: Past) -> Change | Dropped:
+    if verdict is None:
+        return Dropped(
+            lesson=lesson, why="waiting", detail="the model has not compared it with what is written"
+        )
+    passage, new = (
+        verdict.passage,
+        Change(lesson, lesson.kind, lesson.text, _basis(lesson), file=verdict.file),
+    )
     if passage is None:
-        return Change(lesson, lesson.kind, lesson.text, _basis(lesson), verdict.heading)
-    left = _written(lesson, "covered" if verdict.relation == "covered" else "contradicts", passage)
+        return new
+    left = written_already(lesson, "covered" if verdict.relation == "covered" else "contradicts", passage)
     if passage.commit or lesson.kind not in ("rule", "command") or not lesson.quotes:
         return left
     if verdict.relation == "covered":
-        reminder = _reminder(echoes.added_to(lesson), verdict, passage, places, past)
+        reminder = _reminder(lesson, passage, places, past)
         if (
             reminder
             and reminder.replaces
@@ -85,21 +105,15 @@ def _change(lesson: Lesson, verdict: Verdict, places: Places, past: Past, echoes
         return reminder or left
     sentence = sentence_about(passage.text, lesson.text)
     if not past.had(passage.file, sentence, lesson.last_seen):
-        return _written(lesson, "superseded", passage)
-    says_more = not verdict.line and len(terms(sentence) - terms(lesson.text)) > _MOST_LOST_TERMS
-    if says_more or not places.is_instruction_file(passage.file):
-        reason = (
-            f"{_basis(lesson)} `{passage.file}` says otherwise at line {passage.line}, so correct that too."
-        )
-        return Change(lesson, lesson.kind, lesson.text, reason, verdict.heading)
-    reason = f"{_basis(lesson)} It contradicts the line it replaces."
-    line = revised(passage.text, sentence, verdict.line or lesson.text)
-    return Change(lesson, "rewrite", line, reason, replaces=passage)
+        return written_already(lesson, "superseded", passage)
+    if not places.is_instruction_file(passage.file):
+        remark = f"`{passage.file}` says otherwise at line {passage.line}, so correct that too."
+        return replace(new, reason=f"{new.reason} {remark}")
+    reason = f"{new.reason} It contradicts the line it replaces."
+    return Change(lesson, "rewrite", revised(passage.text, sentence, lesson.text), reason, replaces=passage)
 
 
-def _reminder(
-    lesson: Lesson, verdict: Verdict, passage: Passage, places: Places, past: Past
-) -> Change | None:
+def _reminder(lesson: Lesson, passage: Passage, places: Places, past: Past) -> Change | None:
     """For a rule that is written, and that people still have to say."""
     if lesson.sightings < REPEATED:
         return None
@@ -112,16 +126,16 @@ def _reminder(
     again = f"it came up in {seen_in(tally(since))} since"
     is_other_skill = is_skill(passage.file) and passage.file != places.file_for(lesson)
     if places.is_instruction_file(passage.file) and not is_other_skill:
-        if is_stressed(passage.text) and not verdict.line:
+        if is_stressed(passage.text):
             return None
-        line = revised(passage.text, sentence, verdict.line or stressed(sentence))
-        reason = f"This is written already, but {again}. {enforcement(lesson.text)}"
+        line = revised(passage.text, sentence, stressed(sentence))
+        reason = f"This is written already, but {again}. A hook or a lint rule would enforce it."
         return Change(lesson, "sharpen", line, reason, replaces=passage)
     line = f"{lesson.text.removesuffix('.')} (see `{passage.file}`)."
     if problem_with(line) or passage.file.encode() in places.files.content(places.file_for(lesson)):
         return None
     reason = f"`{passage.file}` explains this, but agents do not read it unprompted: {again}."
-    return Change(lesson, "pointer", line, reason, verdict.heading)
+    return Change(lesson, "pointer", line, reason)
 
 
 def _as_dispute(change: Change) -> Change:
@@ -133,7 +147,7 @@ def _as_dispute(change: Change) -> Change:
     return replace(change, kind="dispute", reason=reason)
 
 
-def _written(lesson: Lesson, why: DropReason, passage: Passage) -> Dropped:
+def written_already(lesson: Lesson, why: DropReason, passage: Passage) -> Dropped:
     where = f"{passage.file}:{passage.line}"
     if passage.commit:
         where += f", in the session's commit {passage.commit[:10]},"

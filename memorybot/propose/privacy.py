@@ -37,7 +37,11 @@ def unreleased(proposals: Sequence[Proposal], batches: Sequence[Batch]) -> list[
     return [
         each
         for each in proposals
-        if (_is_private(each.lesson) or (each.kind in _FROM_SESSIONS and not each.lesson.quotes))
+        if (
+            each.has_private_words
+            or _is_private(each.lesson)
+            or (each.kind in _FROM_SESSIONS and not each.lesson.quotes)
+        )
         and not any(_repeats(each, earlier) for earlier in published)
     ]
 

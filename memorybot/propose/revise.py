@@ -2,13 +2,11 @@
 
 import re
 
-from memorybot.wording import added_sentences, sentences, terms, wording
+from memorybot.wording import added_sentences, sentences, terms
 
 _STRESSED = re.compile(r"(?i:^\W*(?:important|critical|warning)\b)|\bIMPORTANT\b")
 # "**Tests:** run them with tox" keeps its label.
 _LABEL = re.compile(r"^\*\*[^*]{1,40}(?::\*\*|\*\*:) ")
-_AT_A_GATE = re.compile(r"\b(?:commit\w*|push\w*|merg\w+|prs?|pull requests?|change(?:set|log)s?)\b", re.I)
-_ABOUT_A_TOOL = re.compile(r"\b(?:run|runs|running|edit\w*|install\w*|p?npm|yarn|pip|git|gh)\b", re.I)
 
 
 def sentence_about(passage: str, rule: str) -> str:
@@ -30,13 +28,3 @@ def stressed(sentence: str) -> str:
 
 def is_stressed(passage: str) -> bool:
     return bool(_STRESSED.search(passage))
-
-
-def enforcement(rule: str) -> str:
-    if _AT_A_GATE.search(rule):
-        check = "a git hook or a CI check"
-    elif _ABOUT_A_TOOL.search(rule):
-        check = "an agent hook that refuses the call" if wording(rule).forbidden else "an agent hook"
-    else:
-        check = "a lint rule"
-    return f"Wording can only do so much: {check} would enforce it."

@@ -68,8 +68,8 @@ class Evidence(Record):
 class Quote(Record):
     """`rule` and `reason` are what the engine drew from this quote alone, if that is known.
 
-    `context` and `later` are its evidence's, cut short. They are for a model and a local reviewer, and are
-    never published.
+    The whole `message`, if that says more, and its `context` and `later` ones are cut short. They are for a
+    model and a local reviewer, and are never published.
     """
 
     text: str
@@ -77,6 +77,7 @@ class Quote(Record):
     explicit: bool
     rule: str = ""
     reason: str = ""
+    message: str = ""
     context: str = ""
     later: tuple[str, ...] = ()
 
@@ -213,15 +214,11 @@ class Passage(Record):
 
 
 class Verdict(Record):
-    """How a lesson stands to what is written already, and the heading it would fit under.
-
-    `line` is the passage as an engine would correct or sharpen it.
-    """
+    """How a lesson stands to what is written already. A model may name a narrower `file` than the root's."""
 
     relation: Literal["new", "covered", "contradicts"]
     passage: Passage | None = None
-    heading: str | None = None
-    line: str = ""
+    file: str = ""
 
 
 DropReason = Literal[

@@ -44,11 +44,11 @@ class Decision(Record):
 class Proposal(Record):
     """It has its lesson's id. The last decision stands; the earlier ones are its history.
 
-    `room` is the cut or the move that makes room for `edit`; they are taken or left together.
-    For an `Upkeep`, it is every edit but the first, and `keys` are hashes of the upkeep's.
+    `room` has an `Upkeep`'s edits after the first, and `keys` are hashes of the upkeep's. A stored rule may
+    have a cut or a move there, which is taken or left with it.
     `sessions` has the hashed names of those that it quoted when it was published, if the ledger says.
     One that `is_forgotten` quoted a session that has been forgotten. If it has lost its words too,
-    `keys` are hashes of them.
+    `keys` are hashes of them. One that `has_private_words` was worded by a model that saw a private quote.
     """
 
     lesson: Lesson
@@ -61,6 +61,7 @@ class Proposal(Record):
     keys: tuple[str, ...] = ()
     sessions: tuple[str, ...] | None = None
     is_forgotten: bool = False
+    has_private_words: bool = False
 
     @model_validator(mode="after")
     def _name_older_rewrites(self) -> Self:

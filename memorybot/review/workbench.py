@@ -8,7 +8,7 @@ from memorybot.knowledge.edit import NoPlaceError, apply_edit
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.footprint import Footprint, footprint
 from memorybot.knowledge.markdown import Document
-from memorybot.knowledge.paths import is_skill
+from memorybot.knowledge.paths import is_command, is_skill
 from memorybot.knowledge.skills import makes_skill
 from memorybot.records import Batch, Edit, Proposal
 from memorybot.review.content import Changed, problem_with_content
@@ -93,7 +93,7 @@ class Workbench:
                 path,
                 Document(self.read(path, earlier) or b""),
                 Document(data),
-                in_skill=is_skill(path) or path in self._files.skills,
+                in_skill=is_skill(path) or is_command(path) or path in self._files.skills,
             )
             for path, data in changed.items()
             if data is not None

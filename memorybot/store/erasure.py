@@ -16,7 +16,7 @@ from memorybot.text import fingerprint, one_line
 Reason = Literal["tombstone", "obeyed", "forgotten event", "expired", "expired event"]
 
 # The steps in which a model draws something from people's words, and those that are then shown it.
-REWORDED_IN = {"extract": ("consolidate", "compare"), "decisions": ("decisions",)}
+REWORDED_IN = {"extract": ("consolidate", "compare", "edit"), "decisions": ("decisions",)}
 
 # In characters. Anyone may have typed a shorter text, and a prompt keeps at least this much of a long one's ends.
 _SHORTEST_TELLING = 12

@@ -12,6 +12,23 @@ def items(prompt):
     return {int(n): text for n, text in re.findall(r"^\[(\d+)\] [a-z ]+: (.*)", prompt, re.M)}
 
 
+def judging(**answer):
+    """The same answer about every rule that is compared."""
+    return lambda prompt: {
+        "answers": [{"item": int(n)} | answer for n in re.findall(r'<rule item="(\d+)"', prompt)]
+    }
+
+
+def editing(**answer):
+    """Unless `answer` says otherwise, each draft is added as it is, at the end of the last file that it lists."""
+    return lambda prompt: {
+        "answers": [
+            {"item": int(n), "action": "add", "text": text, "file": files.split(", ")[-1]} | answer
+            for n, text, files in re.findall(r'<draft item="(\d+)">\n(.*)\n(?:\d.*\n)*Files: (.*)', prompt)
+        ]
+    }
+
+
 class FakeModel(JsonServer):
     key = "the-right-key"
 
@@ -36,7 +53,8 @@ class FakeModel(JsonServer):
                 ]
             },
             "Consolidation": lambda prompt: {"groups": []},
-            "Judgement": lambda prompt: {"relation": "new", "passage": None, "heading": None},
+            "Judgements": judging(relation="new"),
+            "Edits": editing(),
             "Pairs": lambda prompt: {"pairs": []},
             "PairVerdict": lambda prompt: {"relation": "neither"},
             "Dismissals": lambda prompt: {"dismissals": []},

@@ -18,6 +18,7 @@ class BuiltinEngine:
 
     def __init__(self) -> None:
         self.unanswered: set[str] = set()
+        self.unread: set[str] = set()
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
         return [item for item in evidence if _statements(item)]

@@ -76,8 +76,8 @@ def _contradiction(passage: Passage, rule: str) -> Verdict | None:
             continue
         if overrules(rule, sentence):
             return Verdict(relation="contradicts", passage=passage)
-        if (line := with_choice_swapped(rule, sentence)) or is_opposite:
-            return Verdict(relation="contradicts", passage=passage, line=line or "")
+        if with_choice_swapped(rule, sentence) or is_opposite:
+            return Verdict(relation="contradicts", passage=passage)
     return None
 
 

@@ -1,6 +1,7 @@
 """The model engine: each step is a prompt, and a reply that must fit a schema."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from memorybot.assets import render
@@ -8,38 +9,69 @@ from memorybot.distill.builtin.score import score
 from memorybot.distill.engine import Comparison, Group
 from memorybot.distill.model.grouping import join
 from memorybot.distill.model.items import Shown, for_extract, for_triage
-from memorybot.distill.model.reading import evidence_reading, halves
-from memorybot.distill.model.replies import Consolidation, Extracted, Extraction, Judgement, Triage, numbered
-from memorybot.distill.verify import is_faithful_revision
+from memorybot.distill.model.reading import Reading, batches, evidence_reading, halves
+from memorybot.distill.model.replies import (
+    Consolidation,
+    Extracted,
+    Extraction,
+    Judgement,
+    Judgements,
+    Triage,
+    numbered,
+)
 from memorybot.knowledge.embedder import Embedder
 from memorybot.knowledge.index import SHOWN, nearest
-from memorybot.llm.client import Client, Reply, Step
+from memorybot.llm.budget import Allowance
+from memorybot.llm.client import LARGEST_REQUEST, Client, Reply, Step
 from memorybot.llm.skips import Unanswered
-from memorybot.records import REPEATED, Evidence, Lesson, Precedent, Quote, Verdict
+from memorybot.records import Evidence, Lesson, Quote, Verdict
 from memorybot.text import cut_middle, fingerprint, one_line
 
-_CONSOLIDATE_AT_ONCE = 50
-_KNOWN_SHOWN = 60
-_PASSAGE_TEXT = 500
+# Reading stops short of a cap, so that the run can still propose from what it has read.
+_TRIAGE = Step("triage", small=True, allowance=Allowance(share=0.5, spare_calls=4))
+_EXTRACT = Step("extract", allowance=Allowance(share=0.7, spare_calls=3))
+_CONSOLIDATE = Step("consolidate")
+_COMPARE = Step("compare")
+# Those of the later steps and of cleanups, which grow little with the evidence.
+_OTHER_CALLS = 8
+
+# So many items in a request keep its reply within a model's limit.
+_TRIAGE_AT_ONCE = 600
+_EXTRACT_AT_ONCE = 80
+_CONSOLIDATE_AT_ONCE = 100
+_COMPARE_AT_ONCE = 40
+
+_KNOWN_SHOWN = 120
+_PASSAGE_TEXT = 360
 # Under a tenth of turns score this.
 _WORTH_READING = 0.12
-# Above any of the builtin engine's, so that a model's wording replaces a merely tidied one.
+# Above any of the builtin engine's, so that a model's wording replaces a typed one.
 _CONFIDENCE = 1.0
-_SCOPES = {"skill": "", "everywhere": "."}
+
+
+def estimate_calls(evidence: Sequence[Evidence]) -> int:
+    """Return about how many calls a run makes that has all this to read."""
+    shown = list(map(for_triage, evidence))
+    triage = sum(1 for _ in batches(shown, _triage_prompt, LARGEST_REQUEST, _TRIAGE_AT_ONCE))
+    return triage + (triage + 1) // 2 + _OTHER_CALLS
+
+
+def _triage_prompt(items: Sequence[Evidence]) -> str:
+    return render("prompts/triage.j2", items=items)
 
 
 class ModelEngine:
     name = "model"
 
-    def __init__(self, client: Client, past: Sequence[Precedent], embedder: Embedder | None) -> None:
+    def __init__(self, client: Client, embedder: Embedder | None) -> None:
         self._embedder = embedder
         self._client = client
-        self._past = past
         self.variant = f"{self.name}:{fingerprint(client.models.main, client.models.small, length=12)}"
         self.unanswered: set[str] = set()
+        self.unread: set[str] = set()
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        answered = self._read(Step("triage", small=True), evidence, for_triage, Triage)
+        answered = self._read(_TRIAGE, evidence, for_triage, Triage, _TRIAGE_AT_ONCE)
         return [
             item
             for batch, reply in answered
@@ -54,33 +86,40 @@ class ModelEngine:
         return [
             self._lesson(found, numbered(batch, found.item))
             for items in (private, public)
-            for batch, reply in self._read(Step("extract"), items, for_extract, Extraction)
+            for batch, reply in self._read(_EXTRACT, items, for_extract, Extraction, _EXTRACT_AT_ONCE)
             for found in reply.lessons
         ]
 
     def _read(
-        self, step: Step, evidence: Sequence[Evidence], shown: Shown, schema: type[Reply]
-    ) -> list[tuple[Sequence[Evidence], Reply]]:
+        self, step: Step, evidence: Sequence[Evidence], shown: Shown, schema: type[Reply], most: int
+    ) -> list[tuple[list[Evidence], Reply]]:
         def prompt(batch: Sequence[Evidence]) -> str:
-            return render(f"prompts/{step.name}.j2", items=[*map(shown, batch)], past=self._past)
+            return render(f"prompts/{step.name}.j2", items=batch)
 
-        answered = list(evidence_reading(self._client, step, prompt, schema, 400).replies(evidence))
-        read = {item.origin.id for batch, _ in answered for item in batch}
-        self.unanswered |= {item.origin.id for item in evidence} - read
+        whole = {item.origin.id: item for item in evidence}
+        reading = evidence_reading(self._client, step, prompt, schema, most)
+        answered = [
+            ([whole[item.origin.id] for item in batch], reply)
+            for batch, reply in reading.replies(list(map(shown, evidence)))
+        ]
+        self.unread |= {item.origin.id for item in reading.capped}
+        self.unanswered |= (
+            whole.keys() - self.unread - {item.origin.id for batch, _ in answered for item in batch}
+        )
         return answered
 
     def _lesson(self, found: Extracted, source: Evidence | None) -> Lesson:
-        quotes: tuple[Quote, ...] = ()
-        if source:
-            quotes = (Quote(text=one_line(found.quote), origin=source.origin, explicit=found.explicit),)
-        scope = one_line(found.applies).strip("`/")[:200]
+        quotes = (
+            (Quote(text=one_line(found.quote), origin=source.origin, explicit=found.explicit),)
+            if source
+            else ()
+        )
         return Lesson(
             text=one_line(found.rule),
             reason=cut_middle(one_line(found.why), 300),
             confidence=_CONFIDENCE,
             engine=self.name,
             quotes=quotes,
-            scope=_SCOPES.get(scope.lower(), scope),
             is_personal=found.personal,
         )
 
@@ -92,7 +131,7 @@ class ModelEngine:
 
     def _consolidate(self, batch: Sequence[Lesson], groups: list[Group]) -> None:
         """Without a reply, a lesson joins only a group that has its wording."""
-        step, shown = Step("consolidate"), self._worth_showing(batch, groups)
+        step, shown = _CONSOLIDATE, self._worth_showing(batch, groups)
         reply: Consolidation | Unanswered = Consolidation(groups=[])
         if shown or len(batch) > 1:
             new, old = [each.text for each in batch], [groups[n].rule for n in shown]
@@ -100,6 +139,8 @@ class ModelEngine:
             (reply,) = self._client.attempt(step, [prompt], Consolidation)
         if isinstance(reply, Consolidation):
             join(batch, reply, shown, groups)
+        elif reply is Unanswered.CAPPED:  # Stored apart, two sightings of one lesson would never be joined.
+            self.unread |= {quote.origin.id for lesson in batch for quote in lesson.quotes}
         # Only then: what was declined may be a known lesson, which every half would show again.
         elif reply is Unanswered.TOO_LONG and len(batch) > 1:
             for half in halves(batch):
@@ -116,21 +157,21 @@ class ModelEngine:
         in_turn = (index for row in zip_longest(*near) for index in row if index is not None)
         return list(dict.fromkeys(in_turn))[:_KNOWN_SHOWN]
 
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]:
-        # One lesson a request, so that its cached reply holds while other lessons come and go.
-        prompts = [
-            render(
-                "prompts/compare.j2",
-                rule=each.lesson.text,
-                steps=each.lesson.lines[1:],
-                is_repeated=each.lesson.sightings >= REPEATED,
-                passages=[p.but(text=cut_middle(p.in_full, _PASSAGE_TEXT)) for p in each.passages[:SHOWN]],
-                headings=each.headings,
-            )
-            for each in comparisons
+    def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict | None]:
+        reading = Reading(self._client, _COMPARE, _compare_prompt, Judgements, lambda _: "", _COMPARE_AT_ONCE)
+        replies = reading.answers(comparisons, lambda reply: reply.answers, required=True)
+        return [
+            _verdict(each, reply[0]) if reply else None
+            for each, reply in zip(comparisons, replies, strict=True)
         ]
-        replies = self._client.ask(Step("compare"), prompts, Judgement)
-        return [_verdict(each, reply) for each, reply in zip(comparisons, replies, strict=True)]
+
+
+def _compare_prompt(comparisons: Sequence[Comparison]) -> str:
+    def shown(comparison: Comparison) -> Comparison:
+        cut = [each.but(text=cut_middle(each.in_full, _PASSAGE_TEXT)) for each in comparison.passages[:SHOWN]]
+        return replace(comparison, passages=cut)
+
+    return render("prompts/compare.j2", items=list(map(shown, comparisons)))
 
 
 def _has_strong_cues(item: Evidence) -> bool:
@@ -138,14 +179,10 @@ def _has_strong_cues(item: Evidence) -> bool:
     return item.origin.speaker == "human" and score(item.text, item.origin.setting) >= _WORTH_READING
 
 
-def _verdict(comparison: Comparison, reply: Judgement | None) -> Verdict:
+def _verdict(comparison: Comparison, reply: Judgement) -> Verdict:
     """A claim that a passage says something counts only with that passage."""
-    if reply is None:
-        return Verdict(relation="new")
-    heading = numbered(comparison.headings, reply.heading)
     passage = numbered(comparison.passages[:SHOWN], reply.passage)
+    file = reply.file if reply.file and reply.file in comparison.files else ""
     if reply.relation == "new" or passage is None:
-        return Verdict(relation="new", heading=heading)
-    line = one_line(reply.line or "").removeprefix("- ")
-    is_usable = is_faithful_revision(line, passage.text, comparison.lesson.text)
-    return Verdict(relation=reply.relation, passage=passage, heading=heading, line=line if is_usable else "")
+        return Verdict(relation="new", file=file)
+    return Verdict(relation=reply.relation, passage=passage, file=file)

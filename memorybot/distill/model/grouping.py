@@ -29,8 +29,10 @@ def join(batch: Sequence[Lesson], reply: Consolidation, shown: Sequence[int], gr
 def _place(lesson: Lesson, suggested: int | None, groups: list[Group]) -> int:
     index = next((n for n, group in enumerate(groups) if same_rule(lesson.text, group.rule)), None)
     if suggested is not None and index is None:
-        rule = groups[suggested].rule
-        if terms(lesson.text) & terms(rule) and not opposite_rules(lesson.text, rule):
+        rule, known = groups[suggested].rule, groups[suggested].known
+        # A line from the ledger is in its file's language, which need not be the speaker's.
+        is_related = terms(lesson.text) & terms(rule) or (known and known.recalled)
+        if is_related and not opposite_rules(lesson.text, rule):
             index = suggested
     if index is None:
         groups.append(Group((lesson,), None))

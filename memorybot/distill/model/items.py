@@ -5,11 +5,13 @@ from collections.abc import Callable
 from memorybot.records import Evidence, Setting
 from memorybot.text import cut_middle, one_line
 
-_TRIAGE_TEXT = 800
-_TRIAGE_CONTEXT = 160
-_EARLIER_TEXT = 300
+# In characters.
+_TRIAGE_TEXT = 1_000
+_TRIAGE_AGENT_TEXT = 240
+_TRIAGE_CONTEXT = 120
+_NEIGHBOUR_TEXT = 300
 _AGENT_TEXT = 500
-_WRITTEN_TEXT = 1_200
+_WRITTEN_TEXT = 2_000
 
 Shown = Callable[[Evidence], Evidence]
 
@@ -20,18 +22,20 @@ def for_extract(item: Evidence) -> Evidence:
     if item.origin.kind != "turn":
         text = cut_middle(text, _WRITTEN_TEXT if item.origin.speaker == "human" else _AGENT_TEXT)
     setting = Setting(skill=one_line(item.origin.setting.skill))
+    earlier, *later = (cut_middle(one_line(each), _NEIGHBOUR_TEXT) for each in (item.earlier, *item.later))
     return item.but(
         origin=item.origin.but(setting=setting),
         text=text,
         context=one_line(item.context),
-        earlier=cut_middle(one_line(item.earlier), _EARLIER_TEXT),
+        earlier=earlier,
+        later=tuple(later),
     )
 
 
 def for_triage(item: Evidence) -> Evidence:
-    item = for_extract(item)
-    return item.but(
-        text=cut_middle(item.text, _TRIAGE_TEXT),
-        context=cut_middle(item.context, _TRIAGE_CONTEXT),
-        earlier="",
+    limit = _TRIAGE_TEXT if item.origin.speaker == "human" else _TRIAGE_AGENT_TEXT
+    return Evidence(
+        origin=item.origin.but(setting=Setting()),
+        text=cut_middle(one_line(item.text), limit),
+        context=cut_middle(one_line(item.context), _TRIAGE_CONTEXT),
     )

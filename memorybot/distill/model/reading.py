@@ -25,7 +25,7 @@ def halves(items: Sequence[Item]) -> list[Sequence[Item]]:
 def batches(
     items: Sequence[Item], prompt: Callable[[Sequence[Item]], str], size: int, most: int
 ) -> Iterator[Sequence[Item]]:
-    """In order, each of at most `most` items and with a prompt of at most `size` bytes, unless it is one item."""
+    """In order, each of at most `most` items and with a prompt of about `size` bytes at most."""
 
     def prompt_size(length: int) -> int:
         return len(prompt(items[start : start + length]).encode(errors="replace"))
@@ -34,7 +34,9 @@ def batches(
     while start < len(items):
         length = min(most, len(items) - start)
         if prompt_size(length) > size:
-            length = max(bisect(range(1, length), size, key=prompt_size), 1)
+            # What all the items share, such as a long file, must not be sent once for each.
+            room = max(size, prompt_size(1) + size // 4)
+            length = bisect(range(1, length + 1), room, key=prompt_size)
         yield items[start : start + length]
         start += length
 

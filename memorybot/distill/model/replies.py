@@ -39,7 +39,6 @@ class Extracted(_Reply):
     why: str
     explicit: bool
     personal: bool = False
-    applies: str = ""
 
 
 class Extraction(_Reply):
@@ -62,11 +61,29 @@ class Consolidation(_Reply):
     conflicts: list[Conflict] = []
 
 
-class Judgement(_Reply):
+class Judgement(Answer):
     relation: Literal["new", "covered", "contradicts"]
-    passage: int | None
-    line: str | None = None
-    heading: int | None
+    passage: int | None = None
+    file: str | None = None
+
+
+class Judgements(_Reply):
+    answers: list[Judgement]
+
+
+class Edited(Answer):
+    thought: str = ""
+    action: Literal["add", "replace", "written", "skip"]
+    file: str | None = None
+    line: int | None = None
+    heading: str | None = None
+    old: str | None = None
+    text: str | None = None
+    worth: int = 0
+
+
+class Edits(_Reply):
+    answers: list[Edited]
 
 
 class Pair(_Reply):

@@ -1,0 +1,78 @@
+"""The edit step: a model sees the instruction files whole, and chooses, words and places the rules."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from memorybot.assets import render
+from memorybot.distill.model.reading import Reading
+from memorybot.distill.model.replies import Edited, Edits
+from memorybot.knowledge.markdown import Document
+from memorybot.llm.client import Client, Step
+from memorybot.records import Lesson, Precedent, Quote
+from memorybot.tally import people_and_places, tally
+from memorybot.text import cut_middle, one_line
+
+_STEP = Step("edit")
+_DRAFTS_AT_ONCE = 30
+_QUOTES_SHOWN = 3
+_LATER_TEXT = 240
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A lesson, with the quotes that the model may see and the `files` that it may edit, by path.
+
+    `note` says what is written about it already.
+    """
+
+    lesson: Lesson
+    files: Mapping[str, Document]
+    note: str = ""
+
+    @property
+    def is_private(self) -> bool:
+        return any(quote.origin.private for quote in self.lesson.quotes)
+
+    @property
+    def seen(self) -> str:
+        return people_and_places(tally(self.lesson))
+
+    @property
+    def quotes(self) -> list[Quote]:
+        """The latest few, and people's before agents'."""
+        ranked = sorted(
+            self.lesson.quotes, key=lambda quote: (quote.origin.speaker == "human", quote.origin.at)
+        )
+        return [
+            quote.but(
+                text=one_line(quote.text), later=tuple(cut_middle(text, _LATER_TEXT) for text in quote.later)
+            )
+            for quote in sorted(ranked[-_QUOTES_SHOWN:], key=lambda quote: quote.origin.at)
+        ]
+
+
+@dataclass(frozen=True)
+class Editor:
+    """`past` has the team's decisions, and `public_past` those of them that a pull request has shown."""
+
+    client: Client
+    branch: str | None
+    past: Sequence[Precedent]
+    public_past: Sequence[Precedent]
+
+    def edit(self, drafts: Sequence[Draft]) -> list[Edited | None]:
+        """Return the model's answer to each draft, or None where it gave none."""
+        answers: dict[int, Edited] = {}
+        # In separate requests, since a line from a pull request may be published with nobody reading it.
+        for is_private, past in ((True, self.past), (False, self.public_past)):
+            group = {number: draft for number, draft in enumerate(drafts) if draft.is_private == is_private}
+            prompt = partial(self._prompt, past)
+            reading = Reading(self.client, _STEP, prompt, Edits, lambda _: "", _DRAFTS_AT_ONCE)
+            replies = reading.answers(list(group.values()), lambda reply: reply.answers, required=True)
+            answers |= {number: reply[0] for number, reply in zip(group, replies, strict=True) if reply}
+        return [answers.get(number) for number in range(len(drafts))]
+
+    def _prompt(self, past: Sequence[Precedent], drafts: Sequence[Draft]) -> str:
+        files = {path: document for draft in drafts for path, document in draft.files.items()}
+        return render("prompts/edit.j2", items=drafts, files=files, past=past, branch=self.branch)

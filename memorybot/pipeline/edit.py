@@ -1,0 +1,143 @@
+"""Has a model choose, word and place the changes, and checks each answer."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memorybot.distill.model.editing import Draft, Editor
+from memorybot.distill.model.replies import Edited
+from memorybot.distill.verify import check_line
+from memorybot.knowledge.edit import NoPlaceError, addition_at, passage_at
+from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.safety import problem_with
+from memorybot.propose.kinds import Change, written_already
+from memorybot.propose.places import Place, Places
+from memorybot.records import Dropped, DropReason, Edit, Lesson, ProposalKind
+from memorybot.text import cut_middle, one_line
+
+_BULLET = re.compile(r"^[-*+] ")
+_LONGEST_HEADING = 80
+_UNANSWERED = "the model has not worded it yet"
+_NOTES: dict[ProposalKind, str] = {
+    "rewrite": "Line {line} of {file} says otherwise, and is older. Replace what is wrong there, or skip it.",
+    "sharpen": "Line {line} of {file} says this already, but people keep having to say it. If plainer words would"
+    ' help, replace them there. Otherwise answer "written".',
+}
+
+
+def edit(
+    editor: Editor, changes: Sequence[Change], places: Places, public_only: bool
+) -> tuple[list[Change], list[Dropped]]:
+    """Return the changes that got a line, the surest first, and the others with the reason.
+
+    With `public_only`, the model sees no private quote, so that its lines may be published unread.
+    """
+    ready, asked, drafts = [], [], []
+    for change in changes:
+        lesson = change.lesson.quoting(lambda origin: not (public_only and origin.private))
+        if change.edit or not lesson.quotes:
+            ready.append(change)
+        else:
+            offered = _offered(change, places)
+            asked.append((change, offered))
+            documents = {place.file: places.document(place) for place in offered}
+            drafts.append(Draft(lesson, documents, _note(change)))
+    worded: list[tuple[int, Change]] = []
+    dropped = []
+    for (change, offered), draft, answer in zip(asked, drafts, editor.edit(drafts), strict=True):
+        if answer is None:
+            dropped.append(Dropped(lesson=change.lesson, why="waiting", detail=_UNANSWERED))
+        elif isinstance(result := _checked(change, draft, offered, answer), Dropped):
+            dropped.append(result)
+        else:
+            worded.append((answer.worth, replace(result, has_private_words=draft.is_private)))
+    return [*ready, *(change for _, change in sorted(worded, key=lambda pair: -pair[0]))], dropped
+
+
+def _offered(change: Change, places: Places) -> list[Place]:
+    """Return the root file and what it imports, and any narrower file that the change may belong in."""
+    root = places.target_for(change.lesson)
+    always = (path for path in sorted(places.loading.always_by_any) if places.is_seen(path, change.lesson))
+    paths = [
+        *(
+            path
+            for path in always
+            if places.is_instruction_file(path) and places.files.behind_shim(path) == path
+        ),
+        *filter(None, [change.file, change.replaces.file if change.replaces else ""]),
+    ]
+    return [root, *(Place(path) for path in dict.fromkeys(paths) if path != root.file)]
+
+
+def _note(change: Change) -> str:
+    if old := change.replaces:
+        return _NOTES["sharpen" if change.kind == "sharpen" else "rewrite"].format(
+            line=old.line, file=old.file
+        )
+    if change.kind == "pointer" and change.text != change.lesson.text:
+        return f"A doc explains this, but agents do not read it unprompted, so the line should name it: {change.text}"
+    return ""
+
+
+def _checked(change: Change, draft: Draft, offered: Sequence[Place], answer: Edited) -> Change | Dropped:
+    lesson = change.lesson
+    if answer.action == "skip":
+        thought = one_line(answer.thought)
+        return _left_out(lesson, "declined", "" if problem_with(thought) else thought)
+    text = _BULLET.sub("", one_line(answer.text or ""))
+    if lesson.procedure and answer.action == "add":
+        procedure = lesson.procedure.but(name=one_line(answer.heading or ""), description=text)
+        named = replace(change, lesson=lesson.but(text=text, procedure=procedure), text=text)
+        return check_line(text, lesson, _shown(draft)) or named
+    place = next((place for place in offered if place.file == answer.file), None)
+    if place is None:
+        return _left_out(lesson, "no_place", "the model chose a file that it was not shown")
+    document = draft.files[place.file]
+    passage = passage_at(document, place.file, answer.line)
+    if answer.action == "written":
+        unproven = _left_out(
+            lesson, "unverified", "the model called it written, but named no line that says it"
+        )
+        return written_already(lesson, "covered", passage) if passage else unproven
+    if answer.action == "add":
+        return check_line(text, lesson, _shown(draft)) or _addition(change, place, document, answer, text)
+    old = one_line(answer.old or "")
+    if not (passage and old and passage.text.count(old) == 1):
+        return _left_out(lesson, "unverified", "the words that the model would replace are not on that line")
+    new = passage.text.replace(old, text)
+    return check_line(text, lesson, _shown(draft), replaced=passage.text) or replace(
+        change,
+        kind=change.kind if change.kind in ("sharpen", "dispute") else "rewrite",
+        text=text,
+        edit=Edit(file=place.file, heading=passage.heading, old=passage.text, new=new),
+    )
+
+
+def _addition(
+    change: Change, place: Place, document: Document, answer: Edited, text: str
+) -> Change | Dropped:
+    lesson, heading = change.lesson, one_line(answer.heading or "").lstrip("# ")
+    if change.replaces:
+        return written_already(
+            lesson, "covered" if change.kind == "sharpen" else "contradicts", change.replaces
+        )
+    if heading and (problem := check_line(heading, lesson, heading, max_length=_LONGEST_HEADING)):
+        return problem
+    try:
+        addition = addition_at(document, place.file, answer.line, heading, text)
+    except NoPlaceError as error:
+        return _left_out(lesson, "no_place", str(error))
+    return replace(change, text=text, edit=addition.but(template=place.template))
+
+
+def _shown(draft: Draft) -> str:
+    """Return all the text from which the model may take a command, a path or a name."""
+    said = (
+        text for quote in draft.quotes for text in (quote.text, quote.message, quote.context, *quote.later)
+    )
+    files = (f"{path}\n{document.text()}" for path, document in draft.files.items())
+    return "\n".join([*draft.lesson.lines, draft.note, *said, *files])
+
+
+def _left_out(lesson: Lesson, why: DropReason, detail: str) -> Dropped:
+    return Dropped(lesson=lesson, why=why, detail=cut_middle(detail, 300))
