@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import groupby
 
 from memorybot.assets import render
-from memorybot.distill.model.items import for_extract, for_triage
-from memorybot.distill.model.reading import evidence_reading
-from memorybot.distill.model.replies import Chosen, Decisions, Recorded, numbered
+from memorybot.distill.model.reading import Reading
+from memorybot.distill.model.replies import numbered
+from memorybot.distill.tidy.replies import DesignDecision, DesignDecisions, RecordedCheck, RecordedChecks
 from memorybot.distill.verify import is_own_quote, verify
 from memorybot.knowledge.index import nearest
 from memorybot.llm.client import Client, Step
@@ -24,6 +23,8 @@ _LONGEST_TITLE = 80
 _PASSAGES = 6
 _PASSAGE_LENGTH = 600
 _LATER_TURNS = 4
+_TURN_LENGTH = 1_500
+_CONTEXT_LENGTH = 200
 # Of a reason's terms, the share that the person must have used.
 _OWN_WORDS = 1 / 3
 
@@ -42,32 +43,39 @@ class Rationale:
         )
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """A decision, the `passages` that may already give its reason, and what its author said `later`."""
+
+    found: Rationale
+    passages: list[Passage]
+    later: list[str]
+
+
 def window_start(now: datetime) -> datetime:
-    return _monday(now) - timedelta(weeks=_WEEKS)
-
-
-def _monday(moment: datetime) -> datetime:
-    return (moment - timedelta(days=moment.weekday())).replace(hour=0, minute=0, second=0, microsecond=0)
+    monday = (now - timedelta(days=now.weekday())).replace(hour=0, minute=0, second=0, microsecond=0)
+    return monday - timedelta(weeks=_WEEKS)
 
 
 def find_rationales(client: Client, turns: Sequence[Evidence], now: datetime) -> list[Rationale | Dropped]:
-    """Latest first. Each week is asked about by itself, so a finished week's reply stays in the cache."""
-    recent = (e for e in turns if e.origin.at >= window_start(now) and len(e.text) >= _SHORTEST_TURN)
-    weeks = groupby(recent, lambda each: _monday(each.origin.at))
-    reading = evidence_reading(client, STEP, _prompt, Decisions, most=200)
-    found: dict[str, Rationale | Dropped] = {}
-    for group, reply in (each for _, week in weeks for each in reading.replies(list(week))):
-        for each in sorted(reply.decisions, key=lambda each: each.item):
-            if source := numbered(group, each.item):
-                found.setdefault(source.origin.id, _checked(each, source))
-    return list(reversed(found.values()))
+    """Return at most one for each recent turn, the latest first."""
+    start = window_start(now)
+    recent = [turn for turn in turns if turn.origin.at >= start and len(turn.text) >= _SHORTEST_TURN]
+    reading = Reading(client, STEP, _prompt, DesignDecisions, lambda turn: turn.origin.source, most=400)
+    answers = reading.answers(recent, lambda reply: reply.answers)
+    return [_checked(chosen[0], turn) for turn, chosen in zip(recent, answers, strict=True) if chosen][::-1]
 
 
 def _prompt(turns: Sequence[Evidence]) -> str:
-    return render("prompts/decisions.j2", items=list(map(for_extract, turns)))
+    shown = [(_line(turn.context, _CONTEXT_LENGTH), _line(turn.text, _TURN_LENGTH)) for turn in turns]
+    return render("prompts/decisions.j2", turns=shown)
 
 
-def _checked(chosen: Chosen, source: Evidence) -> Rationale | Dropped:
+def _line(text: str, length: int) -> str:
+    return cut_middle(one_line(text), length)
+
+
+def _checked(chosen: DesignDecision, source: Evidence) -> Rationale | Dropped:
     quote = Quote(text=one_line(chosen.quote), origin=source.origin, explicit=True)
     title, decision, reason = map(one_line, (chosen.title, chosen.decision, chosen.reason))
     found = Rationale(title.rstrip("."), decision, reason, quote)
@@ -84,29 +92,44 @@ def _checked(chosen: Chosen, source: Evidence) -> Rationale | Dropped:
     return found
 
 
-def unless_written(
-    client: Client, found: Rationale, writings: Iterable[Sequence[Passage]], later: Sequence[Evidence]
-) -> Dropped | None:
-    """Each of `writings` has its nearest passages shown, so that docs cannot crowd out commits."""
+def comparison(
+    found: Rationale, writings: Iterable[Sequence[Passage]], later: Sequence[Evidence]
+) -> Comparison:
+    """Pick the nearest passages of each of `writings`, so that docs cannot crowd out commits."""
     subject = f"{found.decision} {found.reason} {found.quote.text}"
 
-    def closest(texts: Sequence[str], most: int) -> list[int]:
-        return nearest([subject], texts)[0][:most]
+    def closest(items: Sequence[Passage | Evidence], most: int) -> list[int]:
+        return nearest([subject], [item.text for item in items])[0][:most]
 
-    passages = [some[n] for some in writings for n in closest([each.text for each in some], _PASSAGES)]
-    prompt = render(
-        "prompts/recorded.j2",
-        decision=found.decision,
-        reason=found.reason,
-        passages=[each.but(text=cut_middle(one_line(each.text), _PASSAGE_LENGTH)) for each in passages],
-        later=[
-            for_triage(later[n]).text for n in sorted(closest([each.text for each in later], _LATER_TURNS))
-        ],
+    return Comparison(
+        found,
+        [passages[n] for passages in writings for n in closest(passages, _PASSAGES)],
+        [_line(later[n].text, _PASSAGE_LENGTH) for n in sorted(closest(later, _LATER_TURNS))],
     )
-    (reply,) = client.ask(STEP, [prompt], Recorded)
-    lesson = found.lesson
-    if reply and (passage := numbered(passages, reply.passage)):
+
+
+def unless_written(client: Client, comparisons: Sequence[Comparison]) -> list[Dropped | None]:
+    """Return for each why it needs no record, or None if the model says that it is unwritten and still holds."""
+    reading = Reading(
+        client, STEP, _recorded_prompt, RecordedChecks, lambda compared: compared.found.quote.origin.source
+    )
+    answers = reading.answers(comparisons, lambda reply: reply.answers, required=True)
+    return [
+        _why_unneeded(compared, checks[0] if checks else None)
+        for compared, checks in zip(comparisons, answers, strict=True)
+    ]
+
+
+def _recorded_prompt(comparisons: Sequence[Comparison]) -> str:
+    return render(
+        "prompts/recorded.j2", comparisons=comparisons, shortened=lambda text: _line(text, _PASSAGE_LENGTH)
+    )
+
+
+def _why_unneeded(compared: Comparison, check: RecordedCheck | None) -> Dropped | None:
+    lesson = compared.found.lesson
+    if check and (passage := numbered(compared.passages, check.passage)):
         return Dropped(lesson=lesson, why="covered", detail=passage.file, passage=passage)
-    if reply is None or reply.passage is not None:
+    if check is None or check.passage is not None:
         return Dropped(lesson=lesson, why="unverified", detail="the model did not say whether it is written")
-    return Dropped(lesson=lesson, why="superseded", detail="it no longer holds") if reply.reversed else None
+    return Dropped(lesson=lesson, why="superseded", detail="it no longer holds") if check.reversed else None

@@ -15,12 +15,14 @@ from memorybot.knowledge.files import Files
 from memorybot.llm.client import Client
 from memorybot.pipeline.distill import Findings
 from memorybot.pipeline.job import Job
+from memorybot.pipeline.moves import find_moves
 from memorybot.pipeline.tidy import tidy
+from memorybot.propose.budget import with_load
 from memorybot.propose.places import Places
 from memorybot.propose.upkeep.excess import excess
 from memorybot.propose.upkeep.memory import Memory
 from memorybot.propose.upkeep.mend import WAITING, key_of, mend
-from memorybot.propose.upkeep.moves import moves, touches
+from memorybot.propose.upkeep.moves import touches
 from memorybot.propose.upkeep.proposals import SECRET, as_proposal, copies_a_secret, proposals_for, unmended
 from memorybot.records import Batch, Dropped, Evidence, Finding, Proposal, Upkeep
 from memorybot.redact import needs_redaction, redact
@@ -51,22 +53,30 @@ def with_upkeep(
             upkeeps += tidied.upkeeps
             dropped += tidied.dropped
             warnings += tidied.notes
+            if tidied.notes:  # The model has failed, and would again.
+                client = None
     silence = Silence(files, job.settings.check_ignore)
 
     def is_heard(upkeep: Upkeep) -> bool:
         return not any(silence.covers(edit.file) for edit in upkeep.edits)
 
     upkeeps = list(filter(is_heard, upkeeps))
-    with _survived("The search for a section to move", warnings):
-        ranked = filter(is_heard, moves(places, job.settings, memory.has_refused_move))
-        move, passed_over = _first_to_stand(ranked, job, memory, lessons, upkeeps)
-        upkeeps += filter(None, [move])
-        dropped += passed_over
-        # A lesson that found no room has said the same.
-        is_said = any(each.why == "over_budget" for each in dropped)
-        if not (move or is_said or any(each.why == "waiting" for each in passed_over)):
+    is_moving = False
+    if client:
+        with _survived("The search for a section to move", warnings):
+            moves = find_moves(client, places, job.settings, memory.has_refused_move, silence.covers)
+            move, passed_over = _first_to_stand(filter(is_heard, moves), job, memory, lessons, upkeeps)
+            upkeeps += filter(None, [move])
+            dropped += passed_over
+            is_moving = bool(move) or any(drop.why == "waiting" for drop in passed_over)
+    if not is_moving:
+        with _survived("The check of the token budget", warnings):
             dropped += filter(None, [excess(places, job.settings, silence.covers)])
     proposals, held = proposals_for(upkeeps, memory, job.now)
+    proposals = [
+        with_load(proposal, places, job.settings) if proposal.kind == "move" else proposal
+        for proposal in proposals
+    ]
     return replace(learned, proposals=[*lessons, *proposals], dropped=[*held, *dropped])
 
 

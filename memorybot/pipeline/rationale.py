@@ -3,8 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
-from memorybot.distill.rationale import Rationale, find_rationales, unless_written, window_start
+from memorybot.distill.rationale import (
+    Comparison,
+    Rationale,
+    comparison,
+    find_rationales,
+    unless_written,
+    window_start,
+)
 from memorybot.errors import MemorybotError
 from memorybot.gather.commits import read_log
 from memorybot.github.connection import GitHub
@@ -12,7 +20,6 @@ from memorybot.github.history import History
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.markdown import texts_in
 from memorybot.knowledge.paths import is_markdown
-from memorybot.llm.budget import CapReached
 from memorybot.llm.client import Client
 from memorybot.pipeline.distill import Findings
 from memorybot.pipeline.evidence import Gathered
@@ -26,7 +33,8 @@ from memorybot.store.standing import standing
 from memorybot.text import count
 from memorybot.wording import same_rule
 
-_MOST_COMPARED = 10
+_COMPARED_AT_ONCE = 5
+_MOST_REQUESTS = 2
 
 
 def with_record(
@@ -46,8 +54,7 @@ def with_record(
     try:
         results.extend(_Search(job, files, batches, gathered, client, github).results(findings))
     except MemorybotError as error:
-        why = f"It reached this run's cap ({error.cap})." if isinstance(error, CapReached) else error.cause
-        warnings.append(f"The search for decisions to record is left for the next run. {why}")
+        warnings.append(f"The search for decisions to record is left for the next run. {error.cause}")
     return replace(
         findings,
         proposals=[*findings.proposals, *(each for each in results if isinstance(each, Proposal))],
@@ -86,17 +93,20 @@ class _Search:
         rules += [each.lesson for each in others.dropped if each.why == "rejected"]
         quoted = {quote.origin.id for each in rules for quote in each.quotes}
         merged = {key for each in offered if each.was_merged for key in each.keys}
-        compared = 0
-        for each in found:
-            if isinstance(each, Dropped):
-                yield each
-            elif each.quote.origin.id not in quoted and stored(_key(each)) not in merged:
-                result = self._screened(each)
-                if isinstance(result, Proposal):
-                    compared += 1
-                    result = self._compared(each, result)
+        yield from (drop for drop in found if isinstance(drop, Dropped))
+        screened = [
+            (decision, self._screened(decision))
+            for decision in found
+            if isinstance(decision, Rationale)
+            and decision.quote.origin.id not in quoted
+            and stored(_key(decision)) not in merged
+        ]
+        yield from (result for _, result in screened if isinstance(result, Dropped))
+        fit = ((decision, result) for decision, result in screened if isinstance(result, Proposal))
+        for _ in range(_MOST_REQUESTS):
+            for result in self._compared(list(islice(fit, _COMPARED_AT_ONCE))):
                 yield result
-                if isinstance(result, Proposal) or compared == _MOST_COMPARED:
+                if isinstance(result, Proposal):
                     return
 
     def _screened(self, found: Rationale) -> Proposal | Dropped:
@@ -118,7 +128,29 @@ class _Search:
         fit, unfit = buildable(job.repository, job.settings, job.base, proposals)
         return fit[0] if fit else [*held, *unfit][0]
 
-    def _compared(self, found: Rationale, proposal: Proposal) -> Proposal | Dropped:
+    def _compared(self, fit: Sequence[tuple[Rationale, Proposal]]) -> Iterator[Proposal | Dropped]:
+        prepared = [self._comparison(found, proposal) for found, proposal in fit]
+        drops = iter(unless_written(self._client, [one for one in prepared if isinstance(one, Comparison)]))
+        for (found, proposal), compared in zip(fit, prepared, strict=True):
+            drop = compared if isinstance(compared, Dropped) else next(drops)
+            if drop is None:
+                yield proposal.but(lesson=proposal.lesson.but(facts=(self._fact(found),)))
+            elif drop.passage in self._turned_down(proposal):
+                yield drop.but(why="rejected", detail=f"as {drop.detail}", passage=None)
+            else:
+                yield drop
+
+    def _turned_down(self, proposal: Proposal) -> list[Passage]:
+        """Return the other records that were rejected or have expired."""
+        return [
+            Passage(file=f"proposal {other.id}, {other.outcome}", line=0, heading="", text=other.edit.new)
+            for other in (offer.proposal for offer in self._offers)
+            if other.kind == "decision"
+            and other.id != proposal.id
+            and other.outcome in ("rejected", "expired")
+        ]
+
+    def _comparison(self, found: Rationale, proposal: Proposal) -> Comparison | Dropped:
         origin, lesson = found.quote.origin, found.lesson
         numbers = self._gathered.work.pulls_of(origin)
         pulls = [self._pull(number) for number in numbers]
@@ -126,11 +158,7 @@ class _Search:
             return Dropped(
                 lesson=lesson, why="waiting", detail="its pull request is open, and may yet say why"
             )
-        earlier = {
-            Passage(file=f"proposal {each.id}, {each.outcome}", line=0, heading="", text=each.edit.new): each
-            for each in (offer.proposal for offer in self._offers)
-            if each.kind == "decision" and each.id != proposal.id and each.outcome in ("rejected", "expired")
-        }
+        earlier = list(dict.fromkeys(self._turned_down(proposal)))
         own = [
             passage
             for digest in self._job.sources.digests
@@ -143,17 +171,12 @@ class _Search:
         later = [e for e in self._turns if e.origin.counts_as == origin.counts_as and e.origin.at > origin.at]
         if twin := next((each for each in earlier if same_rule(each.text, found.decision)), None):
             return Dropped(lesson=lesson, why="rejected", detail=f"as {twin.file}")
-        if drop := unless_written(
-            self._client, found, (list(earlier), own, self._commits, self._docs), later
-        ):
-            return (
-                drop.but(why="rejected", detail=f"as {drop.detail}", passage=None)
-                if drop.passage in earlier
-                else drop
-            )
+        return comparison(found, (earlier, own, self._commits, self._docs), later)
+
+    def _fact(self, found: Rationale) -> str:
+        numbers = self._gathered.work.pulls_of(found.quote.origin)
         read = f"{count(len(numbers), 'pull request')}{'' if self._history else ' (not read, for want of a token)'}"
-        fact = f"Compared with the docs, recent commit messages and the session's {read if numbers else 'own commits'}"
-        return proposal.but(lesson=proposal.lesson.but(facts=(fact,)))
+        return f"Compared with the docs, recent commit messages and the session's {read if numbers else 'own commits'}"
 
     def _pull(self, number: int) -> list[Passage] | None:
         """None while it is open."""

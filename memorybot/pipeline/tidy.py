@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
-from memorybot.distill.tidy.cues import only_dismisses, seems_to_dismiss
+from memorybot.distill.tidy.cues import seems_to_dismiss
 from memorybot.distill.tidy.dating import Dating
 from memorybot.distill.tidy.pairs import Tidying, tidy_pairs
 from memorybot.distill.tidy.reach import Reach
@@ -14,7 +14,6 @@ from memorybot.distill.tidy.rules import Rule
 from memorybot.distill.tidy.waivers import Waiver, find_waivers
 from memorybot.errors import MemorybotError
 from memorybot.knowledge.files import Files
-from memorybot.llm.budget import CapReached
 from memorybot.llm.client import Client
 from memorybot.propose.places import Places
 from memorybot.records import Dropped, Evidence, Lesson, Proposal, Quote, Upkeep
@@ -40,25 +39,22 @@ def tidy(
     proposals: Sequence[Proposal],
     is_settled: Callable[[str], bool],
 ) -> Tidied:
-    """`lessons` are all that are stored. A cap or a failing model ends this step with a note, and not the run."""
+    """`lessons` are all that are stored. A failing model ends this step with a note, and not the run."""
     files = places.files
     assert files.commit
     reach, dating = _reach(places), Dating(files.repository, files.commit)
-    waivers: list[Waiver] | None = None
+    waivers: list[Waiver] = []
+    unanswered = list(turns)
     found: list[Tidying] = []
     notes = []
     try:
-        waivers = find_waivers(client, turns, _rules_by_date(places, files.commit))
+        waivers, unanswered = find_waivers(client, turns, _rules_by_date(places, files.commit))
         found.extend(retirements(client, waivers, [*turns, *_reviews(lessons)], reach, dating))
         found.extend(tidy_pairs(client, reach, dating, is_settled))
     except MemorybotError as error:
-        why = (
-            f"It reached this run's cap ({error.cap}). {error.remedy}"
-            if isinstance(error, CapReached)
-            else error.cause
-        )
-        notes.append(f"The search for rules to merge or remove is left for the next run. {why}")
-    judged = [_as_waiver(each.lesson, waivers) or each for each in proposals]
+        notes.append(f"The search for rules to merge or remove is left for the next run. {error.cause}")
+    unjudged = {turn.origin.id for turn in unanswered}
+    judged = [_as_waiver(proposal.lesson, waivers, unjudged) or proposal for proposal in proposals]
     kept = [each for each in judged if isinstance(each, Proposal)]
     return Tidied(
         list(_apart(found, kept)), kept, [each for each in judged if isinstance(each, Dropped)], notes
@@ -91,19 +87,22 @@ def _reviews(lessons: Sequence[Lesson]) -> list[Evidence]:
     return sorted(found, key=lambda each: (each.origin.at, each.origin.id, each.text))
 
 
-def _as_waiver(lesson: Lesson, waivers: Sequence[Waiver] | None) -> Dropped | None:
-    """`waivers` is None if the search for them did not finish."""
+def _as_waiver(lesson: Lesson, waivers: Sequence[Waiver], unjudged: set[str]) -> Dropped | None:
+    """Drop a lesson that rests only on waivers. `unjudged` are the turns that the model gave no answer about."""
 
     def is_waiver(quote: Quote) -> bool:
         return any(
-            each.quote.origin.id == quote.origin.id
-            and (_overlap(each.quote.text, quote.text) or _is_about(lesson, each.words))
-            for each in waivers or ()
+            waiver.quote.origin.id == quote.origin.id
+            and (_overlap(waiver.quote.text, quote.text) or _is_about(lesson, waiver.words))
+            for waiver in waivers
         )
 
-    if only_dismisses(lesson.text) or (lesson.quotes and all(map(is_waiver, lesson.quotes))):
+    def may_be_waiver(quote: Quote) -> bool:
+        return quote.origin.id in unjudged and seems_to_dismiss(quote.text)
+
+    if lesson.quotes and all(map(is_waiver, lesson.quotes)):
         return Dropped(lesson=lesson, why="contradicts", detail="it only waves a written rule aside")
-    if waivers is None and lesson.quotes and all(seems_to_dismiss(each.text) for each in lesson.quotes):
+    if lesson.quotes and all(map(may_be_waiver, lesson.quotes)):
         return Dropped(lesson=lesson, why="waiting", detail="it may only wave a written rule aside")
     return None
 

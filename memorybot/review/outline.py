@@ -148,10 +148,9 @@ def _bare(line: str) -> str:
 
 
 def tokens(load: Load) -> str:
-    """The change in what is always loaded."""
+    """Give the change in what is always loaded, and the total against the budget."""
     change = load.after - load.before
     words = f"{'+' if change > 0 else '-'}{count(abs(change), 'token')}" if change else "no change"
-    if max(load.before, load.after) <= load.budget:
-        return words
     standing = "over" if load.after > load.budget else "within"
-    return f"{words}, leaving {load.after:,}, {standing} the budget of {load.budget:,}"
+    budget = f", {standing} the budget of {load.budget:,}" if load.budget else ""
+    return f"{words}, making {load.after:,} in all{budget}"

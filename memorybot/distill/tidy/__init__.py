@@ -1,1 +1,1 @@
-"""A model points at written rules that repeat, clash or were waved aside, and code decides what follows."""
+"""A model points at written rules that repeat, clash, were waved aside or could move. Code checks and edits."""

@@ -1,10 +1,8 @@
-"""The words in which people wave a written rule aside. They choose what a model reads, and veto what it finds."""
+"""The words in which people wave a written rule aside. They only choose what a model reads."""
 
 import re
 
-from memorybot.records import Evidence
 from memorybot.text import one_line
-from memorybot.wording import sentences
 
 _FILE = r"(?:claude|agents?|gemini)[. ]?md|cursorrules|copilot-instructions"
 _WRITING = (
@@ -27,16 +25,6 @@ _FAINT_CUE = re.compile(
     r"|(?:we|that|it) used to|you can stop|(?:don['\u2019]?t|stop) bother\w*)\b",
     re.IGNORECASE,
 )
-_FOR_ONE_TASK = re.compile(
-    r"\b(?:this (?:time|once)|for (?:now|today|the moment)|just (?:once|here|today)|temporarily|one.off"
-    r"|(?:for|in|on) this (?:one|task|pr|change|commit|fix|branch|session|case|run))\b",
-    re.IGNORECASE,
-)
-_ONLY_DISMISSES = re.compile(
-    rf"^\W*(?:always )?(?:ignore|disregard|(?:do not|don['\u2019]t|never|stop) follow\w*)\b"
-    rf".{{0,80}}?\b(?:{_FILE}|(?:the|that) (?:old |written |outdated )?(?:rule|instruction) (?:about|that|on))\b",
-    re.IGNORECASE,
-)
 
 
 def seems_to_dismiss(text: str) -> bool:
@@ -46,15 +34,3 @@ def seems_to_dismiss(text: str) -> bool:
 def is_worth_reading(text: str) -> bool:
     """The cues are English, so a message in another language passes only by naming an instruction file."""
     return seems_to_dismiss(text) or bool(_FAINT_CUE.search(one_line(text)))
-
-
-def is_for_one_task(quote: str, turn: Evidence) -> bool:
-    """A quote may stop short of the words that limit it, so its sentences count whole."""
-    parts = sentences(quote)
-    around = (each for each in sentences(one_line(turn.text)) if any(part in each for part in parts))
-    return any(_FOR_ONE_TASK.search(each) for each in (quote, *around))
-
-
-def only_dismisses(rule: str) -> bool:
-    """Whether a would-be line does no more than tell agents to disregard another."""
-    return bool(_ONLY_DISMISSES.search(rule))

@@ -1,22 +1,24 @@
-"""Merges two lines that state one rule, and settles two that clash in favour of the later."""
+"""Removes one of two lines that state one rule, and settles two that clash in favour of the later."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, permutations
 
 from memorybot.assets import render
-from memorybot.distill.model.replies import PairVerdict, numbered
+from memorybot.distill.model.reading import Reading
+from memorybot.distill.model.replies import numbered
 from memorybot.distill.tidy.dating import Dating
-from memorybot.distill.tidy.faithful import is_faithful_merge, says_it_all
+from memorybot.distill.tidy.faithful import says_it_all
 from memorybot.distill.tidy.reach import Reach
+from memorybot.distill.tidy.replies import PairVerdict, PairVerdicts
 from memorybot.distill.tidy.rules import Rule
 from memorybot.distill.tidy.survey import STEP, suspect_pairs
 from memorybot.llm.client import Client
 from memorybot.records import Upkeep
 from memorybot.redact import needs_redaction
-from memorybot.text import fingerprint, one_line
+from memorybot.text import fingerprint
 
-_MOST_REQUESTS = 16
+_MOST_PAIRS = 12
 
 
 @dataclass(frozen=True)
@@ -42,17 +44,21 @@ def tidy_pairs(
     unsettled = (
         _pair(rules, reach) for rules in suspect_pairs(client, reach) if not is_settled(_key(*rules))
     )
-    pairs = list(islice(filter(_is_worth_asking, unsettled), _MOST_REQUESTS))
-    # One pair a request, so that its cached reply holds while the rest of the file changes.
-    prompts = [render("prompts/pair.j2", rules=each.rules, keepable=each.keepable) for each in pairs]
-    for pair, reply in zip(pairs, client.ask(STEP, prompts, PairVerdict), strict=True):
+    pairs = list(islice(filter(_is_worth_asking, unsettled), _MOST_PAIRS))
+    reading = Reading(client, STEP, _prompt, PairVerdicts, lambda pair: pair.rules[0].where)
+    for pair, answers in zip(pairs, reading.answers(pairs, lambda reply: reply.answers), strict=True):
+        reply = answers[0] if answers else None
         upkeep = None
         if reply and reply.relation == "same":
-            upkeep = _merge(pair, reply, reach)
+            upkeep = _merge(pair, reply)
         elif reply and reply.relation == "conflict" and pair.can_clash:
             upkeep = _resolve(pair, reply, reach, dating)
         if upkeep:
             yield Tidying(upkeep, pair.rules)
+
+
+def _prompt(pairs: Sequence[_Pair]) -> str:
+    return render("prompts/pair.j2", pairs=pairs)
 
 
 def _key(*rules: Rule) -> str:
@@ -74,29 +80,18 @@ def _is_worth_asking(pair: _Pair) -> bool:
     return bool(pair.keepable or pair.can_clash) and not any(needs_redaction(r.text) for r in pair.rules)
 
 
-def _merge(pair: _Pair, reply: PairVerdict, reach: Reach) -> Upkeep | None:
+def _merge(pair: _Pair, reply: PairVerdict) -> Upkeep | None:
     kept = numbered(pair.rules, reply.keep)
     if kept is None or kept not in pair.keepable:
         return None
     (removed,) = (each for each in pair.rules if each != kept)
-    edits, merged = [removed.removal()], one_line(reply.merged or "").removeprefix("- ")
-    reason = "Two lines that agents load together state one rule, so one is enough."
-    if merged in ("", kept.text):
-        if not says_it_all(kept.text, removed.text):
-            return None
-    # A detail of one folder or one agent must not come to hold for all.
-    elif reach.covers(removed.file, kept.file) and is_faithful_merge(merged, kept.text, removed.text):
-        edits.append(kept.reworded(merged))
-        reason += " The one that stays takes in what only the other said."
-    else:
-        return None
-    if None in edits:
+    if not (says_it_all(kept.text, removed.text) and (edit := removed.removal())):
         return None
     return Upkeep(
         kind="merge",
         summary=f"Merge a repeated rule in {removed.file}",
-        reason=reason,
-        edits=tuple(filter(None, edits)),
+        reason="Two lines that agents load together state one rule, so one is enough.",
+        edits=(edit,),
         keys=(_key(*pair.rules),),
         facts=(f"{kept.where} stays: {kept.text}", f"{removed.where} goes: {removed.text}"),
         engine="model",

@@ -1,4 +1,4 @@
-"""The paragraphs and list items of an instruction file, and the edits that shorten or reword one."""
+"""The paragraphs and list items of an instruction file, and the edits that shorten or remove one."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,10 +16,6 @@ from memorybot.wording import sentences, terms
 _LONGEST = 1_500
 _NEIGHBOUR = 200
 _LABEL = re.compile(r"\*\*[^*]{1,40}(?::\*\*|\*\*:) ")
-# A sentence with one of these may mean nothing without the one before it.
-_LEANS = re.compile(
-    r"\b(?:it|its|they|them|their|these|those|this|otherwise)\b|^(?:that|so|but|then|also)\b", re.I
-)
 _PLAIN = ("paragraph", "list_item", *LISTS)
 
 
@@ -83,18 +79,10 @@ class Rule:
         if len(starts) != 1 or _introduces(run):
             return None
         first, after, source = starts[0], starts[0] + len(gone), words[0].string
-        if _LEANS.search(" ".join(sentences(" ".join(texts[after:]))[:1])):
-            return None
         starts_a_line = not first or "\n" in source[words[first - 1].end() : words[first].start()]
         if starts_a_line and after < len(words):
             return self._edit(source[: words[first].start()] + source[words[after].start() :], self.start)
         return self._edit(source[: words[first - 1].end()] + source[words[after - 1].end() :], self.start)
-
-    def reworded(self, text: str) -> Edit | None:
-        if not (words := self._words()) or _introduces(self.text):
-            return None
-        source = words[0].string
-        return self._edit(source[: words[0].start()] + text + source[words[-1].end() :], self.start)
 
     def _words(self) -> list[re.Match[str]]:
         """Where each word of its text stands in its lines, after any list marker."""

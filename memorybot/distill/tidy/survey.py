@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from memorybot.assets import render
 from memorybot.distill.model.reading import Reading
-from memorybot.distill.model.replies import Pairs, numbered
+from memorybot.distill.model.replies import numbered
 from memorybot.distill.tidy.reach import Reach
+from memorybot.distill.tidy.replies import SuspectPairs
 from memorybot.distill.tidy.rules import Rule
 from memorybot.knowledge.index import nearest
 from memorybot.llm.client import Client, Step
@@ -18,35 +18,52 @@ STEP = Step("tidy")
 # In characters. Most root files fit whole, and lines that clash need not look alike.
 _OWN_SIZE = 36_000
 _OTHERS_SIZE = 6_000
-_MOST_REQUESTS = 12
-_MOST_PAIRS = 8
+_TOTAL_SIZE = 56_000
+_MOST_PAIRS = 3
+
+# Lines that an agent loads together.
+_Sheet = list[Rule]
 
 
 def suspect_pairs(client: Client, reach: Reach) -> list[tuple[Rule, Rule]]:
-    sheets = list(islice(_sheets(reach), _MOST_REQUESTS))
+    sheets: list[_Sheet] = []
+    size = 0
+    for sheet in _sheets(client, reach):
+        size += len(render("prompts/_rules.j2", rules=sheet))
+        if sheets and size > _TOTAL_SIZE:
+            break
+        sheets.append(sheet)
     found: dict[frozenset[Rule], tuple[Rule, Rule]] = {}
-    reading = Reading(client, STEP, _prompt, Pairs, lambda rule: rule.where, most=1000)
-    for rules, reply in (each for sheet in sheets for each in reading.replies(sheet)):
-        for pair in reply.pairs[:_MOST_PAIRS]:
-            first, second = (numbered(rules, number) for number in sorted((pair.first, pair.second)))
+    reading = Reading(client, STEP, _prompt, SuspectPairs, lambda sheet: sheet[-1].file)
+    for sheet, pairs in zip(sheets, reading.answers(sheets, lambda reply: reply.answers), strict=True):
+        for pair in (pairs or [])[:_MOST_PAIRS]:
+            first, second = (numbered(sheet, number) for number in sorted((pair.first, pair.second)))
             if first and second and first != second:
                 found.setdefault(frozenset((first, second)), (first, second))
     return list(found.values())
 
 
-def _prompt(rules: Sequence[Rule]) -> str:
-    return render("prompts/survey.j2", rules=rules, most=_MOST_PAIRS)
+def _prompt(sheets: Sequence[_Sheet]) -> str:
+    return render("prompts/survey.j2", sheets=sheets, most=_MOST_PAIRS)
 
 
-def _sheets(reach: Reach) -> Iterator[list[Rule]]:
-    """A scope's own lines, after those of the other lines loaded with them that are most like them."""
+def _sheets(client: Client, reach: Reach) -> Iterator[_Sheet]:
+    """Yield a scope's own lines, after those of the other lines loaded with them that are most like them."""
     for own, above in reach.groups():
         earlier = [rule for file in above for rule in reach.rules(file)]
-        for part in _parts([rule for file in own for rule in reach.rules(file)], _OWN_SIZE):
-            sheet = [*_most_alike(part, earlier), *part]
-            if any(n > 1 for n in Counter(term for rule in sheet for term in terms(rule.text)).values()):
+        rules = [rule for file in own for rule in reach.rules(file)]
+        if not _share_a_word([*earlier, *rules]):  # Asking for the size loads litellm.
+            continue
+        size = client.request_size(STEP)
+        for part in _parts(rules, min(_OWN_SIZE, size // 2)):
+            sheet = [*_most_alike(part, earlier, min(_OTHERS_SIZE, size // 8)), *part]
+            if _share_a_word(sheet):
                 yield sheet
             earlier += part
+
+
+def _share_a_word(rules: Sequence[Rule]) -> bool:
+    return any(n > 1 for n in Counter(term for rule in rules for term in terms(rule.text)).values())
 
 
 def _parts(rules: Sequence[Rule], limit: int) -> Iterator[list[Rule]]:
@@ -64,7 +81,7 @@ def _parts(rules: Sequence[Rule], limit: int) -> Iterator[list[Rule]]:
         yield part
 
 
-def _most_alike(rules: Sequence[Rule], others: Sequence[Rule]) -> list[Rule]:
+def _most_alike(rules: Sequence[Rule], others: Sequence[Rule], size: int) -> list[Rule]:
     shares: dict[Rule, float] = {}
     ranked = nearest([each.text for each in rules], [each.text for each in others]) if others else []
     for rule, indexes in zip(rules, ranked, strict=False):
@@ -72,5 +89,5 @@ def _most_alike(rules: Sequence[Rule], others: Sequence[Rule]) -> list[Rule]:
             ours, theirs = terms(rule.text), terms(other.text)
             if len(ours & theirs) > 1:
                 shares[other] = max(shares.get(other, 0), len(ours & theirs) / len(ours | theirs))
-    chosen = set(next(_parts(sorted(shares, key=lambda each: -shares[each]), _OTHERS_SIZE), []))
+    chosen = set(next(_parts(sorted(shares, key=lambda each: -shares[each]), size), []))
     return [each for each in others if each in chosen]

@@ -1,28 +1,30 @@
 """Finds where people told an agent that a written rule no longer holds, and which rule that was."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from memorybot.assets import render
-from memorybot.distill.model.items import for_extract
-from memorybot.distill.model.reading import evidence_reading
-from memorybot.distill.model.replies import Dismissals, Retirement, numbered
-from memorybot.distill.tidy.cues import is_for_one_task, is_worth_reading
+from memorybot.distill.model.reading import Reading
+from memorybot.distill.model.replies import numbered
+from memorybot.distill.tidy.cues import is_worth_reading
+from memorybot.distill.tidy.replies import DismissedRules, Retirements
 from memorybot.distill.tidy.rules import Rule
 from memorybot.distill.verify import is_own_quote
 from memorybot.knowledge.index import nearest
 from memorybot.llm.client import Client, Step
 from memorybot.records import Evidence, Quote
-from memorybot.text import one_line
+from memorybot.text import cut_middle, one_line
 from memorybot.wording import terms
 
 STEP = Step("retire")
 
-_MOST_REQUESTS = 40
-_MOST_WAIVERS = 10
-_RULES_SHOWN = 15
+_MOST_TURNS = 60
+_MOST_WAIVERS = 8
+_RULES_SHOWN = 10
+# In characters.
+_SKIMMED_TEXT, _SKIMMED_CONTEXT = 700, 160
+_JUDGED_TEXT, _JUDGED_CONTEXT = 3_000, 400
 
 
 @dataclass(frozen=True)
@@ -34,43 +36,82 @@ class Waiver:
     words: str
 
 
+@dataclass(frozen=True)
+class _Claim:
+    """A message that seems to wave a rule aside, and the `rules` of its day that it may mean."""
+
+    turn: Evidence
+    quote: Quote
+    rules: list[Rule]
+
+
 def find_waivers(
     client: Client, turns: Sequence[Evidence], rules_at: Callable[[datetime], Sequence[Rule]]
-) -> list[Waiver]:
-    """Each is judged against the files of its day, so its reply stays cached however they change."""
-    asked = []
-    for turn, quote, subject in list(_dismissals(client, turns))[-_MOST_WAIVERS:]:
+) -> tuple[list[Waiver], list[Evidence]]:
+    """Return the waivers, and the turns that the model gave no answer about.
+
+    Each is judged against the files of its day, so its answer stays cached however they change.
+    """
+    dismissals, unanswered = _dismissals(client, turns)
+    claims = []
+    for turn, quote, subject in dismissals[-_MOST_WAIVERS:]:
         rules = rules_at(turn.origin.at)
-        (ranked,) = nearest([f"{subject} {quote.text}"], [f"{each.lead} {each.text}" for each in rules])
+        (ranked,) = nearest([f"{subject} {quote.text}"], [f"{rule.lead} {rule.text}" for rule in rules])
         if shown := [rules[index] for index in sorted(ranked[:_RULES_SHOWN])]:
-            asked.append((turn, quote, shown))
-    prompts = [
-        render("prompts/retire.j2", items=[for_extract(turn)], rules=shown) for turn, _, shown in asked
-    ]
+            claims.append(_Claim(turn, quote, shown))
+    reading = Reading(client, STEP, _retire_prompt, Retirements, lambda claim: claim.turn.origin.source)
     found = []
-    for (turn, quote, shown), reply in zip(asked, client.ask(STEP, prompts, Retirement), strict=True):
-        # What replaces a rule is a lesson, and rewrites its line.
-        if reply and reply.lasting and not reply.replaced and (rule := numbered(shown, reply.line)):
-            words = rule.whole_sentences(reply.sentences)
-            if words and terms(words) & terms(f"{turn.text} {turn.context}"):
-                found.append(Waiver(quote, rule, words))
-    return found
+    for claim, answers in zip(claims, reading.answers(claims, lambda reply: reply.answers), strict=True):
+        if answers is None:
+            unanswered.append(claim.turn)
+        for answer in (answers or [])[:1]:
+            # What replaces a rule is a lesson, and rewrites its line.
+            if answer.lasting and not answer.replaced and (rule := numbered(claim.rules, answer.line)):
+                words = rule.whole_sentences(answer.sentences)
+                if words and terms(words) & terms(f"{claim.turn.text} {claim.turn.context}"):
+                    found.append(Waiver(claim.quote, rule, words))
+    return found, unanswered
 
 
-def _dismissals(client: Client, turns: Sequence[Evidence]) -> Iterator[tuple[Evidence, Quote, str]]:
-    # A request holds one session, so it stays the same while others arrive late or expire.
-    sessions: dict[str, list[Evidence]] = defaultdict(list)
-    for item in sorted(turns, key=lambda each: (each.origin.at, each.origin.id)):
-        if (item.origin.kind, item.origin.speaker) == ("turn", "human") and is_worth_reading(item.text):
-            sessions[item.origin.sighting].append(item)
-    asked = sorted(sessions.values(), key=lambda batch: batch[-1].origin.at)[-_MOST_REQUESTS:]
-    reading = evidence_reading(client, Step(STEP.name, small=True), _prompt, Dismissals, most=200)
-    for batch, reply in (each for session in asked for each in reading.replies(session)):
-        for found in reply.dismissals:
-            turn, text = numbered(batch, found.item), one_line(found.quote)
-            if turn and is_own_quote(text, turn) and not is_for_one_task(text, turn):
-                yield turn, Quote(text=text, origin=turn.origin, explicit=True), found.rule
+def skimmed(turn: Evidence) -> Evidence:
+    """Shorten a message and its context for a first look."""
+    return _shortened(turn, _SKIMMED_TEXT, _SKIMMED_CONTEXT)
 
 
-def _prompt(turns: Sequence[Evidence]) -> str:
-    return render("prompts/dismissals.j2", items=[*map(for_extract, turns)])
+def _shortened(turn: Evidence, text: int, context: int) -> Evidence:
+    """Put each text on one line, so that none can pose as another numbered item."""
+    return turn.but(
+        text=cut_middle(one_line(turn.text), text),
+        context=cut_middle(one_line(turn.context), context),
+        later=tuple(cut_middle(one_line(message), context) for message in turn.later),
+    )
+
+
+def _dismissals(
+    client: Client, turns: Sequence[Evidence]
+) -> tuple[list[tuple[Evidence, Quote, str]], list[Evidence]]:
+    """Return each dismissal's turn, quote and rule, oldest first, and the turns that got no answer."""
+    typed = (turn for turn in turns if (turn.origin.kind, turn.origin.speaker) == ("turn", "human"))
+    cued = (turn for turn in typed if is_worth_reading(cut_middle(one_line(turn.text), _SKIMMED_TEXT)))
+    asked = sorted(cued, key=lambda turn: (turn.origin.at, turn.origin.id))[-_MOST_TURNS:]
+    step = Step(STEP.name, small=True)
+    reading = Reading(
+        client, step, _dismissals_prompt, DismissedRules, lambda turn: turn.origin.source, most=_MOST_TURNS
+    )
+    found, unanswered = [], []
+    for turn, answers in zip(asked, reading.answers(asked, lambda reply: reply.answers), strict=True):
+        if answers is None:
+            unanswered.append(turn)
+        for answer in answers or ():
+            if is_own_quote(text := one_line(answer.quote), turn):
+                found.append((turn, Quote(text=text, origin=turn.origin, explicit=True), answer.rule))
+    return found, unanswered
+
+
+def _dismissals_prompt(turns: Sequence[Evidence]) -> str:
+    return render("prompts/dismissals.j2", turns=list(map(skimmed, turns)))
+
+
+def _retire_prompt(claims: Sequence[_Claim]) -> str:
+    cases = [(_shortened(claim.turn, _JUDGED_TEXT, _JUDGED_CONTEXT), claim.rules) for claim in claims]
+    return render("prompts/retire.j2", cases=cases)

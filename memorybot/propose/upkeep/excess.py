@@ -1,4 +1,4 @@
-"""Who loads too much in every session, and what a person can do about it when no section can move."""
+"""Who loads too much in every session, and what a person can do about it."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,8 @@ from memorybot.knowledge.codex_limit import CODEX_SETTINGS, LIMIT_SETTING, chain
 from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.weight import team_weights, tokens, weigh
 from memorybot.propose.places import Places
-from memorybot.propose.reference import whole_sections
 from memorybot.propose.upkeep.proposals import notice
+from memorybot.propose.upkeep.sections import whole_sections
 from memorybot.records import Dropped
 from memorybot.redact import redact
 from memorybot.text import cut_middle
@@ -46,7 +46,7 @@ def excess(places: Places, settings: Settings, is_silenced: Callable[[str], bool
         setting, is_of_skills, sizes = f"{LIMIT_SETTING} in {CODEX_SETTINGS}", False, dict(chain.files)
     file = max(sizes, key=sizes.__getitem__)
     what = "the skills' descriptions" if is_of_skills else file + _longest(places.files.document(file))
-    detail = f"no section is left that is safe and worthwhile to move; shorten {what}, or raise {setting}"
+    detail = f"shorten {what}, or raise {setting}"
     return None if is_silenced(file) else notice(fault, "over_budget", detail)
 
 

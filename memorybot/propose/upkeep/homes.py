@@ -2,18 +2,19 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from memorybot.knowledge.markdown import Document, ending
-from memorybot.knowledge.paths import is_editable, is_for_agents
+from memorybot.knowledge.paths import is_editable, is_for_agents, is_safe_path
 from memorybot.knowledge.safety import problem_in_skill, problem_with
-from memorybot.knowledge.skills import MAX_DESCRIPTION, front_matter
+from memorybot.knowledge.skills import MAX_DESCRIPTION, MAX_NAME, front_matter
 from memorybot.knowledge.tree import is_within
 from memorybot.propose.places import Places
-from memorybot.propose.reference import relinked
-from memorybot.propose.upkeep.occasional import Task
+from memorybot.propose.upkeep.sections import relinked
 from memorybot.records import Edit
 
+_NAME = re.compile(rf"(?=.{{1,{MAX_NAME}}}\Z)[a-z0-9]+(?:-[a-z0-9]+)*")
 # A new Markdown file in one of these would become a page of the site.
 _PUBLISHED = re.compile(r"(?:^|/)(?:docs?|content|pages|public|static)(?:/|$)")
 
@@ -42,18 +43,29 @@ class Moved:
         return Edit(file=file, heading=title, new=text, verbatim=True)
 
 
-def in_skill(places: Places, moved: Moved, task: Task) -> tuple[Edit, ...]:
-    """No edits if there is such a skill already, or if loading it would fill in or run any of the text."""
-    is_live = any(map(problem_in_skill, (moved.title, *moved.text.split("\n"))))
-    is_odd = "---" in task.description or problem_with(task.description, MAX_DESCRIPTION)
-    if is_live or is_odd or places.skills.named(task.name):
+def in_skill(places: Places, moved: Moved, name: str, description: str) -> tuple[Edit, ...]:
+    """Write a new skill, unless there is one of that name, or loading it would fill in or run any of the text."""
+    is_live = any(map(problem_in_skill, (description, moved.title, *moved.text.split("\n"))))
+    is_odd = "---" in description or problem_with(description, MAX_DESCRIPTION)
+    if is_live or is_odd or not _NAME.fullmatch(name) or places.skills.named(name):
         return ()
-    file = places.skills.new_file(task.name, "")
-    return (moved.into_new(file, f"{front_matter(task.name, task.description)}\n"),) if file else ()
+    file = places.skills.new_file(name, "")
+    return (moved.into_new(file, f"{front_matter(name, description)}\n"),) if file else ()
 
 
-def in_folder(places: Places, moved: Moved, folder: str) -> tuple[Edit, ...]:
-    """The text first, and then a note for each agent that looks for a file of another name there."""
+def in_doc(places: Places, moved: Moved, docs_folder: str, name: str) -> tuple[Edit, ...]:
+    """Write a new doc, unless its path is taken, ignored, behind a symlink, or one that agents load."""
+    file = posixpath.join(docs_folder, f"{name}.md")
+    is_free = _NAME.fullmatch(name) and not is_for_agents(file) and places.files.vacancy(file) == file
+    return (moved.into_new(file),) if is_free else ()
+
+
+def in_folder(
+    places: Places, moved: Moved, folder: str, pointer_to: Callable[[str], str]
+) -> tuple[Edit, ...]:
+    """Write to the folder's own file, with a pointer for each agent that looks for another name there."""
+    if not (is_safe_path(folder) and places.files.inside(folder)):
+        return ()
     loading = places.loading
     team = [agent for agent, paths in loading.always.items() if moved.file in paths]
     if not all(loading.usual_names(agent, folder) for agent in team):
@@ -71,7 +83,7 @@ def in_folder(places: Places, moved: Moved, folder: str) -> tuple[Edit, ...]:
         if loaded:  # It has a file of its own there, which would lack the text.
             return ()
         if not any(f"{folder}/{each}" == edit.file for each in names for edit in edits):
-            file, note = f"{folder}/{names[0]}", f"Read `{first.file}` before you work in this folder."
+            file, note = f"{folder}/{names[0]}", pointer_to(first.file)
             if places.files.vacancy(file) != file:
                 return ()
             template = note + moved.document.newline
