@@ -1,9 +1,9 @@
 """What the builtin engine takes for a rule, and how it compares rules."""
 
 import pytest
+from memorybot.distill.builtin.spoken import spoken_statements
 
 from memorybot.distill.builtin.score import score
-from memorybot.distill.builtin.spoken import spoken_statements
 from memorybot.records import Setting
 from memorybot.wording import opposite_rules, same_rule
 from tests.support.project import drops, texts

@@ -2,7 +2,6 @@
 
 from itertools import product
 
-from memorybot.distill.builtin.gist import in_common_words, restates
 from memorybot.wording import Neighbours, opposite_rules, same_rule
 from tests.support.project import drops, texts
 
@@ -23,13 +22,15 @@ def test_no_related_rule_is_left_out_of_a_rules_neighbours():
             "Seed tests.",
         ),
     ]
-    neighbours = Neighbours()
-    for rule in rules:
-        neighbours.add(rule, in_common_words(rule))
-    near = {(rule, rules[n]) for rule in rules for n in neighbours.of(rule, in_common_words(rule))}
-    relations = (same_rule, opposite_rules, restates)
+    neighbours = Neighbours(rules)
+    near = {(rule, rules[n]) for rule in rules for n in neighbours.of(rule)}
+    relations = (same_rule, opposite_rules)
     related = {pair for pair in product(rules, repeat=2) if any(each(*pair) for each in relations)}
-    assert {("Use pnpm.", "Use yarn."), ("Delete stubs.", "Remove mocks.")} < related <= near
+    assert (
+        {("Use yarn.", "Never use yarn."), ("Seed tests.", "Always seed tests, because they flake.")}
+        < related
+        <= near
+    )
     assert len(near) < len(rules) ** 2 / 3
 
 

@@ -11,7 +11,15 @@ from memorybot.propose.rank import strength
 from memorybot.records import WINDOW, Batch, Dropped, Lesson, Origin, Proposal
 from memorybot.store.standing import Offered, by_key, standing
 from memorybot.text import fingerprint
-from memorybot.wording import Neighbours, added_sentences, same_rule, without_reason, wording
+from memorybot.wording import (
+    Neighbours,
+    added_sentences,
+    rule_words,
+    same_rule,
+    same_words,
+    without_reason,
+    wording,
+)
 
 # Closing a pull request and opening its twin in the same minute would only be noise.
 _REST = timedelta(days=1)
@@ -75,7 +83,10 @@ def screen(
     # Two wordings of one earlier proposal now share its id.
     strongest: dict[str, Eligible] = {}
     for candidate in sorted(candidates, key=lambda each: (each.returns, strength(each.lesson)), reverse=True):
-        strongest.setdefault(candidate.lesson.id, candidate)
+        kept = strongest.setdefault(candidate.lesson.id, candidate).lesson
+        if candidate.lesson.quotes and not same_words(kept.text, candidate.lesson.text):
+            detail = f"it is taken for another wording of: {kept.text}"
+            dropped.append(Dropped(lesson=candidate.lesson, why="superseded", detail=detail))
     return list(strongest.values()), dropped
 
 
@@ -112,16 +123,27 @@ class _Record:
         self._neighbours = Neighbours(self._rules)
         self._has_hashes = any(each.proposal.keys for each in self._offers)
         self._by_name: dict[str, list[int]] = {}
+        self._by_words: dict[tuple[str, ...], list[int]] = {}
         for number, each in enumerate(self._offers):
-            for name in each.proposal.names:
+            # A hash ignores the order of words, so two rules can share one.
+            is_standing = each.is_open or each.proposal.was_merged
+            for name in (each.proposal.id,) if is_standing else each.proposal.names:
                 self._by_name.setdefault(name, []).append(number)
+            for text in (self._rules[number], each.proposal.lesson.text):
+                self._by_words.setdefault(rule_words(text), []).append(number)
 
     def of(self, lesson: Lesson) -> list[Offered]:
-        """Another clone may have given the same rule another id."""
-        same = (n for n in self._neighbours.of(lesson.text) if same_rule(lesson.text, self._rules[n]))
+        """Return its offers, to which another clone may have given another id. Only a rejection matches loosely."""
+        rejected = (
+            number
+            for number in self._neighbours.of(lesson.text)
+            if self._offers[number].proposal.outcome == "rejected"
+            and same_rule(lesson.text, self._rules[number])
+        )
         names = (lesson.id, *(wording_hashes(lesson) if self._has_hashes else ()))
         named = (number for name in names for number in self._by_name.get(name, ()))
-        return [self._offers[number] for number in sorted({*named, *same})]
+        same = self._by_words.get(rule_words(lesson.text), ())
+        return [self._offers[number] for number in sorted({*named, *same, *rejected})]
 
     def pasts(self, proposal: Proposal) -> list[list[Offered]]:
         """The earlier offers of its lesson, or of each fault that it mends, where there are any."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from flask import Blueprint, request
 
-from memorybot.distill.builtin.statements import EXPLICIT
+from memorybot.distill.builtin.score import EXPLICIT
 from memorybot.records import Digest, Event
 from memorybot.report.exchanges import CALLS
 from memorybot.store import Store

@@ -1,9 +1,8 @@
 """Compares short rules by their words."""
 
-from memorybot.wording.bans import overrules, with_choice_swapped
+from memorybot.wording.exact import opposite_rules, rule_words, same_words
 from memorybot.wording.neighbours import Neighbours
-from memorybot.wording.relations import agree, opposite_rules, same_rule
-from memorybot.wording.rivals import choices
+from memorybot.wording.relations import agree, same_rule
 from memorybot.wording.words import Wording, added_sentences, sentences, terms, without_reason, wording
 
 __all__ = [
@@ -11,13 +10,12 @@ __all__ = [
     "Wording",
     "added_sentences",
     "agree",
-    "choices",
     "opposite_rules",
-    "overrules",
+    "rule_words",
     "same_rule",
+    "same_words",
     "sentences",
     "terms",
-    "with_choice_swapped",
     "without_reason",
     "wording",
 ]

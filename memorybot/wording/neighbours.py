@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from memorybot.wording.rivals import rivals_of
 from memorybot.wording.words import without_reason, wording
 
 
@@ -18,25 +17,24 @@ class Neighbours:
         for text in texts:
             self.add(text)
 
-    def add(self, *wordings: str) -> None:
-        """One text, in any number of wordings."""
-        own, filler = _words(wordings)
+    def add(self, text: str) -> None:
+        own, filler = _words(text)
         for words, index in ((own, self._by_term), (filler, self._by_filler)):
             for word in words:
                 index[word].append(self._size)
         self._size += 1
 
-    def of(self, *wordings: str) -> list[int]:
-        """Those that share a term with it, or name a rival of one."""
-        own, filler = _words(wordings)
+    def of(self, text: str) -> list[int]:
+        """Return the numbers of the texts that share a term with this one."""
+        own, filler = _words(text)
         found = (
-            *(self._by_term.get(word, ()) for word in own | filler | rivals_of(own)),
+            *(self._by_term.get(word, ()) for word in own | filler),
             *(self._by_filler.get(word, ()) for word in own),
         )
         return sorted(set().union(*found))
 
 
-def _words(wordings: Iterable[str]) -> tuple[frozenset[str], frozenset[str]]:
-    read = [wording(form) for each in wordings for form in {each, without_reason(each)}]
-    own = frozenset().union(*(each.terms for each in read))
-    return own, frozenset().union(*(each.words for each in read)) - own
+def _words(text: str) -> tuple[frozenset[str], frozenset[str]]:
+    whole, bare = wording(text), wording(without_reason(text))
+    own = whole.terms | bare.terms
+    return own, (whole.words | bare.words) - own

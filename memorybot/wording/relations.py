@@ -1,7 +1,5 @@
-"""Whether two rules are the same, or opposites."""
+"""Compares rules loosely, by their stemmed terms in any order."""
 
-from memorybot.wording.bans import bans_just_that
-from memorybot.wording.rivals import choices, names_another_home, picks_a_rival, updates_another_way
 from memorybot.wording.words import Wording, terms, without_reason, wording
 
 
@@ -14,18 +12,18 @@ def agree(first: Wording, second: Wording) -> bool:
     return bool(ours & theirs) or not (ours or theirs)
 
 
-def says_all_of(whole: Wording, part: Wording) -> bool:
-    """One missing word is forgiven in a long rule, unless it could be a different command or path."""
+def _says_all_of(whole: Wording, part: Wording) -> bool:
+    """One missing word is forgiven in a long rule, unless it could be a different command, path or number."""
     missing = part.terms - whole.words
-    forgiven = len(part.terms) >= 7 and not any(missing & terms(span) for span in part.code)
-    return bool(part.terms) and len(missing) <= (forgiven and not missing & choices(part))
+    is_exact = any(missing & terms(span) for span in part.code) or any(map(str.isdecimal, missing))
+    return len(missing) <= (len(part.terms) >= 7 and not is_exact)
 
 
-def _same_subject(first: Wording, second: Wording, share: float) -> bool:
+def _same_subject(first: Wording, second: Wording) -> bool:
     short, long = sorted((first, second), key=lambda each: len(each.terms))
     if len(short.terms) < 2:
         return bool(short.terms) and short.terms == long.terms
-    return says_all_of(long, short) and len(short.terms) >= share * len(long.terms)
+    return _says_all_of(long, short) and len(short.terms) >= 0.4 * len(long.terms)
 
 
 def _name_other_code(first: Wording, second: Wording) -> bool:
@@ -35,27 +33,11 @@ def _name_other_code(first: Wording, second: Wording) -> bool:
 
 
 def same_rule(first: str, second: str) -> bool:
+    """Return whether one rule may restate the other. Two different rules can pass; `same_words` is exact."""
     ours, theirs = wording(without_reason(first)), wording(without_reason(second))
-    if not _same_subject(ours, theirs, 0.4) or _name_other_code(ours, theirs):
+    if not _same_subject(ours, theirs) or _name_other_code(ours, theirs):
         return False
     # Words added at the end qualify a prohibition; inside it they change it: "never [force] push to main".
     short, long = sorted((ours.forbidden, theirs.forbidden), key=len)
     same_ban = ours.terms == theirs.terms or set(short) == set(long[: len(short)])
     return same_ban and agree(ours, theirs)
-
-
-def opposite_rules(first: str, second: str) -> bool:
-    """A narrower prohibition is an exception to a rule, not its opposite."""
-    first, second = without_reason(first), without_reason(second)
-    short, long = sorted((wording(first), wording(second)), key=lambda each: len(each.terms))
-    if short.terms.isdisjoint(long.words) and not choices(short):
-        return False
-    if picks_a_rival(short, long) or names_another_home(first, second) or updates_another_way(first, second):
-        return True
-    if bans_just_that(first, second) or bans_just_that(second, first):
-        return True
-    # "Use ruff, not black" replaces "use black", although it says one thing more.
-    replaces = bool(long.forbidden) and short.terms.issuperset(long.forbidden)
-    if _name_other_code(short, long) and not replaces:
-        return False
-    return _same_subject(short, long, 0.65 if replaces else 0.8) and not agree(short, long)

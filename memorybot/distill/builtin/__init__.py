@@ -1,16 +1,18 @@
-"""The builtin engine: no key and no cost. It knows English, and keeps to the person's own words."""
+"""The builtin engine, which needs no model: it proposes plain rules as typed, and lists likely messages."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 from memorybot.distill.builtin.compare import compare
-from memorybot.distill.builtin.gist import gist, in_common_words, repeats_the_ban, restates
-from memorybot.distill.builtin.spoken import spoken_statements
-from memorybot.distill.builtin.statements import Statement, statements
-from memorybot.distill.builtin.written import written_statements
+from memorybot.distill.builtin.score import CANDIDATE, cue_score
+from memorybot.distill.builtin.typed import rules_in
 from memorybot.distill.engine import Comparison, Group
 from memorybot.records import Evidence, Lesson, Quote, Verdict
-from memorybot.wording import Neighbours, opposite_rules, terms, wording
+from memorybot.text import cut_middle, one_line
+from memorybot.wording import rule_words
+
+_CANDIDATE_LENGTH = 300
+# Above any candidate's, and below a model's, since the surer wording of a lesson is the one that is kept.
+_TYPED_CONFIDENCE = 0.96
 
 
 class BuiltinEngine:
@@ -21,76 +23,36 @@ class BuiltinEngine:
         self.unread: set[str] = set()
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        return [item for item in evidence if _statements(item)]
+        return [item for item in evidence if self._lessons_in(item)]
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
-        return [
-            Lesson(
-                text=statement.rule,
-                confidence=statement.confidence if item.origin.speaker == "human" else 0,
-                engine=self.name,
-                is_as_typed=statement.explicit,
-                quotes=(Quote(text=statement.quote, origin=item.origin, explicit=statement.explicit),),
-            )
-            for item in evidence
-            for statement in _statements(item)
-            # A commit message or a description is all imperatives, so only its standing rules are of interest.
-            if statement.explicit or item.origin.speaker == "human"
-        ]
+        return [lesson for item in evidence for lesson in self._lessons_in(item)]
 
     def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[Group]:
-        groups = [Group((), lesson) for lesson in known]
-        neighbours = Neighbours()
-        for lesson in known if found else ():
-            neighbours.add(lesson.text, in_common_words(lesson.text))
-        for lesson in sorted(found, key=lambda each: (-each.confidence, -len(terms(each.text)))):
-            wordings = lesson.text, in_common_words(lesson.text)
-            for index in neighbours.of(*wordings):
-                if _belongs(lesson, groups[index]):
-                    groups[index] = groups[index].joined_by(lesson)
-                    break
-            else:
-                groups.append(Group((lesson,), None))
-                neighbours.add(*wordings)
-        return [group for group in _with_bans_folded_in(groups) if group.members]
+        """Group lessons that have the same words. A candidate is no evidence for a rule, so it joins none."""
+        groups = {(lesson.is_candidate, rule_words(lesson.text)): Group((), lesson) for lesson in known}
+        for lesson in sorted(found, key=lambda lesson: -lesson.confidence):
+            words = rule_words(lesson.text)
+            key = lesson.is_candidate, words
+            # A rule takes the place and the id of a stored candidate.
+            group = groups.get(key) or groups.pop((True, words), Group((), None))
+            is_passed = lesson.is_candidate and group.known is not None and group.known.is_passed
+            groups[key] = group.joined_by(lesson.but(is_passed=is_passed))
+        return [group for group in groups.values() if group.members]
 
     def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]:
-        return [compare(each.lesson, each.passages) for each in comparisons]
+        return [compare(comparison.lesson, comparison.passages) for comparison in comparisons]
 
-
-def _belongs(lesson: Lesson, group: Group) -> bool:
-    """ "Never use npm" must not join "use pnpm, not npm" to "use yarn, not npm"."""
-    return restates(lesson.text, group.rule) and not any(
-        opposite_rules(lesson.text, text) for text in {each.text for each in group.members}
-    )
-
-
-def _with_bans_folded_in(groups: Sequence[Group]) -> list[Group]:
-    """A bare ban joins the one rule that also says what to do instead. A stored one keeps its identity."""
-    folded = dict(enumerate(groups))
-    replacing = [n for n, group in folded.items() if any(gist(text).turned_down for text in _texts(group))]
-    for index, ban in enumerate(groups):
-        if ban.known or not terms(ban.rule).issubset(wording(ban.rule).forbidden):
-            continue
-        fuller = [
-            number
-            for number in replacing
-            if number != index
-            and number in folded
-            and any(repeats_the_ban(ban.rule, text) for text in _texts(folded[number]))
+    def _lessons_in(self, item: Evidence) -> list[Lesson]:
+        """Return the message's plain rules, or else the message as a candidate if it ranks high."""
+        if item.origin.speaker != "human":
+            return []
+        rules = rules_in(item)
+        confidence = _TYPED_CONFIDENCE if rules else cue_score(item.text)
+        if confidence < CANDIDATE:
+            return []
+        quotes = (Quote(text=item.text, origin=item.origin, explicit=bool(rules)),)
+        return [
+            Lesson(text=text, confidence=confidence, engine=self.name, quotes=quotes, is_as_typed=bool(rules))
+            for text in rules or [cut_middle(one_line(item.text), _CANDIDATE_LENGTH)]
         ]
-        if len(fuller) == 1:
-            folded[fuller[0]] = reduce(Group.joined_by, folded.pop(index).members, folded[fuller[0]])
-    return list(folded.values())
-
-
-def _texts(group: Group) -> set[str]:
-    return {group.rule, *(each.text for each in group.members)}
-
-
-def _statements(item: Evidence) -> list[Statement]:
-    if item.origin.pull is None and item.origin.kind == "turn":
-        return spoken_statements(item.text, item.origin.setting)
-    if item.origin.pull is None and item.origin.kind == "commit":
-        return statements(item.text)
-    return list(written_statements(item))

@@ -1,156 +1,80 @@
-"""Whether the repository's own writing already says what a lesson says, or the opposite."""
+"""Whether the repository's own writing already says what a lesson says, or the opposite, in the same words."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
-from memorybot.distill.builtin.gist import (
-    PATH,
-    POINTING,
-    Gist,
-    canonical,
-    commands_in,
-    gist,
-    holds,
-    in_common_words,
-)
-from memorybot.distill.builtin.lexicon import pattern
-from memorybot.knowledge.markdown import last_title
+from memorybot.knowledge.markdown import HEADING_SEPARATOR
 from memorybot.knowledge.paths import file_kind
 from memorybot.records import Lesson, Passage, Verdict
-from memorybot.text import CODE_SPAN
-from memorybot.wording import (
-    agree,
-    choices,
-    opposite_rules,
-    overrules,
-    sentences,
-    terms,
-    with_choice_swapped,
-    without_reason,
-    wording,
-)
+from memorybot.wording import opposite_rules, same_words, sentences
 
-# A long sentence can hold a short rule's words by chance.
-_MIN_SHARE_OF_SENTENCE = 0.25
 _DISTANCES = {"root": 0, "nested": 0, "path_rule": 1, "skill": 1}
-_FAILS = pattern(
-    r"\b(?:not|never|don't|avoid|instead of|rather than)(?: run| use)? `[^`]+`|`[^`]+` (?:fails|does not)"
+_PROHIBITS = re.compile(r"\W*(?:don'?ts?|do not|never)\b\W*", re.IGNORECASE)
+# What stands under such words may not hold as it reads, or not everywhere.
+_QUALIFIES = re.compile(
+    r"\b(?:don'?ts?|not|never|avoid|bad|wrong|forbidden|anti-?patterns?|mistakes|legacy|deprecated|only|except\w*)\b"
+    r"|^\W*(?:in|inside|under|on|for|if|unless|when|while|during|before|after)\b|\w/(?!\w+$)|[\u274c\U0001f6ab]",
+    re.IGNORECASE,
 )
-_WORKS = pattern(r"(?<!not )(?<!never )(?<!n't )\b(?:use|run) `([^`]+)`")
-_NARROWING = terms("force empty unsigned large broken")
-# What is listed under "Don't" reads like a request for it.
-_LISTS_FAULTS = pattern(
-    r"^\W*(?:don'?ts?|do not|never|avoid|bad|wrong)\W*$|anti-?patterns|to avoid|not to do"
+_LABEL = re.compile(r"\*\*([^*]{1,40})(?::\*\*|\*\*:) ")
+_EMPHASIS = re.compile(r"^(?:IMPORTANT|CRITICAL|NOTE): | \(see `[^`]+`\)", re.IGNORECASE)
+# The fixed wording of habits/commands.py.
+_WORKS = re.compile(r"\b(?:[Uu]se|[Rr]un) `([^`]+)`(?: in `([^`]+)/`)?")
+_FAILS = re.compile(
+    r"\b(?:not|never|don't|avoid|instead of|rather than)(?: run| use)? `[^`]+`|`[^`]+` (?:fails|does not)",
+    re.IGNORECASE,
 )
 
 
 def compare(lesson: Lesson, passages: Sequence[Passage]) -> Verdict:
-    ranked = sorted(passages, key=_distance)
-    if lesson.procedure:
-        covering = _lists_the_steps(lesson.procedure.steps, ranked)
-    else:
-        covers = {"command": _gives_the_command, "pointer": _names_the_file}.get(lesson.kind, _states)
-        covering = next((passage for passage in ranked if covers(passage, lesson.text)), None)
-    found = (_contradiction(each, lesson.text) for each in ranked if lesson.kind == "rule")
-    opposing = next(filter(None, found), None)
-    # What agents are told outweighs a doc that agrees with the lesson.
-    if opposing and opposing.passage and (not covering or _distance(opposing.passage) < _distance(covering)):
-        return opposing
-    return Verdict(relation="covered", passage=covering) if covering else Verdict(relation="new")
+    """Judge by the passage nearest to what an agent loads, of those that state the lesson or its opposite."""
+    verdicts = [
+        Verdict(relation="covered" if is_covered else "contradicts", passage=passage)
+        for passage in passages
+        if (is_covered := _covers(passage, lesson)) or _contradicts(passage, lesson)
+    ]
+    return min(verdicts, key=_precedence, default=Verdict(relation="new"))
 
 
-def _distance(passage: Passage) -> int:
-    """How far it is from what an agent reads."""
-    return _DISTANCES.get(file_kind(passage.file), 2)
+def _precedence(verdict: Verdict) -> tuple[int, bool]:
+    kind = file_kind(verdict.passage.file) if verdict.passage else ""
+    return _DISTANCES.get(kind, 2), verdict.relation != "covered"
 
 
-def _contradiction(passage: Passage, rule: str) -> Verdict | None:
-    if _LISTS_FAULTS.search(last_title(passage.heading)):
-        return None
-    # A file for one folder or task may hold exceptions to a general ban.
-    is_general = file_kind(passage.file) not in ("nested", "path_rule", "skill", "skill_part")
-    for sentence in sentences(passage.text):
-        is_opposite = opposite_rules(rule, sentence)
-        if not (is_opposite or is_general):
-            continue
-        if overrules(rule, sentence):
-            return Verdict(relation="contradicts", passage=passage)
-        if with_choice_swapped(rule, sentence) or is_opposite:
-            return Verdict(relation="contradicts", passage=passage)
-    return None
+def _covers(passage: Passage, lesson: Lesson) -> bool:
+    if lesson.kind == "command" and (working := _WORKS.search(lesson.text)):
+        text = _without_run(_FAILS.sub("", passage.text))
+        command = rf"(?<![\w-]){re.escape(_without_run(working[1]))}(?![\w-]|[:/]\w)"
+        return bool(re.search(command, text)) and (working[2] or "") in text
+    return any(same_words(lesson.text, statement) for statement in _statements(passage))
 
 
-def _states(passage: Passage, rule: str) -> bool:
-    ours, asked = gist(rule), wording(in_common_words(without_reason(rule)))
-    size = len(terms(re.sub(r"\b\w+://\S+", "", rule)))
-    for sentence in dict.fromkeys([*sentences(passage.text), passage.text]):
-        plain = in_common_words(without_reason(sentence))
-        theirs = wording(plain)
-        is_alike = agree(asked, theirs) and not opposite_rules(rule, sentence)
-        is_dense = size >= _MIN_SHARE_OF_SENTENCE * len(theirs.terms)
-        if is_alike and is_dense and _bans_alike(ours, plain) and _asks_the_same(ours, plain, passage):
-            return True
-    return False
-
-
-def _bans_alike(ours: Gist, sentence: str) -> bool:
-    """ "Never force push to main" does not say "never push to main"."""
-    theirs = wording(sentence)
-    if ours.turned_down & theirs.terms and not ours.turned_down & set(theirs.forbidden):
+def _contradicts(passage: Passage, lesson: Lesson) -> bool:
+    # A line that takes its sign from above it cannot be replaced by a whole rule.
+    if lesson.kind != "rule" or any(_QUALIFIES.search(title) for title in _titles(passage)):
         return False
-    if not ours.action.forbidden:
-        return True
-    if any(f"{command} -" in canonical(sentence) for command in ours.commands):
-        return False
-    shared = [index for index, term in enumerate(theirs.forbidden) if term in ours.action.forbidden]
-    return bool(shared) and not (set(theirs.forbidden[: shared[-1]]) - ours.action.terms) & _NARROWING
+    return any(opposite_rules(lesson.text, statement) for statement in _statements(passage))
 
 
-def _asks_the_same(ours: Gist, sentence: str, passage: Passage) -> bool:
-    if not all(holds(sentence, command) for command in ours.commands):
-        return False
-    theirs = wording(sentence)
-    title = wording(in_common_words(last_title(passage.heading)))
-    missing = ours.needs - theirs.words - title.terms
-    exact = choices(ours.action) | terms(" ".join(ours.action.code))
-    forgiven = len(ours.needs) >= 6 and not missing & exact
-    if not ours.needs & theirs.terms or len(missing) > forgiven:
-        return False
-    # Headings and a skill's name supply the occasion: "Include a changeset", under "Pull requests".
-    around = theirs.words | terms(in_common_words(f"{passage.heading} {passage.file}"))
-    return len(ours.occasion - around) <= len(ours.occasion) // 3
+def _statements(passage: Passage) -> list[str]:
+    """Return its sentences as they read under their headings: "use npm", under "Don't", is a prohibition."""
+    label = _LABEL.match(passage.text)
+    own = [_EMPHASIS.sub("", sentence) for sentence in sentences(passage.text[label.end() if label else 0 :])]
+    qualifiers = [title for title in _titles(passage) if _QUALIFIES.search(title)]
+    if not qualifiers:
+        return own
+    if not all(_PROHIBITS.fullmatch(title) for title in qualifiers):
+        return []
+    return [sentence if _PROHIBITS.match(sentence) else f"never {sentence}" for sentence in own[:1]]
 
 
-def _gives_the_command(passage: Passage, lesson: str) -> bool:
-    """Where the remedy is to leave something out, naming the command that fails says nothing."""
-    if working := _WORKS.search(lesson):
-        return holds(_FAILS.sub("", passage.text), canonical(working[1]))
-    return _states(passage, lesson)
+def _titles(passage: Passage) -> list[str]:
+    """Return the headings above it, and its own bold label."""
+    label = _LABEL.match(passage.text)
+    titles = [*passage.heading.split(HEADING_SEPARATOR), label[1] if label else ""]
+    return [title.replace("\u2019", "'") for title in titles]
 
 
-def _names_the_file(passage: Passage, lesson: str) -> bool:
-    paths = PATH.findall(" ".join(CODE_SPAN.findall(lesson)) or lesson)
-    if not paths:
-        return _states(passage, lesson)
-    path = max(paths, key=lambda each: ("/" in each, len(each)))
-    purpose = terms(lesson.replace(path, "")) - POINTING
-    said = terms(f"{passage.heading} {passage.text}")
-    return path.rstrip("/") in passage.text and 2 * len(purpose & said) >= len(purpose)
-
-
-def _lists_the_steps(steps: Sequence[str], passages: Sequence[Passage]) -> Passage | None:
-    """The first passage of a file that has most of them."""
-    by_file: dict[str, dict[str, Passage]] = defaultdict(dict)
-    for step in steps:
-        commands = commands_in(step) or tuple(span.strip("`") for span in CODE_SPAN.findall(step))
-        for passage in passages:
-            if holds(passage.text, _stem_of(commands[0])) if commands else _states(passage, step):
-                by_file[passage.file].setdefault(step, passage)
-    listed = next((each for each in by_file.values() if 2 * len(each) > len(set(steps))), {})
-    return min(listed.values(), key=lambda each: each.line, default=None)
-
-
-def _stem_of(command: str) -> str:
-    """Without the options and placeholders, which each writer gives in their own way."""
-    return re.split(r" [-<\"'$]", command, maxsplit=1)[0]
+def _without_run(text: str) -> str:
+    """`pnpm run lint` is `pnpm lint`. `bun test` is a test runner of its own, and not the script."""
+    return re.sub(r"\b(pnpm|yarn|bun(?! run (?:test|build)(?![\w:-]))) run ", r"\1 ", text)

@@ -1,8 +1,8 @@
-"""Tells a program's output, pasted without fences, from the words typed around it."""
+"""Tells what was pasted into a message from the words typed around it."""
 
 import re
 
-from memorybot.distill.builtin.lexicon import pattern
+from memorybot.wording import sentences
 
 _LEVEL = r"(?:WARN(?:ING)?|ERR(?:OR)?|INFO|DEBUG|TRACE|FATAL|CRITICAL|NOTICE|FAIL(?:ED)?|PASS(?:ED)?)"
 _OUTPUT = re.compile(
@@ -22,13 +22,36 @@ _OUTPUT = re.compile(
     + ")"
 )
 _FENCE = re.compile(r"\s*(?:~~~|\"\"\")|.*```")
-_ASKS_ABOUT = pattern(
+_ASKS_ABOUT = re.compile(
     r"\b(?:what(?: does| do| is|'s) (?:all )?(?:this|these)(?: \w+){0,2}|(?:explain|seeing|getting|got|get) "
-    r"(?:this|these)(?: \w+)?|here(?:'s| is) the (?:\w+ )?(?:log|output|error)s?)[?:]*\s*$"
+    r"(?:this|these)(?: \w+)?|here(?:'s| is) the (?:\w+ )?(?:log|output|error)s?)[?:]*\s*$",
+    re.IGNORECASE,
 )
+_QUOTED = re.compile(r" {4}|\t| {0,3}[>|$+\u276f\u23fa\u23bf]|\s{0,3}(?://|/\*|\* @)")
+_INTRODUCES_PASTE = re.compile(
+    r"\b(?:says?|said|wrote|writes|reads|error|output|logs?|comments?|feedback|review|message|e-?mail|text"
+    r"|prompt|following|this|like|requirements|spec)\b[^.]{0,30}:$",
+    re.IGNORECASE,
+)
+_LIST_MARKER = re.compile(r"^(?:[-*#]|\d{1,2}[.)])\s+")
+_LONGEST_SENTENCE = 400
 
 
-def without_output(lines: list[str]) -> list[str]:
+def own_sentences(message: str) -> list[str]:
+    """Return the sentences outside code blocks, quotations, a program's output and an announced paste."""
+    found: list[str] = []
+    is_fenced = False
+    for line in _without_output(message.split("\n")):
+        is_fence = bool(line.count("```") % 2) or line.lstrip().startswith(("~~~", '"""'))
+        is_fenced ^= is_fence
+        if not (is_fence or is_fenced or _QUOTED.match(line)):
+            found += sentences(_LIST_MARKER.sub("", line.strip()))
+            if _INTRODUCES_PASTE.search(line.rstrip()[-80:]):
+                break
+    return [sentence for sentence in found if len(sentence) <= _LONGEST_SENTENCE]
+
+
+def _without_output(lines: list[str]) -> list[str]:
     """Blanks the lines from the first sign of output to the end of the last one's paragraph.
 
     Output has prose in it too, and nothing marks where it stops but a blank line.

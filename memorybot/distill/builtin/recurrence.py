@@ -1,4 +1,4 @@
-"""Finds the messages that say what a rule says. It needs no model, so it hears every session alike."""
+"""Finds the messages that share most of a rule's words. It needs no model, so it reads every session alike."""
 
 import re
 from collections import Counter
@@ -6,46 +6,33 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from itertools import chain, pairwise
 
-from memorybot.distill.builtin.gist import gist, in_common_words, restates
-from memorybot.distill.builtin.message import own_sentences
-from memorybot.distill.builtin.spoken import spoken_statements
-from memorybot.records import Setting
-from memorybot.wording import agree, opposite_rules, terms, without_reason, wording
+from memorybot.distill.builtin.pasted import own_sentences
+from memorybot.wording import agree, terms, without_reason, wording
 
-# A remark in no form that the engine knows must hold this much of the rule, and must not be much else.
+# A remark must hold this much of the rule, and must not be much else.
 _MIN_TERMS = 3
 _SHARE_OF_RULE = 0.6
 _SHARE_OF_REMARK = 0.25
 
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W_]+")
 
-# Its text and its terms.
-_Sentence = tuple[str, frozenset[str]]
-
 
 class Listener:
     def __init__(self, messages: Iterable[str]) -> None:
         self._messages = set(messages)
-        self._sentences = cache(_sentences)
-        self._rules_in = cache(_rules_in)
+        self._remarks = cache(_remarks)
 
     def saying(self, rule: str) -> set[str]:
-        wanted = _terms(without_reason(rule))
-        # Reading closely is slow, and what has few of the rule's words cannot say it.
-        enough = max(len(gist(rule).needs) // 2, 1)
-        holding = (self._holding.get(term, ()) for term in wanted | terms(without_reason(rule)))
-        shared = Counter(chain.from_iterable(holding))
-
-        def says(message: str) -> bool:
-            own = self._sentences(message)
-            return _echoes(own, rule, wanted) or any(
-                restates(stated, rule)
-                for sentence, said in own
-                if len(wanted & said) >= enough
-                for stated in self._rules_in(sentence)
-            )
-
-        return {message for message, number in shared.items() if number >= enough and says(message)}
+        rule = without_reason(rule)
+        wanted = terms(rule)
+        enough = max(min(_MIN_TERMS, len(wanted)), _SHARE_OF_RULE * len(wanted))
+        shared = Counter(chain.from_iterable(self._holding.get(term, ()) for term in wanted))
+        near = (message for message, number in shared.items() if number >= enough)
+        return {
+            message
+            for message in near
+            if any(_repeats(remark, rule, enough) for remark in self._remarks(message))
+        }
 
     @cached_property
     def _holding(self) -> dict[str, set[str]]:
@@ -60,24 +47,15 @@ class Listener:
         return by_term
 
 
-def _terms(text: str) -> frozenset[str]:
-    return terms(in_common_words(text))
+def _remarks(message: str) -> list[str]:
+    """Return each of the person's own sentences, and each two in a row."""
+    own = own_sentences(message)
+    return [*own, *map(" ".join, pairwise(own))]
 
 
-def _sentences(message: str) -> list[_Sentence]:
-    return [(each.text, _terms(each.text)) for each in own_sentences(message)]
-
-
-def _rules_in(sentence: str) -> list[str]:
-    return [each.rule for each in spoken_statements(sentence, Setting())]
-
-
-def _echoes(own: list[_Sentence], rule: str, wanted: frozenset[str]) -> bool:
-    """In one sentence, or in two together."""
-    pairs = ((f"{first} {second}", ours | theirs) for (first, ours), (second, theirs) in pairwise(own))
-    return any(
-        len(wanted & said) >= max(_MIN_TERMS, _SHARE_OF_RULE * len(wanted), _SHARE_OF_REMARK * len(said))
-        and agree(wording(rule), wording(remark))
-        and not opposite_rules(rule, remark)
-        for remark, said in chain(own, pairs)
-    )
+def _repeats(remark: str, rule: str, enough: float) -> bool:
+    ours, theirs = wording(rule), wording(remark)
+    # The few words of a short rule turn up in any task, so a remark may add none to them.
+    share = _SHARE_OF_REMARK if len(ours.terms) >= _MIN_TERMS else 1
+    overlaps = len(ours.terms & theirs.terms) >= max(enough, share * len(theirs.terms))
+    return overlaps and agree(ours, theirs)

@@ -1,4 +1,4 @@
-"""Lessons from what agents did in several sessions, found by code whichever engine is in use."""
+"""Lessons from what agents did in several sessions, found by code."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,12 +11,14 @@ from memorybot.records import Digest, Lesson
 
 
 def find_habits(
-    digests: Sequence[Digest], files: Files, until: datetime | None, with_model: bool = True
+    digests: Sequence[Digest], files: Files, until: datetime | None, with_model: bool
 ) -> list[Lesson]:
+    """Return failing commands, and also skills and pointers if a model will choose among them and word them."""
     # A script may repeat a headless run for ever, so neither it nor its subagents are a sighting.
     attended = {each.family for each in digests if each.kind == "interactive"}
     seen = [_as_of(each, until) for each in digests if each.family in attended and each.kind != "headless"]
-    return [*command_lessons(seen, files), *skill_lessons(seen, files), *pointer_lessons(seen, files)]
+    unworded = [*skill_lessons(seen, files), *pointer_lessons(seen, files)] if with_model else []
+    return [*command_lessons(seen, files), *unworded]
 
 
 def _as_of(digest: Digest, until: datetime | None) -> Digest:

@@ -1,11 +1,10 @@
-"""The same commands, run in the same order after similar requests."""
+"""The same commands, run in the same order in several sessions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import combinations, product
 
-from memorybot.distill.habits.naming import shared_words, topic_words
 from memorybot.distill.habits.routine import STEPS, is_build, is_loop
 from memorybot.distill.habits.sightings import Seen, grouped, sightings
 from memorybot.distill.habits.templates import template
@@ -25,16 +24,10 @@ Heads = dict[str, Head]
 
 @dataclass(frozen=True)
 class Repeated:
-    """`core` names the commands that set it apart, and `calls` has the first of them in each session.
+    """`core` names the commands that set it apart, and `calls` has the first of them in each session."""
 
-    `outline` has a few words for each step.
-    """
-
-    words: list[str]
     core: list[str]
     steps: list[str]
-    outline: list[str]
-    turns: list[Seen[Turn]]
     calls: list[Seen[Action]]
 
 
@@ -72,17 +65,17 @@ def _distinctive(steps: Sequence[Step], heads: Heads) -> dict[Head, Command]:
     return {head: command for head, command in commands if head and not is_loop(command)}
 
 
-def _marks(turn: Turn, heads: Heads) -> Iterator[tuple[str, tuple[Head, ...]]]:
-    """Each word of the request, with each three commands in their order, or an edit and the two after it."""
+def _marks(turn: Turn, heads: Heads) -> Iterator[tuple[Head, ...]]:
+    """Yield each three commands in their order, or an edit and the two after it."""
     distinctive = _distinctive(turn.steps, heads)
     is_scripted = turn.setting.skill and not turn.setting.turns_ago
     if is_scripted or not _FEWEST_COMMANDS <= len(distinctive) <= _MOST_STEPS:
         return
     for three in combinations(distinctive, STEPS):
         if sum(is_build(distinctive[head]) for head in three) <= 1:
-            yield from ((stem, three) for stem in topic_words(turn.text))
+            yield three
     for file, two in _after_edits(turn.steps, heads):
-        yield from ((stem, ((file,), *two)) for stem in topic_words(turn.text))
+        yield (file,), *two
 
 
 def _after_edits(steps: Sequence[Step], heads: Heads) -> Iterator[tuple[str, tuple[Head, ...]]]:
@@ -97,24 +90,19 @@ def _after_edits(steps: Sequence[Step], heads: Heads) -> Iterator[tuple[str, tup
 def _repeated(seen: list[Seen[Turn]], heads: Heads) -> Repeated | None:
     columns = _in_common([each.what.steps for each in seen], heads)
     core = _distinctive([column[0] for column in columns], heads)
-    # The earliest requests name it, so that later ones do not rename it.
-    words = shared_words([each.what.text for each in seen[:REPEATED]])
     is_small_part = any(len(_distinctive(each.what.steps, heads)) > 2 * len(core) for each in seen)
     edits = [[file for file in each[0].after if all(file in step.after for step in each)] for each in columns]
-    if not words or len(core) < (_FEWEST_COMMANDS if any(edits) else STEPS) or is_small_part:
+    if len(core) < (_FEWEST_COMMANDS if any(edits) else STEPS) or is_small_part:
         return None
     first = next(column for column in columns if heads[column[0].text] in core)
     calls: list[Seen[Action]] = [Seen(each.digest, step) for each, step in zip(seen, first, strict=True)]
-    steps, outline = [], []
+    steps = []
     for column, changed in zip(columns, edits, strict=True):
         command = " ".join(template([command_of(each.text) for each in column]))
         if any("`" in each for each in (*changed, command)):
             return None
         steps += [*(f"Update `{file}`." for file in changed), f"Run `{command}`."]
-        head = heads[column[0].text]
-        brief = " ".join(head) if len(head) > 1 else command
-        outline += [*(f"update `{file}`" for file in changed), f"run `{brief}`"]
-    return Repeated(words, [" ".join(head) for head in core], steps, outline, seen, calls)
+    return Repeated([" ".join(head) for head in core], steps, calls)
 
 
 def _in_common(runs: Sequence[Sequence[Step]], heads: Heads) -> list[list[Step]]:

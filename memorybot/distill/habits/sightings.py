@@ -20,11 +20,8 @@ class Seen(Generic[T_co]):
 
     def quote(self) -> Quote:
         digest, what = self.digest, self.what
-        if isinstance(what, Turn):
-            origin = Origin.in_session(digest, "turn", what.key, what.at, what.line)
-        else:
-            key = fingerprint(digest.session, what.line, what.text)
-            origin = Origin.in_session(digest, "call", key, what.at, what.line)
+        key = fingerprint(digest.session, what.line, what.text)
+        origin = Origin.in_session(digest, "call", key, what.at, what.line)
         return Quote(text=what.text.partition(CUT)[0].strip(), origin=origin, explicit=False)
 
 
@@ -55,7 +52,7 @@ def grouped(seen: Iterable[Seen[T_co]], keys: Callable[[T_co], Iterable[Key]]) -
 
 
 def lesson(
-    kind: LessonKind, signature: object, text: str, reason: str, seen: Sequence[Seen[Action | Turn]]
+    kind: LessonKind, signature: object, text: str, reason: str, seen: Sequence[Seen[Action]]
 ) -> Lesson:
     return Lesson(
         id=fingerprint(kind, signature, length=8),
