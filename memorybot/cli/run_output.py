@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rich.table import Table
+
 from memorybot.capture.sweep import agent_folders
-from memorybot.cli.show import show_next_steps, show_offer, show_outcomes
-from memorybot.cli.terminal import indented, say, show_where_looked, styled
+from memorybot.cli.show import folder_flag, show_next_steps, show_offer, show_outcomes
+from memorybot.cli.terminal import MAX_WIDTH, indented, say, show_where_looked, styled
 from memorybot.git import Repository
 from memorybot.pipeline.result import Result
 from memorybot.pipeline.run import Options
 from memorybot.records import Batch, Dropped, Lesson, Quote, Usage
 from memorybot.report.drops import DROP_TITLES
-from memorybot.text import count, cut_middle
+from memorybot.text import count, cut_middle, one_line
 
 _DROPS_SHOWN = 4
 
@@ -44,8 +46,13 @@ def run_document(result: Result, options: Options) -> dict[str, object]:
             }
             for offer in result.offers
         ],
+        "candidates": [
+            {"id": lesson.id, "text": lesson.text, "evidence": _evidence(lesson.quotes)}
+            for lesson in result.candidates
+        ],
         "dropped": [
             {
+                "id": each.lesson.id,
                 "text": each.lesson.text,
                 "why": each.why,
                 "detail": each.detail,
@@ -53,7 +60,7 @@ def run_document(result: Result, options: Options) -> dict[str, object]:
                 "passage": each.passage
                 and {"file": each.passage.file, "line": each.passage.line, "text": each.passage.in_full},
             }
-            for each in result.dropped
+            for each in result.left_out
         ],
         "no_lesson": [origin.source for origin in result.barren],
         "branch": result.batch and result.batch.branch,
@@ -86,7 +93,8 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
     for offer in result.offers:
         show_offer(offer)
         say()
-    _show_dropped(result.dropped)
+    _show_dropped(result.left_out)
+    _show_candidates(result.candidates, folder)
     say(("Cost: ", "bold"), describe_cost(result.usage, options))
     proposals = count(len(result.offers), "proposal")
     if result.batch and result.batch.undoes:
@@ -95,16 +103,22 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
             result.batch.pull_url or "",
         )
     elif not result.offers:
-        say(("Nothing to propose: ", "bold"), _why_nothing(result))
-        if not options.models:
-            say(
-                "The builtin engine knows only plainly worded rules. To have a model look, set MEMORYBOT_MODEL:",
-                " claude-cli or codex-cli uses your own subscription, and needs no API key.",
-            )
+        _show_nothing(result, options, folder)
     elif result.batch is None:
         say((f"Dry run: {proposals}", "bold"), ", and no branch written. Run without --dry-run to write it.")
     else:
         _show_branch(result, result.batch, folder)
+
+
+def _show_nothing(result: Result, options: Options, folder: Path) -> None:
+    say(("Nothing to propose: ", "bold"), _why_nothing(result))
+    if not options.models:
+        say(
+            "The builtin engine knows only plainly worded rules. To have a model look, set MEMORYBOT_MODEL:",
+            " claude-cli or codex-cli uses your own subscription, and needs no API key.",
+        )
+    if result.candidates:
+        show_next_steps(None, folder, has_candidates=True)
 
 
 def _show_branch(result: Result, batch: Batch, folder: Path) -> None:
@@ -112,12 +126,14 @@ def _show_branch(result: Result, batch: Batch, folder: Path) -> None:
     say((f"{count(len(result.offers), 'proposal')} {where} {batch.branch}", "bold green"))
     if held := sum(each.why == "waiting" and batch.branch in each.detail for each in result.dropped):
         say(f"It holds back {held:,} more: merge or reject it, and run this again.")
-    show_next_steps(batch, folder)
+    show_next_steps(batch, folder, bool(result.candidates))
 
 
 def _why_nothing(result: Result) -> str:
     if result.is_capped:
         return "the run reached its cap. The next one goes on from there."
+    if result.candidates:
+        return f"no new rule could be taken as typed, but {count(len(result.candidates), 'message')} may hold one."
     if result.dropped:
         return "everything was left out, for the reasons above."
     if unanswered := result.trace.unanswered:
@@ -132,11 +148,35 @@ def _show_dropped(dropped: Sequence[Dropped]) -> None:
         if group := [each for each in dropped if each.why == why]:
             say((f"Left out: {title[0].lower()}{title[1:]}", "bold"), (f" ({len(group)})", "dim"))
             for each in group[-_DROPS_SHOWN:]:
-                indented(styled(cut_middle(each.lesson.text, 200)))
-                indented(styled((each.detail, "dim")), 4)
+                _show_row(each.lesson, each.detail)
             if len(group) > _DROPS_SHOWN:
                 indented(styled((f"and {len(group) - _DROPS_SHOWN} more, which --json lists", "dim")))
             say()
+
+
+def _show_candidates(candidates: Sequence[Lesson], folder: Path) -> None:
+    if not candidates:
+        return
+    say(
+        ("Candidates: messages that may hold a rule, if you word it", "bold"),
+        (f" ({len(candidates)})", "dim"),
+    )
+    for lesson in candidates:
+        _show_row(lesson)
+    say(
+        "To take one: ",
+        (f'memorybot{folder_flag(folder)} review --edit ID "The rule, in your words."', "cyan"),
+    )
+    say()
+
+
+def _show_row(lesson: Lesson, detail: str = "") -> None:
+    row = Table.grid(padding=(0, 2))
+    row.add_column(no_wrap=True)
+    row.add_column(overflow="fold", max_width=MAX_WIDTH - 12)
+    text = cut_middle(one_line(lesson.text), 200)
+    row.add_row(styled((lesson.id, "cyan")), styled(text, (f"\n{detail}" if detail else "", "dim")))
+    indented(row)
 
 
 def describe_cost(usage: Usage, options: Options) -> str:

@@ -1,4 +1,4 @@
-"""Proposals, laid out for a person."""
+"""Proposals and candidates, laid out for a person."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from rich.table import Table
 from memorybot.cli.terminal import MAX_WIDTH, out, say, styled
 from memorybot.git import REMOTE, Repository
 from memorybot.pipeline.review import Offer
-from memorybot.records import Batch, Outcome, Proposal, Quote
+from memorybot.records import Batch, Lesson, Outcome, Proposal, Quote
 from memorybot.review import outline
 from memorybot.text import count, cut_middle, one_line
 
@@ -42,6 +42,18 @@ def show_offer(offer: Offer) -> None:
     )
     content = Group(*parts, "", _facts(offer))
     out.print(Panel(content, title=title, title_align="left", width=min(out.width, MAX_WIDTH)))
+
+
+def show_candidate(candidate: Lesson, position: str) -> None:
+    """Show the whole message, between what the agent had said and what the person said next."""
+    quote = candidate.quotes[-1]
+    rows = _grid()
+    if quote.context:
+        rows.add_row("Agent" if quote.origin.kind == "turn" else "About", styled((quote.context, "dim")))
+    rows.add_row("Said", styled((quote.message or quote.text, "italic"), (_source(quote), "dim")))
+    _add_later(rows, quote, limit=400)
+    title = styled((candidate.id, "bold cyan"), "  ", (f"Candidate {position}", "bold"))
+    out.print(Panel(rows, title=title, title_align="left", width=min(out.width, MAX_WIDTH)))
 
 
 def _lesson(offer: Offer) -> list[RenderableType]:
@@ -88,11 +100,16 @@ def _room(room: outline.Room) -> list[RenderableType]:
     return parts
 
 
+def _grid() -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold")
+    grid.add_column(overflow="fold")
+    return grid
+
+
 def _facts(offer: Offer) -> Table:
     proposal, lesson = offer.proposal, offer.proposal.lesson
-    facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="bold")
-    facts.add_column(overflow="fold")
+    facts = _grid()
     if offer.problem:
         facts.add_row("Unfit", styled((f"It cannot be built: {offer.problem}.", "red")))
     facts.add_row("Why", styled(proposal.reason))
@@ -108,11 +125,21 @@ def _facts(offer: Offer) -> Table:
 def _add_quotes(facts: Table, name: str, quotes: Sequence[Quote]) -> None:
     for quote in quotes[-_QUOTES_SHOWN:]:
         said = f'"{cut_middle(one_line(quote.text), 300)}"'
-        source = f"\n{quote.origin.at:%Y-%m-%d}, {quote.origin.source}"
         label = "Ran" if name == "Said" and quote.origin.kind == "call" else name
-        facts.add_row(label, styled((said, "italic"), (source, "dim")))
+        facts.add_row(label, styled((said, "italic"), (_source(quote), "dim")))
+        _add_later(facts, quote, limit=200)
     if (more := len(quotes) - _QUOTES_SHOWN) > 0:
         facts.add_row("", styled((f"and {count(more, 'earlier quote')}", "dim")))
+
+
+def _source(quote: Quote) -> str:
+    return f"\n{quote.origin.at:%Y-%m-%d}, {quote.origin.source}"
+
+
+def _add_later(rows: Table, quote: Quote, limit: int) -> None:
+    """Add what the person said next, which may take the quote back."""
+    for message in quote.later:
+        rows.add_row("Then", styled((f'"{cut_middle(message, limit)}"', "italic")))
 
 
 def show_outcomes(proposals: Sequence[Proposal], with_text: bool = True) -> None:
@@ -129,17 +156,24 @@ def _wording(proposal: Proposal) -> str:
     return proposal.text if proposal.is_upkeep else proposal.decisions[-1].wording or proposal.text
 
 
-def show_next_steps(batch: Batch, folder: Path) -> None:
-    where = "" if folder == Path() else f" -C {shlex.quote(str(folder))}"
+def folder_flag(folder: Path) -> str:
+    return "" if folder == Path() else f" -C {shlex.quote(str(folder))}"
+
+
+def show_next_steps(batch: Batch | None, folder: Path, has_candidates: bool = False) -> None:
+    where = folder_flag(folder)
     steps = {}
-    if any(proposal.outcome == "open" for proposal in batch.live):
-        steps[f"memorybot{where} review"] = "keep some, and reject the rest"
-    if batch.pull_url:
+    if batch and any(proposal.outcome == "open" for proposal in batch.live):
+        also = "; then word the candidates" if has_candidates else ""
+        steps[f"memorybot{where} review"] = f"keep some, and reject the rest{also}"
+    elif has_candidates:
+        steps[f"memorybot{where} review"] = "read each candidate in context, and word it or pass"
+    if batch and batch.pull_url:
         say(("Pull request: ", "bold"), batch.pull_url)
         steps[f"memorybot{where} sync"] = "bring the pull request and this clone in step"
-    elif batch.is_published:
+    elif batch and batch.is_published:
         steps[f"memorybot{where} run --publish"] = "open its pull request"
-    else:
+    elif batch:
         into = f", on {batch.base.branch}" if batch.base.branch else ""
         steps[f"git{where} merge {batch.branch}"] = f"take what is on the branch{into}"
         if REMOTE in Repository(folder).remote_urls():

@@ -61,9 +61,11 @@ def _rows(result: Result, options: Options) -> dict[str, str]:
         "Pull requests read": f"{result.pulls:,}",
         "Notes": f"{result.documents:,}",
         "New messages": f"{result.read:,}",
-        "Left out": listed(Counter(each.why for each in result.dropped)),
+        "Left out": listed(Counter(each.why for each in result.left_out)),
         "Cost": describe_cost(result.usage, options),
     }
+    if result.candidates:
+        rows["Candidates"] = f"{len(result.candidates):,}; to word them, run `memorybot run` in a clone"
     if result.private:
         rows["Waiting"] = held_notice(result.private)
     if result.ended:

@@ -9,6 +9,7 @@ from memorybot.errors import MemorybotError, as_failure
 from memorybot.pipeline.result import Result
 from memorybot.records import Counts, Evidence, Funnel, Run, RunEnd
 from memorybot.redact import excerpt
+from memorybot.report.drops import with_id
 from memorybot.store import Store
 from memorybot.text import cut_middle
 
@@ -38,7 +39,7 @@ def record_of(started: Run, result: Result, error: BaseException | None = None) 
         barren=tuple(each.id for each in trace.barren),
         lessons=tuple(trace.lessons),
         proposals=tuple(each.proposal for each in result.offers),
-        dropped=tuple(result.dropped),
+        dropped=tuple(map(with_id, result.dropped)),
         warnings=tuple(map(_storable, (*result.notes, *result.collected.warnings))),
         error=_explained(error) if error else "",
     )

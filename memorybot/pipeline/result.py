@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from memorybot.capture.sweep import Collected
 from memorybot.pipeline.job import Trace
 from memorybot.pipeline.review import Offer
-from memorybot.records import Batch, Dropped, Origin, Proposal, StepUsage, Usage
+from memorybot.records import Batch, Dropped, Lesson, Origin, Proposal, StepUsage, Usage
+from memorybot.report.drops import with_id
 from memorybot.report.stats import Stats
 
 
@@ -14,7 +15,7 @@ class Result:
     """`batch` is None when there is no branch; `settled` are earlier proposals whose fate this run learned.
 
     `shared` counts the sessions that only other clones have, and `ended` has the pull requests that it saw end.
-    `held` are private proposals that wait for a person to release them.
+    `held` are private proposals that wait for a person to release them. `dropped` has the candidates too.
     """
 
     collected: Collected = field(default_factory=Collected)
@@ -43,6 +44,14 @@ class Result:
     @property
     def read(self) -> int:
         return len(self.trace.read)
+
+    @property
+    def candidates(self) -> list[Lesson]:
+        return [drop.lesson for drop in self.dropped if drop.why == "candidate"]
+
+    @property
+    def left_out(self) -> list[Dropped]:
+        return [with_id(drop) for drop in self.dropped if drop.why != "candidate"]
 
     @property
     def private(self) -> int:

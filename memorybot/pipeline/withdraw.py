@@ -78,6 +78,7 @@ def _forgotten(proposal: Proposal, batch: Batch, names: Collection[str], now: da
         lesson=Lesson(id=lesson.id, text=_ERASED, confidence=0, engine=lesson.engine, quotes=lesson.quotes),
         edit=Edit(file=file, heading="", new=_ERASED),
         room=(),
+        decisions=tuple(decision.but(wording="") for decision in marked.decisions),
         reason="Its words were erased with a forgotten session.",
         keys=proposal.keys or tuple(sorted(wording_hashes(proposal.lesson))),
     )

@@ -1,9 +1,10 @@
 """Why a lesson was left out, in words, with what most needs a person first."""
 
-from memorybot.records import DropReason
+from memorybot.records import Dropped, DropReason
+from memorybot.text import fingerprint
 
 DROP_TITLES: dict[DropReason, str] = {
-    "candidate": "May hold a lesson, if you word it",
+    "candidate": "Candidate",
     "contradicts": "Contradicts what is written, so settle it by hand",
     "disputed": "People disagree",
     "no_place": "No place for it in the file",
@@ -23,3 +24,12 @@ DROP_TITLES: dict[DropReason, str] = {
     "unsafe": "Not safe to write down",
     "unverified": "Not backed by its source",
 }
+
+
+def with_id(drop: Dropped) -> Dropped:
+    """Give an id, the same in every run, to a lesson that was left out before it had one."""
+    lesson = drop.lesson
+    if lesson.id:
+        return drop
+    first = (quote.origin.id for quote in lesson.quotes[:1])
+    return drop.but(lesson=lesson.but(id=fingerprint(*first, lesson.text, length=8)))

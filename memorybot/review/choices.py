@@ -1,7 +1,7 @@
 """Applies a reviewer's choices to the open batch."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from memorybot.errors import MemorybotError
@@ -10,10 +10,14 @@ from memorybot.records import Batch, Outcome, Proposal
 
 @dataclass(frozen=True)
 class Choices:
+    """`edit` has the reviewer's words, by id. Accepting some rejects the undecided, unless it `keeps_others`."""
+
     accept: Collection[str] = ()
     reject: Collection[str] = ()
     later: Collection[str] = ()
     reopen: Collection[str] = ()
+    edit: Mapping[str, str] = field(default_factory=dict)
+    keeps_others: bool = False
 
     @property
     def decided(self) -> list[str]:
@@ -31,7 +35,7 @@ def under_review(batches: Sequence[Batch]) -> Batch | None:
 
 
 def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
-    """Accepting some rejects those that are still undecided. Otherwise only the named ones change."""
+    rejects_others = choices.accept and not choices.keeps_others
 
     def outcome(proposal: Proposal) -> Outcome:
         if proposal.was_merged:
@@ -40,7 +44,7 @@ def decide(batch: Batch, choices: Choices, now: datetime) -> Batch:
             return "chosen"
         if proposal.id in choices.later:
             return "later"
-        passed_over = choices.accept and proposal.outcome == "open" and proposal.id not in choices.reopen
+        passed_over = rejects_others and proposal.outcome == "open" and proposal.id not in choices.reopen
         return "rejected" if passed_over or proposal.id in choices.reject else proposal.outcome
 
     return batch.decided(outcome, now)

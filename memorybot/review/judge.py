@@ -22,12 +22,19 @@ def judge(batch: Batch, landed: list[Passage], state: BranchState, now: datetime
 
     def judged(proposal: Proposal) -> Proposal:
         if is_as_proposed(proposal, there):
-            return proposal.decided("accepted", now)
+            if not was_reworded(proposal):
+                return proposal.decided("accepted", now)
+            return proposal if proposal.was_merged else edited(proposal, proposal.text, now)
         if passage := reworded.get(proposal.id):
             return edited(proposal, _final_line(proposal.edit, passage), now)
         return proposal.decided("rejected", now) if state != "open" and proposal.awaits_merge else proposal
 
     return batch.but(proposals=tuple(map(judged, batch.proposals)))
+
+
+def was_reworded(proposal: Proposal) -> bool:
+    """Return whether its line is in words that a reviewer gave on accepting it."""
+    return any(decision.outcome == "chosen" and decision.wording for decision in proposal.decisions)
 
 
 def edited(proposal: Proposal, wording: str, now: datetime) -> Proposal:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from memorybot.knowledge.skills import makes_skill
 from memorybot.records import TRAILER, Batch, Edit, Proposal
+from memorybot.review.judge import was_reworded
 from memorybot.review.outline import room
 from memorybot.tally import places, tally
 from memorybot.text import count, cut_middle, one_line, printable
@@ -68,9 +69,14 @@ def message(batch: Batch, proposal: Proposal) -> str:
         summary, text = f"take back proposal {proposal.id}", f"It was merged with {batch.undoes}."
     elif proposal.is_upkeep:
         text = _upkeep_text(proposal)
+    elif was_reworded(proposal):
+        text += "\nWorded by a reviewer."
     elif proposal.room:
         text += f"\nTo make room, it {room(proposal).in_words(_path)}."
-    subject = batch.subject.replace("{summary}", textwrap.shorten(summary, length, placeholder="..."))
+    short = textwrap.shorten(summary, length, placeholder="...")
+    if short == "...":  # Some languages put no spaces between words.
+        short = f"{summary[: length - 3]}..."
+    subject = batch.subject.replace("{summary}", short)
     return printable(f"{subject}\n\n{text}\n\n{TRAILER}: {proposal.id}\n")
 
 

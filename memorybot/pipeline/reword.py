@@ -1,0 +1,140 @@
+"""Makes a proposal in a reviewer's own words, from another proposal, a candidate or a left-out lesson."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from memorybot.config import Settings
+from memorybot.errors import MemorybotError
+from memorybot.git import Repository
+from memorybot.knowledge.files import Files
+from memorybot.knowledge.safety import problem_with
+from memorybot.knowledge.skills import makes_skill
+from memorybot.pipeline.team import pool
+from memorybot.propose.edits import propose
+from memorybot.propose.kinds import Change
+from memorybot.propose.places import Places
+from memorybot.records import Base, Batch, Decision, Lesson, Proposal
+from memorybot.redact import needs_redaction
+from memorybot.review.workbench import Workbench
+from memorybot.share.inbox import Team
+from memorybot.store import Store
+from memorybot.text import one_line
+
+_REASON = "A reviewer put it in these words."
+_ACCEPT_FIRST = "Accept it, and then edit the file on the branch or after merging."
+_BY_HAND = "Make the change by hand."
+
+
+def why_not_rewordable(source: Proposal | Lesson, batches: Sequence[Batch]) -> MemorybotError | None:
+    """Return why a reviewer cannot give it other words, if so."""
+    if refusal := _refused_by_history(source.id, batches) or _refused_by_kind(source):
+        state, remedy = refusal
+        return MemorybotError(f"{source.id} {state}, so it cannot be reworded here.", remedy)
+    return None
+
+
+def _refused_by_history(name: str, batches: Sequence[Batch]) -> tuple[str, str] | None:
+    offers = [(batch, proposal) for batch in batches for proposal in batch.proposals if proposal.id == name]
+    if pull := next((batch for batch, _ in offers if batch.is_published and batch.live), None):
+        remedy = "Tick it there, and then commit your wording to that pull request's branch."
+        return f"is published in {pull.pull_url or pull.branch}", remedy
+    if offers and (last := offers[-1][1]).was_merged:
+        return "has been merged", f"Edit {last.edit.file} by hand."
+    return None
+
+
+def _refused_by_kind(source: Proposal | Lesson) -> tuple[str, str] | None:
+    if isinstance(source, Proposal):
+        if source.is_upkeep or source.edit.verbatim:
+            return "is a cleanup", _ACCEPT_FIRST
+        if makes_skill(source.edit):
+            return "is a new skill", _ACCEPT_FIRST
+        return ("quoted a session that was forgotten", _BY_HAND) if source.is_forgotten else None
+    if source.facts:
+        return "is a cleanup", _BY_HAND
+    if source.procedure:
+        return "is a new skill", _BY_HAND
+    return None if source.quotes else ("has no evidence that a proposal could show", _BY_HAND)
+
+
+class Rewording:
+    """Places lines in the files of one base commit."""
+
+    def __init__(
+        self, repository: Repository, store: Store, settings: Settings, base: Base, now: datetime
+    ) -> None:
+        self._settings = settings
+        self._now = now
+        files = Files(repository, base.commit)
+        agents = [digest.agent for digest in pool(store, Team()).digests if digest.kind == "interactive"]
+        self._places = Places(files, files.target(agents), agents)
+
+    def proposal(self, source: Proposal | Lesson, typed: str) -> Proposal:
+        """Return a chosen proposal in exactly these words. One that was a proposal keeps its place."""
+        text = _checked(source, typed)
+        if isinstance(source, Lesson):
+            lesson = _in_words(source, text).but(reason=_REASON)
+            source = self._placed(Change(lesson, lesson.kind, text, _REASON))
+        elif text == source.text:
+            return source.decided("chosen", self._now)
+        lesson, edit = _in_words(source.lesson, text), source.edit
+        edit = edit.but(new=text, template=edit.template.replace(edit.new, text))
+        placed = self._placed(Change(lesson, source.kind, text, source.reason, edit=edit))
+        # The decisions may be published, and an earlier wording would be in no pull request.
+        earlier = (decision.but(wording="") for decision in source.decisions)
+        chosen = Decision(outcome="chosen", at=self._now, wording=text)
+        return source.but(lesson=lesson, edit=edit, room=(), load=placed.load, decisions=(*earlier, chosen))
+
+    def _placed(self, change: Change) -> Proposal:
+        placed, dropped = propose([change], self._places, self._settings, self._now)
+        if dropped:
+            raise _unfit(change.lesson.id, dropped[0].detail)
+        return placed[0]
+
+
+def check_fit(repository: Repository, batch: Batch, reworded: Proposal) -> None:
+    """Raise unless it can be taken or left whatever becomes of the branch's other proposals."""
+    others = [proposal for proposal in batch.live if proposal.id != reworded.id]
+    *_, (_, error) = Workbench.of(repository, batch).sift([*others, reworded])
+    if error:
+        raise _unfit(reworded.id, str(error))
+
+
+def _checked(source: Proposal | Lesson, typed: str) -> str:
+    """Return the line as Markdown reads it, with single spaces."""
+    text = one_line(typed)
+    old = source.edit.old if isinstance(source, Proposal) else ""
+    if len(typed.strip().splitlines()) != 1:
+        problem: str | None = "it is not one line of text"
+    elif needs_redaction(text):
+        problem = "it holds a secret, an address, a home path or the mark of one that was removed"
+    elif old:  # The passage that it replaces may be long, or start with a bold label.
+        rule = text.removeprefix("**")
+        problem = problem_with(rule) and problem_with(rule, max_length=2 * len(source.text))
+    else:
+        problem = problem_with(text)
+    if problem:
+        raise MemorybotError(
+            f"Your wording of {source.id} was refused, and nothing was changed: {problem}.",
+            "Give one plain line of at most 300 characters, with no list marker, and put code in backticks.",
+        )
+    return text
+
+
+def _in_words(lesson: Lesson, text: str) -> Lesson:
+    """Return it as a standing rule whose words no other sighting's, and no engine's, will replace."""
+    return lesson.but(
+        text=text,
+        confidence=1,
+        quotes=tuple(quote.but(rule="", reason="", explicit=True) for quote in lesson.quotes),
+        is_personal=False,
+        is_as_typed=True,
+        is_passed=False,
+    )
+
+
+def _unfit(lesson_id: str, why: str) -> MemorybotError:
+    return MemorybotError(
+        f"Your wording of {lesson_id} cannot be put on the branch, and nothing was changed: {why.rstrip('.')}.",
+        "Word it differently, or add it to the file by hand.",
+    )
