@@ -39,7 +39,9 @@ def fates(store: Store, runs: Runs) -> dict[str, Fate]:
     for proposal in proposals:
         for fate in of(proposal.lesson):
             fate.proposals[proposal.id] = proposal
-    for drop in (each for _, funnel in recent for each in funnel.dropped):
+    passed_over = {lesson.id for lesson in store.memory.lessons() if lesson.is_passed}
+    drops = (drop for _, funnel in recent for drop in funnel.dropped if drop.lesson.id not in passed_over)
+    for drop in drops:
         for fate in of(drop.lesson):
             if drop.lesson.id not in fate.proposals:
                 fate.drops.setdefault(drop.lesson.id or drop.lesson.text, drop)

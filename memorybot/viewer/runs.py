@@ -7,7 +7,7 @@ from flask import Blueprint, request
 
 from memorybot.pipeline.runs import Runs
 from memorybot.records import Funnel, Quote, Run
-from memorybot.report.drops import DROP_TITLES
+from memorybot.report.drops import DROP_TITLES, with_id
 from memorybot.viewer.evidence import cited
 from memorybot.viewer.page import MissingError, current_site, page
 from memorybot.viewer.paging import Pages
@@ -42,9 +42,12 @@ def one(run: str) -> str:
         funnel = found.funnel or Funnel()
         settled = {each.id for each in funnel.proposals} | {each.lesson.id for each in funnel.dropped}
         order = list(DROP_TITLES)
-        dropped = (each for each in funnel.dropped if why in ("", each.why))
+        left_out = (with_id(drop) for drop in funnel.dropped if drop.why != "candidate")
+        dropped = (drop for drop in left_out if why in ("", drop.why))
+        passed_over = {lesson.id for lesson in store.memory.lessons() if lesson.is_passed}
         lists = {
             "proposals": funnel.proposals,
+            "candidates": [drop.lesson for drop in funnel.dropped if drop.why == "candidate"],
             "warnings": funnel.warnings,
             "dropped": sorted(dropped, key=lambda each: order.index(each.why)),
             "lessons": [each for each in funnel.lessons if each.id not in settled],
@@ -61,6 +64,7 @@ def one(run: str) -> str:
             pages=paging,
             why=why,
             offered=offered,
+            passed_over=passed_over,
             cited=lambda quotes: cited(site, store, quotes),
         )
 
