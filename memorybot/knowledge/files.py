@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
+from typing import Any
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
@@ -11,7 +12,9 @@ from memorybot.knowledge.generated import in_block, why_generated
 from memorybot.knowledge.markdown import MAX_BYTES, TOO_LARGE, Document
 from memorybot.knowledge.paths import is_editable, is_for_agents, is_markdown, is_skill
 from memorybot.knowledge.tree import Tree
+from memorybot.parsing import json_value, toml_table
 from memorybot.records import Passage
+from memorybot.text import decoded
 
 CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
 AGENTS_FILES = ("AGENTS.override.md", "AGENTS.md")
@@ -20,7 +23,7 @@ GEMINI_FILES = ("GEMINI.md",)
 _FOR_PEOPLE = re.compile(r"^(?:\.github/)?(?:readme|contributing)(?:\.(?:md|rst|txt))?$", re.IGNORECASE)
 _DOCS = re.compile(rf"{_FOR_PEOPLE.pattern}|^docs?/.*\.mdx?$", re.IGNORECASE)
 _NOT_OURS = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata)/")
-# Given both files, these load only AGENTS.md. Copilot loads both, and Gemini CLI and Aider neither.
+# Given both files, these prefer AGENTS.md. Copilot loads both, and Gemini CLI and Aider neither.
 _AGENTS_FILE_READERS = ("codex", "cursor", "opencode", "pi")
 _NEW_FILES = {"claude-code": "CLAUDE.md", "gemini-cli": "GEMINI.md"}
 _MANIFESTS = (
@@ -67,6 +70,32 @@ class Files(Tree):
         """The files that make their folder a package."""
         return [path for path in self.ours if posixpath.basename(path) in _MANIFESTS]
 
+    @cached_property
+    def configured_names(self) -> dict[str, tuple[str, ...]]:
+        """Return, by agent, the names of instruction files that its committed settings give."""
+        return {
+            "codex": self._names_in(".codex/config.toml", toml_table, "project_doc_fallback_filenames"),
+            "gemini-cli": self._names_in(".gemini/settings.json", json_value, "context", "fileName"),
+        }
+
+    def _names_in(self, settings: str, parse: Callable[[str], Any], *keys: str) -> tuple[str, ...]:
+        if not (path := self.real(settings)):
+            return ()
+        try:
+            value = parse(decoded(self.content(path)))
+        except ValueError:  # The agent reports its own damaged settings.
+            return ()
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        names = value if isinstance(value, list) else [value]
+        return tuple(name for name in names if isinstance(name, str) and is_editable(name))
+
+    @cached_property
+    def configured_files(self) -> list[str]:
+        """Return the real paths of the root files that an agent's settings name."""
+        names = (name for names in self.configured_names.values() for name in names)
+        return [real for name in names if (real := self.real(name)) and is_editable(real)]
+
     def _find_imports(self, path: str) -> list[str]:
         """The real paths that its `@` imports name, Markdown or not."""
         named = (posixpath.join(posixpath.dirname(path), each) for each in self.document(path).imports())
@@ -85,7 +114,7 @@ class Files(Tree):
     def passages(self, docs_folder: str) -> Iterator[Passage]:
         """Instruction files first. Edits that are not committed yet count as written."""
         instructions = [real for path in self.ours if is_for_agents(path) and (real := self.real(path))]
-        loaded = self.loaded(instructions)
+        loaded = self.loaded([*instructions, *self.configured_files])
         plain = (each for path in loaded for each in self.imports(path) if each.endswith(".txt"))
         moved = filter(is_markdown, self.inside(docs_folder.rstrip("/")))
         for path in dict.fromkeys(
@@ -162,38 +191,43 @@ class Files(Tree):
         if 2 * agents.count("gemini-cli") > len(agents) and (gemini := self._entry_points(GEMINI_FILES)):
             loaded = self.loaded(gemini)
             shared = (
-                path for path in (*neutral, *claude) if path in loaded or self._points_to(gemini[0], path)
+                path for path in (*neutral, *claude) if path in loaded or self.points_to(gemini[0], path)
             )
             return self.behind_shim(next(shared, gemini[0]))
         if not (claude or neutral):
             return self._new_file(agents)
         if not (claude and neutral):
             return self.behind_shim((claude or neutral)[0])
-        if neutral[0] in self.loaded(claude) or self._points_to(claude[0], neutral[0]):
+        if neutral[0] in self.loaded(claude) or self.points_to(claude[0], neutral[0]):
             # Beside a generated file, a CLAUDE.md with rules of its own is where the team writes by hand.
             is_by_hand = (
                 set(agents) == {"claude-code"}
                 and self.why_generated(neutral[0])
                 and not self.document(claude[0]).is_shim()
             )
-            is_first = is_by_hand or self._points_to(neutral[0], claude[0])
+            is_first = is_by_hand or self.points_to(neutral[0], claude[0])
             return claude[0] if is_first else self.behind_shim(neutral[0])
         neutral_readers = sum(agent in _AGENTS_FILE_READERS for agent in agents)
-        if self._points_to(neutral[0], claude[0]) or agents.count("claude-code") > neutral_readers:
+        if self.points_to(neutral[0], claude[0]) or agents.count("claude-code") > neutral_readers:
             return self.behind_shim(claude[0])
         return self.behind_shim(neutral[0])
 
     def _new_file(self, agents: Sequence[str]) -> str:
         own = [path for agent, path in _NEW_FILES.items() if set(agents) == {agent}]
-        # An ignored file is someone's own, and a merge would overwrite it without a word.
         for path in (*self._uncommitted(), *own, "AGENTS.md", "CLAUDE.md"):
-            if not self.repository.is_ignored(path) or self.why_generated(path):
+            if self.can_make(path):
                 return path
         raise MemorybotError(
             "git ignores both CLAUDE.md and AGENTS.md here, so there is no file to propose rules for.",
             "Commit the one that the team should share, and run this again.",
         )
 
-    def _points_to(self, path: str, other: str) -> bool:
+    def can_make(self, path: str) -> bool:
+        """Return whether a new root file may take this name. A generated one is refused later, with its source."""
+        # An ignored file is someone's own, and a merge would overwrite it without a word.
+        is_own = self.repository.is_ignored(path) and not self.why_generated(path)
+        return not is_own and path.lower() not in self._spellings
+
+    def points_to(self, path: str, other: str) -> bool:
         document = self.document(path)
         return document.is_shim() and posixpath.basename(other) in "".join(document.lines)

@@ -5,18 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
-from memorybot.knowledge.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES, Files
-from memorybot.knowledge.path_rules import path_rules
-from memorybot.knowledge.paths import is_editable, is_skill
+from memorybot.knowledge.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES, Files, is_for_people
+from memorybot.knowledge.path_rules import MECHANISMS, path_rules
+from memorybot.knowledge.paths import file_kind, is_editable, is_skill
 
 
 @dataclass(frozen=True)
 class _Habits:
     """Of each group of `names`, it loads the first that a folder has. If it `descends`, in subfolders too.
 
-    `signs` are the instruction files and the folders that show that someone uses it.
+    `signs` are the instruction files and the folders that show that someone uses it. `borrows` are other
+    agents' root files that it reads too, and `prompts` the folders of its commands and subagents.
     """
 
     title: str
@@ -25,6 +26,8 @@ class _Habits:
     skills: tuple[str, ...] = ()
     imports: bool = False
     descends: bool = True
+    borrows: tuple[str, ...] = ()
+    prompts: tuple[str, ...] = ()
 
 
 SHARED_SKILLS = ".agents/skills"
@@ -35,6 +38,7 @@ _HABITS = {
         tuple((name,) for name in CLAUDE_FILES),
         (".claude/skills",),
         imports=True,
+        prompts=(".claude/commands", ".claude/agents"),
     ),
     # It loads only those from the root down to where it starts, and leaves its model to open the others.
     "codex": _Habits(
@@ -48,6 +52,7 @@ _HABITS = {
         (".cursorrules", ".cursor"),
         (("AGENTS.md",), (".cursorrules",)),
         (SHARED_SKILLS, ".cursor/skills", ".claude/skills"),
+        borrows=("CLAUDE.md",),
     ),
     "copilot-cli": _Habits(
         "Copilot CLI",
@@ -55,6 +60,7 @@ _HABITS = {
         ((".github/copilot-instructions.md",), ("AGENTS.md",), ("CLAUDE.md",), GEMINI_FILES),
         (SHARED_SKILLS, ".github/skills", ".claude/skills"),
         imports=True,
+        borrows=(".claude/CLAUDE.md",),
     ),
     "opencode": _Habits(
         "OpenCode",
@@ -108,6 +114,9 @@ class Layout:
             named = _INSTRUCTION_FILE.fullmatch(path) if path.lower().endswith(_NAMES) else None
             if named and (real := self.files.real(path)) and is_editable(real):
                 entries.setdefault(named[1] or "", {})[named[2].lower()] = real
+        for name in (name for names in self.files.configured_names.values() for name in names):
+            if (real := self.files.real(name)) and is_editable(real):
+                entries.setdefault("", {})[name.lower()] = real
         return entries
 
     @cached_property
@@ -131,6 +140,9 @@ class Layout:
             name.lower() in self._entries.get("", {}) for name in CLAUDE_FILES
         ):
             return (("CLAUDE.md", "AGENTS.md"),)
+        if configured := self.files.configured_names.get(agent):
+            # Codex falls back on them, and Gemini CLI loads them all in place of its own.
+            return ((*AGENTS_FILES, *configured),) if agent == "codex" else tuple(zip(configured))
         return _HABITS[agent].names
 
     def usual_names(self, agent: str, folder: str) -> list[str]:
@@ -166,13 +178,19 @@ class Layout:
 
 
 class Loading(Layout):
-    """`team` has the agents in regular use, most used first, or else the one that `target` is named for."""
+    """`team` has the agents in regular use, most used first, or else the one that `target` is named for.
+
+    `used` has every agent with a session.
+    """
 
     def __init__(self, files: Files, target: str, agents: Sequence[str]) -> None:
         super().__init__(files)
         self._target = target
         counts = Counter(agent for agent in agents if agent in _HABITS)
         regular = [name for name, n in counts.most_common() if n >= _MIN_SHARE_OF_SESSIONS * counts.total()]
+        self.used = set(counts)
+        self._loaded_by = cache(self._find_loaded)
+        self.root_file = cache(self._find_root_file)
         self.team = regular or [_USUAL_READERS.get(posixpath.basename(target).lower(), "codex")]
 
     @cached_property
@@ -188,6 +206,89 @@ class Loading(Layout):
         return set().union(*self.always.values())
 
     @cached_property
-    def readers(self) -> list[str]:
-        """The agents that would see a rule in the target, and so must see it wherever else it goes."""
-        return [agent for agent in self.team if self._target in self.always[agent]]
+    def root_files(self) -> set[str]:
+        """Return the target, and the root file of each agent that has a session."""
+        return {self._target, *map(self.root_file, self.used)}
+
+    def readers(self, agent: str | None) -> list[str]:
+        """Return the agents that would see a rule for this one at the root, and so must wherever else it goes."""
+        root = self.root_file(agent)
+        team = [member for member in self.team if root in self.always[member] and self.sees(member, root)]
+        return list(dict.fromkeys([agent, *team] if agent in _HABITS else team)) or self.team
+
+    def _find_root_file(self, agent: str | None) -> str:
+        """Return the file for a rule that this agent must always see. It need not exist yet."""
+        if agent not in _HABITS or self._target in self._reached(agent, ""):
+            return self._target
+        if own := self._opened(agent, ""):
+            behind = [path for path in self._pointed_to(own[0], "") if not is_for_people(path)]
+            return self.files.behind_shim(behind[0] if len(behind) == 1 else own[0])
+        names = [name for group in self._names(agent, "") for name in group if name in _USUAL_NAMES]
+        if self._target in names:
+            return self._target
+        return next(filter(self.files.can_make, names), self._target)
+
+    def opening(self, file: str) -> str:
+        """Return the text that a root file starts with if it is new, or else an empty one."""
+        if file in self.files.entries:
+            return ""
+        # OpenCode and pi stop loading CLAUDE.md once there is an AGENTS.md.
+        hides = file == "AGENTS.md" and self.used & {"opencode", "pi"} and self.files.real("CLAUDE.md")
+        return f"# {posixpath.basename(file)}\n" + ("\nRead `CLAUDE.md` too.\n" if hides else "")
+
+    def sees(self, agent: str | None, file: str) -> bool:
+        """Return False for a file that only other agents load. Ordinary docs are open to all."""
+        if agent not in _HABITS or is_for_people(posixpath.basename(file)):
+            return True
+        if file == self.root_file(agent) or self._loads(agent, file) or self._is_sent_to(agent, file):
+            return True
+        is_instruction = file_kind(file) in ("root", "nested", "path_rule")
+        return not (is_instruction or any(self._loads(other, file) for other in _HABITS))
+
+    def _loads(self, agent: str, file: str) -> bool:
+        habits = _HABITS[agent]
+        rules = (mechanism.folder for mechanism in MECHANISMS if mechanism.agent == agent)
+        if any(f"/{folder}/" in f"/{file}" for folder in (*habits.skills, *habits.prompts, *rules)):
+            return True
+        if file in self.files.entries:
+            return file in self._loaded_by(agent)
+        # Of a file that is not committed yet, only the name is known.
+        return any(f"/{file}".endswith(f"/{name}") for group in self._names(agent, "") for name in group)
+
+    def _find_loaded(self, agent: str) -> set[str]:
+        habits = _HABITS[agent]
+        return {
+            *self.at_start(agent),
+            *(path for folder in ("", *self.folders) for path in self._reached(agent, folder)),
+            *(rule.file for rule in self.rules if rule.mechanism.agent == agent),
+            *(real for folder in (*habits.skills, *habits.prompts) for _, real in self.files.walk(folder)),
+        }
+
+    def _is_sent_to(self, agent: str, file: str) -> bool:
+        """Return whether its root files name this narrower one, as the line that a move leaves does."""
+        if file_kind(file) == "root":
+            return False
+        named = re.compile(rf"(?<![@\w./-]){re.escape(file)}")
+        return any(named.search(self.files.document(path).text()) for path in self._reached(agent, ""))
+
+    def _opened(self, agent: str, folder: str) -> list[str]:
+        borrowed = () if folder else map(self.files.real, _HABITS[agent].borrows)
+        return [*self.entry_points(agent, folder), *(path for path in borrowed if path and is_editable(path))]
+
+    def _reached(self, agent: str, folder: str) -> list[str]:
+        """Return the files that it loads there, by name, by an import that it follows, or by a pointer."""
+        paths = self._opened(agent, folder)
+        for path in paths:
+            imported = self.files.loaded([path]) if _HABITS[agent].imports else []
+            paths.extend(
+                other for other in (*imported, *self._pointed_to(path, folder)) if other not in paths
+            )
+        return paths
+
+    def _pointed_to(self, path: str, folder: str) -> list[str]:
+        """Return the folder's other instruction files that this one names, if it says little else."""
+        others = self.folders[folder] if folder else self.at_root
+        linked = {name: self.files.real(posixpath.join(folder, name)) for name in _USUAL_NAMES}
+        names = {**linked, **{other: other for other in others}}
+        found = (real for name, real in names.items() if real in others and self.files.points_to(path, name))
+        return [real for real in dict.fromkeys(found) if real and real != path]

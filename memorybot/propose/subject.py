@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from memorybot.knowledge.files import Files
-from memorybot.knowledge.tree import folders_above, is_within
+from memorybot.knowledge.tree import folders_above
 from memorybot.records import Lesson
 
 EVERYWHERE = re.compile(
@@ -16,7 +16,6 @@ EVERYWHERE = re.compile(
     r"|(?:every|all|any|each|other) (?:other )?(?:package|crate|folder|app)s?\b(?![.-]\w))",
     re.IGNORECASE,
 )
-_MAX_LINE = 2000
 _NAME = re.compile(r"`([^`\n]+)`|[\w@.][\w@./*-]*")
 _PACKAGE_NAME = re.compile(r"""^[ \t\r{]*"?name"?\s*[:=]\s*["']([^"'\n]+)""", re.MULTILINE)
 _KIND_OF_PART = re.compile(r" (?:package|crate|module|app|service|workspace|folder|directory)\b")
@@ -41,30 +40,11 @@ class Subjects:
     def of(self, lesson: Lesson) -> list[str]:
         """The files and folders that the lesson keeps to; none if it must be known everywhere."""
         said = " ".join([lesson.text, *(quote.text for quote in lesson.quotes)])
-        if lesson.scope == "." or lesson.kind in ("pointer", "skill") or EVERYWHERE.search(said):
+        if lesson.kind in ("pointer", "skill") or EVERYWHERE.search(said):
             return []
         touched = [f"/{file}" for quote in lesson.quotes for file in quote.origin.setting.files]
-        named = list(self._named(lesson.text, [file.replace("\\", "/") for file in touched]))
-        about = [path for path, sends in named if not sends]
-        scope = posixpath.normpath(lesson.scope).strip("/")
-        sends_there = any(
-            sends and (is_within(scope, path) or is_within(path, scope)) for path, sends in named
-        )
-        if self._files.inside(scope) and not sends_there:
-            about.append(scope)
-        return about
-
-    def in_rule(self, text: str) -> list[str]:
-        """The same for a rule that is written already."""
-        return [] if EVERYWHERE.search(text) else [path for path, sends in self._named(text, ()) if not sends]
-
-    def mentions(self, text: str) -> list[tuple[str, bool]]:
-        """Each path that these lines name, and whether they send the agent there."""
-        return [each for line in text.split("\n") for each in self._named(line[:_MAX_LINE], ())]
-
-    def package_called(self, name: str) -> str | None:
-        folders = self._packages.get(name.lower(), set())
-        return next(iter(folders)) if len(folders) == 1 else None
+        named = self._named(lesson.text, [file.replace("\\", "/") for file in touched])
+        return [path for path, sends in named if not sends]
 
     def folder_of(self, paths: Sequence[str]) -> str:
         """The deepest that holds them all."""
@@ -82,7 +62,8 @@ class Subjects:
 
     def _plain_word(self, word: str, touched: Sequence[str]) -> str | None:
         """Such as "core" or "docs", which names a package only if the work was there."""
-        folder = self.package_called(word)
+        folders = self._packages.get(word.lower(), set())
+        folder = next(iter(folders)) if len(folders) == 1 else None
         is_confirmed = bool(touched) and all(f"/{folder}/" in file for file in touched)
         return folder if "-" in word or is_confirmed else None
 

@@ -57,12 +57,12 @@ def places_in(project, files=None, agents=("claude-code",)):
     return Places(tree, tree.target(agents), agents)
 
 
-def quote(text, **setting):
+def quote(text, agent="claude-code", **setting):
     origin = Origin(
         id=text,
         source="",
         sighting="a",
-        agent="claude-code",
+        agent=agent,
         speaker="human",
         at=NOW,
         setting=Setting(**setting),
@@ -70,8 +70,9 @@ def quote(text, **setting):
     return Quote(text=text, origin=origin, explicit=True)
 
 
-def lesson(text, *quotes, **fields):
-    return Lesson(text=text, confidence=1, engine="builtin", quotes=quotes or (quote(text),), **fields)
+def lesson(text, *quotes, agent="claude-code", **fields):
+    quotes = quotes or (quote(text, agent),)
+    return Lesson(text=text, confidence=1, engine="builtin", quotes=quotes, **fields)
 
 
 def proposed(places, *wanted, **settings):
