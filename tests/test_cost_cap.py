@@ -5,7 +5,6 @@ import json
 import pytest
 
 from memorybot.errors import MemorybotError
-from memorybot.llm.budget import CapReached
 from tests.support.asking import STEP, Survey, client_for
 
 ROWS = [f"Row {number}" for number in range(20)]
@@ -17,10 +16,11 @@ def server(model):
     return model
 
 
-def spend(project, raises=CapReached, **settings):
-    with client_for(project, **settings) as client, pytest.raises(raises) as raised:
-        client.ask(STEP, ROWS, Survey)
-    return client.usage, str(raised.value)
+def spend(project, **settings):
+    with client_for(project, **settings) as client:
+        assert None in client.ask(STEP, ROWS, Survey)
+    assert client.cap
+    return client.usage, str(client.cap)
 
 
 def one_call(project):
@@ -78,8 +78,9 @@ def test_a_call_that_was_turned_down_or_never_arrived_counts_for_nothing(project
     server.failures = [503] * 99
     if is_down:
         server.stop()
-    used, message = spend(project, MemorybotError, max_cost=0.5)
-    assert used.assumed_cost == 0 and "max_cost" not in message
+    with client_for(project, max_cost=0.5) as client, pytest.raises(MemorybotError):
+        client.ask(STEP, ROWS, Survey)
+    assert (client.usage.assumed_cost, client.cap) == (0, None)
 
 
 @pytest.mark.parametrize("name", ["openai/unlisted", "openai/gpt-4o"])

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.fake_model import items
+from tests.conftest import INSTRUCTIONS
+from tests.support.evidence import dated, merged, with_writers
+from tests.support.fake_model import editing, items, judging
 from tests.support.project import drops, texts
 
 RULE = "Run tests through `tox`."
@@ -39,17 +41,17 @@ def many_turns(project):
     project.say(*(f"task {n} " + "word " * 130 for n in range(70)))
 
 
-def test_the_four_steps_run_on_the_right_models_and_are_logged(project, taught):
+def test_the_five_steps_run_on_the_right_models_and_are_logged(project, taught):
     project.say("and the changelog wants a human hand")
     taught.teach("changelog wants a human hand", "Write the changelog by hand.")
-    taught.replies["Judgement"] = lambda _: {"relation": "new", "passage": None, "heading": 2}
+    taught.replies["Edits"] = editing(line=INSTRUCTIONS.split("\n").index("## Testing") + 1)
     result = project.run()
     assert taught.steps() == [
         ("Triage", "small"),
         ("Extraction", "main"),
         ("Consolidation", "main"),
-        ("Judgement", "main"),
-        ("Judgement", "main"),
+        ("Judgements", "main"),
+        ("Edits", "main"),
     ]
     assert texts(result) == [RULE, "Write the changelog by hand."]
     assert f"`make test`.\n+- {RULE}" in "".join(proposal["diff"] for proposal in result["proposals"])
@@ -66,7 +68,8 @@ def test_the_four_steps_run_on_the_right_models_and_are_logged(project, taught):
         ("triage", "openai/small", 1),
         ("extract", "openai/main", 1),
         ("consolidate", "openai/main", 1),
-        ("compare", "openai/main", 2),
+        ("compare", "openai/main", 1),
+        ("edit", "openai/main", 1),
     ]
     assert '"default"' not in json.dumps([each["response_format"] for each in taught.requests])
     assert "fix the parser" not in items(taught.requests[1]["messages"][0]["content"]).values()
@@ -101,13 +104,13 @@ def test_a_changed_prompt_repeats_no_earlier_step(project, taught, tmp_path):
     taught.lessons["tests want tox"]["rule"] = "Run all tests through `tox`."
     command = [sys.executable, "-m", "memorybot", "-C", project.root, "run", "--dry-run"]
     subprocess.run(command, cwd=tmp_path / "edited", check=True, capture_output=True)
-    assert [step for step, _ in taught.steps()] == ["Extraction", "Judgement"]
+    assert [step for step, _ in taught.steps()] == ["Extraction", "Judgements", "Edits"]
 
 
 def test_the_cache_is_keyed_on_the_model_too(project, taught, monkeypatch):
     project.run("--dry-run")
     monkeypatch.setenv("MEMORYBOT_MODEL", "openai/other")
-    assert project.run("--dry-run")["usage"].items() >= {"calls": 2, "cached": 1}.items()
+    assert project.run("--dry-run")["usage"].items() >= {"calls": 3, "cached": 1}.items()
 
 
 def test_a_key_alone_turns_nothing_on_and_a_model_set_later_reads_everything(project, taught, monkeypatch):
@@ -153,7 +156,7 @@ def test_a_model_cannot_make_a_commit_message_explicit_or_see_tool_output(projec
 
 @pytest.mark.parametrize(("passage", "proposed"), [(1, False), (None, True), (99, True)])
 def test_covered_counts_only_with_a_passage(project, taught, passage, proposed):
-    taught.replies["Judgement"] = lambda _: {"relation": "covered", "passage": passage, "heading": 99}
+    taught.replies["Judgements"] = judging(relation="covered", passage=passage)
     assert texts(project.run()) == ([RULE] if proposed else [])
 
 
@@ -219,25 +222,59 @@ def test_an_unknown_provider_is_explained(project, taught, monkeypatch):
     assert "provider/model" in failure(project)
 
 
-def test_calls_run_at_once_but_no_more_than_the_setting(project, model):
+def test_calls_run_at_once_but_no_more_than_the_setting(project, model, monkeypatch):
     many_turns(project)
+    monkeypatch.setenv("MEMORYBOT_CONTEXT", "8000")
     project.write({".memorybot.toml": "concurrency = 2"})
     model.delay = 0.3
     assert project.run()["usage"]["calls"] > 4
     assert model.busiest == 2
 
 
-def test_the_cost_cap_holds_and_later_runs_finish_the_work(project, taught, monkeypatch):
+@pytest.mark.parametrize(("context", "requests"), [(None, 1), ("8000", 5)])
+def test_requests_are_as_large_as_the_models_context_allows(project, model, monkeypatch, context, requests):
+    many_turns(project)
+    if context:
+        monkeypatch.setenv("MEMORYBOT_CONTEXT", context)
+    project.run()
+    assert len(model.prompts("Triage")) == requests
+
+
+def test_a_run_that_reaches_its_cap_proposes_from_what_it_read_and_the_next_reads_on(project, taught, monkeypatch):
     for name in ("MEMORYBOT_MODEL", "MEMORYBOT_SMALL_MODEL"):
         monkeypatch.setenv(name, "openai/gpt-4o")
-    many_turns(project)
-    project.write({".memorybot.toml": "max_cost = 0.1"})
-    assert "max_cost = 0.1" in capped(project)
-    ((calls, cost),) = project.sql("SELECT count(*), sum(cost) FROM model_calls")
-    assert calls == len(taught.requests) > 0 and 0 < cost <= 0.1
+    project.say(*(f"task {n} " + "word " * 130 for n in range(70)), "the changelog wants a human hand", days_ago=0)
+    taught.teach("changelog wants a human hand", "Write the changelog by hand.")
+    project.write({".memorybot.toml": "max_cost = 0.12"})
+    first = project.run()
+    assert first["capped"] and "max_cost = 0.12" in "".join(first["warnings"]) and texts(first) == [RULE]
+    assert 0 < project.sql("SELECT sum(cost) FROM model_calls")[0][0] <= 0.12
+    project.git("merge", first["branch"])
     project.write({".memorybot.toml": ""})
-    result = project.run()
-    assert texts(result) == [RULE] and result["usage"]["cached"] == calls and result["usage"]["cost"] > 0
+    taught.requests.clear()
+    assert texts(project.run()) == ["Write the changelog by hand."]
+    assert "tests want tox" not in "".join(taught.prompts("Triage"))
+
+
+def test_a_cap_of_one_call_a_run_loses_nothing(project, taught):
+    project.say("and the changelog wants a human hand")
+    taught.teach("changelog wants a human hand", "Write the changelog by hand.")
+    taught.usage = {"prompt_tokens": 9000, "completion_tokens": 100}
+    project.write({".memorybot.toml": "max_tokens = 10000"})
+    results = [project.run() for _ in range(5)]
+    assert [each["usage"]["calls"] for each in results] == [1] * 5
+    assert texts(results[-1]) == [RULE, "Write the changelog by hand."]
+
+
+def test_review_comments_that_a_cap_left_unread_are_fetched_again(project, github, model):
+    with_writers(github, "ada")
+    merged(github, 2)
+    dated(github, github.review_comment("We run tests through tox here.", "ada"), 2)
+    model.teach("tests through tox", RULE)
+    project.write({".memorybot.toml": "max_tokens = 100"})
+    capped(project)
+    project.write({".memorybot.toml": ""})
+    assert texts(project.run()) == [RULE]
 
 
 @pytest.mark.parametrize("cap", ["max_tokens = 100", "max_cost = 0"])

@@ -48,7 +48,7 @@ def test_one_message_is_skipped_with_a_warning_and_never_asked_about_again(proje
 @BOTH
 @pytest.mark.parametrize(
     ("failing", "step"),
-    [("Extraction", "extract"), ("Consolidation", "consolidate"), ("Judgement", "compare")],
+    [("Extraction", "extract"), ("Consolidation", "consolidate"), ("Judgements", "compare"), ("Edits", "edit")],
 )
 def test_no_later_step_is_blocked(project, taught, ending, failing, step):
     taught.teach("crack the vendor's lock", "Crack the vendor's lock.")
@@ -87,7 +87,8 @@ def test_a_model_that_finishes_nothing_fails_the_run_and_loses_no_message(projec
     assert texts(project.run()) == [RULE]
 
 
-def test_a_refusal_in_plain_words_is_skipped_once_the_model_has_answered_others(project, model):
+def test_a_refusal_in_plain_words_is_skipped_once_the_model_has_answered_others(project, model, monkeypatch):
+    monkeypatch.setenv("MEMORYBOT_CONTEXT", "8000")
     project.write({".memorybot.toml": "concurrency = 1"})
     project.say("huh, tests want tox around here", *(f"task {n} " + "word " * 130 for n in range(18)), BAD)
     model.teach("tests want tox", RULE)

@@ -83,7 +83,7 @@ def _checked(change: Change, draft: Draft, offered: Sequence[Place], answer: Edi
     lesson = change.lesson
     if answer.action == "skip":
         thought = one_line(answer.thought)
-        return _left_out(lesson, "declined", "" if problem_with(thought) else thought)
+        return change.otherwise or _left_out(lesson, "declined", "" if problem_with(thought) else thought)
     text = _BULLET.sub("", one_line(answer.text or ""))
     if lesson.procedure and answer.action == "add":
         procedure = lesson.procedure.but(name=one_line(answer.heading or ""), description=text)
@@ -98,7 +98,7 @@ def _checked(change: Change, draft: Draft, offered: Sequence[Place], answer: Edi
         unproven = _left_out(
             lesson, "unverified", "the model called it written, but named no line that says it"
         )
-        return written_already(lesson, "covered", passage) if passage else unproven
+        return written_already(lesson, "covered", passage) if passage else change.otherwise or unproven
     if answer.action == "add":
         return check_line(text, lesson, _shown(draft)) or _addition(change, place, document, answer, text)
     old = one_line(answer.old or "")
@@ -117,10 +117,8 @@ def _addition(
     change: Change, place: Place, document: Document, answer: Edited, text: str
 ) -> Change | Dropped:
     lesson, heading = change.lesson, one_line(answer.heading or "").lstrip("# ")
-    if change.replaces:
-        return written_already(
-            lesson, "covered" if change.kind == "sharpen" else "contradicts", change.replaces
-        )
+    if change.replaces and change.otherwise:  # The old line would stay beside the new one.
+        return change.otherwise
     if heading and (problem := check_line(heading, lesson, heading, max_length=_LONGEST_HEADING)):
         return problem
     try:

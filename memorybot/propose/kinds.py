@@ -21,7 +21,7 @@ class Change:
     """The line `text` goes in place of `replaces`, or else into the lesson's file, unless it has its `edit`.
 
     `file` is a narrower one than the root's, which a model thinks it may belong in. One that `is_early`
-    names something that the base does not have yet.
+    names something that the base does not have yet. If a model gives it no line, it is `otherwise`.
     """
 
     lesson: Lesson
@@ -33,6 +33,7 @@ class Change:
     edit: Edit | None = None
     has_private_words: bool = False
     is_early: bool = False
+    otherwise: Dropped | None = None
 
 
 def changes_for(
@@ -102,7 +103,7 @@ def _change(lesson: Lesson, verdict: Verdict | None, places: Places, past: Past)
             and (why := places.files.why_closed(passage.file, passage.line - 1))
         ):
             return left.but(detail=f"{left.detail} People still repeat it, but {why}")
-        return reminder or left
+        return replace(reminder, otherwise=left) if reminder else left
     sentence = sentence_about(passage.text, lesson.text)
     if not past.had(passage.file, sentence, lesson.last_seen):
         return written_already(lesson, "superseded", passage)
@@ -110,7 +111,7 @@ def _change(lesson: Lesson, verdict: Verdict | None, places: Places, past: Past)
         remark = f"`{passage.file}` says otherwise at line {passage.line}, so correct that too."
         return replace(new, reason=f"{new.reason} {remark}")
     reason = f"{new.reason} It contradicts the line it replaces."
-    return Change(lesson, "rewrite", revised(passage.text, sentence, lesson.text), reason, replaces=passage)
+    return Change(lesson, "rewrite", revised(passage.text, sentence, lesson.text), reason, replaces=passage, otherwise=left)
 
 
 def _reminder(lesson: Lesson, passage: Passage, places: Places, past: Past) -> Change | None:
