@@ -87,7 +87,11 @@ def test_the_line_goes_where_it_says_and_no_other_byte_changes(project, taught, 
 def test_a_line_is_wrapped_like_its_neighbours_and_never_inside_code(project, taught):
     wrapped = "- Trees are counted once a season, and the count is kept with the map of\n  the orchard.\n"
     project.commit({"AGENTS.md": wrapped * 2})
-    answer(taught, line=1, text="Before you push anything at all to a shared branch, run the suite: `tox around here`.")
+    answer(
+        taught,
+        line=1,
+        text="Before you push anything at all to a shared branch, run the suite: `tox around here`.",
+    )
     added = "- Before you push anything at all to a shared branch, run the suite:\n  `tox around here`.\n"
     result = project.run()
     project.git("merge", result["branch"])
@@ -112,7 +116,9 @@ def test_any_subset_of_lines_for_one_place_builds(project, taught):
         others = [part for each in result["proposals"] if each != kept for part in ("--later", each["id"])]
         project.cli("review", "--accept", kept["id"], *others)
         added = f"## Habits\n\n- {kept['text']}\n\n## Releases"
-        assert project.git("show", f"{result['branch']}:AGENTS.md") == FILE.replace("## Releases", added).strip()
+        assert (
+            project.git("show", f"{result['branch']}:AGENTS.md") == FILE.replace("## Releases", added).strip()
+        )
 
 
 def test_a_new_file_gets_a_title_and_the_models_heading(bare_project, model):
@@ -180,7 +186,10 @@ def test_a_skipped_draft_is_listed_with_the_reason_and_costs_no_second_call(proj
     answer(taught, action="skip", thought="It was about one task.")
     project.run()
     result = project.run()
-    assert ([each["detail"] for each in result["dropped"]], result["usage"]["calls"]) == (["It was about one task."], 0)
+    assert ([each["detail"] for each in result["dropped"]], result["usage"]["calls"]) == (
+        ["It was about one task."],
+        0,
+    )
 
 
 @pytest.mark.parametrize("schema", ["Judgements", "Edits"])
@@ -244,7 +253,9 @@ def said_in_both(project, github, model):
     github.private = False
 
 
-def test_on_a_public_repository_a_line_that_is_published_unread_has_seen_no_session(project, model, said_in_both):
+def test_on_a_public_repository_a_line_that_is_published_unread_has_seen_no_session(
+    project, model, said_in_both
+):
     result = project.run("--publish")
     assert result["pull_request"] and texts(result) == [DRAFT]
     assert not any("bank" in prompt for prompt in model.prompts("Edits"))

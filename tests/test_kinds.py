@@ -286,7 +286,9 @@ def test_pointers_come_two_at_a_time_and_each_gets_its_turn(project, model):
     [("replace", ["Layout of the nightly crate exports in `out/v2`:"], []), ("add", [], ["contradicts"])],
 )
 def test_a_rewrite_loses_nothing_else_that_the_sentence_said(project, model, action, proposed, dropped):
-    project.commit({"AGENTS.md": "Layout of the nightly crate exports in `out/old`:\n\n```\nyear/day.csv\n```\n"})
+    project.commit(
+        {"AGENTS.md": "Layout of the nightly crate exports in `out/old`:\n\n```\nyear/day.csv\n```\n"}
+    )
     project.say("it is out/v2 these days, not out/old")
     model.teach("out/v2 these days", "Use `out/v2`, not `out/old`.")
     model.replies["Judgements"] = judging(relation="contradicts", passage=1)

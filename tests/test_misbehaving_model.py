@@ -131,7 +131,9 @@ def test_a_secret_that_a_model_makes_up_is_neither_proposed_nor_kept(project, mo
     )
 
 
-@pytest.mark.parametrize("file", ["../../outside", "/etc", ".git/hooks", ".github/workflows", "linked/AGENTS.md"])
+@pytest.mark.parametrize(
+    "file", ["../../outside", "/etc", ".git/hooks", ".github/workflows", "linked/AGENTS.md"]
+)
 def test_a_model_cannot_choose_the_file(project, model, tmp_path, file):
     (tmp_path / "outside").mkdir()
     (tmp_path / "outside/AGENTS.md").write_text("- Not ours.\n")

@@ -240,10 +240,14 @@ def test_requests_are_as_large_as_the_models_context_allows(project, model, monk
     assert len(model.prompts("Triage")) == requests
 
 
-def test_a_run_that_reaches_its_cap_proposes_from_what_it_read_and_the_next_reads_on(project, taught, monkeypatch):
+def test_a_run_that_reaches_its_cap_proposes_from_what_it_read_and_the_next_reads_on(
+    project, taught, monkeypatch
+):
     for name in ("MEMORYBOT_MODEL", "MEMORYBOT_SMALL_MODEL"):
         monkeypatch.setenv(name, "openai/gpt-4o")
-    project.say(*(f"task {n} " + "word " * 130 for n in range(70)), "the changelog wants a human hand", days_ago=0)
+    project.say(
+        *(f"task {n} " + "word " * 130 for n in range(70)), "the changelog wants a human hand", days_ago=0
+    )
     taught.teach("changelog wants a human hand", "Write the changelog by hand.")
     project.write({".memorybot.toml": "max_cost = 0.12"})
     first = project.run()

@@ -48,7 +48,12 @@ def test_one_message_is_skipped_with_a_warning_and_never_asked_about_again(proje
 @BOTH
 @pytest.mark.parametrize(
     ("failing", "step"),
-    [("Extraction", "extract"), ("Consolidation", "consolidate"), ("Judgements", "compare"), ("Edits", "edit")],
+    [
+        ("Extraction", "extract"),
+        ("Consolidation", "consolidate"),
+        ("Judgements", "compare"),
+        ("Edits", "edit"),
+    ],
 )
 def test_no_later_step_is_blocked(project, taught, ending, failing, step):
     taught.teach("crack the vendor's lock", "Crack the vendor's lock.")

@@ -111,7 +111,14 @@ def _change(lesson: Lesson, verdict: Verdict | None, places: Places, past: Past)
         remark = f"`{passage.file}` says otherwise at line {passage.line}, so correct that too."
         return replace(new, reason=f"{new.reason} {remark}")
     reason = f"{new.reason} It contradicts the line it replaces."
-    return Change(lesson, "rewrite", revised(passage.text, sentence, lesson.text), reason, replaces=passage, otherwise=left)
+    return Change(
+        lesson,
+        "rewrite",
+        revised(passage.text, sentence, lesson.text),
+        reason,
+        replaces=passage,
+        otherwise=left,
+    )
 
 
 def _reminder(lesson: Lesson, passage: Passage, places: Places, past: Past) -> Change | None:
