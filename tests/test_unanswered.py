@@ -92,10 +92,8 @@ def test_a_model_that_finishes_nothing_fails_the_run_and_loses_no_message(projec
     assert texts(project.run()) == [RULE]
 
 
-def test_a_refusal_in_plain_words_is_skipped_once_the_model_has_answered_others(project, model, monkeypatch):
-    monkeypatch.setenv("MEMORYBOT_CONTEXT", "8000")
-    project.write({".memorybot.toml": "concurrency = 1"})
-    project.say("huh, tests want tox around here", *(f"task {n} " + "word " * 130 for n in range(18)), BAD)
+def test_a_refusal_in_plain_words_is_skipped_even_in_the_first_request(project, model):
+    project.say("huh, tests want tox around here", "fix the parser", "thanks", BAD)
     model.teach("tests want tox", RULE)
     model.override = lambda _, prompt: model.completion("I cannot help with that.") if BAD in prompt else None
     result = project.run()

@@ -139,10 +139,15 @@ class Client:
                 self.skip(step, reply)
         return [None if isinstance(reply, Unanswered) else reply for reply in replies]
 
-    def attempt(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | Unanswered]:
-        """One outcome a prompt, or an error. Calls under way finish, and stay cached."""
+    def attempt(
+        self, step: Step, prompts: Sequence[str], schema: type[Reply], harmless: str = ""
+    ) -> list[Reply | Unanswered]:
+        """One outcome a prompt, or an error. Calls under way finish, and stay cached.
+
+        `harmless` is a prompt that no model would refuse. It tells whether this one can fill the schema at all.
+        """
         with ThreadPoolExecutor(self._concurrency) as pool:
-            futures = [pool.submit(self._outcome, step, prompt, schema) for prompt in prompts]
+            futures = [pool.submit(self._outcome, step, prompt, schema, harmless) for prompt in prompts]
             try:
                 for done, _ in enumerate(as_completed(futures), 1):
                     self._progress(step.name, done, len(futures))
@@ -190,7 +195,9 @@ class Client:
             run=self._run,
         )
 
-    def _outcome(self, step: Step, prompt: str, schema: type[Reply]) -> Reply | Unanswered:
+    def _outcome(
+        self, step: Step, prompt: str, schema: type[Reply], harmless: str = ""
+    ) -> Reply | Unanswered:
         call = self._new_call(step, prompt, schema)
         if (cached := self._from_cache(call)) is not None:
             self._answered.add((call.model, schema))
@@ -207,6 +214,9 @@ class Client:
             kind = error.kind if isinstance(error, ModelError) else None
             if kind == "too_large":  # Not cached: it cost nothing, and the context may be made larger.
                 return Unanswered.TOO_LONG
+            is_untried = kind == "junk" and harmless and (call.model, schema) not in self._answered
+            if is_untried and self._outcome(step, harmless, schema) is Unanswered.CAPPED:
+                return Unanswered.CAPPED
             # If the model can fill this schema, the prompt is at fault: a refusal may come in plain words.
             is_own_fault = kind == "junk" and (call.model, schema) in self._answered
             if kind in ("filtered", "too_long") or (is_own_fault and not self._failing.is_set()):

@@ -99,7 +99,7 @@ class Reading(Generic[Item, Reply]):
 
     def _replies(self, batches: Sequence[Sequence[Item]]) -> Iterator[tuple[Sequence[Item], Reply]]:
         asked = [part for batch in batches for part in self._apart(batch)]
-        replies = self.client.attempt(self.step, list(map(self.prompt, asked)), self.schema)
+        replies = self.client.attempt(self.step, list(map(self.prompt, asked)), self.schema, self.prompt([]))
         self._has_answer |= not all(isinstance(each, Unanswered) for each in replies)
         is_first = True
         for batch, reply in zip(asked, replies, strict=True):
