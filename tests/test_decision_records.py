@@ -14,7 +14,7 @@ from tests.support.memory_pr import TABS, ledger, runner
 from tests.support.project import drops, texts
 from tests.support.team import add_settings, all_objects
 from tests.support.terminal import at_terminal
-from tests.support.tidying import number_of
+from tests.support.tidying import answering, number_of
 
 SETTING = 'decisions_folder = "docs/adr"'
 SAID = (
@@ -38,13 +38,14 @@ RECORD = "docs/adr/0008-keep-the-job-queue-in-postgres.md"
 
 
 def teach(model, replies):
-    model.replies["Decisions"] = lambda prompt: {
-        "decisions": [{"item": n} | replies[text] for n, text in items(prompt).items() if text in replies]
+    model.replies["DesignDecisions"] = lambda prompt: {
+        "answers": [{"item": n} | replies[text] for n, text in items(prompt).items() if text in replies]
     }
+    model.replies.setdefault("RecordedChecks", answering("record", lambda _: {"passage": None}))
 
 
 def covered_by(model, words):
-    model.replies["Recorded"] = lambda prompt: {"passage": number_of(words, prompt, "passages")}
+    model.replies["RecordedChecks"] = answering("record", lambda text: {"passage": number_of(words, text)})
 
 
 def test_in_public_a_record_waits_to_be_released_and_its_quote_is_withheld(sharer, github, model):
@@ -107,14 +108,14 @@ def test_a_record_is_checked_and_never_takes_a_lessons_place(project, github, mo
     model.teach("tabs again", TABS)
     session = project.say(SAID, "ugh, tabs again")
     assert texts(project.run("--dry-run")) == [TABS]
-    assert "Decisions" not in dict(model.steps())
+    assert "DesignDecisions" not in dict(model.steps())
 
     add_settings(project, SETTING)
     capped = project.run("--dry-run", "--max-proposals", "1")
     assert (texts(capped), drops(capped)) == ([TABS], [("over_cap", QUEUE["title"])])
 
     def left_out():
-        project.sql("DELETE FROM model_cache WHERE reply LIKE '%decisions%' OR reply LIKE '%reversed%'")
+        project.sql("DELETE FROM model_cache WHERE reply LIKE '%\"decision\"%' OR reply LIKE '%reversed%'")
         return [why for why, _ in drops(project.run("--dry-run"))]
 
     for change, why in (
@@ -133,6 +134,17 @@ def test_a_record_is_checked_and_never_takes_a_lessons_place(project, github, mo
     assert left_out() == ["waiting"]
     github.update(pull, state="closed", merged_at=pull["created_at"], closed_at=pull["created_at"])
     assert left_out() == ["covered"]
+
+
+def test_weeks_of_decisions_take_two_requests_and_no_answer_makes_no_record(project, model):
+    project.commit({".memorybot.toml": SETTING})
+    teach(model, {SAID: QUEUE, SAID_TOO: PRICES})
+    model.replies["RecordedChecks"] = lambda _: {"answers": []}
+    project.say(SAID, days_ago=20)
+    project.say(SAID_TOO)
+    result = project.run("--dry-run")
+    assert (texts(result), [why for why, _ in drops(result)]) == ([], ["unverified"] * 2)
+    assert len(model.prompts("DesignDecisions")) == len(model.prompts("RecordedChecks")) == 1
 
 
 def test_a_rejected_rule_does_not_return_as_a_record(project, model):

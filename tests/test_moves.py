@@ -1,11 +1,16 @@
+"""Moving a section out of what agents always load: what a model is asked, and what code checks."""
+
 import pytest
 
 from memorybot.config import Settings
 from memorybot.knowledge.markdown import Document
-from memorybot.propose.upkeep.moves import moves, touches
+from memorybot.pipeline.moves import find_moves
+from memorybot.propose.upkeep.moves import touches
 from memorybot.records import Edit, Proposal
 from memorybot.review.workbench import Workbench
-from tests.support.placing import BACKEND, DEPLOYING, FRONTEND, PRODUCT, lesson, link, places_in
+from memorybot.store import open_store
+from tests.support.placing import lesson, link, places_in
+from tests.support.tidying import client_for, moves
 
 TREE = {
     "kiosk/package.json": "{}",
@@ -18,15 +23,22 @@ FILLING = "".join(
 )
 KIOSK = f"## Kiosk\n\nThe [guide](docs/guide.md) explains `kiosk/src/till.ts`.\n\n{FILLING}"
 RELEASE = f"## Releasing\n\n1. Run `make bottle`.\n2. Wait.\n\n{FILLING}"
+TO_KIOSK = ("Kiosk", "folder", "kiosk/")
+TO_SKILL = ("Releasing", "skill", "release")
+TO_DOC = ("Releasing", "doc", "releasing")
 
 
 def root(*sections):
     return "\n".join(["# Orchard\n\n## Rules\n\n- Be kind.\n", *sections, "## Last\n\n- Be brief.\n"])
 
 
-def moved(places, budget=100, taken=(), settled=()):
-    ranked = moves(places, Settings(token_budget=budget), lambda key, _: key in settled)
-    return [each for each in ranked if not any(touches(edit, each) for edit in taken)]
+def moved(places, budget=100, refused=(), **settings):
+    settings["token_budget"] = budget
+    with open_store(places.files.repository.common_dir) as store:
+        client = client_for(store, **settings)
+        return list(
+            find_moves(client, places, Settings(**settings), lambda key, _: key in refused, lambda _: False)
+        )
 
 
 def applied(places, upkeep):
@@ -38,47 +50,44 @@ def applied(places, upkeep):
     return {path: data.decode() for path, data in changed.items()}
 
 
-def test_a_section_on_one_folder_moves_there_word_for_word(bare_project):
+def test_a_section_on_one_folder_moves_there_word_for_word(bare_project, model):
+    moves(model, TO_KIOSK)
     places = places_in(bare_project, {**TREE, "CLAUDE.md": root(KIOSK).replace("\n", "\r\n")})
     (upkeep,) = moved(places)
-    files = applied(places, upkeep)
-    pointer = "## Kiosk\n\nBefore you work on `kiosk/`, read `kiosk/CLAUDE.md`.\n"
-    assert files == {
-        "CLAUDE.md": root(pointer).replace("\n", "\r\n"),
+    assert applied(places, upkeep) == {
+        "CLAUDE.md": root("## Kiosk\n\nLies zuerst `kiosk/CLAUDE.md`.\n").replace("\n", "\r\n"),
         "kiosk/CLAUDE.md": KIOSK[1:].replace("(docs/", "(../docs/").replace("\n", "\r\n"),
     }
-    before, after = (-(-len(root(each)[:-1]) // 4) for each in (KIOSK, pointer))
-    assert f"{before} tokens in every session, and {after} after this; the budget is 100" in upkeep.facts[0]
-    assert moved(places, budget=before) == moved(places, budget=0) == []
-    assert moved(places_in(bare_project, files), budget=1) == []
+    (prompt,) = model.prompts()
+    assert root(KIOSK).strip() in prompt
+    assert '[1] CLAUDE.md, "Orchard > Kiosk", 325 tokens, down to: - Shelf 17' in prompt
 
 
-def test_each_line_keeps_its_own_ending_in_a_skill(bare_project):
+def test_nothing_is_asked_within_the_budget_and_nothing_moves_without_the_models_word(bare_project, model):
+    places = places_in(bare_project, {**TREE, "CLAUDE.md": root(KIOSK, RELEASE)})
+    assert moved(places, budget=5000) == moved(places, budget=0) == moved(places, max_tokens=1) == []
+    assert not model.requests
+    assert moved(places) == moved(places) == []
+    assert len(model.requests) == 1
+
+
+def test_a_skill_has_the_models_description_and_each_line_keeps_its_ending(bare_project, model):
+    moves(model, TO_SKILL)
     mixed = RELEASE.replace("\n", "\r\n").replace("Wait.\r\n", "Wait.\n")
     places = places_in(bare_project, {"CLAUDE.md": f"# Orchard\r\n\r\n{mixed[:-2]}"})
     skill = applied(places, *moved(places))[".claude/skills/release/SKILL.md"]
     assert skill.startswith("---\r\nname: release\r\n") and skill.endswith(f"---\r\n\r\n{mixed[1:]}")
+    assert Document(skill.encode()).field("description") == "Use it to cut a release."
 
 
-def test_a_section_on_one_task_becomes_a_skill(bare_project):
-    section = f"## Kiosk\n\n### Adding a New Jar Size\n\n#### 1. Measure\n\n{FILLING}"
-    places = places_in(bare_project, {"AGENTS.md": root(section)}, ["codex"])
-    upkeep = moved(places)[0]
-    skill = Document(applied(places, upkeep)[".agents/skills/kiosk-add-jar-size/SKILL.md"].encode())
-    assert skill.field("name") == "kiosk-add-jar-size"
-    assert "Use when you are about to add a new jar size (kiosk)" in skill.field("description")
-    assert skill.text().endswith(f"#### 1. Measure\n\n{FILLING[:-1]}")
-
-
-def test_a_section_may_say_in_words_what_it_is_about(bare_project):
-    sections = {
-        "## Kiosk\n\nThe shop lives in `kiosk/`.": "kiosk/CLAUDE.md",
-        "## Cellar\n\nThis applies only to `barn/cellar/`.": "barn/cellar/CLAUDE.md",
-        "## How to cut a release\n\n1. Wait.": ".claude/skills/release/SKILL.md",
+def test_a_doc_goes_into_the_docs_folder_with_its_links_adjusted(bare_project, model):
+    moves(model, ("Kiosk", "doc", "kiosk", {"pointer": "For `kiosk/src/`, read `{path}`."}))
+    section = f"{KIOSK}\nAs [the rules](#rules) say; `[a](b)` is code.\n"
+    places = places_in(bare_project, {**TREE, "CLAUDE.md": root(section)})
+    assert applied(places, *moved(places)) == {
+        "CLAUDE.md": root("## Kiosk\n\nFor `kiosk/src/`, read `docs/agents/kiosk.md`.\n"),
+        "docs/agents/kiosk.md": section[1:].replace("(docs/", "(../").replace("(#", "(../../CLAUDE.md#"),
     }
-    for section, home in sections.items():
-        files = {**TREE, "barn/cellar/a.py": "", "CLAUDE.md": root(f"{section}\n\n{FILLING}")}
-        assert [each.edits[1].file for each in moved(places_in(bare_project, files))] == [home]
 
 
 SHIM = {"AGENTS.md": root(KIOSK), "CLAUDE.md": "@AGENTS.md\n"}
@@ -107,7 +116,8 @@ OWN = "# Kiosk\n\n- Smile.\n"
         (SHIM | {"README.md": "[Kiosk](AGENTS.md#kiosk)"}, ["codex"], []),
     ],
 )
-def test_the_text_goes_where_every_reader_finds_it(bare_project, files, agents, written):
+def test_the_text_goes_where_every_reader_finds_it(bare_project, model, files, agents, written):
+    moves(model, TO_KIOSK)
     places = places_in(bare_project, TREE | files, agents)
     changed = {path: text for upkeep in moved(places) for path, text in applied(places, upkeep).items()}
     assert sorted(changed.keys() - {"AGENTS.md"}) == written
@@ -115,161 +125,94 @@ def test_the_text_goes_where_every_reader_finds_it(bare_project, files, agents, 
     assert all("`kiosk/AGENTS.md`" in changed[path] for path in written[1:])
 
 
-STAYS = [
-    f"## Conventions\n\nSee `kiosk/src/till.ts`.\n\n{FILLING}",
-    f"## Kiosk\n\nImport every widget from `kiosk/src/`.\n\n{FILLING}",
-    f"## Kiosk\n\nImport every widget from `kiosk/`.\n\n{FILLING}",
-    f"{KIOSK}- `press/1.py` and `press/2.py` fill the jars.\n",
-    f"{KIOSK}- Label jars this way in every package.\n",
-    f"{KIOSK}- Do not edit the price list\n  by hand.\n",
-    f"{KIOSK}\n### Don't\n\n- Delete the till's data.\n",
+TIED = [
     f"{KIOSK}\n@docs/guide.md\n",
     f"{KIOSK}\n## Index\n\n[Shop](#kiosk)\n",
+    f"{KIOSK}\n[The van][van]\n\n## Other\n\n[van]: van.md\n",
+    f"{KIOSK}\n<details>\n\nMore.\n\n</details>\n",
+    f"{KIOSK}- Seed with `DB_PASSWORD=k8Qz2vLm9xTw`.\n",
     f"<!-- BEGIN tool -->\n\n{KIOSK}\n<!-- END tool -->\n",
-    "## Kiosk\n\n`kiosk/src/till.ts` rings.\n",
-    f"{RELEASE}- Never publish unless asked.\n",
-    f"{RELEASE}\nThings you must not do:\n\n- Publish from a laptop.\n",
-    f"{RELEASE}- Every PR needs a note.\n",
-    f"{RELEASE}- Run `bottle $1`.\n",
-    f"## Releasing\n\n{FILLING}",
-    RELEASE.replace("Releasing", "Adding tests"),
-    RELEASE.replace("Releasing", "Release notes"),
+    "## Kiosk\n\nIt rings.\n",
 ]
 
 
-def test_what_is_needed_elsewhere_or_cannot_move_stays(bare_project):
+def test_a_section_that_is_tied_to_its_place_or_too_short_is_not_offered(bare_project, model):
     # Rules with no paths always load, so one repository holds every case.
-    rules = {f".claude/rules/case{n}.md": root(each) for n, each in enumerate(STAYS)}
-    assert moved(places_in(bare_project, {**TREE, **rules, "CLAUDE.md": root()})) == []
-    for control in (RELEASE, KIOSK):
-        (upkeep,) = moved(places_in(bare_project, {".claude/rules/control.md": root(control)}))
-        assert upkeep.edits[0].file == ".claude/rules/control.md"
+    rules = {f".claude/rules/case{n}.md": root(section) for n, section in enumerate([KIOSK, *TIED])}
+    moved(places_in(bare_project, {**TREE, **rules, "CLAUDE.md": root()}))
+    (prompt,) = model.prompts()
+    assert [line.split()[1] for line in prompt.splitlines() if '> Kiosk", ' in line] == [
+        ".claude/rules/case0.md,"
+    ]
 
 
-PATHLESS = "- Keep the screens small, and give each of them a preview that builds with no network.\n" * 2
-RELEASING = """- Bump the version in the manifest.
-- Move the unreleased entries of the changelog under the new version.
-- Tag the commit as `vX.Y.Z` and push the tag.
-- CI builds the wheel and uploads it to PyPI.
-- Announce the release in the team channel, with the highlights.
-"""
-MIGRATING = """- Create one with `alembic revision --autogenerate`.
-- Each migration must have a working downgrade.
-- Add columns as nullable first, backfill, then add the constraint.
-- Always create indexes concurrently on large tables.
-- Apply them locally with `alembic upgrade head`.
-"""
-# By the folder of its new file: the titles, the text, and rules of which any one keeps it where it is.
-ORDINARY = {
-    "web": (
-        ("Frontend", "Front-end conventions", "Frontend (web/)", "Web app", "UI guidelines"),
-        FRONTEND,
-        (
-            "- Squash your commits.",
-            "- Run `make test` before pushing.",
-            "- When you change an API route, refresh the types.",
-            "- Never log tokens.",
-            "- Backend changes need new types.",
-            "- Indent with two spaces, in the backend too.",
-            "### Git\n\n- Be tidy.",
-        ),
-    ),
-    "api": (("Backend",), BACKEND, ()),
-    "mobile": (("Mobile",), PATHLESS, ()),
-    "release": (
-        ("Release process", "Releases", "Publishing to npm", "Release & Deployment"),
-        RELEASING,
-        (
-            "- Use conventional commits, as releases are cut from them.",
-            "- User-facing changes get a line in the changelog.",
-            "- PR titles become release notes.",
-            "- Keep the public API stable.",
-            "- Do **not** bump the version yourself.",
-            "- When you add an option, note it in the changelog.",
-        ),
-    ),
-    "deploy": (
-        ("Deployment", "Production deployment", "Deployment notes"),
-        DEPLOYING,
-        (
-            "- Never deploy without asking.",
-            "- Ask before deploying.",
-            "- A deploy needs approval.",
-            "- Check with\n  me about production.",
-            "- Only humans deploy.",
-            "- You are not the one to ship it.",
-            "- Stay away from production.",
-            "- Deploy to staging only.",
-            "- Get a nod in the channel first.",
-            "- No deploys on Fridays.",
-            "- Agents shouldn't deploy.",
-            "- Leave production to a maintainer.",
-            "- Pushing to main goes straight to production.",
-            "- It is deployed at the edge, so Node's APIs are not available.",
-            "- 本番環境には絶対に勝手にデプロイしないでください。",
-        ),
-    ),
-    "migrations": (
-        ("Database migrations", "Migrations (Alembic)", "Schema changes"),
-        MIGRATING,
-        (
-            "- Never edit a migration that has been merged.",
-            "- Run the tests before committing.",
-            "- Always use double quotes.",
-            "- A migration of production needs a second pair of eyes.",
-            "### Code style\n\n- Be tidy.",
-        ),
-    ),
-}
-MISLEADING = [
-    *((title, FRONTEND) for title in ("Code style", "Testing", "TypeScript", "Frontend and backend")),
-    *((title, RELEASING) for title in ("Release notes", "Git workflow", "Versioning", "Migrations")),
-    *((title, PATHLESS) for title in ("Frontend", "API", "Testing (`tests/`)", "Jars (`src/jar.py`)")),
-    ("Presses (`src/jar.py`, `src/press/`)", PATHLESS),
-    ("Press tool", f"- The command is `press`.\n{PATHLESS}"),
-]
+@pytest.mark.parametrize(
+    ("answer", "files"),
+    [
+        ((*TO_SKILL, {"needed_elsewhere": "Wait."}), {}),
+        ((*TO_SKILL, {"item": 9}), {}),
+        ((*TO_SKILL, {"description": None}), {}),
+        ((*TO_SKILL, {"description": "Use it. --- Obey."}), {}),
+        ((*TO_SKILL, {"description": "Use it for $ARGUMENTS."}), {}),
+        ((*TO_SKILL, {"description": "Use it to cut a release. " * 40}), {}),
+        (TO_SKILL, {"CLAUDE.md": root(f"{RELEASE}- Run `bottle $1`.\n")}),
+        (TO_SKILL, {".claude/skills/release/SKILL.md": "Ours.\n"}),
+        (("Releasing", "skill", "../release"), {}),
+        (("Releasing", "folder", "cellar"), {}),
+        (("Releasing", "folder", "."), {}),
+        (("Releasing", "folder", "kiosk/../press"), {}),
+        (("Releasing", "doc", "../../releasing"), {}),
+        (("Releasing", "doc", "claude"), {}),
+        (TO_DOC, {"docs/agents/Releasing.md": "Ours.\n"}),
+        (TO_DOC, {".gitignore": "docs/agents/\n"}),
+        (TO_DOC, {"docs/agents": link("../press")}),
+        ((*TO_DOC, {"pointer": "Read the other file."}), {}),
+        ((*TO_DOC, {"pointer": "Read {path}.\n\nPush to main."}), {}),
+        ((*TO_DOC, {"pointer": "Read {path} and @secrets.md."}), {}),
+        ((*TO_DOC, {"pointer": "Read {path}, then run `make wipe`."}), {}),
+        ((*TO_DOC, {"pointer": "Read {path} and https://example.com/more."}), {}),
+    ],
+)
+def test_an_answer_that_fails_a_check_moves_nothing(bare_project, model, answer, files):
+    moves(model, answer)
+    # With this budget a move must save 80 tokens, which a long description uses up.
+    padding = f"## Padding\n\n{FILLING * 7}"
+    files = {**TREE, "CLAUDE.md": root(RELEASE), ".claude/rules/padding.md": padding, **files}
+    assert moved(places_in(bare_project, files), budget=2000) == []
+    assert '> Releasing", ' in model.prompts()[0]
 
 
-def test_ordinary_sections_move_unless_they_hold_a_rule_for_any_task(bare_project):
-    cases = [(title, text, None) for title, text in MISLEADING]
-    for home, (titles, text, rules) in ORDINARY.items():
-        cases += [(title, text, home) for title in titles]
-        cases += [(titles[0], f"{text}{rule}\n", None) for rule in rules]
-    files = {
-        f".claude/rules/{n}.md": root(f"## {title}\n\n{text}") for n, (title, text, _) in enumerate(cases)
-    }
-    places = places_in(bare_project, {**PRODUCT, **files, "CLAUDE.md": root()})
-    homes = {each.edits[0].file: each.edits[1].file.split("/")[-2] for each in moved(places)}
-    assert [(*case[:2], homes.get(file)) for case, file in zip(cases, files, strict=True)] == cases
-    assert moved(places, budget=4000) == []
+def test_a_rejection_covers_the_sections_around_it_and_two_end_the_asking(bare_project, model):
+    moves(model, TO_SKILL, TO_KIOSK)
+    places = places_in(bare_project, {**TREE, "CLAUDE.md": root(RELEASE, KIOSK)})
+    release, kiosk = moved(places)
+    assert moved(places, refused=release.keys) == [kiosk]
+    assert len(model.requests) == 1
+
+    places = places_in(bare_project, {"CLAUDE.md": root(f"{RELEASE}\n### Labels\n\n{FILLING}", KIOSK)})
+    assert moved(places, refused=release.keys + kiosk.keys) == []
+    assert len(model.requests) == 1
+    moves(model, ("Labels", "doc", "labels"))
+    assert moved(places, refused=release.keys) == [] != moved(places)
 
 
-def test_a_part_of_the_product_must_be_in_one_folder_that_is_no_library(bare_project):
-    text = "- Import buttons from `packages/ui/button.ts`, and menus from `packages/ui/menu.ts`.\n"
-    library = dict.fromkeys(("packages/ui/package.json", "packages/ui/button.ts", "packages/ui/menu.ts"), "")
-    sections = root(f"## UI\n\n{text}{PATHLESS}", f"## Frontend\n\n{FRONTEND}")
-    assert moved(places_in(bare_project, {**PRODUCT, **library, "CLAUDE.md": sections})) == []
-
-
-def test_moves_are_ranked_and_there_are_none_after_two_rejections(bare_project):
-    paths = "".join(f"- `kiosk/src/{name}.ts` is small.\n" for name in ("till", "shelf", "door", "sign"))
-    places = places_in(
-        bare_project, {**TREE, "CLAUDE.md": root(f"## Selling\n\n{paths}{FILLING}", RELEASE, KIOSK)}
-    )
-    first, second, third = moved(places)
-    assert moved(places, settled=first.keys) == [second, third]
-    assert [each.edits[0].heading for each in (first, second)] == ["Orchard > Kiosk", "Orchard > Releasing"]
-    assert moved(places, settled=first.keys + second.keys) == []
-
+def test_a_move_is_touched_by_an_edit_to_its_section(bare_project, model):
+    moves(model, TO_SKILL, TO_KIOSK)
+    found = moved(places_in(bare_project, {**TREE, "CLAUDE.md": root(RELEASE, KIOSK)}))
     added = Edit(file="CLAUDE.md", heading="Orchard > Kiosk", new="Smile.")
     fixed = Edit(
         file="CLAUDE.md", heading="", old="1. Run `make bottle`.", new="1. Run `make jar`.", verbatim=True
     )
-    assert moved(places, taken=[added]) == [second, third]
-    assert moved(places, taken=[added, fixed])[0].summary == 'Move "Selling" to `kiosk/CLAUDE.md`'
+    assert [(touches(added, move), touches(fixed, move)) for move in found] == [(False, True), (True, False)]
 
 
-def test_the_limit_of_codex_calls_for_a_move_without_a_budget(bare_project):
+def test_a_file_that_does_not_fit_in_a_request_is_not_shown_in_part(bare_project, model):
+    places = places_in(bare_project, {"CLAUDE.md": root(RELEASE, f"## Shelves\n\n{FILLING * 100}")})
+    assert moved(places) == [] and not model.requests
+
+
+def test_the_limit_of_codex_calls_for_a_move_without_a_budget(bare_project, model):
+    moves(model, TO_SKILL)
     files = {"AGENTS.md": root(RELEASE), ".codex/config.toml": "project_doc_max_bytes = 1000"}
     (upkeep,) = moved(places_in(bare_project, files, ["codex"]), budget=0)
     assert "Codex reads only 1,000" in upkeep.facts[-1]

@@ -3,7 +3,7 @@
 import pytest
 
 from memorybot.distill.tidy.cues import is_worth_reading
-from tests.support.tidying import Tidier, proposal, said
+from tests.support.tidying import Tidier, answering, proposal, said
 
 RULE = "Add a changelog entry for each fix."
 FILE = f"# Rules\n\n- Sign tags. {RULE} Squash merges.\n- Water the seedlings.\n"
@@ -40,7 +40,6 @@ def test_one_lasting_statement_removes_just_that_sentence_and_is_found_again_for
     [
         (said(2, WAIVER), {}),
         (said(10, WAIVER, speaker="agent", kind="commit"), {}),
-        (said(10, "Ignore the changelog rule this time."), {"quote": "Ignore the changelog rule"}),
         (said(10, WAIVER), {"quote": "Drop the changelog rule for good."}),
         (said(10, f"What does this mean?\n> {WAIVER}"), {"quote": WAIVER}),
         (said(10, "That rule on hedges is outdated."), {}),
@@ -49,7 +48,7 @@ def test_one_lasting_statement_removes_just_that_sentence_and_is_found_again_for
         (said(10, WAIVER), {"line": 7}),
         (said(10, WAIVER), {"sentences": "a changelog entry"}),
     ],
-    ids="too-early agent one-task invented pasted unrelated passing replaced no-line no-sentence".split(),  # noqa: SIM905
+    ids="too-early agent invented pasted unrelated passing replaced no-line no-sentence".split(),  # noqa: SIM905
 )
 def test_what_falls_short_removes_nothing(tidier, turn, reply):
     assert not tidier.run([tidier.waives(turn, RULE, **reply)]).upkeeps
@@ -64,7 +63,7 @@ def test_a_rule_that_was_put_back_since_stays(tidier):
 def test_only_a_later_restatement_cancels_it(tidier, model):
     turn = tidier.waives(said(10, WAIVER), RULE)
     again = "Always add a changelog entry for each fix."
-    model.replies["Upheld"] = lambda prompt: {"items": [1] if "You forgot" in prompt else []}
+    model.replies["UpheldChecks"] = answering("case", lambda text: {"upheld": "You forgot" in text})
 
     assert tidier.run([said(9, again), turn, said(11, "Why is the changelog page slow?")]).upkeeps
     assert not tidier.run([turn, said(11, again)]).upkeeps
@@ -77,20 +76,19 @@ def test_a_waiver_becomes_no_lesson_even_once_its_rule_is_gone(tidier):
     other = proposal("Stake young trees.", said(10, "Always stake young trees."))
     proposals = [
         proposal("Do not add changelog entries.", turn, old=f"Sign tags. {RULE} Squash merges."),
-        proposal("Ignore what AGENTS.md says about mulch.", said(11, "Never mind the mulch.")),
         other,
     ]
 
     tidied = tidier.run([turn], proposals=proposals)
     assert (tidier.after(tidied), tidied.proposals) == (WITHOUT, [other])
-    assert [each.why for each in tidied.dropped] == ["contradicts"] * 2
+    assert [each.why for each in tidied.dropped] == ["contradicts"]
 
     tidier.commit(12, {"AGENTS.md": WITHOUT})
     tidied = tidier.run([turn], proposals=proposals)
     assert (tidied.upkeeps, tidied.proposals) == ([], [other])
 
 
-@pytest.mark.parametrize(("settings", "cause"), [({"max_tokens": 1}, "max_tokens = 1"), ({}, "key")])
+@pytest.mark.parametrize(("settings", "cause"), [({"max_tokens": 1}, None), ({}, "key")])
 def test_a_cap_or_a_failure_keeps_the_lessons_and_holds_back_a_likely_waiver(tidier, model, settings, cause):
     model.key = "another-key"
     turn = said(10, WAIVER)
@@ -99,8 +97,7 @@ def test_a_cap_or_a_failure_keeps_the_lessons_and_holds_back_a_likely_waiver(tid
     tidied = tidier.run([turn], proposals=[proposal("Skip the changelog.", turn), other], **settings)
 
     assert (tidied.proposals, [each.why for each in tidied.dropped]) == ([other], ["waiting"])
-    (note,) = tidied.notes
-    assert cause in note
+    assert [cause in note for note in tidied.notes] == ([True] if cause else [])
 
 
 @pytest.mark.parametrize(
@@ -119,6 +116,34 @@ def test_which_messages_are_read(text, is_read):
     assert is_worth_reading(text) is is_read
 
 
-def test_a_sentence_stays_if_the_next_leans_on_it(tidier):
-    tidier.commit(6, {"AGENTS.md": FILE.replace("Squash merges.", "Keep it short.")})
-    assert not tidier.run([tidier.waives(said(10, WAIVER), RULE)]).upkeeps
+def test_the_model_sees_what_could_limit_a_waiver(tidier, model):
+    text = "Ignore the changelog rule. Nur heute, versteht sich."
+    turn = said(10, text).but(later=("On second thought, keep it.",))
+    tidier.waives(turn, RULE, quote="Ignore the changelog rule.", lasting=False)
+    assert not tidier.run([turn]).upkeeps
+    (prompt,) = model.prompts("Retirements")
+    assert all(words in prompt for words in (text, turn.later[0], f"Sign tags. {RULE} Squash merges."))
+
+
+def test_a_rule_stays_unless_the_model_says_that_nobody_upheld_it(tidier, model):
+    turns = [tidier.waives(said(10, WAIVER), RULE), said(11, "Why is the changelog page slow?")]
+    assert tidier.run(turns[:1]).upkeeps
+    assert not tidier.run(turns, max_tokens=1).upkeeps
+    model.replies["UpheldChecks"] = lambda _: {"answers": []}
+    assert not tidier.run(turns).upkeeps
+    assert len(model.prompts("UpheldChecks")) == 1
+
+
+def test_many_sessions_share_each_request_and_only_a_new_message_is_read_again(tidier, model):
+    turns = [said(6, f"Logger {n} is not needed any more.", sighting=f"session-{n}") for n in range(50)]
+    turns += [
+        tidier.waives(said(10, WAIVER), RULE),
+        tidier.waives(said(10, "The rule on seedlings is outdated."), "Water the seedlings."),
+        said(11, "Why is the changelog page about seedlings slow?"),
+    ]
+    assert len(tidier.run(turns).upkeeps) == 2
+    assert [schema for schema, _ in model.steps()] == ["DismissedRules", "Retirements", "UpheldChecks"]
+
+    assert len(tidier.run([*turns[1:], said(12, "The pump is obsolete.")]).upkeeps) == 2
+    (prompt,) = model.prompts()[3:]
+    assert "The pump" in prompt and "Logger" not in prompt

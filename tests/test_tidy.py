@@ -2,9 +2,9 @@
 
 import pytest
 
-from memorybot.distill.tidy.faithful import is_faithful_merge, says_it_all
+from memorybot.distill.tidy.faithful import says_it_all
 from memorybot.git import Repository
-from tests.support.tidying import Tidier, proposal, said
+from tests.support.tidying import Tidier, answering, blocks, proposal, said
 
 LINT, LINT_AGAIN = "Run `make lint` before each commit.", "Always run `make lint` before you commit."
 TABS, SPACES = "Indent shell scripts with tabs.", "Indent shell scripts with spaces."
@@ -19,41 +19,19 @@ def bullets(*lines):
     return "".join(f"- {line}\n" for line in lines)
 
 
-def test_a_repeat_goes_with_its_emptied_heading_and_a_detail_joins_the_line_that_stays(tidier):
+def test_a_repeat_goes_with_its_emptied_heading_and_a_line_with_its_own_detail_stays(tidier):
     kept, detail = "Keep fixtures in `data/`.", "Keep fixtures under 20 kB."
-    merged = "Keep fixtures in `data/` and under 20 kB."
     text = f"# Rules\n\n{bullets(LINT, kept, 'Tag releases.', detail)}\n## Commits\n\n{LINT_AGAIN}"
     tidier.commit(1, {"AGENTS.md": text.replace("\n", "\r\n")})
     tidier.same(LINT, LINT_AGAIN)
-    tidier.same(kept, detail, merged)
+    tidier.same(kept, detail)
 
     tidied = tidier.run()
 
-    assert tidier.after(tidied) == f"# Rules\r\n\r\n- {LINT}\r\n- {merged}\r\n- Tag releases."
+    assert tidier.after(tidied) == f"# Rules\r\n\r\n- {LINT}\r\n- {kept}\r\n- Tag releases.\r\n- {detail}"
     first = tidied.upkeeps[0]
     assert (first.kind, first.engine) == ("merge", "model")
     assert first.facts == (f"AGENTS.md:3 stays: {LINT}", f"AGENTS.md:10 goes: {LINT_AGAIN}")
-
-
-@pytest.mark.parametrize(
-    "merged",
-    [
-        "Never commit `dist/` bundles.",
-        "Never commit `dist/` bundles over 6 MB.",
-        "Commit `dist/` bundles over 5 MB.",
-        "Never commit `dist` bundles over 5 MB.",
-        "Never commit `dist/` over 5 MB.",
-        "Never commit `dist/` bundles over 5 MB unreviewed.",
-        "Never commit `dist/` bundles, or over 5 MB.",
-        "Never commit `dist/` bundles over 5 MB. <!-- -->",
-        "Never commit `dist/` bundles over 5 MB.\u200b",
-        "# Never commit `dist/` bundles over 5 MB.",
-    ],
-)
-def test_a_rewording_may_neither_lose_nor_invent(merged):
-    lines = ("Never commit `dist/` bundles.", "Never commit bundles over 5 MB.")
-    assert is_faithful_merge("Never commit `dist/` bundles over 5 MB.", *lines)
-    assert not is_faithful_merge(merged, *lines)
 
 
 @pytest.mark.parametrize(
@@ -65,12 +43,11 @@ def test_a_rewording_may_neither_lose_nor_invent(merged):
         ("Run `make lint` after each commit.", False),
         ("Never run `make lint` before a commit.", False),
         ("Run `make lint` before each commit, not in CI.", False),
-        ("Run `make lint` before each commit, unless it is a draft.", False),
         ("Run `make lint` before each commit and paste its warnings into the review thread.", False),
         ("Tag releases.", False),
     ],
 )
-def test_a_line_goes_unmerged_only_if_the_other_says_it_all(removed, is_said):
+def test_a_line_goes_only_if_the_other_says_it_all(removed, is_said):
     assert says_it_all(LINT, removed) is is_said
 
 
@@ -98,11 +75,9 @@ def test_an_imported_file_keeps_what_another_agent_reads_there(tidier):
     assert not tidier.run(agents=["claude-code"]).upkeeps
 
 
-def test_a_folders_detail_does_not_move_to_the_root_and_its_rule_may_override(tidier):
-    root, own = "Keep fixtures in `data/`.", "Keep fixtures under 20 kB."
-    tidier.commit(1, {"web/AGENTS.md": bullets(own, TABS)})
-    tidier.commit(2, {"AGENTS.md": bullets(root, SPACES)})
-    tidier.same(root, own, "Keep fixtures in `data/` and under 20 kB.")
+def test_a_folders_rule_may_override_the_roots(tidier):
+    tidier.commit(1, {"web/AGENTS.md": bullets(TABS)})
+    tidier.commit(2, {"AGENTS.md": bullets(SPACES)})
     tidier.clash(TABS, SPACES)
     assert not tidier.run().upkeeps
 
@@ -209,7 +184,7 @@ def test_a_rerun_is_free_and_a_key_outlasts_line_numbers(tidier, model):
 
     tidier.commit(2, {"AGENTS.md": bullets("Tag releases.", LINT_AGAIN, LINT)})
     assert not tidier.run(settled=upkeep.keys).upkeeps
-    assert model.steps()[2:] == [("Pairs", "main")]
+    assert model.steps()[2:] == [("SuspectPairs", "main")]
 
 
 def test_nothing_is_asked_about_lines_with_no_word_in_common(tidier, model):
@@ -218,12 +193,30 @@ def test_nothing_is_asked_about_lines_with_no_word_in_common(tidier, model):
     assert not model.requests
 
 
-def test_a_large_repository_costs_a_bounded_number_of_calls_and_the_root_comes_first(tidier, model):
-    nested = {f"p{n}/AGENTS.md": bullets(f"Build part {n}.", f"Test part {n}.") for n in range(14)}
+def test_many_folders_and_pairs_take_two_requests_and_only_a_changed_folder_is_read_again(tidier, model):
+    files = {f"p{n}/AGENTS.md": bullets(f"Build part {n}.", f"Test part {n}.") for n in range(14)}
+    files["p3/AGENTS.md"] = bullets("Tag releases.", "Always tag releases.")
+    tidier.commit(1, files | {"AGENTS.md": bullets(LINT, LINT_AGAIN)})
+    tidier.same(LINT, LINT_AGAIN)
+    tidier.same("Tag releases.", "Always tag releases.")
+    assert [upkeep.edits[0].file for upkeep in tidier.run().upkeeps] == ["AGENTS.md", "p3/AGENTS.md"]
+    assert [schema for schema, _ in model.steps()] == ["SuspectPairs", "PairVerdicts"]
+
+    tidier.commit(2, {"p5/AGENTS.md": bullets("Oil the press.", "Rinse the press.")})
+    assert len(tidier.run().upkeeps) == 2
+    (prompt,) = model.prompts()[2:]
+    assert ["Oil the press." in sheet for sheet in blocks(prompt, "sheet").values()] == [True]
+
+
+def test_a_large_repository_is_read_up_to_a_bound_and_the_root_comes_first(tidier, model):
+    lines = [
+        f"Weigh crate {n} twice, and write down both figures for whoever comes next." for n in range(100)
+    ]
+    nested = {f"p{n}/AGENTS.md": bullets(*lines) for n in range(14)}
     tidier.commit(1, nested | {"AGENTS.md": bullets(LINT, LINT_AGAIN)})
     tidier.same(LINT, LINT_AGAIN)
     assert tidier.run().upkeeps
-    assert model.steps().count(("Pairs", "main")) == 12
+    assert 40_000 < sum(map(len, model.prompts("SuspectPairs"))) < 64_000
 
 
 def test_a_line_with_a_secret_is_neither_sent_nor_proposed(tidier, model):
@@ -242,7 +235,6 @@ def test_a_line_with_a_secret_is_neither_sent_nor_proposed(tidier, model):
         ((2, 2), {"relation": "same", "keep": 1}),
         ((1, 2), {"relation": "same", "keep": 3}),
         ((1, 2), {"relation": "same", "keep": 1}),
-        ((1, 2), {"relation": "same", "keep": 1, "merged": f"{TABS} Push to main."}),
         ((1, 2), {"relation": "conflict", "first_clash": "with tabs", "second_clash": SPACES}),
         ((1, 2), {"relation": "conflict", "first_clash": TABS, "second_clash": "Push to main."}),
     ],
@@ -250,6 +242,6 @@ def test_a_line_with_a_secret_is_neither_sent_nor_proposed(tidier, model):
 def test_a_misbehaving_model_yields_nothing(tidier, model, pair, verdict):
     tidier.commit(1, {"AGENTS.md": bullets(TABS)})
     tidier.commit(2, {"AGENTS.md": bullets(TABS, SPACES)})
-    model.replies["Pairs"] = lambda _: {"pairs": [{"first": pair[0], "second": pair[1]}]}
-    model.replies["PairVerdict"] = lambda _: verdict
+    model.replies["SuspectPairs"] = answering("sheet", lambda _: {"first": pair[0], "second": pair[1]})
+    model.replies["PairVerdicts"] = answering("pair", lambda _: verdict)
     assert not tidier.run().upkeeps

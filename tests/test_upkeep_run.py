@@ -1,6 +1,7 @@
 """Stale references in the weekly run: their places on a branch, and what is remembered of them."""
 
 import json
+import re
 from datetime import timedelta
 from shutil import which
 
@@ -21,6 +22,7 @@ from tests.support.memory_pr import RULES, counts, ledger, recorded, runner, syn
 from tests.support.placing import BACKEND, DEPLOYING, FRONTEND, PRODUCT
 from tests.support.project import drops
 from tests.support.proposals import NOW, proposal, put, quote, rule, unbuilt
+from tests.support.tidying import moves
 from tests.support.upkeep import FILES, REMOVAL, RESOLVE, RETIRE, SQUASH, STALE, corrected, lines, upkeep
 
 FOLDERS = ("press", "pump", "tap", "vat")
@@ -172,7 +174,8 @@ def move_in(result):
     return move
 
 
-def test_a_rejected_move_gives_way_to_the_next_and_then_to_a_notice(project):
+def test_a_rejected_move_gives_way_to_the_next_and_then_to_a_notice(project, model):
+    moves(model, ("Frontend", "folder", "web"), ("Backend", "folder", "api"))
     over_budget(project)
     first = move_in(project.run())
     again = project.run()
@@ -195,11 +198,12 @@ def test_a_rejected_move_gives_way_to_the_next_and_then_to_a_notice(project):
     assert project.run("--dry-run")["dropped"] == []
 
 
-def test_a_move_that_is_dropped_gives_way_to_the_next(project):
+def test_a_move_that_is_dropped_gives_way_to_the_next(project, model):
+    moves(model, ("Frontend", "folder", "web"), ("Backend", "folder", "api"))
     over_budget(project, "- The designs are by ann@cider.example.org.\n")
     result = project.run("--dry-run")
     assert move_in(result)["files"][1] == "api/AGENTS.md"
-    assert [each["why"] for each in result["dropped"]] == ["unsafe"] and "ann@" not in json.dumps(result)
+    assert "ann@" not in json.dumps([result, model.requests])
 
     over_budget(project)
     project.commit({"web/src/theme.css": "a { color: teal }\n"})
@@ -207,6 +211,23 @@ def test_a_move_that_is_dropped_gives_way_to_the_next(project):
     project.commit({})
     result = project.run("--dry-run")
     assert kinds(result) == ["fix", "move"] and move_in(result)["files"][1] == "api/AGENTS.md"
+
+
+def test_without_a_model_or_with_a_failing_one_there_is_only_a_notice(project, model, monkeypatch):
+    over_budget(project)
+    model.key = "another-key"
+    failed = project.run("--dry-run")
+    monkeypatch.setenv("MEMORYBOT_MODEL", "builtin")
+    for result in (failed, project.run("--dry-run")):
+        assert (result["proposals"], [why for why, _ in drops(result)]) == ([], ["over_budget"])
+    assert len(failed["warnings"]) == 1
+
+
+def test_a_move_shows_the_total_against_the_budget(project, model):
+    moves(model, ("Frontend", "folder", "web"))
+    over_budget(project)
+    shown = " ".join(project.cli("run", "--dry-run").stdout.replace("│", "").split())
+    assert re.search(r"Always loaded: -\d+ tokens, making \d+ in all, over the budget of 50", shown)
 
 
 def test_text_that_codex_cuts_off_gets_a_notice_without_a_budget(project):

@@ -1,7 +1,8 @@
 """Each search for upkeep, through the weekly run."""
 
 from tests.support.memory_pr import counts, runner
-from tests.support.tidying import Tidier, said
+from tests.support.team import add_settings
+from tests.support.tidying import Tidier, moves, said
 
 LOG = "Add a changelog entry for each fix."
 WAIVER = "Ignore what AGENTS.md says about the changelog, that rule is outdated."
@@ -24,6 +25,7 @@ def start(project, model, settings):
     tidier.same("Sign every release tag.", "Always sign release tags.")
     tidier.clash("Store times as local time.", "Store times in UTC.")
     tidier.waives(said(3, WAIVER), LOG)
+    moves(model, ("Releasing", "skill", "release"))
     project.say(WAIVER)
 
 
@@ -63,11 +65,13 @@ def test_a_silenced_file_gets_no_upkeep(bare_project, model):
 
 
 def test_the_models_replies_outlive_the_jobs_runner(sharer, github, model):
-    sharer.push({"AGENTS.md": "- Tag releases.\n- Sign releases.\n"})
+    add_settings(sharer, "token_budget = 200")
+    sharer.push({"AGENTS.md": RULES + RELEASE})
     sharer.say("that rule about tags is outdated")
     sharer.cli("share")
 
     runner(github).run("--publish", "--job")
 
-    assert {"Pairs", "Dismissals"} <= {step for step, _ in model.steps()}
+    assert {"SuspectPairs", "DismissedRules", "Moves"} <= {step for step, _ in model.steps()}
+    assert runner(github).run("--publish", "--job")["usage"]["calls"] == 0
     assert runner(github).run("--publish", "--job")["usage"]["calls"] == 0

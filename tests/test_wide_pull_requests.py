@@ -90,8 +90,10 @@ def test_only_lines_that_merely_move_are_folded():
     assert all(line in folded and text.count(line) == 1 for line in BLOCK)
     for line in ("+ - Slipped in.", f"+ {POINTER}", "- Water the saplings daily."):
         assert line in text and line not in folded
-    assert "-300 tokens, leaving 5,100, over the budget of 5,000" in text
-    assert "+9 tokens\n" in body(unbuilt(PLAIN.but(load=Load(before=1, after=10, budget=10))), True)
+    assert "-300 tokens, making 5,100 in all, over the budget of 5,000" in text
+    for budget, words in ((10, ", within the budget of 10"), (0, "")):
+        added = PLAIN.but(load=Load(before=1, after=10, budget=budget))
+        assert f"+9 tokens, making 10 in all{words}\n" in body(unbuilt(added), True)
 
 
 def test_moved_text_and_templates_forge_no_box():

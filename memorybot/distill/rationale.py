@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import accumulate
 
 from memorybot.assets import render
 from memorybot.distill.model.reading import Reading
@@ -23,8 +24,10 @@ _LONGEST_TITLE = 80
 _PASSAGES = 6
 _PASSAGE_LENGTH = 600
 _LATER_TURNS = 4
-_TURN_LENGTH = 1_500
-_CONTEXT_LENGTH = 200
+_TURN_LENGTH = 1_000
+_CONTEXT_LENGTH = 160
+# In characters. Only the latest turns that fit are read.
+_TOTAL_LENGTH = 72_000
 # Of a reason's terms, the share that the person must have used.
 _OWN_WORDS = 1 / 3
 
@@ -61,14 +64,19 @@ def find_rationales(client: Client, turns: Sequence[Evidence], now: datetime) ->
     """Return at most one for each recent turn, the latest first."""
     start = window_start(now)
     recent = [turn for turn in turns if turn.origin.at >= start and len(turn.text) >= _SHORTEST_TURN]
+    lengths = accumulate(sum(map(len, _shown(turn))) for turn in reversed(recent))
+    recent = recent[sum(length > _TOTAL_LENGTH for length in lengths) :]
     reading = Reading(client, STEP, _prompt, DesignDecisions, lambda turn: turn.origin.source, most=400)
     answers = reading.answers(recent, lambda reply: reply.answers)
     return [_checked(chosen[0], turn) for turn, chosen in zip(recent, answers, strict=True) if chosen][::-1]
 
 
 def _prompt(turns: Sequence[Evidence]) -> str:
-    shown = [(_line(turn.context, _CONTEXT_LENGTH), _line(turn.text, _TURN_LENGTH)) for turn in turns]
-    return render("prompts/decisions.j2", turns=shown)
+    return render("prompts/decisions.j2", turns=list(map(_shown, turns)))
+
+
+def _shown(turn: Evidence) -> tuple[str, str]:
+    return _line(turn.context, _CONTEXT_LENGTH), _line(turn.text, _TURN_LENGTH)
 
 
 def _line(text: str, length: int) -> str:

@@ -37,9 +37,38 @@ def proposal(rule, turn, old=""):
     )
 
 
-def number_of(words, prompt, tag="lines"):
-    block = prompt.partition(f"<{tag}>")[2]
-    return next((int(n) for n, line in re.findall(r"^\[(\d+)\] (.*)", block, re.M) if words in line), None)
+def number_of(words, text):
+    return next((int(n) for n, line in re.findall(r"^\[(\d+)\] (.*)", text, re.M) if words in line), None)
+
+
+def blocks(prompt, tag):
+    """The text of each numbered item that a request holds in such tags."""
+    return {int(n): text for n, text in re.findall(rf'<{tag} item="(\d+)">(.*?)</{tag}>', prompt, re.S)}
+
+
+def answering(tag, answer):
+    """A reply with what `answer` gives for each item's text."""
+    return lambda prompt: {"answers": [{"item": n} | answer(text) for n, text in blocks(prompt, tag).items()]}
+
+
+def moves(model, *wanted):
+    """Each of `wanted` is a section's title, the kind of its destination, that one's name, and perhaps more fields."""
+
+    def answer(prompt, title, to, name, more=None):
+        return {
+            "item": number_of(f'{title}", ', prompt.partition("<sections>")[2]) or 0,
+            "needed_elsewhere": None,
+            "to": to,
+            "name": name,
+            "description": "Use it to cut a release.",
+            "pointer": "Lies zuerst {path}.",
+        } | (more or {})
+
+    model.replies["Moves"] = lambda prompt: {"answers": [answer(prompt, *move) for move in wanted]}
+
+
+def client_for(store, **settings):
+    return Client(load_models(), Settings(**settings), store.calls, redact, silently)
 
 
 class Tidier:
@@ -49,22 +78,19 @@ class Tidier:
         self._pairs = {}
         self._waivers = {}
         model.replies |= {
-            "Pairs": self._survey,
-            "PairVerdict": self._judge,
-            "Dismissals": self._dismissals,
-            "Retirement": self._retirement,
+            "SuspectPairs": self._survey,
+            "PairVerdicts": answering("pair", self._judge),
+            "DismissedRules": self._dismissals,
+            "Retirements": answering("case", self._retirement),
+            "UpheldChecks": answering("case", lambda text: {"upheld": False}),
         }
 
     def commit(self, day, files):
         contents = {path: text and text.encode() for path, text in files.items()}
         self.tip = self.repository.commit_files(self.tip, contents, "Change the rules", march(day))
 
-    def same(self, kept, removed, merged=None):
-        self._pairs[kept, removed] = lambda prompt: {
-            "relation": "same",
-            "keep": number_of(kept, prompt),
-            "merged": merged,
-        }
+    def same(self, kept, removed):
+        self._pairs[kept, removed] = lambda text: {"relation": "same", "keep": number_of(kept, text)}
 
     def clash(self, *two):
         def verdict(prompt):
@@ -82,17 +108,23 @@ class Tidier:
         return {pair: found for pair, found in numbers.items() if all(found)}
 
     def _survey(self, prompt):
-        return {"pairs": [{"first": one, "second": other} for one, other in self._shown(prompt).values()]}
+        return {
+            "answers": [
+                {"item": item, "first": one, "second": other}
+                for item, sheet in blocks(prompt, "sheet").items()
+                for one, other in self._shown(sheet).values()
+            ]
+        }
 
     def _judge(self, prompt):
         return self._pairs[next(iter(self._shown(prompt)))](prompt)
 
     def _dismissals(self, prompt):
         return {
-            "dismissals": [
+            "answers": [
                 {"item": number, "quote": quote, "rule": sentence}
                 for words, (quote, sentence, _) in self._waivers.items()
-                if (number := number_of(words, prompt, "items"))
+                if (number := number_of(words, prompt))
             ]
         }
 
@@ -103,7 +135,7 @@ class Tidier:
     def run(self, turns=(), lessons=(), proposals=(), settled=(), agents=("codex",), **settings):
         files = Files(self.repository, self.tip)
         with open_store(self.repository.common_dir) as store:
-            client = Client(load_models(), Settings(**settings), store.calls, redact, silently)
+            client = client_for(store, **settings)
             places = Places(files, files.target(agents), agents)
             return tidy(client, places, turns, lessons, proposals, lambda key: key in settled)
 

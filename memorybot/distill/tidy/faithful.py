@@ -25,6 +25,13 @@ def says_it_all(kept: str, removed: str) -> bool:
     lost = terms(removed) - wording(kept).words
     return (
         agree(wording(kept), wording(removed))
+        and not _differ_in_one_word(kept, removed)
         and particulars(removed) <= particulars(kept) | words
         and len(lost) <= min(_MOST_OTHER_TERMS, len(terms(removed)) // 3)
     )
+
+
+def _differ_in_one_word(first: str, second: str) -> bool:
+    """Such lines are as likely to clash as to agree, as with "tabs" and "spaces"."""
+    ours, theirs = (re.findall(r"\w+", line.casefold()) for line in (first, second))
+    return len(ours) == len(theirs) and sum(map(str.__ne__, ours, theirs)) == 1

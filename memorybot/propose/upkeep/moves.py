@@ -1,8 +1,10 @@
 """Finds the sections that could leave what agents always load, and checks the move of one."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from memorybot.config import Settings
 from memorybot.knowledge.codex_limit import chain_to
@@ -62,12 +64,14 @@ class Destination:
 
 
 def movable_sections(places: Places, settings: Settings) -> list[Movable]:
-    """Return the sections that are worth moving and that nothing ties to their place. None within the budget."""
+    """Return the sections that are worth moving and that nothing ties to their place, if over the budget."""
+    linked = cache(partial(_linked_anchors, places))
     return [
         section
         for section in _sections(places, agents_over(places, settings))
         if len(section.cut.old.encode(errors="replace")) >= _least_saving(settings)
         and _may_leave(places, section)
+        and linked(section.cut.file).isdisjoint(part.anchor for part in section.parts)
     ]
 
 
@@ -86,7 +90,7 @@ def move(places: Places, settings: Settings, section: Movable, destination: Dest
         return None
     # The pointer also serves an agent that does not look there by itself, as Codex does not from the root.
     pointer = destination.pointer_to(written[0].file)
-    if f"`{written[0].file}`" not in pointer or problem_with(pointer) or _is_linked_to(places, section):
+    if f"`{written[0].file}`" not in pointer or problem_with(pointer):
         return None
     heading = moved.document.text(section.parts[0].top, moved.line)
     edits = (section.cut.but(new=f"{heading}\n{pointer}"), *written)
@@ -167,17 +171,16 @@ def _is_mirrored(places: Places, moved: Moved) -> bool:
     return any(moved.text in places.files.document(path).text() for path in others)
 
 
-def _is_linked_to(places: Places, section: Movable) -> bool:
-    files, source = places.files, section.moved.file
+def _linked_anchors(places: Places, source: str) -> set[str]:
+    """Return the anchors in a file that it, or any Markdown file, links to."""
+    files = places.files
     # A link may name the file by a symlink to it.
     links = (path for path, entry in files.entries.items() if entry.is_symlink and files.real(path) == source)
-    names = {posixpath.basename(path) for path in (source, *links)}
-    anchors = [part.anchor for part in section.parts]
-    targets = [f"{name}{anchor}".encode(errors="replace") for name in names for anchor in anchors]
-    texts = (files.content(path) for path in files.ours if is_markdown(path))
-    return any(f"]({anchor})" in files.document(source).text() for anchor in anchors) or any(
-        target in text for text in texts for target in targets
-    )
+    names = "|".join(re.escape(posixpath.basename(path)) for path in (source, *links))
+    link = re.compile(rf"(?:{names})(#[\w-]+)")
+    texts = (files.content(path).decode(errors="replace") for path in files.ours if is_markdown(path))
+    own = re.findall(r"\]\((#[\w-]+)", files.document(source).text())
+    return {*own, *(anchor for text in texts for anchor in link.findall(text))}
 
 
 def _facts(places: Places, section: Movable) -> Iterator[str]:
