@@ -147,6 +147,14 @@ def test_weeks_of_decisions_take_two_requests_and_no_answer_makes_no_record(proj
     assert len(model.prompts("DesignDecisions")) == len(model.prompts("RecordedChecks")) == 1
 
 
+def test_only_the_latest_turns_of_a_busy_month_are_read_for_decisions(project, model):
+    project.commit({".memorybot.toml": SETTING})
+    project.say(*(f"Step {n}: {'turn the barrel and wait, ' * 38}" for n in range(90)))
+    project.run("--dry-run")
+    (prompt,) = model.prompts("DesignDecisions")
+    assert "Step 89:" in prompt and "Step 0:" not in prompt and len(prompt) < 80_000
+
+
 def test_a_rejected_rule_does_not_return_as_a_record(project, model):
     project.commit({".memorybot.toml": SETTING})
     teach(model, {SAID: QUEUE})
