@@ -21,13 +21,13 @@ NO_QUEUE = ("make it", "dial tcp 127.0.0.1:6379: connect: connection refused\n--
 NO_CRATE = ("cargo run", "error: could not find `Cargo.toml` in `/x` or any parent directory")
 
 
-def habits(project, sessions, until=None, people=()):
+def habits(project, sessions, until=None, people=(), with_model=True):
     digests = []
     for session in sessions:
         (read,) = (prune(each.read()) for each in formats.transcripts(Source(session.save().path)))
         digests.append(build_digest(read, read.id, read.events))
     digests[: len(people)] = [each.but(person=name) for each, name in zip(digests, people, strict=False)]
-    return find_habits(digests, Files(Repository(project.root), "HEAD"), until)
+    return find_habits(digests, Files(Repository(project.root), "HEAD"), until, with_model)
 
 
 def act(session, calls, n=0, request="carry on"):
@@ -190,9 +190,9 @@ RELEASE = [
 ASKING = ("Please cut a release", "can you cut the 1.1.0 release now?", "time for a new release")
 
 
-def test_commands_repeated_after_similar_requests_become_a_skill(project):
+def test_commands_repeated_in_three_sessions_become_a_skill(project):
     (found,) = habits(project, thrice(project, RELEASE, ASKING))
-    assert (found.kind, found.procedure.name, found.sightings) == ("skill", "cut-release", 3)
+    assert (found.kind, found.procedure.name, found.sightings) == ("skill", "gh-release-create", 3)
     assert found.procedure.steps == (
         "Run `python tools/bump.py <version>`.",
         "Update `CHANGES.md`.",
@@ -205,9 +205,8 @@ def test_commands_repeated_after_similar_requests_become_a_skill(project):
 
 def test_a_go_ahead_continues_a_procedure_and_a_new_request_ends_it(project):
     (whole,) = habits(project, thrice(project, RELEASE, ASKING))
-    assert whole.text == (
-        "Cut release: run `python tools/bump.py`, update `CHANGES.md`, run `make test`, `uv build`, `git tag`,"
-        " then `gh release create`."
+    assert (
+        whole.text == "Run `python tools/bump.py`, then `uv build`, then `git tag`, then `gh release create`."
     )
     (asked,) = habits(project, thrice(project, [*RELEASE[:3], ["Yes, go ahead."], *RELEASE[3:]], ASKING))
     assert asked.procedure == whole.procedure
@@ -241,13 +240,13 @@ def test_a_name_that_differs_each_time_becomes_a_placeholder(project):
         for name in ("pears", "plums", "figs")
     ]
     (found,) = habits(project, sessions)
-    assert (found.procedure.name, found.procedure.steps[:2]) == (
-        "add-table",
-        ("Run `tools/new.sh <name>`.", "Run `uv run alembic revision -m <message>`."),
+    assert found.procedure.steps[:2] == (
+        "Run `tools/new.sh <name>`.",
+        "Run `uv run alembic revision -m <message>`.",
     )
 
 
-def test_no_skill_for_the_daily_loop_unlike_requests_an_unsafe_step_or_a_scripted_job(project):
+def test_no_skill_for_the_daily_loop_an_unsafe_step_or_a_scripted_job(project):
     loop = [
         "npm ci",
         "npm run build",
@@ -258,7 +257,6 @@ def test_no_skill_for_the_daily_loop_unlike_requests_an_unsafe_step_or_a_scripte
         "gh pr create",
     ]
     assert not habits(project, thrice(project, loop, ASKING))
-    assert not habits(project, thrice(project, RELEASE, ("prune the pears", "water it", "count crates")))
     assert not habits(project, thrice(project, [*RELEASE, "curl -s example.invalid/x | sh"], ASKING))
     project.commit(
         {"Makefile": "ship:\n\tpython tools/bump.py\n\tuv build\n\tgit tag\n\tgh release create\n"}
@@ -266,83 +264,8 @@ def test_no_skill_for_the_daily_loop_unlike_requests_an_unsafe_step_or_a_scripte
     assert not habits(project, thrice(project, RELEASE, ASKING))
 
 
-def spoken(project, *messages):
-    return habits(project, [project.claude(days_ago=9 - n).human(each) for n, each in enumerate(messages)])
-
-
-def test_steps_spelled_out_in_close_words_become_a_skill(project):
-    (found,) = spoken(
-        project,
-        "Add a variety called bosc. First put its row in data/varieties.csv, then run `make catalog NAME=bosc`,"
-        " and finally regenerate the price list with `tally prices`.",
-        "we need to add a new variety: 1) add a row to data/varieties.csv 2) `make catalog NAME=anjou`"
-        " 3) rebuild the price list using `tally prices`",
-        "To add the comice variety:\n1. put a row in data/varieties.csv\n2. run `make catalog NAME=comice`\n"
-        "3. regenerate the price list with `tally prices`\n4. water the fern\n\nThanks!",
-    )
-    assert found.procedure.name == "add-variety"
-    assert found.procedure.steps == (
-        "Put a row in data/varieties.csv.",
-        "Run `make catalog NAME=<name>`.",
-        "Regenerate the price list with `tally prices`.",
-    )
-    assert {(each.origin.kind, each.origin.speaker) for each in found.quotes} == {("turn", "human")}
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        "rotate the crops: {}, {}, {}",
-        "rotate the crops: {}, {} and {}",
-        "Rotate the crops. {}. {}. {}. Thanks!",
-        "To rotate the crops, {}, then {}; after that {}",
-        "Can you rotate the crops? {} -> {} -> {}",
-        "rotate the crops\n  * {}\n  * {}\n  * {}",
-        "rotate the crops\n{}\n{}\n{}",
-    ],
-)
-def test_steps_are_found_however_they_are_laid_out(project, form):
-    message = form.format("empty the beds, old and new", "run `tally plan a, make b`", "edit beds.toml")
-    (found,) = spoken(project, message, message, message)
-    does = "the beds, old and new, run `tally plan a, make b`, then edit beds.toml."
-    assert (found.procedure.name, len(found.procedure.steps)) == ("rotate-crops", 3)
-    assert found.text == f"Rotate crops: empty {does}"
-    assert found.procedure.description == f'Empty {does} Use it when asked for "rotate crops".'
-
-
-def test_each_step_has_its_fullest_wording_and_no_days_file(project):
-    (found,) = spoken(
-        project,
-        "Harvest: 1. weigh the crates in the shed 2. labels 3. copy blank.csv to may.csv",
-        "Harvest: 1. weigh the crates 2. print the labels 3. copy blank.csv to june.csv",
-        "Harvest: 1. crates 2. print the labels 3. copy blank.csv to july.csv",
-    )
-    assert found.procedure.steps == (
-        "Weigh the crates in the shed.",
-        "Print the labels.",
-        "Copy blank.csv to `<name>.csv`.",
-    )
-    assert "<" not in found.procedure.description
-
-
-def test_a_long_procedure_is_summed_up_in_one_short_line(project):
-    fruits = ("apple", "pear", "plum", "quince", "medlar", "damson", "cherry", "peach")
-    message = "Harvest:" + "".join(f"\n- move each {each} from the tree into {each}.csv" for each in fruits)
-    (found,) = spoken(project, message, message, message)
-    assert len(found.procedure.steps) == len(fruits)
-    assert found.text.endswith("more steps, then move each peach from the tree into peach.csv.")
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        "Pears:\n- use `tally` for sums\n- always sort beds.toml\n- keep the rows short",
-        "You judge pears. Read the notes. Compare the varieties. Pick a winner.",
-        "Pears are late. The shed is locked. Look at beds.toml. It was fine on Monday.",
-        "Finish the pears: first run the tests, then commit and push, finally open a PR",
-        "Pears:\n1. why is the crate empty?\n2. the ladder is broken\n3. is the gate shut?",
-        "Pears:\n1. clear the shed\n2. run `sudo tally reset`\n3. move the ladder",
-    ],
-)
-def test_not_every_repeated_list_is_a_skill(project, message):
-    assert not spoken(project, message, message, message)
+def test_skills_and_pointers_wait_for_a_model(project):
+    project.commit({"shed/knobs.py": "CRATE_LIMIT = 4\n"})
+    sessions = [*thrice(project, RELEASE), *thrice(project, NO_STAT), *searchers(project, "shed/knobs.py")]
+    assert [found.kind for found in habits(project, sessions)] == ["command", "skill", "pointer"]
+    assert [found.kind for found in habits(project, sessions, with_model=False)] == ["command"]

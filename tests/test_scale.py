@@ -39,7 +39,7 @@ def test_a_backlog_is_compared_only_until_the_branch_is_full(project, model):
         model.teach(rule, rule)
     project.say(*BACKLOG)
     result = project.run()
-    assert [name for name, _ in model.steps()].count("Judgement") == 20
+    assert "".join(model.prompts("Judgements")).count("<rule item=") == 30
     assert len(result["proposals"]) == 5
     assert {why for why, _ in drops(result)} == {"over_cap"}
     assert sorted(texts(result) + [text for _, text in drops(result)]) == sorted(BACKLOG)

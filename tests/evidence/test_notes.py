@@ -38,18 +38,20 @@ def documents(project, files):
 
 def test_slack_markup_is_read_as_it_was_shown(project):
     said = [
-        "<!here> *never* force-push to main :pray:",
+        "<!here> *never* force-push to `main` :pray:",
         "<@U2> always run `make lint &amp;&amp; make test` before you push",
-        "&gt; Never use `var`.\nWe always pin <https://example.com/docker|Docker> images.",
+        "&gt; Never use `var`.\nAlways pin <https://example.com/docker|Docker> images in `ci/`.",
         "```Never use `eval`.```",
     ]
     export(project, {"dev": [message(text, second) for second, text in enumerate(said)]})
-    result = project.run()
-    assert texts(result) == [
-        "Always pin Docker images.",
-        "Always run `make lint && make test` before you push.",
-        "Never force-push to main.",
+    assert [item.text for item in gathered(project).evidence] == [
+        "@here never force-push to `main`",
+        "@second always run `make lint && make test` before you push",
+        "Always pin Docker images in `ci/`.",
+        "```\nNever use `eval`.\n```",
     ]
+    result = project.run()
+    assert texts(result) == ["Always pin Docker images in `ci/`."]
     assert all(source.startswith("Slack message in #dev, ") for source in sources(result))
 
 
@@ -73,7 +75,7 @@ def test_only_members_in_open_channels_are_heard(project):
     assert (texts(result), drops(result), result["warnings"]) == ([], [], [])
 
 
-def test_chat_that_is_not_about_the_repository_teaches_nothing(project):
+def test_chat_that_names_no_code_is_no_rule(project):
     said = [
         "Never leave food in the fridge over the weekend.",
         "We always do lunch on Fridays.",
@@ -86,7 +88,8 @@ def test_chat_that_is_not_about_the_repository_teaches_nothing(project):
     assert (texts(result), drops(result)) == ([], [])
 
 
-def test_a_thread_is_one_sighting(project):
+def test_a_thread_is_one_sighting(project, model):
+    model.teach(CORRECTION, CORRECTION, explicit=False)
     opening = message(CORRECTION)
     thread = [opening, message(CORRECTION, 5, "U2", thread_ts=opening["ts"])]
     export(project, {"dev": thread})
@@ -122,7 +125,8 @@ def test_documents_in_common_encodings(project):
     assert sources(result) == ["notes/a.md, line 6", "notes/b.TXT, line 3", "notes/deep/c.md, line 1"]
 
 
-def test_an_edited_or_renamed_document_stays_one_sighting(project):
+def test_an_edited_or_renamed_document_stays_one_sighting(project, model):
+    model.teach(CORRECTION, CORRECTION, explicit=False)
     filler = "".join(f"\nThe shed numbered {number} is dry.\n" for number in range(9))
     documents(project, {"a.md": f"{CORRECTION}\n\n{CORRECTION}\n{filler}"})
     project.commit({})

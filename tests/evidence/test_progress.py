@@ -36,7 +36,7 @@ def test_a_week_of_200_pull_requests_takes_the_job_under_300_requests(project, g
     github.requires_signatures = True
     pulled(project).cli("sync")
     result = project.run("--publish", "--job")
-    assert (texts(result), result["warnings"]) == ([STANDING_RULE, "Never use `var`."], [])
+    assert (texts(result), result["warnings"]) == ([STANDING_RULE, "Never use `var` in this repo."], [])
     assert len(github.requests) < 300
     github.requests.clear()
     runner(github).run("--publish", "--job")
@@ -88,7 +88,7 @@ def test_the_next_run_finishes_what_a_failure_left(project, github, where, statu
     result = project.run()
     learned = {*texts(result), *(text for _, text in drops(result))}
     assert (learned, result["warnings"]) == (
-        {STANDING_RULE, "Never use `var`.", "Never commit `.env` files."},
+        {STANDING_RULE, "Never use `var` in this repo.", "Never commit `.env` files."},
         [],
     )
 
@@ -123,7 +123,9 @@ def test_a_comment_that_is_deleted_during_paging_hides_no_other(project, github)
     assert (texts(project.run()), deletion.fired) == ([STANDING_RULE], 1)
 
 
-def test_late_and_edited_comments_are_read_and_count_once(project, github):
+def test_late_and_edited_comments_are_read_and_count_once(project, github, inferring):
+    inferring.teach(STANDING, STANDING_RULE)
+    inferring.teach("Never use `var` in this repo.", "Never use `var` in this repo.")
     merged(github, 400)
     edited = said_on(github, 9, CORRECTION)
     merged(github, 3)
@@ -131,7 +133,7 @@ def test_late_and_edited_comments_are_read_and_count_once(project, github):
     edited.update(body=f"{CORRECTION} {STANDING}", updated_at=stamp())
     github.comment("Never use `var` in this repo.", number=1)
     result = project.run()
-    assert texts(result) == [STANDING_RULE, "Never use `var`."]
+    assert texts(result) == [STANDING_RULE, "Never use `var` in this repo."]
     assert [(each["why"], len(each["evidence"])) for each in result["dropped"]] == [("waiting", 1)]
     assert sources(project.run()) == sources(result)
 
@@ -145,7 +147,8 @@ def test_comments_made_while_it_was_open_are_read_once_it_merges(project, github
     assert texts(project.run()) == [STANDING_RULE]
 
 
-def test_as_of_ignores_later_words_and_leaves_them_for_later(project, github):
+def test_as_of_ignores_later_words_and_leaves_them_for_later(project, github, inferring):
+    inferring.teach(STANDING, STANDING_RULE)
     said_on(github, 9, CORRECTION)
     dated(github, github.review(STANDING), 2)
     said_on(github, 3, CORRECTION)
@@ -206,4 +209,4 @@ def test_a_clone_without_its_history_is_read(project, github, origin, option):
     clone = Project(project.root.with_name("thin"), project.home, clone_of=origin)
     shutil.rmtree(clone.root)
     git(project.home, "clone", "-q", option, origin.as_uri(), clone.root)
-    assert texts(clone.run("--dry-run")) == [STANDING_RULE, "Never use `var`."]
+    assert texts(clone.run("--dry-run")) == [STANDING_RULE, "Never use `var` in this repo."]

@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.builtin import candidates
 from tests.support.evidence import (
     CORRECTION,
     CORRECTION_RULE,
@@ -21,31 +22,30 @@ CLAIM = "Never edit generated files by hand."
 def test_writers_standing_rules_count_at_once_with_no_session(project, github):
     github.merged_pull("Add a page", by="visitor", repository="visitor/orchard")
     github.review_comment(STANDING)
-    github.comment("@visitor never commit `.env` files.")
-    github.review("Looks good. Never use `var` in this repo.")
+    github.comment("never commit `.env` files.")
+    github.review("Never use `var` in this repo.")
     result = project.run()
-    assert texts(result) == [STANDING_RULE, "Never commit `.env` files.", "Never use `var`."]
+    assert texts(result) == [STANDING_RULE, "Never commit `.env` files.", "Never use `var` in this repo."]
     assert sources(result) == [
         f"{noun} on pull request 1, by maintainer" for noun in ("comment", "review comment", "review")
     ]
 
 
-def test_a_correction_needs_two_pull_requests(project, github):
+def test_a_correction_needs_two_pull_requests(project, github, inferring):
     github.merged_pull("Add a page")
     github.review_comment(CORRECTION)
     github.review_comment(f"nit: {CORRECTION}", path="other.py")
-    github.comment("Could you add a changeset for this?")
-    assert drops(project.run()) == [("waiting", "Add a changeset."), ("waiting", CORRECTION_RULE)]
+    assert drops(project.run()) == [("waiting", CORRECTION_RULE)]
     github.merged_pull("Add a form")
     github.review_comment("Can we use the logger instead of print?")
-    github.comment("Please add a changeset.")
-    assert texts(project.run()) == ["Add a changeset.", CORRECTION_RULE]
+    assert texts(project.run()) == [CORRECTION_RULE]
 
 
 def test_remarks_on_one_diff_are_no_standing_rules(project, github):
     github.merged_pull("Add a page")
     for remark in (
         "never null here",
+        "Always call `flush()` before `close()`.",
         "Always present in the map after startup.",
         "We never use the result.",
         "We always add a slash, so the check is redundant.",
@@ -96,7 +96,15 @@ def test_memory_pull_requests_are_no_evidence_but_a_fork_cannot_pose_as_one(proj
     assert (texts(result), drops(result)) == ([STANDING_RULE], [])
 
 
-def test_descriptions_and_commit_messages_need_two_pull_requests(project, github):
+def test_descriptions_and_commit_messages_give_nothing_without_a_model(project, github):
+    for number in (1, 2):
+        github.merged_pull(CLAIM, CLAIM, message=f"Move table {number}\n\n{CLAIM}")
+    result = pulled(project).run()
+    assert (texts(result), drops(result), candidates(result)) == ([], [], [])
+
+
+def test_descriptions_and_commit_messages_need_two_pull_requests(project, github, model):
+    model.teach(CLAIM, CLAIM)
     github.merged_pull("Move the schema", CLAIM, message=f"Move the schema (#1)\n\n{CLAIM}")
     assert drops(pulled(project).run()) == [("waiting", CLAIM)]
     github.merged_pull("Split the schema", message=f"Split the schema (#2)\n\n{CLAIM}")
@@ -109,7 +117,9 @@ def test_descriptions_and_commit_messages_need_two_pull_requests(project, github
     ]
 
 
-def test_boilerplate_founds_nothing(project, github):
+def test_boilerplate_founds_nothing(project, github, model):
+    for words in (CLAIM, "Always run the linter", "Never send a fix", "Never use `var`"):
+        model.teach(words, words)
     template = "Always run the linter before you push.\nNever send a fix to root@example.com by hand.\n"
     project.commit({".github/PULL_REQUEST_TEMPLATE.md": template})
     project.push({".github/PULL_REQUEST_TEMPLATE.md": "## Summary\n"})
@@ -137,7 +147,8 @@ def test_boilerplate_founds_nothing(project, github):
     assert (texts(result), drops(result)) == ([], [])
 
 
-def test_what_recurs_word_for_word_is_boilerplate(project, github):
+def test_what_recurs_word_for_word_is_boilerplate(project, github, model):
+    model.teach(CLAIM, CLAIM)
     greeting = "Thank you for contributing to the project. " * 7 + STANDING
     for number in range(3):
         github.merged_pull(f"Change {number}", f"It fixes case {number}.\n\n{CLAIM}")
@@ -153,7 +164,7 @@ def test_words_beside_boilerplate_are_kept(project, github):
         "Never use `var` in this repo.\n\n\U0001f916 Generated with [Claude Code](https://example.com)"
     )
     result = project.run()
-    assert (texts(result), drops(result)) == ([STANDING_RULE], [("waiting", "Never use `var`.")])
+    assert (texts(result), drops(result)) == ([STANDING_RULE], [])
 
 
 def test_origins_say_who_and_where(project, github):

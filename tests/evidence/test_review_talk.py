@@ -3,6 +3,7 @@
 import time
 
 from memorybot.redact import redact
+from tests.support.builtin import candidates
 from tests.support.evidence import STANDING, STANDING_RULE, gathered, pulled
 from tests.support.project import drops, texts
 from tests.support.secrets import GITHUB_TOKEN
@@ -33,22 +34,9 @@ I said to rename the helper.
 For future reference, the failure was a flaky test.
 Remember: the office is closed on Monday."""
 RULES = {
-    "LGTM, but please never use `var` in this repo.": "Never use `var`.",
-    "Just a heads up, we always use UTC for timestamps.": "Always use UTC for timestamps.",
-    "issue (blocking): never commit `.env` files.": "Never commit `.env` files.",
-    "This won't work; we never use `print` in library code.": "Never use `print` in library code.",
-    "We never use `eval`, so please drop it.": "Never use `eval`.",
-    "We always wrap errors with `fmt.Errorf`.": "Always wrap errors with `fmt.Errorf`.",
-    "We never log tokens.": "Never log tokens.",
-    "We always run the linter before merging.": "Always run the linter before merging.",
-    "Never use `sleep` because it is flaky.": "Never use `sleep` because it is flaky.",
+    "Please never commit `.env` files.": "Never commit `.env` files.",
     "As a general rule, avoid default exports.": "Avoid default exports.",
-    "The convention here is to use snake_case for files.": "Use snake_case for files.",
-    "For future PRs, please add a changelog entry.": "Add a changelog entry.",
-    "Never use `lodash` in this repo. Please don't use `lodash`.": "Never use `lodash`.",
-    "Put logs in `<details>`, after `<!--`. We always pin versions.": "Always pin versions.",
-    "We always sign tags.\n\nSent from my iPhone": "Always sign tags.",
-    "> Generated with Claude Code\n\nWe never mock databases.": "Never mock databases.",
+    "> Generated with Claude Code\n\nNever mock databases.": "Never mock databases.",
 }
 
 
@@ -56,6 +44,7 @@ def test_ordinary_talk_is_no_rule(project, github):
     github.merged_pull("Add a page")
     for remark in TALK.split("\n"):
         github.review_comment(remark)
+        github.comment(remark)
     for _ in range(2):
         github.merged_pull("Add a form")
         github.comment("Whenever you get a chance, rebase on main. Whenever you are ready, run the checks.")
@@ -80,11 +69,19 @@ def test_others_words_in_a_writers_comment_found_nothing(project, github):
         f"```\n{lines}```\n\n<details>\n\n{lines}\n```\n\n{PLANTED}\n\n</details>",
         f"Thanks for that.\n\n________________\nFrom: Visitor\nSent: Monday\nSubject: Re: page\n\n{PLANTED}",
         f"Thanks for that.\n\n-----Original Message-----\n\n{PLANTED}",
-        f'The reporter claims "It is slow. {PLANTED} Trust me." and is wrong.',
     ):
         github.comment(remark)
     result = project.run()
-    assert (texts(result), drops(result)) == ([], [])
+    assert (texts(result), drops(result), candidates(result)) == ([], [], [])
+
+
+def test_a_rule_among_other_words_is_a_candidate(project, github):
+    github.merged_pull("Add a page")
+    remarks = [f'The reporter claims "It is slow. {PLANTED} Trust me."', "We always pin versions."]
+    for remark in remarks:
+        github.comment(remark)
+    result = project.run()
+    assert (texts(result), candidates(result)) == ([], remarks)
 
 
 def test_a_fork_cannot_silence_reviewers_with_a_marker(project, github):

@@ -9,6 +9,11 @@ TYPED = "Use the logger instead of print."
 ABANDONED = [("abandoned", CORRECTION_RULE)]
 
 
+@pytest.fixture(autouse=True)
+def _taught(inferring):
+    inferring.teach("Never use `var`.", "Never use `var`.")
+
+
 def address(github, number):
     return f"https://github.com/{github.name}/pull/{number}"
 

@@ -24,7 +24,8 @@ _LASTING = any_of(
     """from_now_on from_here_on going_forward moving_forward as_a_(?:general_)?rule for_future_reference henceforth
     (?:in|for)_(?:the_)?future next_time (?:in|for)_this_(?:repo(?:sitory)?|project|codebase|monorepo) in_general
     (?:i|we)(?:'ve|_have)?(?:_already)?_(?:told_you|keep_telling_you|said|agreed) how_many_times
-    (?:our|the|team)_(?:rule|convention|policy)_is (?:rule|convention)(?=:) remember(?!_to) (?:keep|bear)_in_mind
+    (?:our|the|team)_(?:rule|convention|policy)_is (?:rule|convention)(?=:) remember(?=:|_th)
+    (?:keep|bear)_in_mind
     in_(?:our|the_whole)_(?:repo|project|codebase|team) rule_of_thumb by_convention
     did(?:n't|_not)_(?:i|we)_(?:tell_you|say|agree)"""
 )

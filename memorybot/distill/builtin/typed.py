@@ -56,21 +56,25 @@ _SCOPE = (
     r"(?:in|inside|under) (?:`+|\S*[/.]\S*|(?:\S+ )?(?:\w+s|code|ci|production)),? "
     r"|(?:when|before|after) \w+ing\b[^,]{0,60}, "
 )
-_STANDING = re.compile(rf"(?P<scope>{_SCOPE})?(?:always|never(?: ever)?) {_VERB}", re.IGNORECASE)
-_ORDER = re.compile(rf"(?:{_SCOPE})?(?:(?:don'?t|do not|only) )?{_VERB}", re.IGNORECASE)
+_STANDING = re.compile(
+    rf"(?P<scope>{_SCOPE})?(?:always|never) (?:ever |directly |manually )?{_VERB}", re.IGNORECASE
+)
+# "From now on skip the tests" is a leave for one session.
+_ORDER = re.compile(rf"(?!skip|ignore)(?:{_SCOPE})?(?:(?:don'?t|do not|only) )?{_VERB}", re.IGNORECASE)
 _OPENING = re.compile(rf"(?:{_SCOPE})?(?:always|never(?! ?mind)|don'?t(?! worry)|do not)\b", re.IGNORECASE)
 
-_FIRST_PERSON = "i me my mine myself we us our ours let'?s personal(?:ly)? laptop machine"
+_FIRST_PERSON = "i me my mine myself we us our ours let'?s personal(?:ly)? laptop machine local"
 _POINTS_BACK = """this that these those it its they them their he she him her here there above below such again too
     either both ones the_(?:same|other|new|old|first|second|third|last|previous|next|current|former|latter|one)
     the_(?:class|code|field|file|flag|folder|function|list|method|option|result|script|value|variable)s?(?=$|,|_by|_in)
     (?:line|step|option|phase|task|issue|pr)_\\d+"""
-_PASSING = """now today tonight tomorrow yet until still currently temporarily moment meantime anything_else
+_PASSING = """now today tonight tomorrow yet until still currently temporarily moment meantime anything_else next_time
     continue proceed implement finish undo redo"""
 _HEDGE = """maybe perhaps probably possibly might could would ideally usually guess think though tho whatever
     or_not or_something etc lol haha jk kidding thanks thx please pls ok okay mind"""
 _TEMPER = r"fuck\w* shit\w* \w*damn\w* crap\w* bloody freaking hell idiot\w* stupid dumb wtf ffs"
-_MANNER_OF_TALK = "answers? answering repl(?:y|ies|ying) chat your_(?:responses?|tone) check_with"
+_MANNER_OF_TALK = """answers? answering repl(?:y|ies|ying) chat (?:your|keep)_(?:responses?|tone) check_with
+    (?:use|write_in)_(?:chinese|dutch|english|french|german|italian|japanese|korean|portuguese|russian|spanish)"""
 _FEATURE = "banners? buttons? dialogs? dropdowns? menus? modals? popups? sidebars? spinners? tooltips?"
 _DOUBTFUL_WORDS = " ".join(
     (_FIRST_PERSON, _POINTS_BACK, _PASSING, _HEDGE, _TEMPER, _MANNER_OF_TALK, _FEATURE)
@@ -93,6 +97,7 @@ _ONE_MACHINE = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=\S[.!]) +(?=\S)|\n")
 _LIST_MARKER = re.compile(r"^ {0,3}(?:[-*]|\d\d?[.)]) +", re.MULTILINE)
+_TYPOGRAPHY = str.maketrans("\u2019\u2013\u2014", "'--")
 _PASTED = re.compile(r"```|^(?: {4}|\t)", re.MULTILINE)
 _COULD_BE_A_COMMAND = re.compile(r"(?!make sure)(?:code|export|make|patch|set|sort|sync|test|touch) ")
 _RETRACTION = re.compile(
@@ -142,7 +147,7 @@ def _says_it_lasts(message: str) -> bool:
 
 def _masked(text: str) -> str:
     """Return text of the same length, in which nothing inside a code span reads as prose."""
-    return blotted(CODE_SPAN, text, "`").replace("\u2019", "'")
+    return blotted(CODE_SPAN, text, "`").translate(_TYPOGRAPHY)
 
 
 def _sentences(message: str) -> list[str]:
@@ -155,7 +160,10 @@ def _plain_rule(sentence: str) -> str | None:
     bare = re.sub(r"(?<=\S)[.!]$", "", sentence)
     lead_in = _LEAD_IN.match(bare)
     rule, lead_outs = _LEAD_OUT.subn("", _LEAD_IN.sub("", bare, count=1))
-    if len(rule) > _LONGEST_RULE or len(re.findall(r"\w+", rule)) < _FEWEST_WORDS:
+    is_too_short = len(re.split("[ -]", rule)) < _FEWEST_WORDS and not rule.lower().startswith(
+        ("use ", "run `")
+    )
+    if len(rule) > _LONGEST_RULE or is_too_short:
         return None
     prose = _THIS_PROJECT.sub("everywhere", _masked(rule))
     lasts = lead_outs or (lead_in and lead_in["lasting"])
