@@ -1,4 +1,4 @@
-"""Team settings from .memorybot.toml, and personal ones from the environment."""
+"""Team settings from .memorybot.toml, and personal ones from the environment and the user's own file."""
 
 import difflib
 import os
@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.parsing import toml_table
 from memorybot.text import decoded
@@ -19,7 +20,11 @@ WORKFLOW_FILE = ".github/workflows/memorybot.yml"
 
 PRICE_VARIABLE = "MEMORYBOT_PRICE"
 
+BUILTIN = "builtin"
 CLIS = ("claude-cli", "codex-cli")
+_CLI_MODEL = re.compile(rf"({'|'.join(CLIS)})(/\w[\w.:/@\[\]-]*)?")
+# Any less is a number of thousands, or a slip.
+_SMALLEST_CONTEXT = 2_000
 # Anyone who can commit could otherwise choose where a developer's keys and words go.
 _ENVIRONMENT_ONLY = {
     "model": "MEMORYBOT_MODEL",
@@ -55,10 +60,11 @@ class Settings(BaseModel):
     base_branch: str | None = Field(default=None, pattern=r"^[^\s\-][^\s:]*$")
     """What proposals are built on, if not the default branch."""
     token_budget: int = Field(default=5_000, ge=0)
-    """Tokens of always-loaded text. Above it, an addition comes with a cut or a move; 0 sets no budget."""
+    """Tokens of always-loaded text. Above it a rule is still added, and the total is shown; with a model,
+    moving a section out is a proposal of its own. 0 sets no budget."""
     docs_folder: _Folder = "docs/agents"
-    """Where text that is moved out of an instruction file goes. Commit it, since `sync` reads the default
-    branch's settings."""
+    """Where a section goes that a model proposes to move out of an instruction file, if it fits no skill or
+    folder. Commit it, since `sync` reads the default branch's settings."""
     decisions_folder: _Folder | None = None
     """A folder, such as `docs/decisions`, where the model engine may propose [a record of a design
     decision](proposals.md#decision-records)."""
@@ -94,7 +100,7 @@ class Settings(BaseModel):
     """Calls a run, for `claude-cli` and `codex-cli`."""
     concurrency: int = Field(default=4, ge=1, le=32)
     """Model calls at once."""
-    timeout: float = Field(default=120.0, gt=0)
+    timeout: float = Field(default=300.0, gt=0)
     """Seconds to wait for one model reply."""
     share_key: str | None = None
     """The public key that digests are sealed to; `init` writes it."""
@@ -201,7 +207,7 @@ def cli_of(model: str) -> str | None:
 
 def _model_variable(name: str) -> str | None:
     value = variable(name)
-    if value and (cli := cli_of(value)) and not re.fullmatch(rf"{cli}(/\w[\w.:/@\[\]-]*)?", value):
+    if value and (cli := cli_of(value)) and not _CLI_MODEL.fullmatch(value):
         raise MemorybotError(
             f"{name} has no model's name after `{cli}/`.",
             f"Give {cli} alone, or {cli}/NAME with a name that its --model option takes.",
@@ -220,11 +226,78 @@ def _price_variable() -> tuple[float, float] | None:
     )
 
 
-def load_models() -> Models | None:
-    """None means the builtin engine. A provider's key alone never turns a model on."""
-    main, small = _model_variable("MEMORYBOT_MODEL"), _model_variable("MEMORYBOT_SMALL_MODEL")
+def _context_variable() -> int | None:
+    if not (value := variable("MEMORYBOT_CONTEXT")):
+        return None
+    if re.fullmatch(r"[0-9]{1,9}", value) and int(value) >= _SMALLEST_CONTEXT:
+        return int(value)
+    raise MemorybotError(
+        "MEMORYBOT_CONTEXT is not a model's context size.",
+        f"Give a whole number of tokens, at least {_SMALLEST_CONTEXT}, such as 32000.",
+    )
+
+
+def user_folder() -> Path:
+    configured = Path(variable("XDG_CONFIG_HOME") or "")
+    return (configured if configured.is_absolute() else Path.home() / ".config") / "memorybot"
+
+
+def user_file() -> Path:
+    return user_folder() / "config.toml"
+
+
+def remembered_model() -> str | None:
+    """Return the user's saved answer: a CLI's model, or "builtin". None if there is none, or it does not apply."""
+    if variable("MEMORYBOT_MODEL") or in_actions():
+        return None
+    path = user_file()
+    remedy = (
+        'Make its only line `model = "claude-cli"`, "codex-cli" or "builtin"; or delete it to be asked again.'
+    )
+    try:
+        values = toml_table(decoded(path.read_bytes()))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise MemorybotError(f"{path} cannot be read: {error.strerror}.", remedy) from error
+    except ValueError as error:
+        raise MemorybotError(f"{path} is not valid TOML: {error}.", remedy) from error
+    model = values.pop("model", None)
+    if values:
+        raise MemorybotError(f"{path} has an unknown setting `{next(iter(values))}`.", remedy)
+    if model is None or (isinstance(model, str) and (model == BUILTIN or _CLI_MODEL.fullmatch(model))):
+        return model
+    raise MemorybotError(f"{path} sets `model` to {model!r}.", remedy)
+
+
+def remember_model(model: str) -> None:
+    path = user_file()
+    comments = [line for line in decoded(read_file(path), "replace").splitlines() if line.startswith("#")]
+    hint = (
+        '# What `memorybot run` uses unless MEMORYBOT_MODEL is set: "claude-cli", "codex-cli" or "builtin".'
+    )
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_file(path, "\n".join([*(comments or [hint]), f'model = "{model}"\n']).encode())
+
+
+def load_models(remembered: str | None = None) -> Models | None:
+    """Return None for the builtin engine. A provider's key alone never turns a model on.
+
+    The user's saved answer counts only where a caller passes it as `remembered`.
+    """
+    given = _model_variable("MEMORYBOT_MODEL")
+    if given and given.lower() == BUILTIN:
+        return None
+    main = given or (None if remembered == BUILTIN else remembered)
+    small = _model_variable("MEMORYBOT_SMALL_MODEL")
+    if small and small.lower() == BUILTIN:
+        raise MemorybotError(
+            "MEMORYBOT_SMALL_MODEL is `builtin`, which is no model.",
+            "Unset it. To use no model at all, set MEMORYBOT_MODEL=builtin.",
+        )
     if main:
-        return Models(main, small or main, url_variable("MEMORYBOT_API_BASE"), _price_variable())
+        api_base = url_variable("MEMORYBOT_API_BASE")
+        return Models(main, small or main, api_base, _price_variable(), _context_variable())
     if small:
         raise MemorybotError(
             "MEMORYBOT_SMALL_MODEL is set, but MEMORYBOT_MODEL is not.",

@@ -11,6 +11,7 @@ from tests.support.fake_github import FakeGitHub, openapi
 from tests.support.fake_model import FakeModel
 from tests.support.project import Project, git, wait_for_worker
 from tests.support.slack import Slack
+from tests.support.stand_in_cli import without_agents
 
 INSTRUCTIONS = """\
 # Orchard
@@ -86,16 +87,22 @@ def git_template(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def system_path(tmp_path_factory):
+    folders = dict.fromkeys([Path(shutil.which("git")).parent, Path("/usr/bin"), Path("/bin")])
+    return os.pathsep.join(str(without_agents(folder, tmp_path_factory.mktemp("bin"))) for folder in folders)
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, git_template, monkeypatch):
-    """No test can see this machine's agent logs, settings or keys."""
+def home(tmp_path, git_template, system_path, monkeypatch):
+    """No test can see this machine's agent logs, settings or keys, or start its agents."""
     for name in set(os.environ) - {"PATH", "SYSTEMROOT", "PYTEST_CURRENT_TEST", "KF_RULE_CACHE_DIR"}:
         monkeypatch.delenv(name)
     folder = tmp_path / "home"
     folder.mkdir()
     monkeypatch.chdir(folder)
     # Which agents are found must not depend on what this machine has installed.
-    monkeypatch.setenv("PATH", os.pathsep.join([str(Path(shutil.which("git")).parent), "/usr/bin", "/bin"]))
+    monkeypatch.setenv("PATH", system_path)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("TMPDIR", str(tmp_path))

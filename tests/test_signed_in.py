@@ -12,10 +12,11 @@ import pytest
 from memorybot.config import load_models, parse_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.llm.budget import CapReached
 from memorybot.llm.client import Step
+from memorybot.llm.failure import ModelError
+from memorybot.llm.signed_in import CliProvider
 from memorybot.pipeline.doctor import services
-from memorybot.records import StepUsage
+from memorybot.records import StepUsage, Usage
 from tests.support.asking import STEP, Survey, Tree, ask, client_for, refusal
 from tests.support.hooks import end_session, executable
 from tests.support.stand_in_cli import StandIn
@@ -43,6 +44,12 @@ def value_of(flag, call):
 
 def claude_status(method, **more):
     return json.dumps({"authMethod": method, "apiProvider": "firstParty"} | more)
+
+
+def cap_met(project, *prompts, **settings):
+    with client_for(project, **settings) as client:
+        assert None in client.ask(STEP, prompts or ["Which trees grow here?"], Survey)
+    return str(client.cap)
 
 
 def wait_until(condition):
@@ -168,7 +175,7 @@ def test_a_program_in_the_repository_does_not_count_as_installed(project, tmp_pa
 
 
 def test_a_timeout_ends_what_the_cli_started(project, cli):
-    assert "max_calls = 1" in refusal(project, "hang", timeout=2.0, max_calls=1)
+    assert "max_calls = 1" in cap_met(project, "hang", timeout=2.0, max_calls=1)
     assert "timed out" in project.sql("SELECT error FROM model_calls")[0][0]
     wait_until(lambda: helper_is_gone(cli))
 
@@ -186,10 +193,8 @@ def test_an_interrupt_ends_the_calls_under_way(project, cli):
 
 def test_a_cap_stops_the_calls_and_the_next_run_goes_on_from_the_cache(project, cli):
     prompts = [f"Row {number}" for number in range(5)]
-    with pytest.raises(CapReached, match="max_tokens = 100"):
-        ask(project, *prompts, max_tokens=100)
-    with pytest.raises(CapReached, match="max_calls = 3"):
-        ask(project, *prompts, max_calls=3)
+    assert "max_tokens = 100" in cap_met(project, *prompts, max_tokens=100)
+    assert "max_calls = 3" in cap_met(project, *prompts, max_calls=3)
     assert len(cli.calls()) == 3
     assert ask(project, *prompts, max_calls=2) == [PEAR] * 5
     assert sorted(call["prompt"] for call in cli.calls()) == prompts
@@ -254,7 +259,7 @@ def test_doctor_tries_the_cli_and_warns_if_no_subscription_pays(project, cli):
         return [(each.status, each.detail) for each in services.model(Repository(project.root))]
 
     cli.answers({"ready": True})
-    assert checks() == [("ok", "claude-cli answers; at most 50 calls a run")]
+    assert checks() == [("ok", "claude-cli answers; set in the environment; at most 50 calls a run")]
     cli.reports_login(claude_status("api_key_helper"))
     (check,) = services.model(Repository(project.root))
     assert check.status == "warning" and "count against max_cost" in check.remedy
@@ -291,8 +296,9 @@ def test_a_key_in_the_environment_is_kept_from_the_cli(project, cli, name, monke
 )
 def test_claude_without_a_subscription_counts_against_max_cost(project, cli, status):
     cli.reports_login(status)
-    with client_for(project) as client, pytest.raises(CapReached, match="not using a subscription"):
+    with client_for(project) as client:
         client.ask(STEP, [f"Row {number}" for number in range(9)], Survey)
+    assert "not using a subscription" in str(client.cap)
     calls = cli.calls()
     assert (client.usage.cost, client.usage.assumed_cost) == (None, 0.5 * len(calls))
     assert 0 < len(calls) <= 4 and value_of("--max-budget-usd", calls[0]) == "0.25"
@@ -306,7 +312,7 @@ def test_claude_without_a_subscription_counts_against_max_cost(project, cli, sta
 def test_codex_without_a_subscription_counts_against_max_cost(project, home, cli, status, settings):
     cli.reports_login(status)
     project.write({home / ".codex/config.toml": settings})
-    assert "not using a subscription" in refusal(project, max_cost=0.1)
+    assert "not using a subscription" in cap_met(project, max_cost=0.1)
     assert cli.calls() == []
     assert ask(project) == [PEAR]
 
@@ -315,7 +321,7 @@ def test_a_gateway_keeps_its_key_so_that_it_is_not_sent_the_subscription(project
     project.write({home / ".claude/settings.json": '{"env": {"ANTHROPIC_BASE_URL": "http://gateway.test"}}'})
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "made-up")
     cli.reports_login(claude_status("oauth_token"))
-    assert "max_cost = 0.1" in refusal(project, max_cost=0.1)
+    assert "max_cost = 0.1" in cap_met(project, max_cost=0.1)
     ask(project)
     assert "ANTHROPIC_AUTH_TOKEN" in cli.calls()[0]["env"]
 
@@ -340,6 +346,18 @@ def test_what_a_cli_declines_or_cuts_off_is_asked_once(project, cli, printed):
     cli.prints(printed)
     assert ask(project) == ask(project) == [None]
     assert len(cli.calls()) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("claude", "Prompt is too long"), ("codex", "Codex ran out of room in the model's context window.")],
+)
+def test_a_prompt_that_does_not_fit_is_too_large_and_costs_nothing(cli, name, words):
+    cli.reports_login("a key")
+    cli.fails(words)
+    with pytest.raises(ModelError) as raised:
+        CliProvider(60, str).complete(f"{name}-cli", "Which trees grow here?", Survey)
+    assert (raised.value.kind, raised.value.used) == ("too_large", Usage(calls=1))
 
 
 def test_only_the_environment_chooses_a_cli_and_a_models_name_is_never_a_flag(monkeypatch):

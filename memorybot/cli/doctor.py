@@ -17,7 +17,7 @@ _STYLES = {"ok": "green", "off": "dim", "warning": "yellow", "failed": "bold red
 @click.pass_context
 def command(ctx: click.Context, as_json: bool, folder: Path) -> None:
     """It fires each hook, without running your own part of it, and waits for the worker.
-    If a model is set, it is asked one short question. Exits 1 if a check fails."""
+    If a model is set or remembered, it is asked one short question. Exits 1 if a check fails."""
     checks = []
     for check in examine(Repository(folder)):
         checks.append(check)

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
+from memorybot.cli.choose_model import choose_model
 from memorybot.cli.options import as_of_option, folder_option, json_option
 from memorybot.cli.run_output import run_document, show_run
 from memorybot.cli.show import show_offer
 from memorybot.cli.summary import report, report_failure
 from memorybot.cli.terminal import can_prompt, print_json, progress_bar, say, warn
-from memorybot.config import in_actions, load_models, load_settings
+from memorybot.config import in_actions, load_models, load_settings, remembered_model, variable
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.pipeline.release import Answer
@@ -45,23 +46,31 @@ def command(
     as_json: bool,
     folder: Path,
 ) -> None:
-    """Your work tree, index and HEAD are not touched. Set MEMORYBOT_MODEL to use a model."""
+    """Your work tree, index and HEAD are not touched. In a terminal it asks once whether to use your `claude`
+    or `codex` as its model. MEMORYBOT_MODEL overrides the answer."""
     is_job = job or in_actions()
+    can_ask = can_prompt() and not (is_job or as_json)
+    warnings: list[str] = []
     try:
         repository = Repository(folder)
         settings = load_settings(repository.root)
         if max_proposals:
             settings = settings.model_copy(update={"max_proposals": max_proposals})
-        options = Options(settings, load_models(), dry_run, publish, as_of, with_team=True, is_job=is_job)
+        remembered = None if is_job else remembered_model()
+        models = load_models(remembered)
+        if can_ask and not (remembered or variable("MEMORYBOT_MODEL")):
+            chosen, warnings = choose_model(repository, settings, as_of)
+            models = load_models(chosen)
+        options = Options(settings, models, dry_run, publish, as_of, with_team=True, is_job=is_job)
         with ExitStack() as bar:
-            if can_prompt() and not (is_job or as_json):
+            if can_ask:
                 options = replace(options, ask=partial(_ask_to_release, bar))
             result = run(repository, options, bar.enter_context(progress_bar()))
     except MemorybotError as error:
         if is_job:
             report_failure(error)
         raise
-    warn(result.warnings)
+    warn([*result.warnings, *(warning for warning in warnings if warning not in result.warnings)])
     if as_json:
         print_json(run_document(result, options))
     elif is_job:

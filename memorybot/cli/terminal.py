@@ -24,6 +24,7 @@ _STEPS = {
     "extract": "Writing rules",
     "consolidate": "Merging repeats",
     "compare": "Comparing with your docs",
+    "edit": "Wording and placing rules",
     "retire": "Looking for rules that no longer hold",
     "tidy": "Looking for rules that repeat or clash",
     "decisions": "Looking for decisions to record",

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, Self
 
+from memorybot.config import in_actions, user_file, variable
 from memorybot.errors import MemorybotError
 from memorybot.records import Usage
 from memorybot.text import cut_middle, one_line
@@ -15,14 +16,14 @@ FailureKind = Literal[
 _WORD = re.compile(r"\w+")
 # So many words in a row that the prompt has too.
 _ECHO = 4
-_OR_BUILTIN = "To use the builtin engine instead, unset MEMORYBOT_MODEL."
+_OR_BUILTIN = "To use the builtin engine instead, set MEMORYBOT_MODEL=builtin"
 
 
 class ModelError(MemorybotError):
     """`used` is what the failed call used, or None if that is not known."""
 
     def __init__(self, kind: FailureKind, cause: str, remedy: str, retry_after: float = 0) -> None:
-        super().__init__(cause, f"{remedy} Nothing collected is lost. {_OR_BUILTIN}")
+        super().__init__(cause, f"{remedy} Nothing collected is lost. {_or_builtin()}")
         self.kind = kind
         self.passing = kind in ("busy", "timeout", "unreachable", "junk")
         self.retry_after = retry_after
@@ -31,6 +32,12 @@ class ModelError(MemorybotError):
     def having_used(self, used: Usage | None) -> Self:
         self.used = used
         return self
+
+
+def _or_builtin() -> str:
+    if variable("MEMORYBOT_MODEL") or in_actions():
+        return f"{_OR_BUILTIN}."
+    return f"{_OR_BUILTIN}. This model is remembered in {user_file()}; delete that file to choose again."
 
 
 def filtered(model: str) -> ModelError:

@@ -9,6 +9,7 @@ _PROGRAM = """\
 import json, os, pathlib, signal, subprocess, sys
 
 here = pathlib.Path(sys.argv[0])
+here.with_suffix(".started").touch()
 if sys.argv[1] == "debug":
     print(json.dumps({"models": [{"slug": "big", "tool_mode": "code_mode_only"}]}))
     sys.exit()
@@ -22,7 +23,7 @@ if here.name == "codex":
     call["home"] = {each.name: each.read_text() for each in home.iterdir() if each.is_file()}
 with open(here.with_suffix(".log"), "a") as log:
     log.write(json.dumps(call) + "\\n")
-if "hang" in call["prompt"]:
+if call["prompt"] == "hang":
     helper = subprocess.Popen(["sleep", "300"])
     here.with_suffix(".part").write_text(str(helper.pid))
     here.with_suffix(".part").rename(here.with_suffix(".pid"))
@@ -32,6 +33,17 @@ print(output)
 print(errors, file=sys.stderr)
 sys.exit(code)
 """
+
+
+def without_agents(folder, spare):
+    """Return a folder for PATH that has this one's programs, but no real `claude` or `codex`."""
+    programs = list(folder.iterdir()) if folder.is_dir() else []
+    others = [program for program in programs if program.stem.lower() not in ("claude", "codex")]
+    if others == programs:
+        return folder
+    for program in others:
+        (spare / program.name).symlink_to(program)
+    return spare
 
 
 class StandIn:
@@ -66,6 +78,9 @@ class StandIn:
     def fails(self, words):
         failed = {"type": "turn.failed", "error": {"message": words}}
         self.prints({"is_error": True, "result": words} if self.name == "claude" else failed, code=1)
+
+    def was_started(self):
+        return self.path.with_suffix(".started").exists()
 
     def calls(self):
         log = self.path.with_suffix(".log")

@@ -3,22 +3,30 @@
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
 from contextlib import suppress
 
 
-def at_terminal(project, *arguments, keys=""):
-    """What the screen shows once these keys have been typed. A question too many meets the end of input."""
+def at_terminal(project, *arguments, keys="", interrupt_at=None, code=0):
+    """What the screen shows once these keys have been typed. A question too many meets the end of input.
+
+    With `interrupt_at`, nothing is typed, and it gets Ctrl-C's signal once it has shown those words.
+    """
     keyboard, terminal = pty.openpty()
     command = [sys.executable, "-m", "memorybot", "-C", project.root, *arguments]
     process = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal)
     os.close(terminal)
-    os.write(keyboard, f"{keys}\x04".encode())
+    if not interrupt_at:
+        os.write(keyboard, f"{keys}\x04".encode())
     shown = b""
     with os.fdopen(keyboard, "rb", buffering=0) as screen, suppress(OSError):  # Linux's word for its end.
         while chunk := screen.read(4096):
             shown += chunk
+            if interrupt_at and interrupt_at.encode() in shown:
+                process.send_signal(signal.SIGINT)
+                interrupt_at = None
     text = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
-    assert process.wait() == 0, text
+    assert process.wait() == code, text
     return text

@@ -8,16 +8,21 @@ from pydantic import BaseModel
 
 from memorybot.llm.failure import ModelError
 from memorybot.llm.price import ASSUMED
-from memorybot.llm.signed_in.child import Launcher
+from memorybot.llm.signed_in.child import Launcher, locate
 from memorybot.llm.signed_in.claude import Claude
 from memorybot.llm.signed_in.codex import Codex
-from memorybot.llm.signed_in.exchange import REPLY_TOKENS, Answer, CliError, Login, Question, explain
+from memorybot.llm.signed_in.exchange import REPLY_TOKENS, Answer, CliError, Login, Program, Question, explain
 from memorybot.llm.usage import Completion, most_read, reported
 from memorybot.records import Usage
 
 _PREAMBLE_TOKENS = 1000
 # No model that either CLI offers has less.
 _CONTEXT = 128_000
+
+
+def installed_clis() -> list[Program]:
+    """Return those that are on PATH, without starting any."""
+    return [program for program in (Claude.program, Codex.program) if locate(program)]
 
 
 class CliProvider:
@@ -56,7 +61,7 @@ class CliProvider:
             used = error.used if isinstance(error, CliError) else None
             if used and (used.estimate or used.output_tokens):
                 failure.having_used(self._used(model, prompt, schema, used))
-            elif login.is_billed or failure.kind == "timeout":
+            elif failure.kind == "timeout" or (login.is_billed and failure.kind != "too_large"):
                 failure.having_used(None)
             raise failure from error
         return Completion(answer.text, self._used(model, prompt, schema, answer))

@@ -72,7 +72,7 @@ class Launcher:
     ) -> Finished:
         with scratch_folder() as folder:
             environment = _environment(folder, withheld) | dict(variables)
-            with self._start([_find(program, environment["PATH"]), *arguments], folder, environment) as child:
+            with self._start([_find(program), *arguments], folder, environment) as child:
                 try:
                     streams = child.communicate(prompt.encode(errors="replace"), self._timeout)
                 except BaseException:
@@ -119,15 +119,22 @@ def _environment(folder: Path, withheld: Sequence[str]) -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in withheld and (_NEEDED.fullmatch(name) or not _WITHHELD.match(name))
     }
-    # A relative entry would run a repository's own program of that name.
-    path = os.pathsep.join(each for each in os.get_exec_path() if Path(each).is_absolute())
     places = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder.parent))
-    return kept | places | {"PATH": path, "PWD": str(folder), "MEMORYBOT": "0"}
+    return kept | places | {"PATH": _search_path(), "PWD": str(folder), "MEMORYBOT": "0"}
 
 
-def _find(program: Program, path: str) -> str:
-    found = shutil.which(program.command, path=path)
-    if found and Path(found).is_absolute():  # Windows looks in the current folder too.
+def _search_path() -> str:
+    # A relative entry would run a repository's own program of that name.
+    return os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder).is_absolute())
+
+
+def locate(program: Program) -> str | None:
+    found = shutil.which(program.command, path=_search_path())
+    return found if found and Path(found).is_absolute() else None  # Windows looks in the current folder too.
+
+
+def _find(program: Program) -> str:
+    if found := locate(program):
         return found
     raise ModelError(
         "refused",

@@ -73,7 +73,7 @@ class _UserSettings(BaseModel):
 
 
 class Claude:
-    program = Program("claude", "Claude Code", "claude auth login", "anthropic")
+    program = Program("claude", "Claude Code", "claude auth login", "anthropic", "claude-code", "Anthropic")
     # A paid call may make several requests, and makes no more once it has cost this many dollars.
     allowance = 0.25
 

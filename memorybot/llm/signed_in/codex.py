@@ -68,7 +68,7 @@ class _Event(BaseModel):
 
 
 class Codex:
-    program = Program("codex", "Codex", "codex login", "openai")
+    program = Program("codex", "Codex", "codex login", "openai", "codex", "OpenAI")
     # It takes no limit on what a call may spend.
     allowance = 0.0
 

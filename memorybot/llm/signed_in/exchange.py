@@ -16,7 +16,8 @@ REPLY_TOKENS = 8192
 _TOO_OLD = re.compile(r"unknown (option|command)|unexpected argument|unrecognized subcommand", re.I)
 _LIMIT = re.compile(r"(hit|reached) your [\w -]{0,30}limit|limit reached|out of (credits|usage)", re.I)
 _NO_CREDIT = re.compile(r"credit balance is too low|quota exceeded\. check your plan", re.I)
-_TOO_LONG = re.compile(r"output token maximum|max_output_tokens|prompt is too long|ran out of room", re.I)
+_TOO_LONG = re.compile(r"output token maximum|max_output_tokens", re.I)
+_TOO_LARGE = re.compile(r"(prompt|input) is too long|ran out of room|exceeds the context window", re.I)
 _SIGNED_OUT = re.compile(r"not logged in|/login|(log|sign) ?in again|authenticate|\b401\b", re.I)
 _FILTERED = re.compile(r"flagged|usage polic|safety system|content.filter", re.I)
 _UNREACHABLE = re.compile(r"connection|unable to connect|disconnected|error sending request", re.I)
@@ -25,10 +26,18 @@ _BUSY = re.compile(r"\b(429|5\d\d)\b|overloaded|high demand|at capacity|limiting
 
 @dataclass(frozen=True)
 class Program:
+    """`agent` is its name in sessions, and `maker` the company that it sends requests to."""
+
     command: str
     title: str
     sign_in: str
     api_provider: str
+    agent: str
+    maker: str
+
+    @property
+    def model(self) -> str:
+        return f"{self.command}-cli"
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,15 @@ def explain(
         return filtered(model)
     if error.kind == "too_long" or _TOO_LONG.search(whole):
         return too_long(model)
+    if _TOO_LARGE.search(whole):
+        return ModelError(
+            "too_large", f"The request does not fit {model}: {said}", "Set MEMORYBOT_CONTEXT to fewer tokens."
+        )
+    return _from_words(whole, said, model, program)
+
+
+def _from_words(whole: str, said: str, model: str, program: Program) -> ModelError:
+    """Return the failure that the CLI's `whole` message tells of. `said` is the part that may be shown."""
     if _NO_CREDIT.search(whole):
         return ModelError(
             "refused", f"The account for {model} has no credit left: {said}", "Add credit with the provider."

@@ -4,13 +4,23 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import BaseModel
 
-from memorybot.config import SETTINGS_FILE, Settings, cli_of, load_models, load_settings
+from memorybot.config import (
+    SETTINGS_FILE,
+    Settings,
+    cli_of,
+    load_models,
+    load_settings,
+    remembered_model,
+    user_file,
+    variable,
+)
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub, has_token
 from memorybot.github.pulls import Pulls
 from memorybot.llm.budget import CapReached, explain_assumed_price
 from memorybot.llm.client import Client, Step
+from memorybot.llm.signed_in import installed_clis
 from memorybot.pipeline.doctor.check import Check, when
 from memorybot.pipeline.progress import silently
 from memorybot.pipeline.share import check_access, load_of, owes_tombstones
@@ -101,11 +111,19 @@ def team(repository: Repository) -> Iterator[Check]:
 
 
 def model(repository: Repository) -> Iterator[Check]:
-    models = load_models()
+    remembered = remembered_model()
+    models = load_models(remembered)
     current = _usable_settings(repository)
+    why = f"remembered in {user_file()}" if remembered else "set in the environment"
     if models is None:
+        is_chosen = remembered or variable("MEMORYBOT_MODEL")
+        detail = f"The builtin engine is in use, as {why if is_chosen else 'no model has been chosen'}."
         remedy = "Set MEMORYBOT_MODEL to use one: claude-cli and codex-cli need no API key."
-        yield Check("model", "off", "The builtin engine needs none.", remedy)
+        if remembered:
+            remedy += " Or delete that file, and `run` asks again."
+        elif not is_chosen and installed_clis():
+            remedy += " Or run `memorybot run` in a terminal, which offers to use yours."
+        yield Check("model", "off", detail, remedy)
     elif not (current.max_cost and current.max_tokens):
         yield Check(
             "model", "warning", "The settings allow no model call.", "Raise `max_cost` and `max_tokens`."
@@ -115,15 +133,17 @@ def model(repository: Repository) -> Iterator[Check]:
             current = current.model_copy(update={"timeout": min(current.timeout, 30)})
         client = Client(models, current, _NoLog(), redact, silently)
         for name in dict.fromkeys((models.main, models.small)):
-            yield _answers(client, Step("doctor", small=name != models.main), name, current)
+            is_small = name != models.main
+            source = "set in the environment" if is_small else why
+            yield _answers(client, Step("doctor", small=is_small), name, source, current)
 
 
-def _answers(client: Client, step: Step, name: str, current: Settings) -> Check:
+def _answers(client: Client, step: Step, name: str, why: str, current: Settings) -> Check:
     try:
         client.probe(step, _QUESTION, Readiness)
     except CapReached as stop:
         return Check("model", "warning", f"The settings allow no call to {name} ({stop.cap}).", stop.remedy)
-    detail = f"{name} answers"
+    detail = f"{name} answers; {why}"
     if cli_of(name):
         detail += f"; at most {count(current.max_calls, 'call')} a run"
     if not client.usage_by_step[-1].assumed_cost:
