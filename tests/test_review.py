@@ -83,9 +83,9 @@ def test_a_rejection_survives_rewording_until_two_later_sightings(project, ids):
     project.cli("review", *(part for each in ids.values() for part in ("--reject", each)))
     assert project.branches() == []
     project.say("never make draft pull requests", days_ago=1)
-    project.say("don't ever open prs as drafts", days_ago=-1)
+    project.say("never open draft prs", days_ago=-1)
     assert project.run()["proposals"] == []
-    project.say("never create a draft pr", days_ago=-2)
+    project.say("please never open draft PRs", days_ago=-2)
     (proposal,) = project.run()["proposals"]
     assert proposal["id"] == ids[DRAFTS] and "Rejected on" in proposal["reason"]
 

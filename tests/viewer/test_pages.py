@@ -29,7 +29,7 @@ def test_a_session_reads_as_a_conversation_and_evidence_leads_to_its_turn(projec
     fork = first.fork()
     for number in range(250):
         fork.shell(f"ls {number}", "")
-    fork.human("that was wrong.\nnever prune  in frost").save()
+    fork.human("never prune in frost").save()
     project.run()
     viewer = Viewer(project)
 
@@ -157,6 +157,23 @@ def test_a_run_is_a_funnel_with_its_drops_and_calls(project, model):
         assert "pears are best" in call.text and '"keep": [ 1, 2 ]' in call.text
     assert "Call 2: extract" in sent.follow("Next call").text
     assert "no model call 99" in runs.viewer.get(f"{dry.url}/calls/99", 404).text
+
+
+def test_a_runs_candidates_are_shown_in_context_and_apart_from_what_was_left_out(project):
+    project.say("don't use npm for the blog", "or rather, only in CI")
+    project.say("don't use npm for the shop")
+    ids = {candidate["text"].split()[-1]: candidate["id"] for candidate in project.run()["candidates"]}
+    runs = Viewer(project).get("/runs")
+    (url,) = (url for _, url in runs.links if url.startswith("/runs/"))
+    run = runs.viewer.get(url)
+    assert "Candidates 2" in run.text and "None left out" in run.text and ids["blog"] in run.text
+    assert "Said next: or rather, only in CI" in run.text
+    assert "Candidate To make it a rule" in run.follow("Open the turn").here
+
+    project.cli("review", "--reject", ids["shop"], "--edit", ids["blog"], RULE)
+    run = runs.viewer.get(url)
+    assert "Passed over" in run.text and f"Worded as {RULE}" in run.text
+    assert "Said next: or rather, only in CI" in run.follow(RULE).text
 
 
 def test_a_diffs_own_lines_are_not_taken_for_its_headers():

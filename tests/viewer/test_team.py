@@ -8,7 +8,7 @@ from tests.support.viewing import Viewer
 
 
 def test_the_key_opens_shared_sessions_and_the_jobs_runs(sharer, github, home):
-    session = sharer.say("tidy the config", "ugh, never use tabs in YAML")
+    session = sharer.say("tidy the config", "please never use tabs in YAML")
     sharer.cli("share")
     runner(github).run("--publish", "--job")
     clone = runner(github)
@@ -19,7 +19,7 @@ def test_the_key_opens_shared_sessions_and_the_jobs_runs(sharer, github, home):
     assert ("#1", github.pulls[0]["html_url"]) in proposal.links and "lines around it" not in proposal.text
     turn = proposal.follow("Open the turn")
     assert "Shared by the team" in turn.text and "Understood." in turn.text
-    assert f"Evidence for {TABS}" in turn.here and turn.marks == ["ugh, never use tabs in YAML"]
+    assert f"Evidence for {TABS}" in turn.here and turn.marks == ["please never use tabs in YAML"]
     (run,) = (viewer.get(url) for _, url in proposal.links if url.startswith("/runs/"))
     assert "Weekly job" in run.text and "New messages 2" in run.text
     assert not (clone.state / "store.db").exists()
