@@ -100,6 +100,12 @@ def prose_before(node: SyntaxTreeNode) -> str:
     return prose_of(node.previous_sibling) if node.previous_sibling else ""
 
 
+def _leads(node: SyntaxTreeNode) -> tuple[str, ...]:
+    """Return the lines, such as "Don't:", that introduce the lists that a block is in."""
+    lines = (prose_before(block) for block in outwards(node) if block.type in LISTS)
+    return tuple(cut_middle(line, _SEQUEL) for line in lines if line.endswith((":", "**")))
+
+
 def parsed(lines: Iterable[str]) -> SyntaxTreeNode:
     """Its line numbers are theirs, whatever their endings."""
     return SyntaxTreeNode(_PARSER.parse(printable("".join(line.rstrip("\r\n") + "\n" for line in lines))))
@@ -261,7 +267,11 @@ class Document:
         for section, node in self._without_tools_tags.nodes("paragraph", "tr", *CODE):
             parts = (each.content for each in node.walk() if each.type in ("inline", *CODE))
             if text := one_line(" ".join(parts)):
-                found.append(Passage(file=file, line=span(node)[0] + 1, heading=section.path, text=text))
+                found.append(
+                    Passage(
+                        file=file, line=span(node)[0] + 1, heading=section.path, text=text, leads=_leads(node)
+                    )
+                )
         for index, passage in enumerate(found, 1):
             if passage.text.rstrip("*").endswith(":"):
                 later = (each.text for each in found[index : index + 2] if each.heading == passage.heading)

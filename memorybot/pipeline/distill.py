@@ -18,7 +18,7 @@ from memorybot.propose.candidates import top_candidates
 from memorybot.propose.privacy import by_privacy
 from memorybot.propose.screen import rule_of, screen, without_abandoned
 from memorybot.records import Batch, Dropped, Lesson, Proposal
-from memorybot.wording import Neighbours, same_rule
+from memorybot.wording import rule_words
 
 
 @dataclass(frozen=True)
@@ -103,12 +103,8 @@ def _recalled(batches: Sequence[Batch], known: Sequence[Lesson]) -> list[Lesson]
         if not each.is_forgotten or each.outcome == "rejected"
     }
     absent = [lesson for lesson in published.values() if lesson.recalled and lesson.id not in ids]
-    neighbours = Neighbours(each.text for each in (known if absent else ()))
-    return [
-        lesson
-        for lesson in absent
-        if not any(same_rule(lesson.text, known[number].text) for number in neighbours.of(lesson.text))
-    ]
+    learned = {rule_words(lesson.text) for lesson in known if not lesson.is_candidate}
+    return [lesson for lesson in absent if rule_words(lesson.text) not in learned]
 
 
 def _as_of(lesson: Lesson, until: datetime | None) -> Lesson:

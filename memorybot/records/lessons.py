@@ -199,6 +199,7 @@ class Passage(Record):
 
     One with a `commit` was written there, and is not on the base branch.
     One that ends in a colon has a `sequel`: the start of what it introduces.
+    `leads` are the lines that introduce the lists that it is in.
     """
 
     file: str
@@ -207,6 +208,7 @@ class Passage(Record):
     text: str
     commit: str = ""
     sequel: str = ""
+    leads: tuple[str, ...] = ()
 
     @property
     def in_full(self) -> str:

@@ -9,7 +9,7 @@ from memorybot.pipeline.evidence import Scope, gather_evidence
 from memorybot.store import open_store
 from tests.support.fake_github.clock import now, stamp
 
-STANDING = "We always use `pnpm` in this repo."
+STANDING = "From now on, always use `pnpm`."
 STANDING_RULE = "Always use `pnpm`."
 CORRECTION = "Please use the logger instead of print here."
 CORRECTION_RULE = "Use the logger instead of print."

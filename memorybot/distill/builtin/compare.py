@@ -69,9 +69,9 @@ def _statements(passage: Passage) -> list[str]:
 
 
 def _titles(passage: Passage) -> list[str]:
-    """Return the headings above it, and its own bold label."""
+    """Return the headings and lead-ins above it, and its own bold label."""
     label = _LABEL.match(passage.text)
-    titles = [*passage.heading.split(HEADING_SEPARATOR), label[1] if label else ""]
+    titles = [*passage.heading.split(HEADING_SEPARATOR), *passage.leads, label[1] if label else ""]
     return [title.replace("\u2019", "'") for title in titles]
 
 
