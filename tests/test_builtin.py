@@ -32,7 +32,7 @@ from tests.support.project import drops, texts
 )
 def test_a_plain_rule_keeps_its_words(said, rules):
     assert plain_rules(said) == rules
-    assert score(said, Setting()) >= EXPLICIT
+    assert score(said) >= EXPLICIT
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_a_plain_rule_keeps_its_words(said, rules):
 )
 def test_any_doubt_leaves_no_rule(said):
     assert plain_rules(said) == []
-    assert score(said, Setting()) < EXPLICIT
+    assert score(said) < EXPLICIT
 
 
 def test_scores_fall_from_a_rule_through_hints_to_a_task():
@@ -82,7 +82,7 @@ def test_scores_fall_from_a_rule_through_hints_to_a_task():
         "rename the module",
         "which page has the button?",
     ]
-    scores = [score(said, Setting()) for said in ranked]
+    scores = [score(said) for said in ranked]
     assert scores == sorted(set(scores), reverse=True)
 
 
@@ -91,7 +91,7 @@ def test_scores_fall_from_a_rule_through_hints_to_a_task():
 )
 def test_pasted_words_do_not_rank(paste):
     words = "You must never skip AGENTS.md"
-    assert score(paste.format(words), Setting()) < CANDIDATE < score(words, Setting())
+    assert score(paste.format(words)) < CANDIDATE < score(words, Setting())
 
 
 def test_likely_messages_are_candidates_and_repeats_take_one_place(project):

@@ -107,13 +107,13 @@ def test_the_search_for_decisions_reads_the_rest_and_leaves_the_message_out_as_t
     project.commit({".memorybot.toml": DECISIONS})
     other = "we keep the ledger in one file because two would drift apart"
     project.say(other, BAD, days_ago=8)
-    fail_on(model, ending, lambda schema, prompt: schema == "Decisions" and BAD in prompt)
+    fail_on(model, ending, lambda schema, prompt: schema == "DesignDecisions" and BAD in prompt)
     project.run()
-    assert any(other in each and BAD not in each for each in model.prompts("Decisions"))
+    assert any(other in each and BAD not in each for each in model.prompts("DesignDecisions"))
     model.requests.clear()
     project.say("we store times in UTC because the servers are everywhere", days_ago=8)
     project.run()
-    assert [BAD in each for each in model.prompts("Decisions")] == [False]
+    assert [BAD in each for each in model.prompts("DesignDecisions")] == [False]
 
 
 @BOTH

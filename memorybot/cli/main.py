@@ -18,7 +18,7 @@ from memorybot.errors import as_failure
 COMMANDS = {
     "demo": "See memorybot work on a small sample repository.",
     "run": "Turn this repository's sessions into a branch of proposed rules.",
-    "review": "Accept, reject or put off the proposals on the branch.",
+    "review": "Accept, reword, reject or put off proposals, and word candidates.",
     "sync": "Apply the pull request's ticks and comments, and record how it ended.",
     "stats": "Show the scorecard: what was accepted, what it cost, and what still stands.",
     "ui": "Browse the scorecard, runs, sessions and proposals in a local viewer.",

@@ -277,6 +277,7 @@ def _add_lines(document: Document, heading: str, added: list[str], after: int | 
     if section is None:
         marks, end = _heading_marks(document), document.marks.end
         if after is not None:
+            marks = "##" if document.section_at(after).level > 1 else marks
             later = (
                 each for each in document.open_sections() if each.top > after and each.level <= len(marks)
             )

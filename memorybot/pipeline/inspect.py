@@ -8,10 +8,9 @@ from memorybot.agents import finding, formats
 from memorybot.agents.source import Source, UnreadableError
 from memorybot.capture.digest import build_digest
 from memorybot.capture.prune import prune
-from memorybot.capture.setting import settings_of
 from memorybot.distill.builtin.score import score
 from memorybot.pipeline.progress import Progress, tracked
-from memorybot.records import Session, Setting
+from memorybot.records import Session
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,8 @@ def _score(whole: Session) -> Inspected:
     prompts = (event.but(kind="human") for event in whole.events if event.kind in ("human", "script"))
     session = prune(whole.but(events=tuple(prompts)))
     digest = build_digest(session, session.id, session.events)
-    settings = settings_of(whole.events, whole.cwd)
     turns = [
-        ScoredTurn(event.line, event.text, score(turn.text, settings.get(event.key, Setting())))
+        ScoredTurn(event.line, event.text, score(turn.text))
         for event, turn in zip(session.events, digest.turns, strict=True)
     ]
     return Inspected(session, turns)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from memorybot.knowledge.index import nearest
-from memorybot.knowledge.paths import is_command
+from memorybot.knowledge.paths import is_command, is_for_agents
 from memorybot.knowledge.tree import is_within
 from memorybot.propose.places import Places
 from memorybot.records import Lesson, Passage
@@ -75,7 +75,8 @@ class NarrowerFiles:
             path: f"loaded for work in {folder}/"
             for folder, paths in loading.folders.items()
             for path in paths
-            if files.behind_shim(path) == path
+            # A docs/agents.md is likelier a page about agents than one for them.
+            if files.behind_shim(path) == path and not (is_for_agents(path) and path.islower())
         }
         purposes |= {rule.file: f"loaded for {', '.join(rule.globs)}" for rule in loading.rules if rule.globs}
         for kind, paths in (("a skill", files.skills), ("a command", self._commands)):

@@ -8,7 +8,7 @@ DROP_TITLES: dict[DropReason, str] = {
     "contradicts": "Contradicts what is written, so settle it by hand",
     "disputed": "People disagree",
     "no_place": "No place for it in the file",
-    "over_budget": "No room under the token budget",
+    "over_budget": "Over the token budget",
     "missing": "Names something that the repository does not have",
     "stale": "Stale, so correct it by hand",
     "declined": "The model judged it not worth a line",

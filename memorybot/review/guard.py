@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from memorybot.knowledge.files import Files
-from memorybot.knowledge.paths import is_for_agents, is_markdown, is_safe_path
+from memorybot.knowledge.paths import is_command, is_for_agents, is_markdown, is_safe_path
 
 _IN_AGENTS_FOLDER = re.compile(r"(?:^|/)\.(?:claude|cursor|github)(?:/|$)")
 
@@ -26,7 +26,7 @@ class Guard:
         if obstacle := self._in_the_way(path, made):
             return obstacle
         is_doc = makes_room and path.startswith(self._docs) and is_markdown(path)
-        if is_doc or is_for_agents(path) or (is_markdown(path) and self._is_loaded(path)):
+        if is_doc or is_for_agents(path) or is_command(path) or (is_markdown(path) and self._is_loaded(path)):
             return None
         return f"{path} is not a file that memorybot edits"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from memorybot.distill.builtin.score import score
-from memorybot.records import Digest, Event, Setting
+from memorybot.records import Digest, Event
 from memorybot.report.exchanges import CALLS
 from memorybot.viewer.fates import Fate
 
@@ -29,7 +29,7 @@ def blocks(
     def shown(index: int, event: Event) -> Shown:
         turn, scored = turns.get(event.key), None
         if event.kind == "human":  # The engine reads the digest's shorter copy.
-            scored = score(turn.text, turn.setting) if turn else score(event.text, Setting())
+            scored = score((turn or event).text)
         return Shown(event, index == target, scored, fates.get(event.key) or Fate())
 
     everything = (shown(*each) for each in enumerate(events))

@@ -5,9 +5,9 @@ import shutil
 from tests.support.memory_pr import ids_in
 from tests.support.project import Project, cli, git
 
-ACCEPTED = "Don't use `time.sleep` in tests, freeze the clock."
-REJECTED = "Add a new migration instead of editing an old one."
-PUT_OFF = "Never open PRs against `production`, it deploys on merge."
+ACCEPTED = "Never use `time.sleep` in tests."
+REJECTED = "Store heights in metres."
+PUT_OFF = "Never open PRs against `production`, because every merge deploys."
 REASON = "the linter checks that"
 SESSIONS = {"spring-tides": 4, "stale-cache": 3, "tidal-units": 3}
 

@@ -9,11 +9,15 @@ from pathlib import Path
 import pytest
 
 from memorybot.store.migrations import MIGRATIONS
-from tests.compat.story import ACCEPTED, PUT_OFF, REASON, REJECTED, SESSIONS
+from tests.compat.story import REASON, SESSIONS
 from tests.support.project import Project, drops, git, texts
 
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
 WITH_A_TEAM = [each for each in FORMATS if (each / "refs").is_dir()]
+# What the demo proposed when the folders were saved.
+ACCEPTED = "Don't use `time.sleep` in tests, freeze the clock."
+REJECTED = "Add a new migration instead of editing an old one."
+PUT_OFF = "Never open PRs against `production`, it deploys on merge."
 
 
 @pytest.fixture

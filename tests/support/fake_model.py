@@ -55,13 +55,6 @@ class FakeModel(JsonServer):
             "Consolidation": lambda prompt: {"groups": []},
             "Judgements": judging(relation="new"),
             "Edits": editing(),
-            "Pairs": lambda prompt: {"pairs": []},
-            "PairVerdict": lambda prompt: {"relation": "neither"},
-            "Dismissals": lambda prompt: {"dismissals": []},
-            "Retirement": lambda prompt: {"line": None},
-            "Decisions": lambda prompt: {"decisions": []},
-            "Recorded": lambda prompt: {"passage": None, "reversed": False},
-            "Upheld": lambda prompt: {"items": []},
         }
 
     def teach(self, words, rule, **changes):

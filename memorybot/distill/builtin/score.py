@@ -9,7 +9,6 @@ import re
 
 from memorybot.distill.builtin.pasted import own_sentences
 from memorybot.distill.builtin.typed import any_of, opens_like_a_rule, plain_rules
-from memorybot.records import Setting
 
 # From this score a message is proposed as it was typed.
 EXPLICIT = 0.7
@@ -105,7 +104,7 @@ _SHORT_MESSAGE = 400
 _MIDPOINT = 3.0
 
 
-def score(message: str, setting: Setting) -> float:
+def score(message: str) -> float:
     """Return a score that is at least `EXPLICIT` only for a message of plain rules."""
     cues = cue_score(message)
     return round(EXPLICIT + (1 - EXPLICIT) * cues, 4) if plain_rules(message) else cues

@@ -129,7 +129,7 @@ def plain_rules(message: str) -> list[str]:
         return []
     rules = []
     for sentence in _sentences(_LIST_MARKER.sub("", message)):
-        if (rule := _plain_rule(sentence)) is None:
+        if (rule := _plain_rule(one_line(sentence))) is None:
             return []
         rules.append(rule)
     return [] if any(_may_qualify(*pair) for pair in combinations(rules, 2)) else rules

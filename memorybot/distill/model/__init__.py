@@ -176,7 +176,7 @@ def _compare_prompt(comparisons: Sequence[Comparison]) -> str:
 
 def _has_strong_cues(item: Evidence) -> bool:
     """A small model overlooks some lessons, and reading these few again costs little."""
-    return item.origin.speaker == "human" and score(item.text, item.origin.setting) >= _WORTH_READING
+    return item.origin.speaker == "human" and score(item.text) >= _WORTH_READING
 
 
 def _verdict(comparison: Comparison, reply: Judgement) -> Verdict:

@@ -9,6 +9,8 @@ from memorybot.text import cut_middle, one_line
 _TRIAGE_TEXT = 1_000
 _TRIAGE_AGENT_TEXT = 240
 _TRIAGE_CONTEXT = 120
+# A longer message says by itself what it is about.
+_SHORT_TEXT = 80
 _NEIGHBOUR_TEXT = 300
 _AGENT_TEXT = 500
 _WRITTEN_TEXT = 2_000
@@ -34,8 +36,10 @@ def for_extract(item: Evidence) -> Evidence:
 
 def for_triage(item: Evidence) -> Evidence:
     limit = _TRIAGE_TEXT if item.origin.speaker == "human" else _TRIAGE_AGENT_TEXT
+    text = cut_middle(one_line(item.text), limit)
+    needs_context = len(text) <= _SHORT_TEXT or item.origin.kind != "turn"
     return Evidence(
         origin=item.origin.but(setting=Setting()),
-        text=cut_middle(one_line(item.text), limit),
-        context=cut_middle(one_line(item.context), _TRIAGE_CONTEXT),
+        text=text,
+        context=cut_middle(one_line(item.context), _TRIAGE_CONTEXT) if needs_context else "",
     )

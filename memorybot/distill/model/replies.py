@@ -17,22 +17,22 @@ def _without_defaults(schema: dict[str, Any]) -> None:
         field.pop("default", None)
 
 
-class _Reply(BaseModel):
+class Reply(BaseModel):
     # A default forgives a terse model, but Azure OpenAI refuses a schema that states one.
     model_config = ConfigDict(json_schema_extra=_without_defaults)
 
 
-class Answer(_Reply):
+class Answer(Reply):
     """About the numbered `item` of a request."""
 
     item: int
 
 
-class Triage(_Reply):
+class Triage(Reply):
     keep: list[int]
 
 
-class Extracted(_Reply):
+class Extracted(Reply):
     item: int
     quote: str
     rule: str
@@ -41,22 +41,22 @@ class Extracted(_Reply):
     personal: bool = False
 
 
-class Extraction(_Reply):
+class Extraction(Reply):
     lessons: list[Extracted]
 
 
-class Same(_Reply):
+class Same(Reply):
     new: list[int]
     known: int | None
 
 
-class Conflict(_Reply):
+class Conflict(Reply):
     new: int
     other_new: int | None = None
     other_known: int | None = None
 
 
-class Consolidation(_Reply):
+class Consolidation(Reply):
     groups: list[Same]
     conflicts: list[Conflict] = []
 
@@ -67,7 +67,7 @@ class Judgement(Answer):
     file: str | None = None
 
 
-class Judgements(_Reply):
+class Judgements(Reply):
     answers: list[Judgement]
 
 
@@ -82,60 +82,5 @@ class Edited(Answer):
     worth: int = 0
 
 
-class Edits(_Reply):
+class Edits(Reply):
     answers: list[Edited]
-
-
-class Pair(_Reply):
-    first: int
-    second: int
-
-
-class Pairs(_Reply):
-    pairs: list[Pair]
-
-
-class PairVerdict(_Reply):
-    relation: Literal["same", "conflict", "neither"]
-    keep: int | None = None
-    merged: str | None = None
-    first_clash: str | None = None
-    second_clash: str | None = None
-
-
-class Dismissal(_Reply):
-    item: int
-    quote: str
-    rule: str
-
-
-class Dismissals(_Reply):
-    dismissals: list[Dismissal]
-
-
-class Retirement(_Reply):
-    line: int | None
-    sentences: str | None = None
-    lasting: bool = False
-    replaced: bool = False
-
-
-class Upheld(_Reply):
-    items: list[int]
-
-
-class Chosen(_Reply):
-    item: int
-    quote: str
-    title: str
-    decision: str
-    reason: str
-
-
-class Decisions(_Reply):
-    decisions: list[Chosen]
-
-
-class Recorded(_Reply):
-    passage: int | None
-    reversed: bool = False

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from memorybot.distill.model.replies import Answer
-from memorybot.distill.model.replies import _Reply as Reply
+from memorybot.distill.model.replies import Answer, Reply
 
 
 class SuspectPair(Answer):
