@@ -115,6 +115,13 @@ def test_nothing_is_asked_with_nothing_to_read_or_nobody_to_answer(project, clau
     assert not (saved.exists() or claude.was_started())
 
 
+def test_pull_requests_count_and_the_estimate_leaves_them_unread(project, claude, github):
+    github.merged_pull("Add a page")
+    github.comment("Always pin versions in `package.json`.")
+    assert QUESTION in at_terminal(project, "run", keys="y\n")
+    assert any("Always pin versions" in call["prompt"] for call in claude.calls())
+
+
 def test_nothing_is_asked_without_a_cli(project, saved):
     project.say(RULE)
     assert QUESTION not in at_terminal(project, "run", keys="y\n")
