@@ -374,3 +374,24 @@ def test_a_rule_said_to_codex_reaches_its_file_though_claudes_has_it(project, fi
         project.claude().human(task).save()
     project.codex().human("never push tags on Fridays").save()
     assert project.git("diff", "--name-only", "main", project.run()["branch"]) == "AGENTS.md"
+
+
+def test_a_new_file_for_codex_stays_its_own_when_the_base_moves(bare_project):
+    bare_project.commit(ONLY_CLAUDE)
+    bare_project.codex().human("never push tags on Fridays").save()
+    bare_project.run()
+    bare_project.commit({"CLAUDE.md": RULES + "- Be fair.\n"})
+    made = bare_project.git("show", f"{bare_project.run()['branch']}:AGENTS.md")
+    assert made == "# AGENTS.md\n\n## Conventions\n\n- Never push tags on Fridays."
+
+
+def test_a_rule_reaches_the_file_that_codex_falls_back_on(bare_project):
+    bare_project.commit(ONLY_CLAUDE | {CODEX_SETTINGS: FALLBACK.format("TEAM.md"), "TEAM.md": RULES})
+    bare_project.codex().human("never push tags on Fridays").save()
+    assert bare_project.git("diff", "--name-only", "main", bare_project.run()["branch"]) == "TEAM.md"
+
+
+def test_a_new_skill_goes_where_the_agent_that_needed_it_looks(bare_project):
+    places = places_in(bare_project, APART | {SHIP: SKILL}, mostly_claude("codex"))
+    (made,), _ = proposed(places, NEW_SKILL.but(quotes=(quote("so", "codex"),)))
+    assert made.edit.file == ".agents/skills/add-fruit/SKILL.md"

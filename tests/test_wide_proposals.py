@@ -97,7 +97,8 @@ def test_what_no_longer_fits_a_newer_base_is_put_off(project, repository, change
 
 
 def test_only_a_plain_root_rule_follows_the_root_file(project, repository):
-    batch = batch_of(project, PLAIN, NESTED, SKILL, MOVING)
+    quotes = tuple(quote.but(origin=quote.origin.but(agent="claude-code")) for quote in PLAIN.lesson.quotes)
+    batch = batch_of(project, PLAIN.but(lesson=PLAIN.lesson.but(quotes=quotes)), NESTED, SKILL, MOVING)
     project.git("mv", "AGENTS.md", "CLAUDE.md")
     project.git("mv", "press", "mill")
     project.commit({})

@@ -1,4 +1,4 @@
-# `memorybot init` updates this file until you edit it. Checksum: d4d1f429bbba
+# `memorybot init` updates this file until you edit it. Checksum: aa7bd132ae2e
 name: memorybot
 
 on:
@@ -73,6 +73,7 @@ jobs:
           MEMORYBOT_MODEL: ${{ vars.MEMORYBOT_MODEL }}
           MEMORYBOT_SMALL_MODEL: ${{ vars.MEMORYBOT_SMALL_MODEL }}
           MEMORYBOT_API_BASE: ${{ vars.MEMORYBOT_API_BASE }}
+          MEMORYBOT_CONTEXT: ${{ vars.MEMORYBOT_CONTEXT }}
           MEMORYBOT_PRICE: ${{ vars.MEMORYBOT_PRICE }}
           MEMORYBOT_EMBEDDINGS: ${{ vars.MEMORYBOT_EMBEDDINGS }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

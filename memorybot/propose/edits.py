@@ -86,9 +86,10 @@ def _new_skill(lesson: Lesson, places: Places, earlier: Sequence[Edit]) -> Edit 
         return Dropped(lesson=lesson, why="no_place", detail="its steps are not known in this clone")
     if problem := problem_with_skill(procedure, summary):
         return Dropped(lesson=lesson, why="unsafe", detail=problem)
-    if existing := places.skills.named(procedure.name):
+    if existing := places.skills.named(procedure.name, lesson.agent):
         return Dropped(lesson=lesson, why="covered", detail=f"{existing.file} is a skill of that name")
-    file, text = places.skills.new_file(procedure.name, lesson.file), skill_text(procedure, summary)
+    file = places.skills.new_file(procedure.name, lesson.file, lesson.agent)
+    text = skill_text(procedure, summary)
     if file is None:
         detail = "its folder is ignored by git, leads outside the repository, or holds an uncommitted skill"
         return Dropped(lesson=lesson, why="no_place", detail=detail)

@@ -71,6 +71,8 @@ def _as_before(candidate: Eligible, change: Change | Dropped, places: Places) ->
     edit = earlier.edit
     if lesson.procedure or bool(edit.template) == bool(places.files.content(edit.file)):
         return None
+    if edit.template and edit.file == "CLAUDE.md" and places.files.real("AGENTS.md"):
+        return None  # It would hide the other from Claude Code.
     try:
         places.edited(edit)
     except NoPlaceError:

@@ -139,7 +139,7 @@ def choose_heading(rule: str, document: Document, in_skill: bool = False) -> str
     if ranked:
         return min(ranked, key=lambda each: (each[0], _narrowness(each[1])))[1].path
     only = document.sections[-1]
-    is_bare = not only.blocks and only.level == 1
+    is_bare = not only.blocks and only.level == 1 and not only.title.endswith(".md")
     is_one_list = only.blocks and only.blocks[-1].type == "bullet_list"
     is_all = all(each is only or not (each.blocks or each.level) for each in document.sections)
     if is_all and (is_bare or is_one_list) and _fits(document, only, in_skill):

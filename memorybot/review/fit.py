@@ -7,8 +7,9 @@ from datetime import datetime
 from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.knowledge.edit import NoPlaceError
-from memorybot.knowledge.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES
-from memorybot.records import Base, Batch, Dropped, Proposal
+from memorybot.knowledge.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES, Files
+from memorybot.knowledge.loading import Loading
+from memorybot.records import Base, Batch, Dropped, Edit, Proposal
 from memorybot.review.reliance import undermines
 from memorybot.review.workbench import RefusedError, Workbench
 
@@ -64,6 +65,17 @@ def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: 
         had_folder, has_folder = (repository.has_path(each.commit, folder) for each in (batch.base, base))
         return (old.read(path) is None) != (new.read(path) is None) or (had_folder and not has_folder)
 
+    def at_root(proposal: Proposal) -> Edit:
+        edit = proposal.edit
+        if new.read(edit.file) is not None:
+            return edit.but(template="")
+        # The ledger does not name the agent, but a new file that is not the target was made for one.
+        if proposal.lesson.agent is None and edit.template and old.read(target) is not None:
+            return edit
+        loading = Loading(Files(repository, base.commit), target, ())
+        file = loading.root_file(proposal.lesson.agent)
+        return edit if file == edit.file else edit.but(file=file, template=loading.opening(file))
+
     moved = {}
     for proposal in (each for each in batch.proposals if each.awaits_merge):
         edit = proposal.edit
@@ -71,10 +83,7 @@ def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: 
             if _still_holds(proposal, old, new):
                 moved[proposal.id] = proposal
         elif edit.file.lower() in _ROOT_FILES and not proposal.room:
-            is_missing = new.read(edit.file) is None and edit.file != target
-            moved[proposal.id] = (
-                proposal.but(edit=edit.but(file=target, template="")) if is_missing else proposal
-            )
+            moved[proposal.id] = proposal.but(edit=at_root(proposal))
         elif not any(has_lost_its_place(each.file) for each in proposal.edits):
             moved[proposal.id] = proposal
     fitting = {each.id: each for each, error in new.sift(moved.values()) if error is None}

@@ -78,4 +78,4 @@ class Guard:
         linked = (
             real for link in self._links for shown, real in self._files.walk(link) if is_for_agents(shown)
         )
-        return self._files.loaded(list(filter(None, (*named, *linked))))
+        return self._files.loaded(list(filter(None, (*named, *linked, *self._files.configured_files))))

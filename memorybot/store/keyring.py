@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from memorybot.config import variable
+from memorybot.config import user_folder, variable
 from memorybot.disk import read_file, write_file
 from memorybot.store.sealing import key_id, private_keys, public_half
 from memorybot.text import encoding_of
@@ -11,9 +11,7 @@ VARIABLE = "MEMORYBOT_KEY"
 
 
 def key_file(public_key: str) -> Path:
-    configured = Path(variable("XDG_CONFIG_HOME") or "")
-    folder = configured if configured.is_absolute() else Path.home() / ".config"
-    return folder / "memorybot" / "keys" / f"{key_id(public_key)}.key"
+    return user_folder() / "keys" / f"{key_id(public_key)}.key"
 
 
 def _given() -> list[str]:
