@@ -207,12 +207,42 @@ def test_the_surest_lines_take_the_places_and_the_rest_cost_nothing_more(project
 
     def rated(prompt):
         answers = editing()(prompt)["answers"]
-        return {"answers": [each | {"worth": 5 if "plums" in each["text"] else 3} for each in answers]}
+        return {"answers": [each | {"worth": 5 if "plums" in each["text"] else 4} for each in answers]}
 
     model.replies["Edits"] = rated
     assert texts(project.run("--max-proposals", "1")) == ["Crate plums."]
     assert (len(model.prompts("Judgements")), len(model.prompts("Edits"))) == (1, 1)
     assert project.run("--max-proposals", "1")["usage"]["calls"] == 0
+
+
+def test_a_line_that_the_model_doubts_needs_a_branch_with_places_to_spare(project, taught):
+    answer(taught, worth=3, thought="It may be only a preference.")
+    (dropped,) = project.run()["dropped"]
+    assert (dropped["why"], dropped["detail"]) == ("declined", "It may be only a preference.")
+    assert texts(project.run("--max-proposals", "10")) == [LINE]
+
+
+def test_a_line_waits_until_the_command_that_it_names_is_merged(project, model):
+    project.commit({"Makefile": "lint:\n\ttrue\n"})
+    project.claude().shell("make tidy", "ok").human("pushing wants `make tidy` first").save()
+    model.teach("wants `make tidy` first", "Run `make tidy` before pushing.")
+    assert drops(project.run()) == [("missing", "Run `make tidy` before pushing.")]
+    assert "`make tidy` is not a task here" in model.prompts("Edits")[0]
+    project.commit({"Makefile": "lint tidy:\n\ttrue\n"})
+    assert texts(project.run()) == ["Run `make tidy` before pushing."]
+
+
+def test_it_is_told_where_each_name_is_and_sees_no_code(project, model):
+    project.commit({".gitignore": "notes/\n", "tools/seed.sh": "", "shed/crate.py": "CRATE_LIMIT = 8171\n"})
+    rule = "Run `sh seed.sh`, keep `CRATE_LIMIT` and `BOX_LIMIT`, and write to `notes/`."
+    project.say(rule)
+    model.teach(rule, rule)
+    project.run()
+    (prompt,) = model.prompts("Edits")
+    assert "8171" not in prompt and (
+        "`seed.sh` is the path tools/seed.sh; `CRATE_LIMIT` is mentioned in shed/crate.py;"
+        " `BOX_LIMIT` is in no file, and is no path; `notes/` is ignored by git" in prompt
+    )
 
 
 def test_a_long_file_is_sent_once_for_many_drafts(project, model, monkeypatch):

@@ -10,7 +10,7 @@ from pathlib import Path
 from memorybot.disk import read_file
 from memorybot.git.default_branch import find_default
 from memorybot.git.places import common_dir_at, remote_address
-from memorybot.git.process import LITERAL, REMOTE, GitError
+from memorybot.git.process import LITERAL, OFFLINE, REMOTE, GitError
 from memorybot.git.refs import Refs, commit_here
 
 # No ignore rule applies there, and git refuses the question.
@@ -66,6 +66,23 @@ class Repository(Refs):
         options = ("--name-status", "-z", "--find-renames", "--diff-filter=R")
         fields = self.run("diff", *options, old, new, "--").split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=False)).get(path)
+
+    def files_holding(self, commit: str, text: str) -> list[str] | None:
+        """Return the commit's text files that hold this text, or None if a partial clone lacks some."""
+        options = (
+            "-l",
+            "-z",
+            "-I",
+            "-F",
+            "--no-color",
+            "--full-name",
+            "--no-recurse-submodules",
+            "--no-textconv",
+        )
+        with self.suppress_if_incomplete():
+            found = self.ask("grep", *options, "-e", text, commit, "--", env=OFFLINE) or ""
+            return [path.removeprefix(f"{commit}:") for path in found.split("\0") if path]
+        return None
 
     def merges_cleanly(self, ours: bytes, base: bytes, theirs: bytes) -> bool:
         """For three versions of one file. Git merges no binary ones."""

@@ -1,22 +1,29 @@
 """Whether a commit has what a new line refers to. Most names that do not resolve are fine, so doubt means yes."""
 
+import re
 from functools import cached_property
 
 from memorybot.knowledge.history import History
 from memorybot.knowledge.listing import Listing
-from memorybot.knowledge.references import FILE_NAME, Reference
+from memorybot.knowledge.paths import is_safe_path
+from memorybot.knowledge.references import FILE_NAME, Reference, references
 from memorybot.knowledge.tasks import Tasks
 from memorybot.knowledge.tree import Tree
 from memorybot.knowledge.unlisted import Unlisted
+from memorybot.text import CODE_SPAN
 
 # A path that starts with one of these is not a package's or a branch's name.
 _SOURCE_FOLDERS = frozenset(
     "app apps bin cmd crates docs internal lib packages pkg scripts src test tests tools".split()  # noqa: SIM905
 )
+_PATH_LIKE = re.compile(r"\w[./]")
+_MOST_NAMES = 6
+_HOLDERS_NAMED = 2
 
 
 class Inventory:
     def __init__(self, tree: Tree) -> None:
+        self._tree = tree
         self._now = Listing(tree.entries)
         self._unlisted = Unlisted(tree)
         self._history = History(tree)
@@ -33,6 +40,29 @@ class Inventory:
         if reference.kind != "task":
             return bool(self._gone.meant_by(reference.name))
         return self._tasks.once_had(reference)
+
+    def describe(self, line: str) -> list[str]:
+        """Return what the commit has of each name in the line's code spans, as facts for a model. No content."""
+        missing = [each.text for each in references(line) if each.kind == "task" and self.lacks(each)]
+        spans = (span.strip("`").split() for span in CODE_SPAN.findall(line))
+        # Of a command, only its paths: the files need not spell it the same way.
+        names = [word for words in spans for word in words if len(words) == 1 or _PATH_LIKE.search(word)]
+        return [
+            *(f"`{text}` is not a task here" for text in missing),
+            *(f"`{name}` {self._whereabouts(name)}" for name in list(dict.fromkeys(names))[:_MOST_NAMES]),
+        ]
+
+    def _whereabouts(self, name: str) -> str:
+        path = name.removeprefix("./").rstrip("/")
+        if found := self._now.ending_in(path):
+            return f"is the path {min(found, key=lambda each: (each.count('/'), each))}"
+        if _PATH_LIKE.search(name) and is_safe_path(path) and self._unlisted.is_ignored(path):
+            return "is ignored by git"
+        holders = self._tree.repository.files_holding(self._tree.commit or "HEAD", name.removesuffix("()"))
+        if holders is None:
+            return "could not be looked for"
+        nearest = sorted(holders, key=lambda each: (each.count("/"), each))[:_HOLDERS_NAMED]
+        return f"is mentioned in {', '.join(nearest)}" if nearest else "is in no file, and is no path"
 
     @cached_property
     def _gone(self) -> Listing:

@@ -28,6 +28,8 @@ _OWN = 3
 _BASE_FIRST = SHOWN - _OWN
 # Of what agents searched for. They are the weakest kind, and must not fill a branch.
 _POINTERS = 2
+# A branch of ten may hold one line that the model is not sure of, and one of the usual size none.
+_PLACES_A_DOUBT = 10
 _FIRST_ROUND = 30
 _UNHEARD = "stronger lessons fill the branch, so it has not been compared with what is written"
 
@@ -57,17 +59,26 @@ def compare(
     start, end = 0, max(_FIRST_ROUND, 2 * cap)
     while True:
         judge.hear(candidates[start:end])
-        changes = sorted(judge.changes, key=lambda change: (is_unwelcome(change), change.is_early))
-        spare = [each for each in changes if each.lesson.kind == "pointer"][_POINTERS:]
+        changes = sorted(judge.changes, key=lambda change: (bool(change.doubt), is_unwelcome(change)))
+        doubted = [each for each in changes if each.doubt][cap // _PLACES_A_DOUBT :]
+        spare = [each for each in changes if each.lesson.kind == "pointer" and each not in doubted][
+            _POINTERS:
+        ]
         proposals, unplaced = propose(
-            [each for each in changes if each not in spare], judge.places, job.settings, job.now
+            [each for each in changes if each not in (*doubted, *spare)], judge.places, job.settings, job.now
         )
         if end >= len(candidates) or fills_a_branch(proposals):
             break
         start, end = end, 2 * end
     later = [Dropped(lesson=each.lesson, why="over_cap", detail="kept for the next branch") for each in spare]
     unheard = [Dropped(lesson=each.lesson, why="over_cap", detail=_UNHEARD) for each in candidates[end:]]
-    return proposals, [*judge.not_new, *later, *unplaced, *unheard]
+    return proposals, [
+        *judge.not_new,
+        *filter(None, (each.doubt for each in doubted)),
+        *later,
+        *unplaced,
+        *unheard,
+    ]
 
 
 class _Judge:
@@ -103,7 +114,7 @@ class _Judge:
         judged = zip(candidates, verdicts, strict=True)
         changes, not_new = changes_for(judged, self.places, self._past, self._replaced)
         if self._editor:
-            changes, unworded = edit(self._editor, changes, self.places, self._public_only)
+            changes, unworded = edit(self._editor, changes, self.places, self._inventory, self._public_only)
             not_new += unworded
         checked = [with_references_checked(c, self._inventory, self._sessions_of(c.lesson)) for c in changes]
         self.changes += [each for each in checked if isinstance(each, Change)]

@@ -8,6 +8,7 @@ from memorybot.distill.model.editing import Draft, Editor
 from memorybot.distill.model.replies import Edited
 from memorybot.distill.verify import check_line
 from memorybot.knowledge.edit import NoPlaceError, addition_at, passage_at
+from memorybot.knowledge.inventory import Inventory
 from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.safety import problem_with
 from memorybot.propose.kinds import Change, written_already
@@ -17,6 +18,9 @@ from memorybot.text import cut_middle, one_line
 
 _BULLET = re.compile(r"^[-*+] ")
 _LONGEST_HEADING = 80
+# Of the model's own marks, from 1 to 5.
+_SURE = 4
+_AHEAD = "nothing has been merged since this was said, so no work of those sessions is in the repository"
 _UNANSWERED = "the model has not worded it yet"
 _NOTES: dict[ProposalKind, str] = {
     "rewrite": "Line {line} of {file} says otherwise, and is older. Replace what is wrong there, or skip it.",
@@ -26,7 +30,7 @@ _NOTES: dict[ProposalKind, str] = {
 
 
 def edit(
-    editor: Editor, changes: Sequence[Change], places: Places, public_only: bool
+    editor: Editor, changes: Sequence[Change], places: Places, inventory: Inventory, public_only: bool
 ) -> tuple[list[Change], list[Dropped]]:
     """Return the changes that got a line, the surest first, and the others with the reason.
 
@@ -41,7 +45,7 @@ def edit(
             offered = _offered(change, places)
             asked.append((change, offered))
             documents = {place.file: places.document(place) for place in offered}
-            drafts.append(Draft(lesson, documents, _note(change)))
+            drafts.append(Draft(lesson, documents, _note(change), _facts(lesson, places, inventory)))
     worded: list[tuple[int, Change]] = []
     dropped = []
     for (change, offered), draft, answer in zip(asked, drafts, editor.edit(drafts), strict=True):
@@ -50,8 +54,20 @@ def edit(
         elif isinstance(result := _checked(change, draft, offered, answer), Dropped):
             dropped.append(result)
         else:
-            worded.append((answer.worth, replace(result, has_private_words=draft.is_private)))
+            doubt = None if answer.worth >= _SURE else _declined(change, answer)
+            worded.append((answer.worth, replace(result, has_private_words=draft.is_private, doubt=doubt)))
     return [*ready, *(change for _, change in sorted(worded, key=lambda pair: -pair[0]))], dropped
+
+
+def _facts(lesson: Lesson, places: Places, inventory: Inventory) -> list[str]:
+    files, first_said = places.files, min(quote.origin.at for quote in lesson.quotes)
+    is_ahead = files.commit and files.repository.as_it_was(files.commit, first_said) == files.commit
+    return [*inventory.describe(" ".join(lesson.lines)), *([_AHEAD] if is_ahead else [])]
+
+
+def _declined(change: Change, answer: Edited) -> Dropped:
+    thought = one_line(answer.thought)
+    return change.otherwise or _left_out(change.lesson, "declined", "" if problem_with(thought) else thought)
 
 
 def _offered(change: Change, places: Places) -> list[Place]:
@@ -82,8 +98,7 @@ def _note(change: Change) -> str:
 def _checked(change: Change, draft: Draft, offered: Sequence[Place], answer: Edited) -> Change | Dropped:
     lesson = change.lesson
     if answer.action == "skip":
-        thought = one_line(answer.thought)
-        return change.otherwise or _left_out(lesson, "declined", "" if problem_with(thought) else thought)
+        return _declined(change, answer)
     text = _BULLET.sub("", one_line(answer.text or ""))
     if lesson.procedure and answer.action == "add":
         procedure = lesson.procedure.but(name=one_line(answer.heading or ""), description=text)
@@ -134,7 +149,7 @@ def _shown(draft: Draft) -> str:
         text for quote in draft.quotes for text in (quote.text, quote.message, quote.context, *quote.later)
     )
     files = (f"{path}\n{document.text()}" for path, document in draft.files.items())
-    return "\n".join([*draft.lesson.lines, draft.note, *said, *files])
+    return "\n".join([*draft.lesson.lines, draft.note, *draft.facts, *said, *files])
 
 
 def _left_out(lesson: Lesson, why: DropReason, detail: str) -> Dropped:

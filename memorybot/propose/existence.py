@@ -28,7 +28,10 @@ def with_references_checked(
     remark = (
         f"Merge this after the work that adds `{lacking[0].text}`, which the base branch does not have yet."
     )
-    return replace(change, reason=f"{change.reason} {remark}", is_early=True)
+    waits = Dropped(
+        lesson=lesson, why="missing", detail=f"it waits for the work that adds `{lacking[0].text}`"
+    )
+    return replace(change, reason=f"{change.reason} {remark}", doubt=waits if change.edit else None)
 
 
 def _was_there(reference: Reference, session: Digest) -> bool:

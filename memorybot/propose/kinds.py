@@ -20,8 +20,8 @@ from memorybot.text import cut_middle
 class Change:
     """The line `text` goes in place of `replaces`, or else into the lesson's file, unless it has its `edit`.
 
-    `file` is a narrower one than the root's, which a model thinks it may belong in. One that `is_early`
-    names something that the base does not have yet. If a model gives it no line, it is `otherwise`.
+    `file` is a narrower one than the root's, which a model thinks it may belong in. If a model gives it no line,
+    it is `otherwise`. One with a `doubt` is left out with that, unless the branch has places to spare.
     """
 
     lesson: Lesson
@@ -32,8 +32,8 @@ class Change:
     file: str = ""
     edit: Edit | None = None
     has_private_words: bool = False
-    is_early: bool = False
     otherwise: Dropped | None = None
+    doubt: Dropped | None = None
 
 
 def changes_for(

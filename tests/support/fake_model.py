@@ -23,7 +23,8 @@ def editing(**answer):
     """Unless `answer` says otherwise, each draft is added as it is, at the end of the last file that it lists."""
     return lambda prompt: {
         "answers": [
-            {"item": int(n), "action": "add", "text": text, "file": files.split(", ")[-1]} | answer
+            {"item": int(n), "action": "add", "worth": 4, "text": text, "file": files.split(", ")[-1]}
+            | answer
             for n, text, files in re.findall(r'<draft item="(\d+)">\n(.*)\n(?:\d.*\n)*Files: (.*)', prompt)
         ]
     }

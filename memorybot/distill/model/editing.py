@@ -23,12 +23,13 @@ _LATER_TEXT = 240
 class Draft:
     """A lesson, with the quotes that the model may see and the `files` that it may edit, by path.
 
-    `note` says what is written about it already.
+    `note` says what is written about it already, and `facts` what the repository has of what it names.
     """
 
     lesson: Lesson
     files: Mapping[str, Document]
-    note: str = ""
+    note: str
+    facts: Sequence[str]
 
     @property
     def is_private(self) -> bool:

@@ -79,7 +79,7 @@ class Edited(Answer):
     heading: str | None = None
     old: str | None = None
     text: str | None = None
-    worth: int = 0
+    worth: int
 
 
 class Edits(Reply):
