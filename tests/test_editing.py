@@ -223,12 +223,12 @@ def test_a_line_that_the_model_doubts_needs_a_branch_with_places_to_spare(projec
 
 
 def test_a_line_waits_until_the_command_that_it_names_is_merged(project, model):
-    project.commit({"Makefile": "lint:\n\ttrue\n"})
+    project.commit({"Makefile": "test:\n\ttrue\n"})
     project.claude().shell("make tidy", "ok").human("pushing wants `make tidy` first").save()
     model.teach("wants `make tidy` first", "Run `make tidy` before pushing.")
     assert drops(project.run()) == [("missing", "Run `make tidy` before pushing.")]
     assert "`make tidy` is not a task here" in model.prompts("Edits")[0]
-    project.commit({"Makefile": "lint tidy:\n\ttrue\n"})
+    project.commit({"Makefile": "test tidy:\n\ttrue\n"})
     assert texts(project.run()) == ["Run `make tidy` before pushing."]
 
 

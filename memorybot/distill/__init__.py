@@ -1,1 +1,1 @@
-"""From evidence to lessons in four steps: triage, extract, consolidate, compare."""
+"""From evidence to lessons (triage, extract, consolidate), and the engines that then compare and word them."""

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 
 def at_terminal(project, *arguments, keys="", interrupt_at=None, code=0):
@@ -16,7 +17,11 @@ def at_terminal(project, *arguments, keys="", interrupt_at=None, code=0):
     """
     keyboard, terminal = pty.openpty()
     command = [sys.executable, "-m", "memorybot", "-C", project.root, *arguments]
-    process = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal)
+    # A shell starts a background job with Ctrl-C ignored, and its children inherit that.
+    obey_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen(
+        command, stdin=terminal, stdout=terminal, stderr=terminal, preexec_fn=obey_ctrl_c
+    )
     os.close(terminal)
     if not interrupt_at:
         os.write(keyboard, f"{keys}\x04".encode())
