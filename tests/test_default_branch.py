@@ -180,3 +180,12 @@ def test_archive_days_goes_by_the_fetched_branch_if_the_local_one_is_behind(clon
     github.push("master", {".memorybot.toml": "archive_days = 365\n"})
     clone.git("fetch", "-q")
     assert clone.json("collect")["sessions"] == 1
+
+
+def test_a_local_run_needs_no_branch_on_a_remote_that_is_not_githubs(project, github, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "empty.git")
+    project.git("remote", "remove", "origin")
+    project.git("remote", "add", "origin", str(tmp_path / "empty.git"))
+    project.git("branch", "-m", "main", "master")
+    project.say(TABS)
+    assert project.git("rev-parse", f"{project.run()['branch']}^") == project.git("rev-parse", "master")

@@ -27,8 +27,10 @@ def local_base(repository: Repository, configured: str | None, on_github: str | 
             f"{SETTINGS_FILE} sets base_branch to `{configured}`, which this clone does not have.",
             "Fetch that branch, or correct the setting.",
         )
-    if on_github and default.name and not tip:  # It was renamed since this clone last fetched.
-        return remote_base(repository, on_github)
+    if on_github and default.name and not tip:
+        # It was renamed since this clone last fetched, unless the remote is not the repository that was read.
+        renamed = remote.fetch(repository, f"refs/heads/{on_github}")
+        return Base(commit=renamed, branch=on_github) if renamed else local_base(repository, None)
     is_former = current in {default.name, default.former} - {name}
     if tip and (configured or (current and (is_former or not repository.is_ancestor(head, tip)))):
         return Base(commit=tip, branch=name, default_tips=tips)
