@@ -12,13 +12,14 @@ from memorybot.records import Digest, Failure, Search, Step, Turn
 _WORD = re.compile(r"(?<![A-Za-z])[a-z]{4,14}(?![a-z'])")
 # The commonest words carry a sentence's grammar, and stay. Each other one is swapped in half of the sessions.
 _COMMON = 400
+# Plain rules, which the builtin engine takes as typed. The real turns supply its candidates.
 _RULES = (
     "Never use {0} in the {1} {2}.",
-    "We always run `make {0}-{1}` before changing the {2}.",
+    "Always run `make {0}-{1}` before changing the {2}.",
     "From now on, use {0} instead of {1} for {2}.",
-    "no, don't put the {0} {1} in the {2}",
+    "going forward, don't put the {0} {1} in the {2}",
     "Always keep {0} {1} out of {2} tests.",
-    "use the {0} {1}, not the {2}",
+    "as a rule, use the {0} {1}, not the {2}",
 )
 # Of sessions, these shares also state a rule, spell out steps, run a procedure, fail and search.
 _RULE, _RECIPE, _PROCEDURE, _FAILURE, _SEARCH = 0.15, 0.02, 0.03, 0.1, 0.1
@@ -97,7 +98,7 @@ class BusyTeam:
             turns.append(Turn(key=self._id(12), line=9_000, at=later, text=text, before="Done.", steps=steps))
 
         if topic := self._topic("rule", _RULE):
-            opening = self._random.choice(("", "", "ugh. ", "Thanks. ", "Looks good. ", "One more thing. "))
+            opening = self._random.choice(("", "", "Please ", "Remember: ", "Note: ", "Important: "))
             say(opening + topic.choice(_RULES).format(*self._some(topic, 3)))
         if topic := self._topic("recipe", _RECIPE):
             a, b, c, d, e = self._some(topic, 5)

@@ -38,6 +38,7 @@ SHAPES = {
     "sentences": "Never call `old_name{n}()` in src/a{n}.py. ",
     "paragraph": "Run `make lint{n}` before you commit, and\n",
     "items": "- Never edit `src/gone{n}.py`; see `src/gone.py`.\n",
+    "plain rules": "- Never edit `src/gone{n}.py`.\n",
     "equal items": "- Always run the tests.\n",
     "steps": "{n}. Then run `npm run step{n}`\n",
     "headings": "## Releases {n}\n\nAlways tag release {n}.\n\n",

@@ -4,7 +4,6 @@ import pytest
 
 from memorybot.distill.builtin.score import CANDIDATE, EXPLICIT, score
 from memorybot.distill.builtin.typed import plain_rules
-from memorybot.records import Setting
 from tests.support.builtin import candidates
 from tests.support.project import drops, texts
 
@@ -91,7 +90,7 @@ def test_scores_fall_from_a_rule_through_hints_to_a_task():
 )
 def test_pasted_words_do_not_rank(paste):
     words = "You must never skip AGENTS.md"
-    assert score(paste.format(words)) < CANDIDATE < score(words, Setting())
+    assert score(paste.format(words)) < CANDIDATE < score(words)
 
 
 def test_likely_messages_are_candidates_and_repeats_take_one_place(project):

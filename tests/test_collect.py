@@ -87,7 +87,8 @@ def test_a_session_outlives_its_transcript(project):
 
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 @pytest.mark.parametrize("fork_first", [False, True])
-def test_a_fork_is_one_sighting_with_its_parent(project, agent, fork_first):
+def test_a_fork_is_one_sighting_with_its_parent(project, model, agent, fork_first):
+    model.teach("don't mock the database layer", "Don't mock the database layer.", explicit=False)
     parent = getattr(project, agent)().human("don't mock the database layer")
     fork = parent.fork().human("please don't mock the database layer")
     for session in (fork, parent) if fork_first else (parent, fork):
@@ -150,7 +151,9 @@ def test_output_that_only_looks_like_a_commit_links_nothing(project):
     assert linked(project) == [("abcdef2", "Squashed")]
 
 
-def test_a_commit_message_is_evidence_but_needs_a_second_sighting(project):
+def test_a_commit_message_is_evidence_but_needs_a_second_sighting(project, model):
+    model.teach("Never edit the generated client by hand.", "Never edit the generated client by hand.")
+
     def commit_in_a_session(subject):
         sha = project.commit({}, f"{subject}\n\nNever edit the generated client by hand.")
         project.claude().human("go").shell("git commit", f"[main {sha[:7]}] {subject}").save()

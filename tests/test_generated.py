@@ -5,6 +5,7 @@ import pytest
 from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.knowledge.edit import apply_edit
+from memorybot.pipeline.moves import find_moves
 from memorybot.pipeline.review import offers
 from memorybot.records import Procedure
 from memorybot.review.base import local_base
@@ -14,6 +15,7 @@ from tests.support.evidence import day
 from tests.support.placing import lesson, link, places_in, proposed, quote
 from tests.support.project import texts
 from tests.support.proposals import FILES, MOVING, PLAIN, SHARPER, SKILL, batch_of, proposal, rule
+from tests.support.tidying import client_for, moves
 
 RULE = "Never prune in winter."
 BODY = "# Orchard\n\n## Conventions\n\n- Always squash commits.\n"
@@ -233,10 +235,17 @@ def test_a_lesson_passes_over_a_folders_generated_file(bare_project):
     assert outcome(bare_project, files, "In `packages/api`, never throw strings.").edit.file == "CLAUDE.md"
 
 
-def test_no_room_is_made_in_a_generated_file(bare_project):
-    imported = NOTICE + "## Overview\n\n" + "The store holds orders, and the till holds money.\n" * 9
-    files = {"CLAUDE.md": f"@notes.md\n\n{BODY}", "notes.md": imported}
-    assert outcome(bare_project, files, token_budget=1).why == "over_budget"
+@pytest.mark.parametrize(("notice", "moved_from"), [("", ["notes.md"]), (NOTICE, [])])
+def test_no_room_is_made_in_a_generated_file(bare_project, model, notice, moved_from):
+    overview = "## Overview\n\n" + "The store holds orders, and the till holds money.\n" * 30
+    imported = f"{notice}{BODY}\n{overview}"
+    places = places_in(bare_project, {"CLAUDE.md": f"@notes.md\n\n{BODY}", "notes.md": imported})
+    moves(model, ("Overview", "doc", "overview"))
+    with open_store(bare_project.root / ".git") as store:
+        found = find_moves(
+            client_for(store), places, Settings(token_budget=1), lambda *_: False, lambda _: False
+        )
+        assert [upkeep.edits[0].file for upkeep in found] == moved_from
 
 
 @pytest.mark.parametrize(

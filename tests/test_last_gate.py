@@ -27,10 +27,10 @@ ALLOWED = (
     *("AGENTS.md", "press/CLAUDE.md", "new/folder/GEMINI.md", ".cursorrules", SKILL_FILE),
     *(".claude/rules/deep/press.md", "press/.cursor/rules/press.mdc", ".github/copilot-instructions.md"),
     *(".github/instructions/press.instructions.md", "notes/imported.md", "notes/deeper.md"),
-    *("notes/linked.md", "shared/rules/new.mdc", "notes/via-rule.md"),
+    *("notes/linked.md", "shared/rules/new.mdc", "notes/via-rule.md", ".claude/commands/go.md"),
 )
 REFUSED = (
-    *("README.md", "press/main.py", "requirements.txt", ".claude/settings.json", ".claude/commands/go.md"),
+    *("README.md", "press/main.py", "requirements.txt", ".claude/settings.json", ".claude/commands/go.sh"),
     *(".github/workflows/ci.yml", "notes/in-code.md", "docs/agents/trees.md", "shared/other.md"),
     *("../AGENTS.md", "/AGENTS.md", "a/../AGENTS.md", "a//AGENTS.md", "./AGENTS.md", "..\\x/AGENTS.md", ""),
     *(".git/AGENTS.md", "a/.GIT/AGENTS.md", "git~1/AGENTS.md", ".git./AGENTS.md", "AGENTS.md\n"),

@@ -192,7 +192,8 @@ def test_an_undone_amend_and_a_backport_are_not_what_a_commit_became(day):
     assert day.links(session) == [("transcript", sha)]
 
 
-def test_a_rewrite_gives_no_new_evidence_even_when_another_session_makes_it(day):
+def test_a_rewrite_gives_no_new_evidence_even_when_another_session_makes_it(day, model):
+    model.teach(RULE, RULE)
     first = day.session()
     first.edit("a.py").commit(f"Regenerate\n\n{RULE}")
     assert drops(day.project.run()) == [("waiting", RULE)]
@@ -204,7 +205,8 @@ def test_a_rewrite_gives_no_new_evidence_even_when_another_session_makes_it(day)
     assert day.project.run()["proposals"] == []
 
 
-def test_a_backport_by_another_session_is_no_second_sighting(day):
+def test_a_backport_by_another_session_is_no_second_sighting(day, model):
+    model.teach(RULE, RULE)
     sha = day.session().edit("a.py").commit(f"Regenerate\n\n{RULE}")
     day.git("checkout", "-q", "-b", "release", "main")
     day.git("branch", "-f", "main", sha)
@@ -349,7 +351,9 @@ def test_naming_a_session_that_ran_here_does_not_make_it_a_teammates(day):
     assert day.links(session, session.path) == []
 
 
-def test_a_guess_is_withdrawn_when_the_commits_maker_arrives_and_was_never_evidence(day):
+def test_a_guess_is_withdrawn_when_the_commits_maker_arrives_and_was_never_evidence(day, model):
+    model.teach(RULE, RULE)
+    model.teach("don't edit the generated client by hand", RULE)
     bystander = day.session().edit("a.py")
     maker = day.session().human("don't edit the generated client by hand").edit("a.py")
     sha = maker.commit(f"Regenerate\n\n{RULE}")

@@ -99,4 +99,6 @@ def test_ollama_gets_room_for_the_prompt_and_is_free_on_this_machine(project, se
 
 @pytest.mark.parametrize("name", ["ollama_chat/large:cloud"])
 def test_ollamas_hosted_models_are_not_free(project, server):
-    assert "MEMORYBOT_PRICE" in refusal(project, max_cost=0.01)
+    with client_for(project, max_cost=0.01) as client:
+        assert client.ask(STEP, ["Which trees grow here?"], Survey) == [None]
+    assert "MEMORYBOT_PRICE" in str(client.cap) and server.requests == []

@@ -9,6 +9,7 @@ import pytest
 from memorybot.gather.sessions import session_evidence
 from memorybot.records import Digest, Turn
 from memorybot.redact import credentials, excerpt, numbers, redact, redact_again
+from tests.support.fake_model import items
 from tests.support.project import texts
 from tests.support.secrets import AWS_KEY_ID, GITHUB_TOKEN, HEX_KEY, PASSWORD, card, noise
 
@@ -298,9 +299,16 @@ UNCHANGED = [
 ]
 
 
-def test_a_changed_line_is_left_out_with_a_reason_and_a_route_is_proposed(project):
+def test_a_changed_line_is_left_out_with_a_reason_and_a_route_is_proposed(project, model):
     for message in (*CHANGED, *UNCHANGED):
         project.say(message)
+    model.replies["Triage"] = lambda prompt: {"keep": list(items(prompt))}
+    model.replies["Extraction"] = lambda prompt: {
+        "lessons": [
+            {"item": number, "quote": text, "rule": text, "why": "", "explicit": True}
+            for number, text in items(prompt).items()
+        ]
+    }
     result = project.run()
     assert texts(result) == sorted(UNCHANGED)
     assert sorted(each["why"] for each in result["dropped"] if each["detail"]) == sorted(CHANGED.values())
@@ -352,7 +360,7 @@ def test_what_an_earlier_version_stored_is_redacted_before_it_is_shared(project)
 
 
 def test_a_waiting_lesson_that_holds_a_secret_is_withdrawn(project):
-    project.say("always rinse the press twice", "always seed with SECRET1")
+    project.say("always clean the press twice", "always seed tests with SECRET1")
     (first,) = project.run("--max-proposals", "1")["proposals"]
     project.cli("review", "--reject", first["id"])
     stored_by_an_earlier_version(project, SECRET1="sqlcmd -P marmalade", twice="by sqlcmd -P marmalade")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.project import Project, cli, drops, texts
 
-RULES = ("never use tabs in YAML", "never open draft prs", "always seed random tests")
+RULES = ("never use tabs in YAML", "never open draft PRs", "always seed random tests")
 
 
 def days_ago(days):
@@ -130,7 +130,7 @@ def test_odd_but_ordinary_set_ups_work(tmp_path, home, monkeypatch):
     project.commit({"dossier é/x.txt": "x", "AGENTS.md": "# Règles\n"})
     project.git("branch", "-m", "stable")
     project.git("config", "commit.gpgsign", "true")
-    project.say("never use « tabs » in YAML", cwd=project.root / "dossier é")
+    project.say("never use tabs in the café's YAML", cwd=project.root / "dossier é")
     other = Project(tmp_path / "other", home)
     monkeypatch.setenv("GIT_DIR", str(other.root / ".git"))
     monkeypatch.setenv("LC_ALL", "C")
@@ -141,7 +141,9 @@ def test_odd_but_ordinary_set_ups_work(tmp_path, home, monkeypatch):
     assert project.git("diff", "--name-only", "stable", branch) == "AGENTS.md"
 
 
-def test_the_terminal_shows_users_text_as_text(project):
+def test_the_terminal_shows_users_text_as_text(project, model):
+    model.teach("never write [bold]markup[/bold] in", "Never write [bold]markup[/bold] in logs.")
+    model.teach("don't mock the database", "Don't mock the database.", explicit=False)
     project.say("never write [bold]markup[/bold] in \x1b[31mlogs", "don't mock the database")
     output = project.cli("run").stdout
     assert "\x1b" not in output
@@ -149,8 +151,10 @@ def test_the_terminal_shows_users_text_as_text(project):
         assert part in output
 
 
-def test_a_commit_message_closes_no_issue_and_pings_nobody(project):
-    project.say("always write fixes #12 and `@team` and [skip ci] in titles")
+def test_a_commit_message_closes_no_issue_and_pings_nobody(project, model):
+    rule = "Always write fixes #12 and `@team` and [skip ci] in titles."
+    project.say(rule)
+    model.teach(rule, rule)
     message = project.git("log", "-1", "--format=%B", project.run()["branch"])
     assert message.startswith("docs: update the rules in AGENTS.md") and not set("#@[") & set(message)
 

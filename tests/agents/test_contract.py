@@ -202,13 +202,17 @@ def test_moved_folders_are_found(project, tmp_path, monkeypatch, name, variable,
     assert collected(project) == ["moved"]
 
 
+GEMINI_LOADS_AGENTS = '{"context": {"fileName": "AGENTS.md"}}'
+
+
 @pytest.mark.parametrize(
     ("files", "names", "edited"),
     [
         ({}, ["gemini-cli"], "GEMINI.md"),
         ({}, ["gemini-cli", "cursor"], "AGENTS.md"),
         ({}, ["aider"], "AGENTS.md"),
-        ({"AGENTS.md": None}, ["gemini-cli"], "AGENTS.md"),
+        ({"AGENTS.md": None}, ["gemini-cli"], "GEMINI.md"),
+        ({"AGENTS.md": None, ".gemini/settings.json": GEMINI_LOADS_AGENTS}, ["gemini-cli"], "AGENTS.md"),
         ({"AGENTS.md": None, "GEMINI.md": None}, ["gemini-cli"], "GEMINI.md"),
         ({"AGENTS.md": None, "GEMINI.md": None}, ["pi"], "AGENTS.md"),
         ({"AGENTS.md": None, "GEMINI.md": "@AGENTS.md\n"}, ["gemini-cli"], "AGENTS.md"),

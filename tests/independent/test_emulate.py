@@ -7,7 +7,7 @@ from tests.support.project import git
 
 
 def test_it_opens_one_draft_however_often_it_runs(project, origin, emulated):
-    project.say("ugh, never use tabs in YAML")
+    project.say("never use tabs in YAML")
     result = project.run("--publish")
     assert project.run("--publish") == result
     (pull,) = emulated.get_pulls(state="all")

@@ -2,6 +2,8 @@
 
 import json
 
+from memorybot.distill.model import replies
+from tests.support.fake_model import FakeModel
 from tests.support.server import JsonServer
 
 CLOSING = "The pear tree is planted."
@@ -104,14 +106,28 @@ def _example(schema, definitions):
     ]
 
 
+def _prompt_in(messages):
+    """Return what the user's messages say, in either provider's form."""
+    contents = [message["content"] for message in messages if message.get("role") == "user"]
+    return "\n".join(
+        content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+        for content in contents
+    )
+
+
 class AnsweringModel(ScriptedModel):
-    """Answers in the schema that it is given. With a `command`, it first tries to run that, offered or not."""
+    """Answers in the schema that it is given. With a `command`, it first tries to run that, offered or not.
+
+    A run's steps get the replies of `script`, which a test may teach.
+    """
 
     def __init__(self):
         super().__init__(None)
         self.requests = []
         self.logins = set()
         self.reply = None
+        self.script = FakeModel()
+        self.schemas = []
         self.failure = None
         self.renewal = None
         self.ending = None
@@ -145,12 +161,18 @@ class AnsweringModel(ScriptedModel):
         response = {"id": "reply", "status": "incomplete", "incomplete_details": {"reason": self.ending}}
         return _events([{"type": "response.incomplete", "response": response}])
 
-    def _fitting(self, schema):
+    def _fitting(self, schema, messages):
+        self.schemas.append(name := schema.get("title"))
+        if name in self.script.replies:
+            # The agents demand every field, even one that has a default.
+            reply = self.script.replies[name](_prompt_in(messages))
+            return getattr(replies, name).model_validate(reply).model_dump_json()
         return json.dumps(self.reply or _example(schema, schema.get("$defs")))
 
     def _answer_codex(self, body):
         form = body.get("text", {}).get("format")
-        content = [{"type": "output_text", "text": self._fitting(form["schema"]) if form else CLOSING}]
+        text = self._fitting(form["schema"], body["input"]) if form else CLOSING
+        content = [{"type": "output_text", "text": text}]
         return self._openai_stream(False, {"type": "message", "role": "assistant", "content": content})
 
     def _answer_claude(self, body):
@@ -162,6 +184,7 @@ class AnsweringModel(ScriptedModel):
                     "name": tool["name"],
                     "input": {},
                 }
-                delta = {"type": "input_json_delta", "partial_json": self._fitting(tool["input_schema"])}
+                reply = self._fitting(tool["input_schema"], body["messages"])
+                delta = {"type": "input_json_delta", "partial_json": reply}
                 return self._anthropic_stream(len(self.requests), block, delta)
         return self._anthropic(acts=False)

@@ -10,6 +10,7 @@ import pytest
 
 from tests.real_agents.scripted_model import AnsweringModel
 from tests.support.asking import STEP, Survey, Tree, ask, client_for, refusal
+from tests.support.project import texts
 
 BOTH = pytest.mark.parametrize("cli", ["claude", "codex"])
 FAR_FUTURE = 4_000_000_000
@@ -152,6 +153,17 @@ def test_a_run_fires_no_hook_and_leaves_no_session(project, server, traces, cli,
     assert project.run()["usage"]["calls"] == 0
 
 
+@BOTH
+def test_a_lesson_is_compared_and_worded_through_the_cli(project, server):
+    rule = "Water the orchard only after dusk."
+    project.commit(dict.fromkeys(("AGENTS.md", "CLAUDE.md"), "# Orchard\n\n- Water the seedlings daily.\n"))
+    project.say("huh, the orchard wants water after dusk")
+    server.script.teach("the orchard wants water after dusk", rule)
+    result = project.run()
+    assert {"Triage", "Extraction", "Judgements", "Edits"} <= set(server.schemas)
+    assert (texts(result), result["warnings"]) == ([rule], [])
+
+
 @pytest.mark.parametrize("cli", ["codex"])
 def test_no_model_in_codexs_catalogue_brings_a_tool(project, server, traces, cli, monkeypatch):
     listed = subprocess.run(["codex", "debug", "models", "--bundled"], capture_output=True, check=True)
@@ -270,7 +282,9 @@ def test_a_key_alone_is_not_used_and_its_owner_is_told_what_to_set(project, serv
 )
 def test_any_other_way_to_pay_is_held_to_max_cost(project, server, home, file, changes):
     (home / file).write_text(json.dumps(json.loads((home / file).read_text()) | changes))
-    assert "not using a subscription" in refusal(project, max_cost=0.01)
+    with client_for(project, max_cost=0.01) as client:
+        assert client.ask(STEP, ["Which trees grow here?"], Survey) == [None]
+    assert "not using a subscription" in str(client.cap)
     assert server.requests == []
 
 

@@ -7,7 +7,7 @@ from memorybot.assets import render
 from memorybot.distill.model.reading import Reading
 from memorybot.distill.model.replies import numbered
 from memorybot.distill.tidy.reach import Reach
-from memorybot.distill.tidy.replies import SuspectPairs
+from memorybot.distill.tidy.replies import SuspectPair, SuspectPairs
 from memorybot.distill.tidy.rules import Rule
 from memorybot.knowledge.index import nearest
 from memorybot.llm.client import Client, Step
@@ -34,13 +34,29 @@ def suspect_pairs(client: Client, reach: Reach) -> list[tuple[Rule, Rule]]:
             break
         sheets.append(sheet)
     found: dict[frozenset[Rule], tuple[Rule, Rule]] = {}
-    reading = Reading(client, STEP, _prompt, SuspectPairs, lambda sheet: sheet[-1].file)
-    for sheet, pairs in zip(sheets, reading.answers(sheets, lambda reply: reply.answers), strict=True):
-        for pair in (pairs or [])[:_MOST_PAIRS]:
-            first, second = (numbered(sheet, number) for number in sorted((pair.first, pair.second)))
+    for lines, pairs in _answers(client, sheets):
+        for pair in pairs[:_MOST_PAIRS]:
+            first, second = (numbered(lines, number) for number in sorted((pair.first, pair.second)))
             if first and second and first != second:
                 found.setdefault(frozenset((first, second)), (first, second))
     return list(found.values())
+
+
+def _answers(client: Client, sheets: Sequence[_Sheet]) -> Iterator[tuple[Sequence[Rule], list[SuspectPair]]]:
+    """Yield the model's pairs, with the lines that they number. A sheet that it will not answer is halved."""
+    whole = Reading(client, STEP, _prompt, SuspectPairs, lambda sheet: sheet[-1].file)
+    for sheet, pairs in zip(sheets, whole.answers(sheets, lambda reply: reply.answers), strict=True):
+        if pairs is not None:
+            yield sheet, pairs
+        elif len(sheet) > 2 and sheet not in whole.capped:
+            parts = Reading(
+                client, STEP, _part_prompt, SuspectPairs, lambda rule: rule.where, most=len(sheet)
+            )
+            yield from ((lines, reply.answers) for lines, reply in parts.replies(sheet))
+
+
+def _part_prompt(lines: Sequence[Rule]) -> str:
+    return _prompt([list(lines)])
 
 
 def _prompt(sheets: Sequence[_Sheet]) -> str:
