@@ -245,6 +245,16 @@ def test_it_is_told_where_each_name_is_and_sees_no_code(project, model):
     )
 
 
+def test_a_file_that_the_clone_lacks_does_not_stop_the_search_for_names(project, model):
+    project.commit({"logo.png": b"\0logo", "shed/crate.py": "CRATE_LIMIT = 1\n"})
+    blob = project.git("rev-parse", "HEAD:logo.png")
+    (project.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    project.say("leave `CRATE_LIMIT` alone")
+    model.teach("leave `CRATE_LIMIT` alone", "Leave `CRATE_LIMIT` alone.")
+    assert len(project.run("--dry-run")["proposals"]) == 1
+    assert "is mentioned in shed/crate.py" in model.prompts("Edits")[0]
+
+
 def test_a_long_file_is_sent_once_for_many_drafts(project, model, monkeypatch):
     monkeypatch.setenv("MEMORYBOT_CONTEXT", "12000")
     project.commit({"AGENTS.md": "".join(f"Row {n} is picked by hand.\n\n" for n in range(1200))})

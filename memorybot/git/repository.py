@@ -67,22 +67,22 @@ class Repository(Refs):
         fields = self.run("diff", *options, old, new, "--").split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=False)).get(path)
 
-    def files_holding(self, commit: str, text: str) -> list[str] | None:
-        """Return the commit's text files that hold this text, or None if a partial clone lacks some."""
+    def files_holding(self, commit: str, text: str, skipped: Collection[str]) -> list[str]:
+        """Return the commit's text files that hold this text, and not only inside a longer word."""
         options = (
             "-l",
             "-z",
             "-I",
             "-F",
+            "-w",
             "--no-color",
             "--full-name",
             "--no-recurse-submodules",
             "--no-textconv",
         )
-        with self.suppress_if_incomplete():
-            found = self.ask("grep", *options, "-e", text, commit, "--", env=OFFLINE) or ""
-            return [path.removeprefix(f"{commit}:") for path in found.split("\0") if path]
-        return None
+        paths = (f":(exclude,literal){path}" for path in skipped)
+        found = self.ask("grep", *options, "-e", text, commit, "--", *paths, env=OFFLINE) or ""
+        return [path.removeprefix(f"{commit}:") for path in found.split("\0") if path]
 
     def merges_cleanly(self, ours: bytes, base: bytes, theirs: bytes) -> bool:
         """For three versions of one file. Git merges no binary ones."""

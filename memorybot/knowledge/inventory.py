@@ -19,6 +19,7 @@ _SOURCE_FOLDERS = frozenset(
 _PATH_LIKE = re.compile(r"\w[./]")
 _MOST_NAMES = 6
 _HOLDERS_NAMED = 2
+_MOST_SKIPPED = 200
 
 
 class Inventory:
@@ -58,11 +59,19 @@ class Inventory:
             return f"is the path {min(found, key=lambda each: (each.count('/'), each))}"
         if _PATH_LIKE.search(name) and is_safe_path(path) and self._unlisted.is_ignored(path):
             return "is ignored by git"
-        holders = self._tree.repository.files_holding(self._tree.commit or "HEAD", name.removesuffix("()"))
-        if holders is None:
+        if len(self._absent) > _MOST_SKIPPED:
             return "could not be looked for"
+        tree = self._tree
+        holders = tree.repository.files_holding(tree.commit or "HEAD", name.removesuffix("()"), self._absent)
         nearest = sorted(holders, key=lambda each: (each.count("/"), each))[:_HOLDERS_NAMED]
         return f"is mentioned in {', '.join(nearest)}" if nearest else "is in no file, and is no path"
+
+    @cached_property
+    def _absent(self) -> list[str]:
+        """The files whose content this clone lacks, as a partial one may."""
+        blobs = {path: entry.sha for path, entry in self._tree.entries.items() if entry.is_file}
+        present = self._tree.repository.sizes(set(blobs.values()))
+        return [path for path, sha in blobs.items() if sha not in present]
 
     @cached_property
     def _gone(self) -> Listing:

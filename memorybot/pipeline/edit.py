@@ -46,12 +46,21 @@ def edit(
             asked.append((change, offered))
             documents = {place.file: places.document(place) for place in offered}
             drafts.append(Draft(lesson, documents, _note(change), _facts(lesson, places, inventory)))
+    # One line may take in another draft, so its names may come from any in the same request.
+    shown = {
+        is_private: "\n".join(
+            dict.fromkeys(
+                text for draft in drafts if draft.is_private == is_private for text in _texts(draft)
+            )
+        )
+        for is_private in (True, False)
+    }
     worded: list[tuple[int, Change]] = []
     dropped = []
     for (change, offered), draft, answer in zip(asked, drafts, editor.edit(drafts), strict=True):
         if answer is None:
             dropped.append(Dropped(lesson=change.lesson, why="waiting", detail=_UNANSWERED))
-        elif isinstance(result := _checked(change, draft, offered, answer), Dropped):
+        elif isinstance(result := _checked(change, draft, offered, answer, shown[draft.is_private]), Dropped):
             dropped.append(result)
         else:
             doubt = None if answer.worth >= _SURE else _declined(change, answer)
@@ -95,7 +104,9 @@ def _note(change: Change) -> str:
     return ""
 
 
-def _checked(change: Change, draft: Draft, offered: Sequence[Place], answer: Edited) -> Change | Dropped:
+def _checked(
+    change: Change, draft: Draft, offered: Sequence[Place], answer: Edited, shown: str
+) -> Change | Dropped:
     lesson = change.lesson
     if answer.action == "skip":
         return _declined(change, answer)
@@ -103,7 +114,7 @@ def _checked(change: Change, draft: Draft, offered: Sequence[Place], answer: Edi
     if lesson.procedure and answer.action == "add":
         procedure = lesson.procedure.but(name=one_line(answer.heading or ""), description=text)
         named = replace(change, lesson=lesson.but(text=text, procedure=procedure), text=text)
-        return check_line(text, lesson, _shown(draft)) or named
+        return check_line(text, lesson, shown) or named
     place = next((place for place in offered if place.file == answer.file), None)
     if place is None:
         return _left_out(lesson, "no_place", "the model chose a file that it was not shown")
@@ -115,12 +126,12 @@ def _checked(change: Change, draft: Draft, offered: Sequence[Place], answer: Edi
         )
         return written_already(lesson, "covered", passage) if passage else change.otherwise or unproven
     if answer.action == "add":
-        return check_line(text, lesson, _shown(draft)) or _addition(change, place, document, answer, text)
+        return check_line(text, lesson, shown) or _addition(change, place, document, answer, text)
     old = one_line(answer.old or "")
     if not (passage and old and passage.text.count(old) == 1):
         return _left_out(lesson, "unverified", "the words that the model would replace are not on that line")
     new = passage.text.replace(old, text)
-    return check_line(text, lesson, _shown(draft), replaced=passage.text) or replace(
+    return check_line(text, lesson, shown, replaced=passage.text) or replace(
         change,
         kind=change.kind if change.kind in ("sharpen", "dispute") else "rewrite",
         text=text,
@@ -143,13 +154,13 @@ def _addition(
     return replace(change, text=text, edit=addition.but(template=place.template))
 
 
-def _shown(draft: Draft) -> str:
-    """Return all the text from which the model may take a command, a path or a name."""
+def _texts(draft: Draft) -> list[str]:
+    """Return the texts from which the model may take a command, a path or a name."""
     said = (
         text for quote in draft.quotes for text in (quote.text, quote.message, quote.context, *quote.later)
     )
     files = (f"{path}\n{document.text()}" for path, document in draft.files.items())
-    return "\n".join([*draft.lesson.lines, draft.note, *draft.facts, *said, *files])
+    return [*draft.lesson.lines, draft.note, *draft.facts, *said, *files]
 
 
 def _left_out(lesson: Lesson, why: DropReason, detail: str) -> Dropped:
