@@ -84,6 +84,14 @@ def test_the_line_goes_where_it_says_and_no_other_byte_changes(project, taught, 
     assert proposed_file(project) == (FILE.replace(before, added + before) if before else FILE + added)
 
 
+@pytest.mark.parametrize(("marks", "divider"), [("##", "---\n\n"), ("#", "")])
+def test_a_new_section_keeps_to_the_files_dividers(project, taught, marks, divider):
+    start, end = "# Orchard\n\n## Style\n\n- Be brief.\n\n", f"---\n\n{marks} Releases\n\nTag it.\n"
+    project.commit({"AGENTS.md": start + end})
+    answer(taught, line=5, heading="Testing")
+    assert proposed_file(project) == f"{start}{divider}## Testing\n\n- {LINE}\n\n{end}"
+
+
 def test_a_line_is_wrapped_like_its_neighbours_and_never_inside_code(project, taught):
     wrapped = "- Trees are counted once a season, and the count is kept with the map of\n  the orchard.\n"
     project.commit({"AGENTS.md": wrapped * 2})

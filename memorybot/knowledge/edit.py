@@ -3,6 +3,7 @@
 import re
 import textwrap
 from functools import lru_cache
+from itertools import takewhile
 
 from markdown_it.tree import SyntaxTreeNode
 
@@ -13,6 +14,7 @@ from memorybot.knowledge.markdown import (
     TOO_LARGE,
     Document,
     Section,
+    closes_a_section,
     last_title,
     outwards,
     prose_of,
@@ -272,17 +274,9 @@ def _is_loose(document: Document, items: list[SyntaxTreeNode]) -> bool:
 
 
 def _add_lines(document: Document, heading: str, added: list[str], after: int | None = None) -> Splice:
-    """A new section follows the one that holds the line `after`, or else ends the file."""
     section = _section(document, heading)
     if section is None:
-        marks, end = _heading_marks(document), document.marks.end
-        if after is not None:
-            marks = "##" if document.section_at(after).level > 1 else marks
-            later = (
-                each for each in document.open_sections() if each.top > after and each.level <= len(marks)
-            )
-            end = min(next((each.top for each in later), end), end)
-        return _insert(document, end, [f"{marks} {last_title(heading)}", "", *added], apart=True)
+        return _add_section(document, last_title(heading), added, after)
     blocks = document.own_blocks(section)
     end = document.content_end(section.start, span(blocks[-1])[1] if blocks else section.start)
     items = blocks[-1].children if blocks and blocks[-1].type == "bullet_list" else []
@@ -290,6 +284,25 @@ def _add_lines(document: Document, heading: str, added: list[str], after: int | 
         (f"{items[0].markup} ", f"{items[0].markup}\t")
     )
     return _insert(document, end, added, apart=_is_loose(document, items) or not joins)
+
+
+def _add_section(document: Document, title: str, added: list[str], after: int | None) -> Splice:
+    """Add it after the section that holds the line `after`, or else at the end of the file."""
+    marks = "##" if after is not None and document.section_at(after).level > 1 else _heading_marks(document)
+    lines, end = [f"{marks} {title}", "", *added], document.marks.end
+    later = (each for each in document.open_sections() if after is not None and after < each.top < end)
+    following = next((each for each in later if each.level <= len(marks)), None)
+    if following is None:
+        return _insert(document, end, lines, apart=True)
+    # A divider or an anchor leads into the next heading, and stays with it.
+    previous = document.section_at(following.top - 1)
+    leads = list(takewhile(closes_a_section, reversed(previous.blocks)))
+    start = (
+        span(leads[-1])[0] if leads and document.managed_lines.isdisjoint(span(leads[-1])) else following.top
+    )
+    if leads and leads[-1].type == "hr" and following.level == len(marks):
+        lines = [document.text(*span(leads[-1])), "", *lines]
+    return _insert(document, start, lines, apart=True)
 
 
 def _insert(document: Document, index: int, added: list[str], apart: bool) -> Splice:

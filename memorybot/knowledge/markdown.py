@@ -111,7 +111,7 @@ def parsed(lines: Iterable[str]) -> SyntaxTreeNode:
     return SyntaxTreeNode(_PARSER.parse(printable("".join(line.rstrip("\r\n") + "\n" for line in lines))))
 
 
-def _closes_a_section(block: SyntaxTreeNode) -> bool:
+def closes_a_section(block: SyntaxTreeNode) -> bool:
     """A divider, a comment or an anchor."""
     return block.type == "hr" or (block.type == "html_block" and block.content.startswith(("<!--", "<a ")))
 
@@ -242,7 +242,7 @@ class Document:
             for block in section.blocks
             if self._closed_lines.isdisjoint(range(span(block)[0], self.content_end(*span(block))))
         ]
-        while blocks and _closes_a_section(blocks[-1]):
+        while blocks and closes_a_section(blocks[-1]):
             blocks.pop()
         return blocks
 
