@@ -121,15 +121,6 @@ def _generality(document: Document, section: Section) -> int | None:
     return next((rank for rank, words in enumerate(_GENERAL) if words & terms(section.title)), None)
 
 
-def speaks_for_all(document: Document, section: Section) -> bool:
-    """Whether a rule here holds by itself, and not only for what a heading names, such as "Frontend"."""
-    topics = "|".join(pattern for _, *patterns in _TOPICS for pattern in patterns)
-    return not _CAPTIVE.search(section.title) and all(
-        _is_broad(document, re.sub(rf"\b(?:{topics})\b", "", title, flags=re.IGNORECASE))
-        for title in titles_of(document, section)
-    )
-
-
 def choose_heading(rule: str, document: Document, in_skill: bool = False) -> str:
     sections = [section for section in fitting_sections(document, in_skill) if section.level <= _MAX_LEVEL]
     for pattern in _topic_titles(rule):

@@ -120,7 +120,6 @@ LessonKind = Literal["rule", "command", "pointer", "skill"]
 class Lesson(Record):
     """One that is `recalled` from the ledger has only its tally, as the ledger holds no quotes.
 
-    `scope` is a model's view of where it applies: a folder, "." for everywhere, or "" for no view.
     `file` is where a recalled one was proposed.
     `opposes` has the ids of lessons that cannot be followed with it, and `objections` are other people's
     words against it. One that stands for an `Upkeep` has its summary as `text`, and its `facts`.
@@ -137,7 +136,6 @@ class Lesson(Record):
     file: str = ""
     kind: LessonKind = "rule"
     procedure: Procedure | None = None
-    scope: str = ""
     is_personal: bool = False
     opposes: tuple[str, ...] = ()
     objections: tuple[Quote, ...] = ()
