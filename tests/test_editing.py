@@ -76,6 +76,7 @@ def test_a_retraction_that_arrives_later_is_shown_too(project, model):
         (12, None, "## Releases", f"{LINE}\n\n"),
         (3, None, "## Releases", f"- {LINE}\n\n"),
         (5, "Databases", "## Releases", f"## Databases\n\n- {LINE}\n\n"),
+        (3, "Databases", "## Releases", f"## Databases\n\n- {LINE}\n\n"),
         (17, None, None, f"3. {LINE}\n"),
     ],
 )
@@ -249,7 +250,7 @@ def test_it_is_told_where_each_name_is_and_sees_no_code(project, model):
     (prompt,) = model.prompts("Edits")
     assert "8171" not in prompt and (
         "`seed.sh` is the path tools/seed.sh; `CRATE_LIMIT` is mentioned in shed/crate.py;"
-        " `BOX_LIMIT` is in no file, and is no path; `notes/` is ignored by git" in prompt
+        " `BOX_LIMIT` is in no file, and is no path; `notes/` would be ignored by git" in prompt
     )
 
 
@@ -279,6 +280,28 @@ def test_what_was_put_off_returns_in_the_same_words_and_place(project, taught):
     project.commit({"AGENTS.md": FILE + "3. Announce it.\n"})
     answer(taught, line=9, text="Use `tox`.")
     assert [each["diff"] for each in project.run()["proposals"]] == [first["diff"]]
+
+
+def without_a_model(monkeypatch):
+    monkeypatch.setenv("MEMORYBOT_MODEL", "builtin")
+    monkeypatch.delenv("MEMORYBOT_SMALL_MODEL")
+
+
+def test_a_run_without_the_model_does_not_propose_its_drafts(project, taught, monkeypatch):
+    answer(taught, action="skip")
+    project.run()
+    without_a_model(monkeypatch)
+    result = project.run()
+    assert (result["proposals"], drops(result)) == ([], [("waiting", DRAFT)])
+
+
+@pytest.mark.parametrize(("choice", "why"), [("--accept", "covered"), ("--reject", "rejected")])
+def test_a_run_without_the_model_does_not_repeat_its_line_as_typed(project, model, monkeypatch, choice, why):
+    project.say("never use bare pytest")
+    model.teach("never use bare pytest", "Run `pytest` only through a wrapper.")
+    project.cli("review", choice, project.run()["proposals"][0]["id"])
+    without_a_model(monkeypatch)
+    assert (why, "Never use bare pytest.") in drops(project.run())
 
 
 def test_the_job_asks_nothing_again_about_a_line_that_waits(sharer, github, model):

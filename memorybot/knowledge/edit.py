@@ -100,6 +100,8 @@ def addition_at(document: Document, file: str, line: int | None, heading: str, t
     """Return the edit that adds a rule after this line, counted from 1, or under a new heading after its section."""
     passage = passage_at(document, file, line)
     if heading:
+        if line and not passage:  # It is a heading's line.
+            passage = passage_at(document, file, document.end_of(document.section_at(line - 1)))
         return Edit(file=file, heading=heading, new=text, after=passage.text if passage else "")
     if passage:
         return Edit(file=file, heading=passage.heading, new=text, after=passage.text)

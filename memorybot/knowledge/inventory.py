@@ -55,10 +55,11 @@ class Inventory:
 
     def _whereabouts(self, name: str) -> str:
         path = name.removeprefix("./").rstrip("/")
-        if found := self._now.ending_in(path):
-            return f"is the path {min(found, key=lambda each: (each.count('/'), each))}"
-        if _PATH_LIKE.search(name) and is_safe_path(path) and self._unlisted.is_ignored(path):
-            return "is ignored by git"
+        if path in self._now or _PATH_LIKE.search(name):
+            if found := self._now.ending_in(path):
+                return f"is the path {min(found, key=lambda each: (each.count('/'), each))}"
+            if is_safe_path(path) and self._unlisted.is_ignored(path):
+                return "would be ignored by git, as a path"
         if len(self._absent) > _MOST_SKIPPED:
             return "could not be looked for"
         tree = self._tree

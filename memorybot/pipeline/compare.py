@@ -39,14 +39,14 @@ def compare(
     engine: Engine,
     editor: Editor | None,
     files: Files,
-    candidates: Sequence[Eligible],
+    eligible: Sequence[Eligible],
     sessions: Sequence[Digest],
     batches: Sequence[Batch],
     public_only: bool,
 ) -> tuple[list[Proposal], list[Dropped]]:
     """`sessions` are those whose work stands. A backlog is compared, strongest first, only as far as needed."""
     judge = _Judge(job, engine, editor, files, sessions, public_only)
-    owed, unwelcome = {each.lesson.id for each in candidates if each.returns}, unwelcome_kinds(batches)
+    owed, unwelcome = {each.lesson.id for each in eligible if each.returns}, unwelcome_kinds(batches)
 
     def is_unwelcome(change: Change | Proposal) -> bool:
         return change.kind in unwelcome and change.lesson.id not in owed
@@ -58,7 +58,7 @@ def compare(
     cap = job.settings.max_proposals
     start, end = 0, max(_FIRST_ROUND, 2 * cap)
     while True:
-        judge.hear(candidates[start:end])
+        judge.hear(eligible[start:end])
         changes = sorted(judge.changes, key=lambda change: (bool(change.doubt), is_unwelcome(change)))
         doubted = [each for each in changes if each.doubt][cap // _PLACES_A_DOUBT :]
         spare = [each for each in changes if each.lesson.kind == "pointer" and each not in doubted][
@@ -67,11 +67,11 @@ def compare(
         proposals, unplaced = propose(
             [each for each in changes if each not in (*doubted, *spare)], judge.places, job.settings, job.now
         )
-        if end >= len(candidates) or fills_a_branch(proposals):
+        if end >= len(eligible) or fills_a_branch(proposals):
             break
         start, end = end, 2 * end
     later = [Dropped(lesson=each.lesson, why="over_cap", detail="kept for the next branch") for each in spare]
-    unheard = [Dropped(lesson=each.lesson, why="over_cap", detail=_UNHEARD) for each in candidates[end:]]
+    unheard = [Dropped(lesson=each.lesson, why="over_cap", detail=_UNHEARD) for each in eligible[end:]]
     return proposals, [
         *judge.not_new,
         *filter(None, (each.doubt for each in doubted)),
@@ -107,11 +107,11 @@ class _Judge:
         for each in sessions:
             self._families.setdefault(each.family, []).append(each)
 
-    def hear(self, candidates: Sequence[Eligible]) -> None:
-        lessons = [each.lesson for each in candidates]
+    def hear(self, eligible: Sequence[Eligible]) -> None:
+        lessons = [each.lesson for each in eligible]
         shortlists = shortlist(self._passages, (" ".join(each.lines) for each in lessons), self._embedder)
         verdicts = self._engine.compare(list(map(self._comparison, lessons, shortlists)))
-        judged = zip(candidates, verdicts, strict=True)
+        judged = zip(eligible, verdicts, strict=True)
         changes, not_new = changes_for(judged, self.places, self._past, self._replaced)
         if self._editor:
             changes, unworded = edit(self._editor, changes, self.places, self._inventory, self._public_only)

@@ -16,7 +16,7 @@ from memorybot.pipeline.retired import without_retired
 from memorybot.pipeline.unquote import without_forgotten
 from memorybot.propose.candidates import top_candidates
 from memorybot.propose.privacy import by_privacy
-from memorybot.propose.screen import rule_of, screen, without_abandoned
+from memorybot.propose.screen import rule_of, screen, without_abandoned, without_models_work
 from memorybot.records import Batch, Dropped, Lesson, Proposal
 from memorybot.wording import rule_words
 
@@ -59,13 +59,14 @@ def find_proposals(
         lessons += [each for each in recalled if each.id not in fresh]
     unworded = {each.id: each for each in lessons if each.is_candidate and each.id not in proposed}
     lessons = [each for each in lessons if each.id not in unworded]
-    candidates, screened_out = screen(lessons, batches, fresh, job.now)
-    candidates, retired = without_retired(job, engine, candidates, batches)
-    dropped = [*learned.dropped, *abandoned, *screened_out, *retired]
+    eligible, screened_out = screen(lessons, batches, fresh, job.now)
+    eligible, for_the_model = (eligible, []) if editor else without_models_work(eligible, batches)
+    eligible, retired = without_retired(job, engine, eligible, batches)
+    dropped = [*learned.dropped, *abandoned, *screened_out, *for_the_model, *retired]
     dropped += top_candidates(list(unworded.values()), batches)
     proposals: list[Proposal] = []
     # Apart, since comparing stops at a full branch, and private lessons may never reach one.
-    public, private = by_privacy(candidates, batches) if job.hides_private else (candidates, [])
+    public, private = by_privacy(eligible, batches) if job.hides_private else (eligible, [])
     for group in filter(None, (public, private)):
         sessions = gathered.standing_work(job.sources.digests, until)
         found, not_new = compare(

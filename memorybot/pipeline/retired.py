@@ -14,7 +14,7 @@ from memorybot.wording import same_rule, sentences
 
 
 def without_retired(
-    job: Job, engine: Engine, candidates: Sequence[Eligible], batches: Sequence[Batch]
+    job: Job, engine: Engine, eligible: Sequence[Eligible], batches: Sequence[Batch]
 ) -> tuple[list[Eligible], list[Dropped]]:
     """While it stood, the rule covered its lesson. Now only two sightings since its removal bring it back."""
     removed: dict[Passage, datetime] = {
@@ -23,9 +23,9 @@ def without_retired(
         if each.kind in ("retire", "resolve") and each.was_merged
         for passage in _removed_by(each)
     }
-    if not (removed and candidates):
-        return list(candidates), []
-    lessons = [each.lesson for each in candidates]
+    if not (removed and eligible):
+        return list(eligible), []
+    lessons = [each.lesson for each in eligible]
     comparisons = [
         Comparison(lesson, since)
         for lesson, near in zip(
@@ -42,7 +42,7 @@ def without_retired(
         elif verdict is None:
             detail = "the model has not compared it with the rules that were removed"
             dropped[each.lesson.id] = Dropped(lesson=each.lesson, why="waiting", detail=detail)
-    return [each for each in candidates if each.lesson.id not in dropped], list(dropped.values())
+    return [each for each in eligible if each.lesson.id not in dropped], list(dropped.values())
 
 
 def _removed_by(proposal: Proposal) -> Iterator[Passage]:

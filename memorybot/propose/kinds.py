@@ -45,24 +45,24 @@ def changes_for(
     """`stronger` has the passages that earlier changes replace, and gains those of these."""
     changes: list[Change] = []
     dropped = []
-    for candidate, verdict in judged:
-        change = _change(candidate.lesson, verdict, places, past)
-        change = _as_before(candidate, change, places) or change
+    for item, verdict in judged:
+        change = _change(item.lesson, verdict, places, past)
+        change = _as_before(item, change, places) or change
         if isinstance(change, Dropped):
             dropped.append(change)
         elif change.replaces in stronger:
             detail = "a stronger proposal changes the same passage"
-            dropped.append(Dropped(lesson=candidate.lesson, why="waiting", detail=detail))
+            dropped.append(Dropped(lesson=item.lesson, why="waiting", detail=detail))
         else:
             stronger.update(filter(None, [change.replaces]))
             change = _as_dispute(change) if change.lesson.objections else change
-            changes.append(replace(change, reason=" ".join(filter(None, (change.reason, candidate.remark)))))
+            changes.append(replace(change, reason=" ".join(filter(None, (change.reason, item.remark)))))
     return changes, dropped
 
 
-def _as_before(candidate: Eligible, change: Change | Dropped, places: Places) -> Change | None:
+def _as_before(item: Eligible, change: Change | Dropped, places: Places) -> Change | None:
     """Return what was put off or expired in the words and place that it had, if those still fit."""
-    earlier, lesson = candidate.earlier, candidate.lesson
+    earlier, lesson = item.earlier, item.lesson
     if earlier is None or earlier.was_merged or earlier.outcome == "rejected" or earlier.is_forgotten:
         return None
     # A revision that only the ledger knows has no evidence here to judge it by.

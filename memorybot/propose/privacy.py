@@ -12,22 +12,22 @@ _FROM_SESSIONS = ("decision", "retire")
 
 
 def by_privacy(
-    candidates: Sequence[Eligible], batches: Sequence[Batch]
+    eligible: Sequence[Eligible], batches: Sequence[Batch]
 ) -> tuple[list[Eligible], list[Eligible]]:
     """The public ones, and the private. One that a pull request supports too takes its wording from there."""
     reasons = {(each.id, rule_of(each)): each.reason for each in _published(batches)}
     public: list[Eligible] = []
     private: list[Eligible] = []
-    for candidate in candidates:
-        lesson = _in_public_words(candidate.lesson)
+    for item in eligible:
+        lesson = _in_public_words(item.lesson)
         published_reason = reasons.get((lesson.id, lesson.text))
         if not _is_private(lesson):
-            public.append(replace(candidate, lesson=lesson))
+            public.append(replace(item, lesson=lesson))
         elif published_reason is None:
-            private.append(replace(candidate, lesson=lesson))
+            private.append(replace(item, lesson=lesson))
         else:  # Its line has been published, but its reason may be a newer one.
             reason = lesson.reason if lesson.reason in published_reason else ""
-            public.append(replace(candidate, lesson=lesson.but(reason=reason)))
+            public.append(replace(item, lesson=lesson.but(reason=reason)))
     return public, private
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from memorybot.propose.conflicts import Opposites, overruled, reversal, with_objections
 from memorybot.propose.rank import strength
-from memorybot.records import WINDOW, Batch, Dropped, Lesson, Origin, Proposal
+from memorybot.records import WINDOW, Batch, Dropped, DropReason, Lesson, Origin, Proposal
 from memorybot.store.standing import Offered, by_key, standing
 from memorybot.text import fingerprint
 from memorybot.wording import (
@@ -55,7 +55,7 @@ def without_abandoned(
 def screen(
     lessons: Sequence[Lesson], batches: Sequence[Batch], fresh: Collection[str], now: datetime
 ) -> tuple[list[Eligible], list[Dropped]]:
-    """Candidates, strongest first, and the rest. `fresh` are the ids that gained evidence in this run.
+    """The eligible lessons, strongest first, and the rest. `fresh` are the ids that gained evidence in this run.
 
     A lesson with no quotes is here only for what the ledger says of it, so it is never reported as dropped.
     """
@@ -71,23 +71,50 @@ def screen(
         if newer := reversal(lesson, opposites.of(lesson)):
             detail = f"still on the branch, so reject {lesson.id}; said since: {newer.text}"
             dropped.append(overruled(lesson, newer).but(detail=detail))
-    candidates = []
-    for candidate in (each for each in results if isinstance(each, Eligible)):
-        against = opposites.of(candidate.lesson)
-        if newer := reversal(candidate.lesson, against):
-            dropped.append(overruled(candidate.lesson, newer))
+    eligible = []
+    for item in (each for each in results if isinstance(each, Eligible)):
+        against = opposites.of(item.lesson)
+        if newer := reversal(item.lesson, against):
+            dropped.append(overruled(item.lesson, newer))
         else:
-            earlier = (each.proposal for each in reversed(offers) if each.proposal.id == candidate.lesson.id)
-            lesson = with_objections(candidate.lesson, against)
-            candidates.append(replace(candidate, lesson=lesson, earlier=next(earlier, None)))
+            earlier = (each.proposal for each in reversed(offers) if each.proposal.id == item.lesson.id)
+            lesson = with_objections(item.lesson, against)
+            eligible.append(replace(item, lesson=lesson, earlier=next(earlier, None)))
     # Two wordings of one earlier proposal now share its id.
     strongest: dict[str, Eligible] = {}
-    for candidate in sorted(candidates, key=lambda each: (each.returns, strength(each.lesson)), reverse=True):
-        kept = strongest.setdefault(candidate.lesson.id, candidate).lesson
-        if candidate.lesson.quotes and not same_words(kept.text, candidate.lesson.text):
+    for item in sorted(eligible, key=lambda each: (each.returns, strength(each.lesson)), reverse=True):
+        kept = strongest.setdefault(item.lesson.id, item).lesson
+        if item.lesson.quotes and not same_words(kept.text, item.lesson.text):
             detail = f"it is taken for another wording of: {kept.text}"
-            dropped.append(Dropped(lesson=candidate.lesson, why="superseded", detail=detail))
+            dropped.append(Dropped(lesson=item.lesson, why="superseded", detail=detail))
     return list(strongest.values()), dropped
+
+
+def without_models_work(
+    eligible: Sequence[Eligible], batches: Sequence[Batch]
+) -> tuple[list[Eligible], list[Dropped]]:
+    """Leave out, for a run with no model, a model's unedited drafts and the messages that it has worded."""
+    worded = {
+        quote.origin.id: offer.proposal
+        for offer in standing(batches)
+        for quote in offer.proposal.lesson.quotes
+        if offer.proposal.lesson.engine == "model"
+    }
+
+    def left_out(lesson: Lesson) -> Dropped | None:
+        if lesson.engine == "model" and not lesson.is_as_typed:
+            return Dropped(lesson=lesson, why="waiting", detail="a model drafted it, and has yet to word it")
+        if lesson.quotes and all(quote.origin.id in worded for quote in lesson.quotes):
+            proposal = worded[lesson.quotes[-1].origin.id]
+            why: DropReason = "rejected" if proposal.outcome == "rejected" else "covered"
+            return Dropped(lesson=lesson, why=why, detail=f"a model worded that message, as {proposal.id}")
+        return None
+
+    results = [(None if item.earlier else left_out(item.lesson)) or item for item in eligible]
+    return (
+        [item for item in results if isinstance(item, Eligible)],
+        [item for item in results if isinstance(item, Dropped)],
+    )
 
 
 def still_due(proposals: Sequence[Proposal], batches: Sequence[Batch], now: datetime) -> list[Proposal]:

@@ -28,9 +28,9 @@ def proposals_for(
         if drop := held or _unpublishable(proposal):
             dropped.append(drop)
             continue
-        candidates = [each for each in standings if isinstance(each, Eligible)]
-        remark = next((each.remark for each in candidates if each.remark), "")
-        is_owed = any(each.returns for each in candidates)
+        eligible = [each for each in standings if isinstance(each, Eligible)]
+        remark = next((each.remark for each in eligible if each.remark), "")
+        is_owed = any(each.returns for each in eligible)
         rank = (not is_owed, upkeep.kind in memory.unwelcome)
         ranked.append((rank, proposal.but(reason=f"{proposal.reason} {remark}".strip())))
     return [each for _, each in sorted(ranked, key=lambda each: each[0])], dropped
