@@ -40,10 +40,8 @@ HARMLESS = {r"(?<!\s)\s+$": "search", r"\s+$": "match", r"\w+": "finditer", r"<[
 CUT = {
     "check/symbols/credit": 160,  # _around
     "check/symbols/languages": 4_812,  # Language.definitions
-    "distill/builtin/": 500,  # own_sentences; a rule may gain a heading, or a reason
     "knowledge/lists": 400,
 }
-WHOLE_MESSAGES = ("message", "pasted", "gist", "compare", "recurrence", "score", "__init__")
 QUICK = 0.05
 
 Attack = tuple[str, str, str]  # The start, what is repeated, and the ending.
@@ -152,8 +150,6 @@ def lags(pattern: re.Pattern, method: str, length: int) -> Attack | None:
 
 
 def cut_at(place: str) -> int | None:
-    if any(f"builtin/{each}:" in place for each in WHOLE_MESSAGES):
-        return None
     return next((length for folder, length in CUT.items() if folder in place), None)
 
 

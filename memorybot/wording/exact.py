@@ -8,7 +8,7 @@ Words = tuple[str, ...]
 
 _NEVER = "never"
 _PROHIBITION = re.compile(r"\b(?:don'?t|do not)\b")
-_MARKUP = re.compile(r"`|\*\*|(?<=[^\s.])[.!\u3002]+$| [-\u2013\u2014](?= )")
+_MARKUP = re.compile(r"`|\*\*|(?<=[^\s.!\u3002])[.!\u3002]+$| [-\u2013\u2014](?= )")
 _JOINING_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
 
 

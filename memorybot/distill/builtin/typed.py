@@ -53,7 +53,7 @@ _LEAD_IN = re.compile(
 )
 _LEAD_OUT = re.compile(r",? (?:from now on|going forward)$", re.IGNORECASE)
 _SCOPE = (
-    r"(?:in|inside|under) (?:`+|\S*[/.]\S*|(?:\S+ )?(?:\w+s|code|ci|production)),? "
+    r"(?:in|inside|under) (?:`+|[^\s/.]*[/.]\S*|(?:\S+ )?(?:\w+s|code|ci|production)),? "
     r"|(?:when|before|after) \w+ing\b[^,]{0,60}, "
 )
 _STANDING = re.compile(
