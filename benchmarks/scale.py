@@ -112,9 +112,12 @@ def measure(clone: Path, size: int) -> tuple[float, float]:
         output.seek(0)
         result = json.load(output)
     with open_store(clone / ".git") as store:
-        lessons = len(store.memory.lessons())
+        lessons = store.memory.lessons()
+    candidates = sum(lesson.is_candidate for lesson in lessons)
     drops = Counter(each["why"] for each in result["dropped"]).most_common()
-    print(f"  {lessons:,} lessons from words, {len(result['proposals'])} proposals")
+    print(
+        f"  {len(lessons) - candidates:,} rules, {candidates:,} candidates, {len(result['proposals'])} proposals"
+    )
     print(f"  dropped: {', '.join(f'{number:,} {why}' for why, number in drops)}")
     print(
         f"  {size:,} sessions: {wall:.1f} s, {cpu:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB", flush=True
