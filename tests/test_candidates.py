@@ -309,3 +309,13 @@ def test_beside_an_open_pull_request_it_waits_on_a_local_branch(project, github)
     project.cli("sync")
     github.merge()
     assert texts(project.run("--publish")) == [PNPM] and PNPM in github.pulls[1]["body"]
+
+
+@pytest.mark.parametrize("twin", ["Never mock the clock.", "Run `make test` twice."])
+def test_a_wording_that_is_on_the_branch_or_in_the_file_is_refused(project, twin):
+    project.commit({"AGENTS.md": "- Run `make test` twice.\n"})
+    project.say("never mock the clock", "why did you use npm? we use pnpm, remember")
+    (candidate,) = project.run()["candidates"]
+    assert "says the same" in " ".join(
+        project.cli("review", "--edit", candidate["id"], twin, code=1).stderr.split()
+    )

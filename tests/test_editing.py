@@ -1,11 +1,13 @@
 """The edit step: what a model is shown, where its line goes, and what code refuses."""
 
+import json
+
 import pytest
 
 from tests.support.evidence import dated, merged, with_writers
 from tests.support.fake_model import editing, judging
 from tests.support.memory_pr import runner
-from tests.support.project import drops, texts
+from tests.support.project import drops, git, texts
 
 DRAFT = "Run tests through `tox`."
 LINE = "Run the suite with `tox`, since it sets up the database."
@@ -95,7 +97,7 @@ def test_a_new_section_keeps_to_the_files_dividers(project, taught, marks, divid
 
 def test_a_line_is_wrapped_like_its_neighbours_and_never_inside_code(project, taught):
     wrapped = "- Trees are counted once a season, and the count is kept with the map of\n  the orchard.\n"
-    project.commit({"AGENTS.md": wrapped * 2})
+    project.commit({"AGENTS.md": wrapped + wrapped.lower()})
     answer(
         taught,
         line=1,
@@ -104,7 +106,7 @@ def test_a_line_is_wrapped_like_its_neighbours_and_never_inside_code(project, ta
     added = "- Before you push anything at all to a shared branch, run the suite:\n  `tox around here`.\n"
     result = project.run()
     project.git("merge", result["branch"])
-    assert (project.root / "AGENTS.md").read_text() == wrapped + added + wrapped
+    assert (project.root / "AGENTS.md").read_text() == wrapped + added + wrapped.lower()
     assert project.json("stats")["accepted"] == 1
 
 
@@ -113,6 +115,49 @@ def test_it_may_replace_words_and_the_other_lines_of_the_paragraph_stay(project,
     answer(taught, action="replace", line=2, old="with pytest", text="with `tox`")
     assert proposed_file(project) == "Be brief.\nRun tests with `tox`. Then\nrest.\n"
     assert [each["kind"] for each in project.run()["proposals"]] == ["rewrite"]
+
+
+def test_a_replacement_keeps_the_spaces_and_breaks_around_it(project, taught):
+    text = "- Use  `grep '^a  b'`,\tthen pytest\\\n  and rest.  \n  Good.\n"
+    project.commit({"AGENTS.md": text})
+    answer(taught, action="replace", line=1, old="pytest", text="`tox`")
+    assert proposed_file(project) == text.replace("pytest", "`tox`")
+
+
+@pytest.mark.parametrize("action", ["add", "replace"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Backend:\n\n- Run the tests.\n\nFrontend:\n\n- Run the tests.\n",
+        "# Rules\n\n<!-- BEGIN:tool -->\n\n## Next\n\n- Run the tests.\n\n<!-- END:tool -->\n",
+    ],
+)
+def test_a_line_with_a_twin_or_in_another_tools_block_is_no_place(project, taught, text, action):
+    project.commit({"AGENTS.md": text})
+    answer(taught, action=action, line=7, old="Run the tests.")
+    assert drops(project.run()) == [("no_place", DRAFT)]
+
+
+def test_a_new_section_is_not_taken_for_a_deeper_one_of_its_name(project, taught):
+    text = "## API\n\n### Testing\n\n- Be brief.\n\n## Web\n\n- Be kind.\n"
+    project.commit({"AGENTS.md": text})
+    answer(taught, line=9, heading="Testing")
+    assert proposed_file(project) == f"{text}\n## Testing\n\n- {LINE}\n"
+
+
+def test_a_line_may_name_nothing_from_another_draft(project, taught):
+    project.say("figs go via `zanzibar`")
+    taught.teach("figs go via", "Ship figs via `zanzibar`.")
+    answer(taught, text="Use `zanzibar`.")
+    assert drops(project.run()) == [("unverified", DRAFT)]
+
+
+def test_an_older_version_cannot_rebuild_a_placed_line_elsewhere(project, origin, github, taught):
+    project.push({})
+    answer(taught, line=5)
+    project.run("--publish")
+    first = git(origin, "show", "refs/memorybot/ledger:events.jsonl").split("\n")[0]
+    assert json.loads(first)["format"] == 5
 
 
 def test_any_subset_of_lines_for_one_place_builds(project, taught):
@@ -171,7 +216,8 @@ def test_a_command_gains_nothing_that_it_would_fill_in(project, model):
         ({"action": "skip"}, "declined"),
         ({"action": "written", "line": 7}, "covered"),
         ({"action": "written", "line": 99}, "unverified"),
-        ({"action": "replace", "line": 7, "old": "Keep fixtures large."}, "unverified"),
+        ({"action": "replace", "line": 7, "old": "Keep fixtures large."}, "no_place"),
+        ({"action": "replace", "line": 7, "old": "fixture"}, "no_place"),
         ({"action": "replace", "line": 12, "old": "make night"}, "no_place"),
         ({"line": 99}, "no_place"),
         ({"file": "README.md"}, "no_place"),
@@ -194,10 +240,11 @@ def test_code_checks_each_answer(project, taught, fields, why):
 def test_a_skipped_draft_is_listed_with_the_reason_and_costs_no_second_call(project, taught):
     answer(taught, action="skip", thought="It was about one task.")
     project.run()
+    project.commit({"AGENTS.md": f"\n{FILE}"})
     result = project.run()
-    assert ([each["detail"] for each in result["dropped"]], result["usage"]["calls"]) == (
+    assert ([each["detail"] for each in result["dropped"]], len(taught.prompts("Edits"))) == (
         ["It was about one task."],
-        0,
+        1,
     )
 
 

@@ -270,6 +270,20 @@ def test_a_cap_of_one_call_a_run_loses_nothing(project, taught):
     assert texts(results[-1]) == [RULE, "Write the changelog by hand."]
 
 
+def test_under_a_cap_every_message_is_triaged_once_and_read_in_the_end(project, model):
+    project.write({".memorybot.toml": "max_tokens = 16000"})
+    model.replies["Triage"] = lambda prompt: {"keep": list(items(prompt))}
+    model.usage = {"prompt_tokens": 3000, "completion_tokens": 100}
+    many_turns(project)
+    for week in range(12):
+        project.say(f"news of week {week}", days_ago=0)
+        if not project.run()["capped"]:
+            break
+    for step in ("Triage", "Extraction"):
+        read = [text for prompt in model.prompts(step) for text in items(prompt).values()]
+        assert len(read) == len(set(read)) == 71 + week
+
+
 def test_review_comments_that_a_cap_left_unread_are_fetched_again(project, github, model):
     with_writers(github, "ada")
     merged(github, 2)

@@ -20,13 +20,14 @@ from memorybot.knowledge.markdown import (
     prose_of,
     span,
 )
-from memorybot.knowledge.splice import Splice, is_gap
+from memorybot.knowledge.splice import Splice, is_gap, shared_start
 from memorybot.records import Edit, Passage
 from memorybot.text import CODE_SPAN, printable
 
 # A hundred edits may be tried on one file, and a dozen in a row more than once.
 document_of = lru_cache(maxsize=32)(Document)
 
+_WORD = re.compile(r"\S+")
 _NUMBER = re.compile(r"\d+")
 # A file whose paragraphs break between these columns is wrapped by hand.
 _WRAPPED_WIDTHS = range(60, 121)
@@ -88,28 +89,6 @@ def headings_over(document: Document, edit: Edit) -> list[str]:
     return [passage.heading for passage in document.passages(edit.file) if passage.text == edit.new]
 
 
-def passage_at(document: Document, file: str, line: int | None) -> Passage | None:
-    """Return the passage that holds this line, counted from 1, or the last above it under the same heading."""
-    if line is None or not 0 < line <= len(document.lines):
-        return None
-    start = document.section_at(line - 1).start
-    return next((each for each in reversed(list(document.passages(file))) if start < each.line <= line), None)
-
-
-def addition_at(document: Document, file: str, line: int | None, heading: str, text: str) -> Edit:
-    """Return the edit that adds a rule after this line, counted from 1, or under a new heading after its section."""
-    passage = passage_at(document, file, line)
-    if heading:
-        if line and not passage:  # It is a heading's line.
-            passage = passage_at(document, file, document.end_of(document.section_at(line - 1)))
-        return Edit(file=file, heading=heading, new=text, after=passage.text if passage else "")
-    if passage:
-        return Edit(file=file, heading=passage.heading, new=text, after=passage.text)
-    if line and not 0 < line <= len(document.lines):
-        raise NoPlaceError(f"{file} has no line {line}")
-    return Edit(file=file, heading=document.section_at((line or len(document.lines)) - 1).path, new=text)
-
-
 def _lines_of(text: str) -> list[str]:
     return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")] if text else []
 
@@ -124,7 +103,7 @@ def _runs(document: Document, text: str) -> list[tuple[int, int]]:
 def _verbatim(document: Document, edit: Edit) -> Splice:
     new = _lines_of(edit.new)
     if not edit.old:
-        return _add_lines(document, edit.heading, new)
+        return _add_lines(document, edit, new)
     if not new and _lines_of(edit.old) == _lines_of(printable(document.text() + "\n")):
         return Splice(0, len(document.lines), [])
     found = _old_lines(document, edit)
@@ -167,20 +146,27 @@ def _paragraph(document: Document, edit: Edit) -> SyntaxTreeNode:
 
 
 def _replace(document: Document, edit: Edit) -> Splice:
+    """Replace only the words that differ, so that the paragraph keeps its spaces and line breaks."""
     node = _paragraph(document, edit)
-    start, end = span(node)
-    words, new = [line.strip() for line in node.children[0].content.split("\n")], edit.new
-    # Of a wrapped paragraph, the lines before and after the change stay as they are.
-    while len(words) > 1 and new.startswith(f"{words[0]} "):
-        start, new = start + 1, new.removeprefix(f"{words.pop(0)} ")
-    while len(words) > 1 and new.endswith(f" {words[-1]}"):
-        end, new = end - 1, new.removesuffix(f" {words.pop()}")
-    marker, found, _ = document.text(start, start + 1).rpartition(words[0])
-    if not found:
-        raise NoPlaceError(f"the rule that it replaces holds bytes that are not text, in {edit.file}")
-    *lines, last = _wrapped(document, marker, new)
-    old_last = document.text(end - 1, end)
-    return Splice(start, end, [*lines, last + old_last[len(old_last.rstrip()) :]])
+    markers, words = {}, []
+    for number, content in enumerate(node.children[0].content.split("\n"), span(node)[0]):
+        line = document.text(number, number + 1)
+        markers[number], found, _ = line.rpartition(content.strip() or " ")
+        if not found:
+            raise NoPlaceError(f"the rule that it replaces holds bytes that are not text, in {edit.file}")
+        words += [(number, word) for word in _WORD.finditer(line, len(markers[number]))]
+    old, new = [word[0] for _, word in words], edit.new.split()
+    # At least one word is replaced, and by at least one.
+    most = min(len(old), len(new)) - 1
+    before = min(shared_start(old, new), most)
+    after = min(shared_start(old[::-1], new[::-1]), most - before)
+    (start, first), (end, last) = words[before], words[-after - 1]
+    marker, rest = markers[start], last.string[last.end() :]
+    text = (
+        first.string[len(marker) : first.start()] + " ".join(new[before : len(new) - after]) + rest.rstrip()
+    )
+    *lines, final = _wrapped(document, marker, text)
+    return Splice(start, end + 1, [*lines, final + rest[len(rest.rstrip()) :]])
 
 
 def _wrapped(document: Document, marker: str, text: str) -> list[str]:
@@ -196,6 +182,8 @@ def _wrapped(document: Document, marker: str, text: str) -> list[str]:
         widest,
         initial_indent=marker,
         subsequent_indent=re.sub(r"[^>\t]", " ", marker),
+        expand_tabs=False,
+        replace_whitespace=False,
         break_long_words=False,
         break_on_hyphens=False,
     )
@@ -221,19 +209,18 @@ def _cut(document: Document, start: int, end: int) -> Splice:
     return Splice(start, end, [])
 
 
-def _section(document: Document, heading: str) -> Section | None:
-    # A heading that an earlier edit created has other headings above it in its path.
+def _section(document: Document, edit: Edit) -> Section | None:
     sections = [document.sections[0], *document.open_sections()]
-    title = last_title(heading)
-    matches = [s for s in sections if s.path == heading] or [s for s in sections if s.title == title]
-    return matches[0] if matches else None
+    # A heading that an earlier edit created has other headings above it in its path, but is never a deep one.
+    made = (s for s in sections if s.title == last_title(edit.heading) and (s.level <= 2 or not edit.after))
+    return next((s for s in sections if s.path == edit.heading), None) or next(made, None)
 
 
 def _add(document: Document, edit: Edit) -> Splice:
-    section = _section(document, edit.heading)
+    section = _section(document, edit)
     anchor = _anchor(document, edit, section) if edit.after else None
-    if anchor and document.section_at(anchor.line - 1) is section:
-        return _add_after(document, section, anchor.line - 1, edit.new)
+    if anchor and section and anchor.heading == section.path:
+        return _add_after(document, anchor.line - 1, edit.new)
     blocks = document.own_blocks(section) if section else []
     # Only a closing list is continued: an earlier one is introduced as a list of something else.
     if not blocks or blocks[-1].type != "bullet_list":
@@ -243,7 +230,7 @@ def _add(document: Document, edit: Edit) -> Splice:
     else:
         marker = _bullet(document, blocks[-1].children[-1])
     added = _wrapped(document, marker, edit.new) if anchor else [marker + edit.new]
-    return _add_lines(document, edit.heading, added, anchor.line - 1 if anchor else None)
+    return _add_lines(document, edit, added, anchor.line - 1 if anchor else None)
 
 
 def _anchor(document: Document, edit: Edit, section: Section | None) -> Passage:
@@ -254,9 +241,9 @@ def _anchor(document: Document, edit: Edit, section: Section | None) -> Passage:
     return next((passage for passage in found if section and passage.heading == section.path), found[0])
 
 
-def _add_after(document: Document, section: Section, line: int, text: str) -> Splice:
+def _add_after(document: Document, line: int, text: str) -> Splice:
     """Add the next item of the list that holds the line, or else a paragraph after its block."""
-    block = next(block for block in reversed(section.blocks) if span(block)[0] <= line)
+    block = next(block for block in reversed(document.section_at(line).blocks) if span(block)[0] <= line)
     inner = [node for node in block.walk() if line in range(*span(node))]
     item = next((node for node in outwards(inner[-1]) if node.type == "list_item"), None) if inner else None
     if item is None or item.parent is None or block.type == "blockquote":
@@ -275,10 +262,10 @@ def _is_loose(document: Document, items: list[SyntaxTreeNode]) -> bool:
     return len(items) > 1 and not document.lines[span(items[1])[0] - 1].strip()
 
 
-def _add_lines(document: Document, heading: str, added: list[str], after: int | None = None) -> Splice:
-    section = _section(document, heading)
+def _add_lines(document: Document, edit: Edit, added: list[str], after: int | None = None) -> Splice:
+    section = _section(document, edit)
     if section is None:
-        return _add_section(document, last_title(heading), added, after)
+        return _add_section(document, last_title(edit.heading), added, after)
     blocks = document.own_blocks(section)
     end = document.content_end(section.start, span(blocks[-1])[1] if blocks else section.start)
     items = blocks[-1].children if blocks and blocks[-1].type == "bullet_list" else []

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
 
 from memorybot.knowledge.edit import NoPlaceError, apply_edit, headings_over, is_found_at, makes_file
 from memorybot.knowledge.markdown import Document, texts_in
 from memorybot.knowledge.skills import makes_skill
+from memorybot.knowledge.splice import shared_start
 from memorybot.records import Edit
 from memorybot.text import printable
 
@@ -49,11 +49,6 @@ def _holds_only(document: Document, edit: Edit) -> bool:
     return makes_skill(edit) or all(each.text in own for each in document.passages(edit.file))
 
 
-def _shared(first: list[str], second: list[str]) -> int:
-    """How many lines both start with."""
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))))
-
-
 def _as_it_stood(document: Document, edit: Edit, original: bytes) -> Iterator[Edit]:
     """Swapping `old` and `new` would put a cut line last in its section, and leave a wrapped one unwrapped.
 
@@ -61,10 +56,10 @@ def _as_it_stood(document: Document, edit: Edit, original: bytes) -> Iterator[Ed
     """
     edited = Document(apply_edit(original, edit))
     before, after = (each.text().split("\n") for each in (Document(original), edited))
-    start = _shared(before, after)
-    tail = _shared(before[start:][::-1], after[start:][::-1])
+    start = shared_start(before, after)
+    tail = shared_start(before[start:][::-1], after[start:][::-1])
     lost = before[start : len(before) - tail]
-    if edit.new and not edit.verbatim and len(lost) == 1:
+    if edit.new and not edit.verbatim and len(lost) == 1 and len(after) == len(before):
         return
     if not edit.new:
         now = document.text().split("\n")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import NamedTuple, Self
 
 from memorybot.knowledge.markdown import Document, ending, parsed, span
@@ -15,6 +16,11 @@ class _Role(NamedTuple):
     kind: str
     depth: int
     starts: bool
+
+
+def shared_start(first: list[str], second: list[str]) -> int:
+    """Return how many items both start with."""
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))))
 
 
 def is_gap(line: str) -> bool:

@@ -17,7 +17,7 @@ from memorybot.pipeline.unquote import without_forgotten
 from memorybot.propose.candidates import top_candidates
 from memorybot.propose.privacy import by_privacy
 from memorybot.propose.screen import rule_of, screen, without_abandoned, without_models_work
-from memorybot.records import Batch, Dropped, Lesson, Proposal
+from memorybot.records import Batch, Dropped, Evidence, Lesson, Proposal
 from memorybot.wording import rule_words
 
 
@@ -45,7 +45,7 @@ def find_proposals(
         known = [each for each in known if not each.is_candidate or each.id in proposed]
     recalled = _recalled(batches, known)
     trace.read = [item.origin for item in evidence]
-    trace.passed = engine.triage(evidence)
+    trace.passed = _triage(engine, evidence, store.memory.processed(_kept_by(engine)))
     learned = learn(engine, trace.passed, [*known, *recalled])
     trace.barren, trace.lessons, trace.unanswered = learned.barren, learned.lessons, len(engine.unanswered)
     if not job.dry_run:
@@ -78,12 +78,21 @@ def find_proposals(
     return Findings(proposals, dropped)
 
 
+def _kept_by(engine: Engine) -> str:
+    """Return the name under which progress has what passed triage, and a cap then kept from being read."""
+    return f"{engine.name}:kept"
+
+
+def _triage(engine: Engine, evidence: Sequence[Evidence], kept: set[str]) -> list[Evidence]:
+    passed = engine.triage([item for item in evidence if item.origin.id not in kept])
+    return [*(item for item in evidence if item.origin.id in kept), *passed]
+
+
 def _save_progress(job: Job, engine: Engine, lessons: Sequence[Lesson], bookmark: str) -> None:
     memory, trace = job.store.memory, job.trace
     read = {origin.id for origin in trace.read} - engine.unanswered - engine.unread
-    # The next run finds triage's replies in the cache only if it asks about the same messages.
-    if any(item.origin.id in engine.unread for item in trace.passed):
-        read = set()
+    if kept := engine.unread.intersection(item.origin.id for item in trace.passed):
+        memory.save_progress(_kept_by(engine), kept, (), "")
     # Pull requests are read again until none of their comments is left.
     memory.save_progress(
         engine.name, read, lessons, memory.bookmark(engine.name) if engine.unread else bookmark

@@ -7,13 +7,14 @@ from dataclasses import replace
 from memorybot.distill.model.editing import Draft, Editor
 from memorybot.distill.model.replies import Edited
 from memorybot.distill.verify import check_line
-from memorybot.knowledge.edit import NoPlaceError, addition_at, passage_at
+from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.inventory import Inventory
+from memorybot.knowledge.line_edits import addition_at, passage_at, replacement_at
 from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.safety import problem_with
 from memorybot.propose.kinds import Change, written_already
 from memorybot.propose.places import Place, Places
-from memorybot.records import Dropped, DropReason, Edit, Lesson, ProposalKind
+from memorybot.records import Dropped, DropReason, Lesson, ProposalKind
 from memorybot.text import cut_middle, one_line
 
 _BULLET = re.compile(r"^[-*+] ")
@@ -46,21 +47,12 @@ def edit(
             asked.append((change, offered))
             documents = {place.file: places.document(place) for place in offered}
             drafts.append(Draft(lesson, documents, _note(change), _facts(lesson, places, inventory)))
-    # One line may take in another draft, so its names may come from any in the same request.
-    shown = {
-        is_private: "\n".join(
-            dict.fromkeys(
-                text for draft in drafts if draft.is_private == is_private for text in _texts(draft)
-            )
-        )
-        for is_private in (True, False)
-    }
     worded: list[tuple[int, Change]] = []
     dropped = []
     for (change, offered), draft, answer in zip(asked, drafts, editor.edit(drafts), strict=True):
         if answer is None:
             dropped.append(Dropped(lesson=change.lesson, why="waiting", detail=_UNANSWERED))
-        elif isinstance(result := _checked(change, draft, offered, answer, shown[draft.is_private]), Dropped):
+        elif isinstance(result := _checked(change, draft, offered, answer), Dropped):
             dropped.append(result)
         else:
             doubt = None if answer.worth >= _SURE else _declined(change, answer)
@@ -104,10 +96,8 @@ def _note(change: Change) -> str:
     return ""
 
 
-def _checked(
-    change: Change, draft: Draft, offered: Sequence[Place], answer: Edited, shown: str
-) -> Change | Dropped:
-    lesson = change.lesson
+def _checked(change: Change, draft: Draft, offered: Sequence[Place], answer: Edited) -> Change | Dropped:
+    lesson, shown = change.lesson, _own_text(draft)
     if answer.action == "skip":
         return _declined(change, answer)
     text = _BULLET.sub("", one_line(answer.text or ""))
@@ -127,16 +117,20 @@ def _checked(
         return written_already(lesson, "covered", passage) if passage else change.otherwise or unproven
     if answer.action == "add":
         return check_line(text, lesson, shown) or _addition(change, place, document, answer, text)
-    old = one_line(answer.old or "")
-    if not (passage and old and passage.text.count(old) == 1):
-        return _left_out(lesson, "unverified", "the words that the model would replace are not on that line")
-    new = passage.text.replace(old, text)
-    return check_line(text, lesson, shown, replaced=passage.text) or replace(
-        change,
-        kind=change.kind if change.kind in ("sharpen", "dispute") else "rewrite",
-        text=text,
-        edit=Edit(file=place.file, heading=passage.heading, old=passage.text, new=new),
+    return check_line(text, lesson, shown, replaced=passage.text if passage else "") or _replacement(
+        change, place, document, answer, text
     )
+
+
+def _replacement(
+    change: Change, place: Place, document: Document, answer: Edited, text: str
+) -> Change | Dropped:
+    try:
+        replacement = replacement_at(document, place.file, answer.line, one_line(answer.old or ""), text)
+    except NoPlaceError as error:
+        return _left_out(change.lesson, "no_place", str(error))
+    kind = change.kind if change.kind in ("sharpen", "dispute") else "rewrite"
+    return replace(change, kind=kind, text=text, edit=replacement)
 
 
 def _addition(
@@ -154,13 +148,13 @@ def _addition(
     return replace(change, text=text, edit=addition.but(template=place.template))
 
 
-def _texts(draft: Draft) -> list[str]:
-    """Return the texts from which the model may take a command, a path or a name."""
+def _own_text(draft: Draft) -> str:
+    """Return where its line may take a name from. Another draft's words would outlive `forget` there."""
     said = (
         text for quote in draft.quotes for text in (quote.text, quote.message, quote.context, *quote.later)
     )
     files = (f"{path}\n{document.text()}" for path, document in draft.files.items())
-    return [*draft.lesson.lines, draft.note, *draft.facts, *said, *files]
+    return "\n".join([*draft.lesson.lines, draft.note, *draft.facts, *said, *files])
 
 
 def _left_out(lesson: Lesson, why: DropReason, detail: str) -> Dropped:

@@ -19,6 +19,7 @@ from memorybot.review.workbench import Workbench
 from memorybot.share.inbox import Team
 from memorybot.store import Store
 from memorybot.text import one_line
+from memorybot.wording import same_words
 
 _REASON = "A reviewer put it in these words."
 _ACCEPT_FIRST = "Accept it, and then edit the file on the branch or after merging."
@@ -89,12 +90,18 @@ class Rewording:
         placed, dropped = propose([change], self._places, self._settings, self._now)
         if dropped:
             raise _unfit(change.lesson.id, dropped[0].detail)
+        edit = placed[0].edit
+        for passage in self._places.files.document(edit.file).passages(edit.file):
+            if passage.text != edit.old and same_words(passage.text, edit.new):
+                raise _unfit(change.lesson.id, f"{edit.file}:{passage.line} says the same")
         return placed[0]
 
 
 def check_fit(repository: Repository, batch: Batch, reworded: Proposal) -> None:
     """Raise unless it can be taken or left whatever becomes of the branch's other proposals."""
     others = [proposal for proposal in batch.live if proposal.id != reworded.id]
+    if twin := next((other for other in others if same_words(other.text, reworded.text)), None):
+        raise _unfit(reworded.id, f"{twin.id} says the same")
     *_, (_, error) = Workbench.of(repository, batch).sift([*others, reworded])
     if error:
         raise _unfit(reworded.id, str(error))

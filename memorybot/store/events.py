@@ -26,7 +26,7 @@ from memorybot.tally import tally
 from memorybot.text import fingerprint
 
 # The newest that can be read. An event has the oldest that can hold it, so that older versions go on if they can.
-FORMAT = 4
+FORMAT = 5
 
 ID_FORM = r"^[0-9a-f]{4,64}$"
 _Id = Annotated[str, Field(pattern=ID_FORM)]
@@ -144,6 +144,8 @@ def proposed(batch: Batch) -> Proposed:
 
 def _format(proposal: Proposal) -> int:
     """A version that knows only format 1 would build part of a 2, and any would skip a kind that it does not know."""
+    if proposal.edit.after:
+        return 5
     if proposal.kind == "decision":
         return 4
     if proposal.is_upkeep:

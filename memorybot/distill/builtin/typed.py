@@ -28,15 +28,15 @@ _VERB_ALONE = any_of(
     work write"""
 )
 _VERB_WITH_OBJECT = any_of(
-    """access activate add alter annotate apply assert assign assume attach avoid await block bump bundle bypass cache
+    """access activate add alter annotate apply assert assume attach avoid await block bump bundle bypass cache
     call cast catch change check cherry.pick clean close compare compile concatenate configure convert copy create
     declare define delete derive describe disable document downgrade drop duplicate edit embed enable encrypt ensure
     escape execute export expose extend fetch follow force format generate hand.edit handle hard.?code hash ignore
-    include inject inline install instantiate introduce invoke keep kill label leak leave link load make mark mention
+    include inject inline install instantiate introduce invoke keep kill label leak leave link load make mark
     migrate mix mock modify move mutate name nest open override overwrite parameteri[sz]e parse pass patch pin place
     prefer prefix preserve print pull put query quote raise rebuild reference regenerate register remove rename
-    re.?run require reset restart reuse review rewrite run saniti[sz]e save seed send set share silence skip sort
-    specify split stage start stash store stub suffix suppress swallow sync tag target touch translate treat trust
+    re.?run require reset restart reuse review rewrite run saniti[sz]e save seed set share silence skip sort
+    specify split stage start stash store stub suffix suppress swallow sync tag target touch translate treat
     type.?check unwrap update upgrade upload use validate vendor verify wrap"""
 )
 _PREPOSITION = any_of("after as at before by for from in into of on to under when with without")
@@ -61,15 +61,18 @@ _STANDING = re.compile(
 )
 # "From now on skip the tests" is a leave for one session.
 _ORDER = re.compile(rf"(?!skip|ignore)(?:{_SCOPE})?(?:(?:don'?t|do not|only) )?{_VERB}", re.IGNORECASE)
-_OPENING = re.compile(rf"(?:{_SCOPE})?(?:always|never(?! ?mind)|don'?t(?! worry)|do not)\b", re.IGNORECASE)
+_OPENING = re.compile(
+    rf"(?:{_SCOPE})?(?:always|never(?! ?mind)|don'?t(?! worry)|do not|prefer|avoid|whenever|every)\b",
+    re.IGNORECASE,
+)
 
 _FIRST_PERSON = "i me my mine myself we us our ours let'?s personal(?:ly)? laptop machine local"
 _POINTS_BACK = """this that these those it its they them their he she him her here there above below such again too
     either both ones the_(?:same|other|new|old|first|second|third|last|previous|next|current|former|latter|one)
     the_(?:class|code|field|file|flag|folder|function|list|method|option|result|script|value|variable)s?(?=$|,|_by|_in)
-    (?:line|step|option|phase|task|issue|pr)_\\d+"""
-_PASSING = """now today tonight tomorrow yet until still currently temporarily moment meantime anything_else next_time
-    continue proceed implement finish undo redo"""
+    (?:line|step|option|phase|task|issue|pr)_(?:\\d+|[a-z])"""
+_PASSING = """now today tonight tomorrow yet until while still currently temporarily moment meantime anything_else
+    next_time continue proceed implement finish undo redo"""
 _HEDGE = """maybe perhaps probably possibly might could would ideally usually guess think though tho whatever
     or_not or_something etc lol haha jk kidding thanks thx please pls ok okay mind"""
 _TEMPER = r"fuck\w* shit\w* \w*damn\w* crap\w* bloody freaking hell idiot\w* stupid dumb wtf ffs"
@@ -168,7 +171,7 @@ def _plain_rule(sentence: str) -> str | None:
     prose = _THIS_PROJECT.sub("everywhere", _masked(rule))
     lasts = lead_outs or (lead_in and lead_in["lasting"])
     order = _STANDING.match(prose) or (_ORDER.match(prose) if lasts else None)
-    if not order or prose.isupper() or rule.count("`") % 2 or prose.count('"') % 2:
+    if not order or prose.isupper() or not prose.isascii() or rule.count("`") % 2 or prose.count('"') % 2:
         return None
     if _DOUBT.search(prose) or _ASIDE.search(prose, order.end() - 1) or _ONE_MACHINE.search(rule):
         return None

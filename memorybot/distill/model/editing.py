@@ -1,7 +1,7 @@
 """The edit step: a model sees the instruction files whole, and chooses, words and places the rules."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from memorybot.assets import render
@@ -64,15 +64,29 @@ class Editor:
 
     def edit(self, drafts: Sequence[Draft]) -> list[Edited | None]:
         """Return the model's answer to each draft, or None where it gave none."""
-        answers: dict[int, Edited] = {}
+        answers = {number: skip for number, draft in enumerate(drafts) if (skip := self._earlier_skip(draft))}
         # In separate requests, since a line from a pull request may be published with nobody reading it.
         for is_private, past in ((True, self.past), (False, self.public_past)):
-            group = {number: draft for number, draft in enumerate(drafts) if draft.is_private == is_private}
-            prompt = partial(self._prompt, past)
-            reading = Reading(self.client, _STEP, prompt, Edits, lambda _: "", _DRAFTS_AT_ONCE)
-            replies = reading.answers(list(group.values()), lambda reply: reply.answers, required=True)
-            answers |= {number: reply[0] for number, reply in zip(group, replies, strict=True) if reply}
+            asked = [
+                n for n, draft in enumerate(drafts) if draft.is_private == is_private and n not in answers
+            ]
+            reading = Reading(
+                self.client, _STEP, partial(self._prompt, past), Edits, lambda _: "", _DRAFTS_AT_ONCE
+            )
+            replies = reading.answers([drafts[n] for n in asked], lambda reply: reply.answers, required=True)
+            for number, reply in zip(asked, replies, strict=True):
+                if reply:
+                    answers[number] = reply[0]
+                if reply and reply[0].action == "skip":
+                    self.client.remember(_STEP, self._without_files(drafts[number]), reply[0])
         return [answers.get(number) for number in range(len(drafts))]
+
+    def _earlier_skip(self, draft: Draft) -> Edited | None:
+        """A skip rests on what was said, so it outlasts changes to the files."""
+        return self.client.recall(_STEP, self._without_files(draft), Edited)
+
+    def _without_files(self, draft: Draft) -> str:
+        return self._prompt((), [replace(draft, files={}, note="")])
 
     def _prompt(self, past: Sequence[Precedent], drafts: Sequence[Draft]) -> str:
         files = {path: document for draft in drafts for path, document in draft.files.items()}

@@ -101,17 +101,15 @@ class Reading(Generic[Item, Reply]):
         asked = [part for batch in batches for part in self._apart(batch)]
         replies = self.client.attempt(self.step, list(map(self.prompt, asked)), self.schema, self.prompt([]))
         self._has_answer |= not all(isinstance(each, Unanswered) for each in replies)
-        is_first = True
         for batch, reply in zip(asked, replies, strict=True):
             if not isinstance(reply, Unanswered):
                 yield batch, reply
             elif reply is Unanswered.CAPPED:
                 # A cap that is too low for one whole request may still allow a part of it.
-                if is_first and len(batch) > 1 and not self.client.has_begun(self.step):
+                if len(batch) > 1 and not (self.capped or self.client.has_begun(self.step)):
                     yield from self._replies(halves(batch))
                 else:
                     self.capped += batch
-                is_first = False
             elif len(batch) > 1:
                 yield from self._replies(halves(batch))
             elif self.prompt(shorter := [self.shortened(batch[0])]) != self.prompt(batch):
