@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 
 from memorybot.records import WINDOW, Dropped, Lesson, Quote
-from memorybot.wording import Neighbours, opposite_rules
+from memorybot.wording import opposite_rules, topics
 
 
 class Opposites:
     def __init__(self, lessons: Sequence[Lesson]) -> None:
         self._lessons = lessons
-        self._neighbours = Neighbours(each.text for each in lessons)
+        self._by_topic: dict[tuple[str, ...], list[int]] = {}
+        for number, lesson in enumerate(lessons):
+            for topic in topics(lesson.text):
+                self._by_topic.setdefault(topic, []).append(number)
         self._declared = {number for number, each in enumerate(lessons) if each.opposes}
 
     def of(self, lesson: Lesson) -> list[Lesson]:
-        near = sorted({*self._neighbours.of(lesson.text), *self._declared})
+        near = sorted(self._declared.union(*(self._by_topic.get(topic, ()) for topic in topics(lesson.text))))
         others = self._lessons if lesson.opposes else (self._lessons[number] for number in near)
         return [other for other in others if _conflict(lesson, other)]
 

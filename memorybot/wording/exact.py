@@ -37,6 +37,11 @@ def opposite_rules(first: str, second: str) -> bool:
     )
 
 
+def topics(rule: str) -> set[Words]:
+    """Return what the rule asks for or forbids, without the sign. Opposite rules share one."""
+    return {tuple(word for word in order if word != _NEVER) for order in _orders(rule)}
+
+
 def _orders(rule: str) -> tuple[Words, ...]:
     """Return the rule's words, or those of both halves of one such as "use pnpm, never npm"."""
     words = rule_words(rule)
