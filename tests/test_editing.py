@@ -79,6 +79,9 @@ def test_a_retraction_that_arrives_later_is_shown_too(project, model):
         (3, None, "## Releases", f"- {LINE}\n\n"),
         (5, "Databases", "## Releases", f"## Databases\n\n- {LINE}\n\n"),
         (3, "Databases", "## Releases", f"## Databases\n\n- {LINE}\n\n"),
+        (5, "## Databases", "## Releases", f"## Databases\n\n- {LINE}\n\n"),
+        (5, "### Releases", "## Releases", f"### Releases\n\n- {LINE}\n\n"),
+        (17, "#### Checks", None, f"\n### Checks\n\n- {LINE}\n"),
         (17, None, None, f"3. {LINE}\n"),
     ],
 )
@@ -160,16 +163,17 @@ def test_an_older_version_cannot_rebuild_a_placed_line_elsewhere(project, origin
     assert json.loads(first)["format"] == 5
 
 
-def test_any_subset_of_lines_for_one_place_builds(project, taught):
+@pytest.mark.parametrize("heading", ["## Habits", "### Habits"])
+def test_any_subset_of_lines_for_one_place_builds(project, taught, heading):
     project.say("the changelog wants a human hand")
     taught.teach("changelog wants a human hand", "Write the changelog by hand.")
-    taught.replies["Edits"] = editing(line=5, heading="Habits")
+    taught.replies["Edits"] = editing(line=5, heading=heading)
     result = project.run()
     assert project.git("show", f"{result['branch']}:AGENTS.md").count("## Habits") == 1
     for kept in result["proposals"]:
         others = [part for each in result["proposals"] if each != kept for part in ("--later", each["id"])]
         project.cli("review", "--accept", kept["id"], *others)
-        added = f"## Habits\n\n- {kept['text']}\n\n## Releases"
+        added = f"{heading}\n\n- {kept['text']}\n\n## Releases"
         assert (
             project.git("show", f"{result['branch']}:AGENTS.md") == FILE.replace("## Releases", added).strip()
         )

@@ -269,3 +269,11 @@ def test_skills_and_pointers_wait_for_a_model(project):
     sessions = [*thrice(project, RELEASE), *thrice(project, NO_STAT), *searchers(project, "shed/knobs.py")]
     assert [found.kind for found in habits(project, sessions)] == ["command", "skill", "pointer"]
     assert [found.kind for found in habits(project, sessions, with_model=False)] == ["command"]
+
+
+def test_a_failing_command_that_a_doc_explains_gets_no_pointer(project):
+    project.commit({"CONTRIBUTING.md": "Run the tests with `uv run pytest`.\n"})
+    for session in thrice(project, [NO_PYTEST, "uv run pytest -q tests/test_{n}.py"]):
+        session.save()
+    result = project.run()
+    assert (result["proposals"], [each["why"] for each in result["dropped"]]) == ([], ["covered"])

@@ -10,6 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 from memorybot.knowledge.generated import changed_block, in_block
 from memorybot.knowledge.lists import is_catalogue, is_introduced
 from memorybot.knowledge.markdown import (
+    HEADING_SEPARATOR,
     MAX_BYTES,
     TOO_LARGE,
     Document,
@@ -211,8 +212,9 @@ def _cut(document: Document, start: int, end: int) -> Splice:
 
 def _section(document: Document, edit: Edit) -> Section | None:
     sections = [document.sections[0], *document.open_sections()]
-    # A heading that an earlier edit created has other headings above it in its path, but is never a deep one.
-    made = (s for s in sections if s.title == last_title(edit.heading) and (s.level <= 2 or not edit.after))
+    # A main heading that an earlier edit created has the file's title above it in its path.
+    titled = (s for s in sections if s.title == last_title(edit.heading))
+    made = (s for s in titled if not edit.after or (s.level <= 2 and s.title == edit.heading))
     return next((s for s in sections if s.path == edit.heading), None) or next(made, None)
 
 
@@ -265,7 +267,7 @@ def _is_loose(document: Document, items: list[SyntaxTreeNode]) -> bool:
 def _add_lines(document: Document, edit: Edit, added: list[str], after: int | None = None) -> Splice:
     section = _section(document, edit)
     if section is None:
-        return _add_section(document, last_title(edit.heading), added, after)
+        return _add_section(document, edit.heading, added, after)
     blocks = document.own_blocks(section)
     end = document.content_end(section.start, span(blocks[-1])[1] if blocks else section.start)
     items = blocks[-1].children if blocks and blocks[-1].type == "bullet_list" else []
@@ -275,10 +277,15 @@ def _add_lines(document: Document, edit: Edit, added: list[str], after: int | No
     return _insert(document, end, added, apart=_is_loose(document, items) or not joins)
 
 
-def _add_section(document: Document, title: str, added: list[str], after: int | None) -> Splice:
+def _add_section(document: Document, path: str, added: list[str], after: int | None) -> Splice:
     """Add it after the section that holds the line `after`, or else at the end of the file."""
-    marks = "##" if after is not None and document.section_at(after).level > 1 else _heading_marks(document)
-    lines, end = [f"{marks} {title}", "", *added], document.marks.end
+    marks, end = _heading_marks(document), document.marks.end
+    if after is not None:
+        above = path.rpartition(HEADING_SEPARATOR)[0]
+        parent = next((each for each in document.sections[1:] if each.path == above), None)
+        if parent or document.section_at(after).level > 1:
+            marks = "#" * ((parent.level if parent else 1) + 1)
+    lines = [f"{marks} {last_title(path)}", "", *added]
     later = (each for each in document.open_sections() if after is not None and after < each.top < end)
     following = next((each for each in later if each.level <= len(marks)), None)
     if following is None:

@@ -4,7 +4,7 @@ import re
 
 from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.generated import in_block
-from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.markdown import HEADING_SEPARATOR, Document
 from memorybot.records import Edit, Passage
 
 
@@ -18,12 +18,16 @@ def passage_at(document: Document, file: str, line: int | None) -> Passage | Non
 
 
 def addition_at(document: Document, file: str, line: int | None, heading: str, text: str) -> Edit:
-    """Return the edit that adds a rule after the line, or under a new heading after the line's section."""
+    """Return the edit that adds a rule after the line, or under a new heading after the line's section.
+
+    The `heading` may have its marks. With three or more it is a subsection of one that holds the line.
+    """
     passage = passage_at(document, file, line)
     if heading:
         if line and not passage:  # It is a heading's line.
             passage = passage_at(document, file, document.end_of(document.section_at(line - 1)))
-        return Edit(file=file, heading=heading, new=text, after=passage.text if passage else "")
+        path = _new_path(document, passage, heading)
+        return Edit(file=file, heading=path, new=text, after=passage.text if passage else "")
     if line and document.lines:
         _check_line(document, file, line, passage)
     if passage:
@@ -41,6 +45,16 @@ def replacement_at(document: Document, file: str, line: int | None, old: str, ne
     return Edit(
         file=file, heading=passage.heading, old=passage.text, new=words.sub(lambda _: new, passage.text)
     )
+
+
+def _new_path(document: Document, passage: Passage | None, heading: str) -> str:
+    title, level = heading.lstrip("# "), min(len(heading) - len(heading.lstrip("#")), 6)
+    parents = [
+        section
+        for section in document.sections
+        if passage and 1 < section.level < level and section.top < passage.line <= document.end_of(section)
+    ]
+    return f"{parents[-1].path}{HEADING_SEPARATOR}{title}" if parents else title
 
 
 def _check_line(document: Document, file: str, line: int, passage: Passage | None) -> None:

@@ -136,10 +136,12 @@ def _replacement(
 def _addition(
     change: Change, place: Place, document: Document, answer: Edited, text: str
 ) -> Change | Dropped:
-    lesson, heading = change.lesson, one_line(answer.heading or "").lstrip("# ")
+    lesson, heading = change.lesson, one_line(answer.heading or "")
     if change.replaces and change.otherwise:  # The old line would stay beside the new one.
         return change.otherwise
-    if heading and (problem := check_line(heading, lesson, heading, max_length=_LONGEST_HEADING)):
+    if heading and (
+        problem := check_line(heading.lstrip("# "), lesson, heading, max_length=_LONGEST_HEADING)
+    ):
         return problem
     try:
         addition = addition_at(document, place.file, answer.line, heading, text)

@@ -141,6 +141,8 @@ def _reminder(lesson: Lesson, passage: Passage, places: Places, past: Past) -> C
         line = revised(passage.text, sentence, stressed(sentence))
         reason = f"This is written already, but {again}. A hook or a lint rule would enforce it."
         return Change(lesson, "sharpen", line, reason, replaces=passage)
+    if not since.is_from_person:  # An agent's slip is no reason to repeat a doc.
+        return None
     line = f"{lesson.text.removesuffix('.')} (see `{passage.file}`)."
     if problem_with(line) or passage.file.encode() in places.files.content(places.file_for(lesson)):
         return None
