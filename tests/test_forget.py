@@ -6,14 +6,31 @@ import pytest
 import time_machine
 
 from memorybot.review import markers
+from tests.support.evidence import FRUIT, fruit_in, say_amid_fruit
+from tests.support.fake_model import editing, judging
 from tests.support.hooks import end_session
-from tests.support.memory_pr import TABS, counts, ids_in, in_days, recorded, rules_on, runner, sync
+from tests.support.memory_pr import (
+    TABS,
+    counts,
+    ids_in,
+    in_days,
+    recorded,
+    rules_on,
+    runner,
+    sync,
+    teach_one_rule,
+)
 from tests.support.project import drops, texts
 from tests.support.runs import shown
 from tests.support.team import all_objects, fresh_clone, openings, shared_files
 from tests.support.viewing import Viewer
 
 RULE = "never use quince in YAML files"
+
+
+@pytest.fixture
+def two_wordings(model):
+    teach_one_rule(model, {"YAML for quince": "Never use tabs in YAML for quince.", TABS: TABS})
 
 
 def test_the_session_its_lesson_and_its_proposal_go(project):
@@ -48,10 +65,10 @@ def test_it_is_not_collected_again_in_any_form(project):
     assert project.sql("SELECT * FROM events") == project.json("sessions") == []
 
 
-def test_a_rule_that_others_taught_too_is_proposed_afresh_in_their_words(project):
+def test_a_rule_that_others_taught_too_is_proposed_afresh_in_their_words(project, two_wordings):
     first = project.say("never use tabs in YAML for quince", days_ago=2)
     project.run()
-    project.say("never use tabs in YAML", days_ago=1)
+    project.say(TABS, days_ago=1)
     project.cli("review", "--later", project.run()["proposals"][0]["id"])
     (proposal,) = project.run()["proposals"]
     assert "quince" in proposal["text"] and "2 sessions" in proposal["reason"]
@@ -62,7 +79,8 @@ def test_a_rule_that_others_taught_too_is_proposed_afresh_in_their_words(project
     assert counts(project) == {"pending": 1}
 
 
-def test_an_inferred_rule_needs_its_second_sighting_again(project):
+def test_an_inferred_rule_needs_its_second_sighting_again(project, model):
+    model.teach("mock the database layer", "Don't mock the database layer.", explicit=False)
     first = project.say("don't mock the database layer")
     project.say("please don't mock the database layer")
     assert texts(project.run()) == ["Don't mock the database layer."]
@@ -128,7 +146,9 @@ def on_show(github):
     return f"{pull['body']} {markers.recorded_batch(pull['body'])} {commits}"
 
 
-def test_it_leaves_an_open_pull_request_at_once_even_if_ticked(project, github):
+def test_it_leaves_an_open_pull_request_at_once_even_if_ticked(project, github, model):
+    model.teach(f"{RULE}. That upset the marmalade team", "Keep quince out of YAML.")
+    model.teach(TABS, TABS)
     session = project.say(f"{RULE}. That upset the marmalade team")
     project.say(TABS)
     ids = ids_in(project.run("--publish"))
@@ -155,7 +175,7 @@ def test_without_a_token_it_leaves_the_pull_request_at_the_next_sync(project, gi
     assert "quince" not in on_show(github) and recorded(github) == {}
 
 
-def test_the_job_withdraws_it_and_proposes_what_remains(sharer, github):
+def test_the_job_withdraws_it_and_proposes_what_remains(sharer, github, two_wordings):
     session = sharer.say("never use tabs in YAML for quince")
     sharer.cli("share")
     runner(github).run("--publish", "--job")
@@ -287,7 +307,7 @@ def test_the_job_withdraws_it_from_a_pull_request_that_a_teammate_opened(sharer,
     assert "quince" not in on_show(github)
 
 
-def test_a_teammates_stale_quotes_do_not_withdraw_what_was_proposed_afresh(sharer, github):
+def test_a_teammates_stale_quotes_do_not_withdraw_what_was_proposed_afresh(sharer, github, two_wordings):
     session = sharer.say("never use tabs in YAML for quince")
     sharer.say(TABS)
     sharer.cli("share")
@@ -323,19 +343,30 @@ def test_one_that_was_put_off_goes_though_its_branch_has_a_persons_commits(proje
     assert b"quince" not in project.stored_bytes()
 
 
+def show_a_procedure(project, model):
+    model.replies["Edits"] = editing(heading="ship-quince", text="Use it to ship quince.")
+    sessions = [project.claude(days_ago=days).human("ship the quince") for days in (1, 2, 3)]
+    for session in sessions:
+        for command in ("uv build", "git tag quince", "gh release create quince"):
+            session.shell(command, "")
+    return [session.save() for session in sessions]
+
+
+def contradict_a_line(project, model):
+    model.teach("because quince needs room", "Let each pull request be large, as quince needs room.")
+    model.replies["Judgements"] = judging(relation="contradicts", passage=1)
+    model.replies["Edits"] = editing(
+        action="replace", line=9, old="small", text="large, as quince needs room"
+    )
+    return [project.say("never keep each pull request small, because quince needs room", days_ago=1)]
+
+
 @pytest.mark.parametrize("outcome", ["rejected", "expired"])
-@pytest.mark.parametrize(
-    "messages",
-    [
-        ["to ship quince: first run `make jam`, then run `make jars`, then run `make labels`"] * 3,
-        ["never keep each pull request small, because quince needs room"],
-    ],
-    ids=["skill", "rewrite"],
-)
-def test_other_kinds_keep_their_decision_too(project, messages, outcome):
-    sessions = [project.say(each, days_ago=days) for days, each in enumerate(messages, 1)]
+@pytest.mark.parametrize(("kind", "work"), [("skill", show_a_procedure), ("rewrite", contradict_a_line)])
+def test_other_kinds_keep_their_decision_too(project, model, kind, work, outcome):
+    sessions = work(project, model)
     (proposal,) = project.run()["proposals"]
-    assert proposal["kind"] == ("skill" if len(messages) > 1 else "rewrite")
+    assert proposal["kind"] == kind and b"quince" in project.stored_bytes()
     if outcome == "rejected":
         project.cli("review", "--reject", proposal["id"])
     else:
@@ -353,3 +384,29 @@ def test_a_ledger_that_cannot_be_read_does_not_keep_it_from_being_erased(project
     warned = " ".join(project.cli("forget", session.id).stderr.split())
     assert "newer memorybot" in warned and "run --publish" in warned
     assert project.turns() == [] and b"quince" not in project.stored_bytes()
+
+
+@pytest.mark.parametrize("action", [None, "add", "skip"])
+def test_what_was_said_around_a_quote_goes_though_its_lesson_stays(project, request, action):
+    if action:
+        model = request.getfixturevalue("model")
+        model.teach(TABS, TABS)
+        model.replies["Edits"] = editing(action=action, thought="It came up over a damson.")
+    session = say_amid_fruit(project, TABS if action is None else f"That medlar broke. {TABS}")
+    project.say(TABS)
+    project.run()
+    assert fruit_in(project.stored_bytes()) == (FRUIT if action else ["greengage", "sloe"])
+    project.cli("forget", session.id)
+    assert fruit_in(project.stored_bytes()) == []
+    assert project.sql("SELECT json_array_length(lesson, '$.quotes') FROM lessons") == [(1,)]
+
+
+def test_a_reason_for_declining_another_draft_of_the_same_request_goes(project, model):
+    model.teach(RULE, "Keep quince out of YAML.")
+    model.teach(TABS, TABS)
+    model.replies["Edits"] = editing(action="skip", thought="As petty as the rule about quince.")
+    session = project.say(RULE)
+    project.say(TABS)
+    assert [why for why, _ in drops(project.run())] == ["declined"] * 2
+    project.cli("forget", session.id)
+    assert b"quince" not in project.stored_bytes()

@@ -14,7 +14,16 @@ from memorybot.records import Run
 from memorybot.store.job_runs import JobRun
 from memorybot.store.sealing import Opener, new_private_key
 from memorybot.store.state import State, StateRef
-from tests.support.evidence import CORRECTION, CORRECTION_RULE, STANDING, STANDING_RULE
+from tests.support.evidence import (
+    CORRECTION,
+    CORRECTION_RULE,
+    FRUIT,
+    STANDING,
+    STANDING_RULE,
+    fruit_in,
+    say_amid_fruit,
+)
+from tests.support.fake_model import editing
 from tests.support.memory_pr import DRAFTS, TABS, ledger, rules_on, runner, set_up_team
 from tests.support.project import drops, texts
 from tests.support.runs import reading, shown, whole_runs
@@ -52,12 +61,11 @@ def test_a_rerun_calls_no_model_and_writes_nothing(sharer, github, model):
     assert github.git("rev-list", "--count", STATE) == "1"
     assert b"ugh, " not in all_objects(github.bare)
 
-    (second, second_calls), (first, first_calls) = whole_runs(runner(github), fetch=True)
+    (second, _), (first, first_calls) = whole_runs(runner(github), fetch=True)
     assert (first.is_job, first.is_new, first.end) == (True, True, "finished")
     assert first.pull_url == second.pull_url == github.pulls[0]["html_url"] and not second.is_new
     assert "ugh, tabs again" in first_calls[0].prompt and first.usage.calls == len(first_calls)
-    hit = next(each for each in second_calls if each.step == "compare")
-    assert hit.usage.cached and hit.prompt and hit.prompt in [each.prompt for each in first_calls]
+    assert "compare" in [each.step for each in second.steps if each.cached]
 
 
 def test_a_run_that_the_model_fails_goes_on_from_there_next_week(sharer, github, model):
@@ -67,8 +75,10 @@ def test_a_run_that_the_model_fails_goes_on_from_there_next_week(sharer, github,
     runner(github).cli("run", "--publish", "--job", code=1)
     assert texts(job(github)) == [TABS]
     assert [step for step, _ in model.steps()].count("Triage") == 1
-    _, (failed, _) = whole_runs(sharer, fetch=True)
+    (_, second_calls), (failed, first_calls) = whole_runs(sharer, fetch=True)
     assert (failed.end, failed.usage.input_tokens) == ("failed", 1000) and "struggling" in failed.funnel.error
+    hit = next(each for each in second_calls if each.step == "triage")
+    assert hit.usage.cached and hit.prompt and hit.prompt in [each.prompt for each in first_calls]
 
 
 @pytest.mark.parametrize("echo", ["input", "failed_generation"])
@@ -119,7 +129,9 @@ def test_a_teammate_follows_a_published_proposal_to_its_turn_until_that_is_forgo
         assert runs.count() == 0 and "a key that you do not have" in runs.warnings[0]
 
 
-def test_the_log_and_the_summary_have_counts_and_no_words(sharer, github, tmp_path, monkeypatch):
+def test_the_log_and_the_summary_have_counts_and_no_words(sharer, github, model, tmp_path, monkeypatch):
+    model.teach("ugh, never use tabs", TABS)
+    model.teach(WAITING, "Do not mock the database layer.", explicit=False)
     share(sharer, "ugh, never use tabs in YAML", WAITING)
     summary = tmp_path / "summary.md"
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary))
@@ -135,7 +147,8 @@ def test_the_log_and_the_summary_have_counts_and_no_words(sharer, github, tmp_pa
     assert "ugh, " not in public and "database layer" not in public
 
 
-def test_a_forgotten_session_leaves_the_state(sharer, github):
+def test_a_forgotten_session_leaves_the_state(sharer, github, model):
+    model.teach(WAITING, "Do not mock the database layer.", explicit=False)
     session = share(sharer, WAITING)
     assert len(job(github)["dropped"]) == 1
     sharer.cli("forget", session.id)
@@ -145,7 +158,7 @@ def test_a_forgotten_session_leaves_the_state(sharer, github):
 
 
 def test_a_session_forgotten_before_its_pull_request_could_open_is_not_quoted(sharer, github):
-    session = share(sharer, "ugh, never use tabs in YAML")
+    session = share(sharer, TABS)
     share(sharer, DRAFTS)
     github.fail("POST .*/pulls$", status=403)
     runner(github).cli("run", "--publish", "--job", code=1)
@@ -262,7 +275,8 @@ def test_a_run_that_only_records_its_failure_takes_no_other_runs_turn(github):
     assert whole_runs(reader, fetch=True) == []
 
 
-def test_with_no_key_and_no_digests_it_learns_from_reviews_across_weeks(github):
+def test_with_no_key_and_no_digests_it_learns_from_reviews_across_weeks(github, model):
+    model.teach(CORRECTION, CORRECTION_RULE, explicit=False)
     github.private = False
     for expected in ([], [CORRECTION_RULE]):
         github.merged_pull("Add a page")
@@ -277,3 +291,53 @@ def test_a_developers_run_writes_no_state(sharer, github):
     sharer.say(TABS)
     sharer.run("--publish")
     assert github.git("for-each-ref", STATE) == ""
+
+
+@pytest.mark.parametrize("action", ["add", "skip"])
+@pytest.mark.parametrize("end", ["forgotten", "expired", "expired and asked about again"])
+def test_what_was_said_around_a_quote_leaves_the_state_though_its_lesson_stays(
+    sharer, github, home, model, end, action
+):
+    def think_aloud(prompt):
+        return editing(action=action, thought="It came up over a damson." * ("medlar" in prompt))(prompt)
+
+    github.private = False  # So that the lesson is worded again each week.
+    model.teach(TABS, TABS)
+    model.replies["Edits"] = think_aloud
+    session = say_amid_fruit(sharer, f"That medlar broke. {TABS}")
+    sharer.cli("share")
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=60)):
+        sharer.say(TABS, days_ago=0)
+        sharer.cli("share")
+        job(github)
+        assert fruit_in(opened_state(github, home)) == FRUIT
+        if end == "forgotten":
+            sharer.cli("forget", session.id)
+    if end == "expired and asked about again":
+        sharer.push({"AGENTS.md": "# Orchard\n\n- Be brief.\n"})
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=61 if end == "forgotten" else 91)):
+        job(github)
+    state = opened_state(github, home)
+    assert fruit_in(state) == [] and [len(each["quotes"]) for each in json.loads(state)["lessons"]] == [1]
+
+
+@pytest.mark.parametrize("end", ["forgotten", "expired"])
+def test_a_job_that_never_finishes_keeps_no_answer_about_a_session_that_is_gone(
+    sharer, github, home, model, end
+):
+    def fail_after(days):
+        with time_machine.travel(datetime.now(UTC) + timedelta(days=days)):
+            runner(github).cli("run", "--publish", "--job", code=1)
+        return opened_state(github, home)
+
+    model.teach("ugh, quince again", "Keep quince out of YAML.")
+    model.teach("tabs again", TABS)
+    model.override = lambda schema, _: (400, {"error": {"message": "No."}}) if schema == "Edits" else None
+    session = share(sharer, "ugh, quince again")
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=60)):
+        sharer.say("ugh, tabs again", days_ago=0)
+        sharer.cli("share")
+    assert "ugh, quince again" in str(json.loads(fail_after(60))["replies"])
+    if end == "forgotten":
+        sharer.cli("forget", session.id)
+    assert b"quince" not in fail_after(91 if end == "expired" else 61)

@@ -114,7 +114,7 @@ def test_a_dispute_is_shown_and_a_change_of_mind_is_not(project, github, second,
         (2, second, "Never squash commits."),
     ):
         merged(github, days_ago)
-        dated(github, github.review_comment(words, login), days_ago)
+        dated(github, github.comment(words, login), days_ago)
     result = project.run()
     proposal = only(result)
     assert (proposal["kind"], proposal["text"]) == (kind, "Never squash commits.")
@@ -180,7 +180,7 @@ def test_two_people_outrank_one_who_repeats_themselves(project, github):
     ]
     for days_ago, (login, words) in enumerate(said, 1):
         merged(github, days_ago)
-        dated(github, github.review_comment(words, login), days_ago)
+        dated(github, github.review_comment(f"From now on: {words}", login), days_ago)
     assert [each["text"] for each in project.run()["proposals"]] == [
         "Never sign tags.",
         "Never mock the database.",

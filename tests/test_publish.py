@@ -12,7 +12,7 @@ from tests.support.terminal import at_terminal
 
 @pytest.fixture(autouse=True)
 def lessons(project):
-    project.say("ugh, never use tabs in YAML", "ugh, never open draft prs")
+    project.say("going forward, never use tabs in YAML", "going forward, never open draft PRs")
 
 
 def publish(project):
@@ -28,8 +28,8 @@ def test_it_opens_one_draft_however_often_it_runs(project, github):
     assert pull["draft"] and pull["base"]["ref"] == "main" and result["pull_request"] == pull["html_url"]
     assert github.git("rev-parse", "main") == main and github.branches() == ["main", result["branch"]]
     assert rules_on(github) == [TABS, DRAFTS]
-    assert pull["body"].count("- [ ]") == 2 and "ugh, never use tabs" in pull["body"]
-    assert "ugh" not in github.git("log", "--format=%B", result["branch"])
+    assert pull["body"].count("- [ ]") == 2 and "going forward, never use tabs" in pull["body"]
+    assert "going forward" not in github.git("log", "--format=%B", result["branch"])
 
 
 def test_nothing_to_propose_and_dry_runs_open_nothing(project, github):
@@ -43,7 +43,7 @@ def test_a_public_repository_gets_quotes_only_if_allowed(project, github, allowe
     github.private = False
     project.write({".memorybot.toml": f"public_quotes = {str(allowed).lower()}"})
     at_terminal(project, "run", "--publish", keys="y\ny\n")
-    assert ("ugh, " in github.pulls[0]["body"]) == allowed
+    assert ("going forward, " in github.pulls[0]["body"]) == allowed
 
 
 def test_unpushed_commits_are_not_published(project, github):

@@ -8,7 +8,17 @@ import time_machine
 from memorybot.git import Repository
 from memorybot.store.state import StateRef
 from tests.support.evidence import STANDING, STANDING_RULE
-from tests.support.memory_pr import DRAFTS, TABS, counts, ids_in, open_pulls, runner, set_up_team
+from tests.support.memory_pr import (
+    DRAFTS,
+    TABS,
+    counts,
+    drop_model,
+    ids_in,
+    open_pulls,
+    runner,
+    set_up_team,
+    teach_one_rule,
+)
 from tests.support.project import drops, texts
 from tests.support.team import all_objects, key_files, public_key
 from tests.support.terminal import at_terminal
@@ -61,7 +71,10 @@ def test_a_pull_requests_rule_is_published_however_many_private_ones_wait(sharer
     assert "proposes 1 rule" in notice and "private rules" in notice
 
 
-def test_a_rule_from_both_is_published_in_the_pull_requests_words(sharer, github):
+def test_a_rule_from_both_is_published_in_the_pull_requests_words(sharer, github, model):
+    teach_one_rule(
+        model, {"YAML for Quince": "Never use tabs in YAML for Quince.", "YAML in this repo": TABS}
+    )
     share(sharer, "Never use tabs in YAML for Quince.")
     assert job(github)["proposals"] == []
     github.merged_pull("Add a page")
@@ -77,8 +90,7 @@ def test_someone_with_the_key_releases_the_jobs_wording_with_no_model(sharer, gi
     share(sharer, "ugh, you named the Quince deal")
     assert drops(job(github)) == [("private", SECRET), ("private", TABS)]
     with monkeypatch.context() as patch:
-        for name in ("MEMORYBOT_MODEL", "MEMORYBOT_SMALL_MODEL", "MEMORYBOT_API_BASE"):
-            patch.delenv(name)
+        drop_model(patch)
         screen = at_terminal(runner(github), "run", "--publish", keys="n\ny\n")
     assert screen.count(QUESTION) == 2 and screen.index("Quince") < screen.index(TABS)
     assert TABS in github.pulls[0]["body"]
@@ -220,8 +232,7 @@ def test_a_rejection_on_a_local_branch_reaches_the_jobs_other_wording(
     share(sharer, SECRET)
     job(github)
     with monkeypatch.context() as patch:
-        for name in ("MEMORYBOT_MODEL", "MEMORYBOT_SMALL_MODEL", "MEMORYBOT_API_BASE"):
-            patch.delenv(name)
+        drop_model(patch)
         (proposal,) = sharer.run()["proposals"]
         if way == "review":
             sharer.cli("review", "--reject", proposal["id"])
@@ -235,3 +246,37 @@ def test_what_a_teammate_rejected_leaves_ones_own_branch_unasked(sharer, github)
     sharer.run()
     at_terminal(runner(github), "run", "--publish", keys="r\n")
     assert QUESTION not in at_terminal(sharer, "run", "--publish") and sharer.branches() == []
+
+
+@pytest.mark.parametrize("uses_model", [False, True])
+def test_rejecting_one_rule_of_a_message_leaves_its_other(sharer, github, request, uses_model):
+    message = f"{SECRET} {TABS}"
+    if uses_model:
+        request.getfixturevalue("model").teach(message, SECRET)
+        request.getfixturevalue("model").teach(message[1:], TABS, quote=message)
+    share(sharer, message)
+    job(github)
+    reader = runner(github)
+    assert at_terminal(reader, "run", "--publish", keys="r\nn\n").count(QUESTION) == 2
+    assert [why for why, _ in drops(reader.run("--publish"))] == ["private", "rejected"]
+    assert [why for why, _ in drops(job(github))] == ["private", "rejected"]
+
+
+def test_a_rule_that_only_resembles_one_that_the_job_holds_waits_too(sharer, github):
+    narrower = "Never use tabs in YAML files."
+    share(sharer, TABS)
+    job(github)
+    reader = runner(github)
+    reader.say(narrower)
+    assert drops(reader.run("--publish")) == [("private", narrower), ("private", TABS)]
+
+
+def test_ones_own_wording_is_listed_when_it_gives_way_to_the_jobs(sharer, github, model, monkeypatch):
+    theirs = "Keep the Quince acquisition out of git history."
+    model.teach("Never mention the Quince", theirs)
+    share(sharer, SECRET)
+    job(github)
+    drop_model(monkeypatch)
+    result = sharer.run("--publish")
+    assert drops(result) == [("private", theirs), ("superseded", SECRET)]
+    assert [theirs in each["detail"] for each in result["dropped"] if each["why"] == "superseded"] == [True]

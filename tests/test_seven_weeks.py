@@ -34,7 +34,7 @@ class Team:
         return self.github.pulls[-1]
 
     def correct_agents(self, *rules):
-        self.developer.say(*(f"ugh, {rule[0].lower()}{rule[1:]}" for rule in rules), days_ago=0)
+        self.developer.say(*(f"going forward, {rule[0].lower()}{rule[1:]}" for rule in rules), days_ago=0)
         self.developer.cli("share")
 
     def monday(self):
@@ -63,7 +63,7 @@ class Team:
         (job,) = self.actions.trigger(*event)
         assert (job.name, job.code) == (name, 0), job.log
         assert job.log.count("::warning::") == job.log.count("will not overwrite"), job.log
-        assert not any(each in job.log + job.summary for each in ("ugh, ", *ALL))
+        assert not any(each in job.log + job.summary for each in ("going forward, ", *ALL))
         assert self.github.git("rev-parse", "main") == main and len(open_pulls(self.github)) <= 1
         return job
 
@@ -105,7 +105,7 @@ def test_seven_weeks(team, github):
 
     # 2. A reviewer's remark is proposed, reworded and merged. A rejected rule, said once more, stays out.
     github.merged_pull("Add a column")
-    github.review_comment("We never edit released migrations.")
+    github.review_comment("From now on, never edit released migrations.")
     team.correct_agents(TABS)
     team.monday()
     assert team.offered() == [DRAFTS, SEEDS, MIGRATIONS]

@@ -28,7 +28,7 @@ from tests.support.project import texts
 
 @pytest.fixture
 def ids(project, github):
-    project.say(*(f"ugh, {rule.lower()}".replace("yaml", "YAML").replace("prs", "PRs") for rule in RULES))
+    project.say(*(f"going forward, {rule[0].lower()}{rule[1:]}" for rule in RULES))
     return ids_in(project.run("--publish"))
 
 

@@ -5,7 +5,9 @@ from itertools import combinations
 from memorybot.git import Repository
 from memorybot.review.branch import build
 from memorybot.store import open_store
-from tests.support.memory_pr import ledger, runner, sync
+from tests.support.fake_model import editing, judging
+from tests.support.memory_pr import drop_model, ledger, runner, sync
+from tests.support.tidying import moves
 
 RULES = "# Rules\n\n- Be brief.\n- Be kind.\n"
 GRAFT = ".claude/skills/graft/SKILL.md"
@@ -47,17 +49,25 @@ def correct_the_skill(project):
     session.human(
         f"Base directory for this skill: {project.root}/.claude/skills/graft\n\n# Graft", isMeta=True
     )
-    session.agent("Done.").human("Always seal the cut with wax.").agent("Yes.").save()
+    session.agent("Done.").human("Always wrap the cut with wax.").agent("Yes.").save()
+
+
+def put_off_typed_rules(project):
+    """They return in the words and places that code chose, beside what only a model proposes."""
+    ids = [each["id"] for each in project.run()["proposals"]]
+    project.cli("review", *(part for each in ids for part in ("--later", each)))
 
 
 def outcomes(github):
     return {each["proposal"]: each["outcome"] for each in ledger(github) if "outcome" in each}
 
 
-def test_what_is_put_off_returns_to_its_own_file_by_the_ledger_alone_and_is_accepted(project, github):
+def test_what_is_put_off_returns_to_its_own_file_by_the_ledger_alone_and_is_accepted(
+    project, github, request, monkeypatch
+):
     project.push(LAYOUT)
-    for n, request in enumerate(("Please cut a release", "can you cut the release?", "cut a new release")):
-        session = project.claude(days_ago=9 - n).human(request)
+    for n, wish in enumerate(("Please cut a release", "can you cut the release?", "cut a new release")):
+        session = project.claude(days_ago=9 - n).human(wish)
         for command in (
             "python tools/bump.py 1.{}.0",
             "uv build",
@@ -68,7 +78,10 @@ def test_what_is_put_off_returns_to_its_own_file_by_the_ledger_alone_and_is_acce
         session.save()
     correct_the_skill(project)
     project.say("Never throw bare strings in `press/`.", "Never use floats in `cellar/`.")
+    put_off_typed_rules(project)
+    request.getfixturevalue("model").replies["Edits"] = editing(heading="cut-release", text="Cut a release.")
     ids = [each["id"] for each in project.run("--publish")["proposals"]]
+    drop_model(monkeypatch)
     first = github.pulls[0]["head"]["ref"]
     changed = github.git("diff", "--name-only", "main", first).split()
     assert changed == [".claude/rules/cellar.md", NEW_SKILL, GRAFT, "press/CLAUDE.md"]
@@ -89,27 +102,33 @@ def test_what_is_put_off_returns_to_its_own_file_by_the_ledger_alone_and_is_acce
 
 def test_a_models_lesson_reaches_the_skill_that_was_in_use(project, model):
     project.commit(LAYOUT)
-    model.teach("seal the cut with wax", "Seal each cut with wax.")
+    model.teach("wrap the cut with wax", "Seal each cut with wax.")
+    model.replies["Judgements"] = judging(relation="new", file=GRAFT)
+    model.replies["Edits"] = editing(line=9, heading="Rules")
     correct_the_skill(project)
     project.run()
     assert project.git("show", f"{project.branches()[0]}:{GRAFT}").endswith("- Seal each cut with wax.")
 
 
-def test_room_is_made_shown_and_taken_back_to_the_byte(project, github):
+def test_room_is_made_shown_and_taken_back_to_the_byte(project, github, request):
     files = LAYOUT | {"CLAUDE.md": CROWDED.replace("\n", "\r\n")}
-    project.push(files | {".memorybot.toml": 'token_budget = 10\nmax_proposals = 6\ndocs_folder = "notes"'})
+    project.push(files | {".memorybot.toml": 'token_budget = 10\nmax_proposals = 7\ndocs_folder = "notes"'})
     before = github.git("rev-parse", "main")
     project.say("Never use tabs in YAML.", "Never open draft PRs.", "Always seed random tests.")
     project.say("Never log customer names in `press/`.")
     project.say("Never use floats in `cellar/`.", "Always use litres for volumes in `cellar/`.")
+    put_off_typed_rules(project)
+    moves(request.getfixturevalue("model"), ("Layout", "doc", "layout"))
     project.run("--publish")
     body = github.pulls[0]["body"]
-    assert body.count("over the budget of 10") == 3 and "from `CLAUDE.md` to `notes/layout.md`" in body
+    assert body.count("over the budget of 10") == 4 and "from `CLAUDE.md` to `notes/layout.md`" in body
     repository = Repository(project.root)
     with open_store(repository.common_dir) as store:
-        (batch,) = store.memory.batches()
+        _put_off, batch = store.memory.batches()
     (kept,) = (each for each in batch.proposals if each.edit.file == "press/CLAUDE.md")
-    for subset in combinations([each for each in batch.proposals if each.room], 2):
+    at_root = [each for each in batch.proposals if "CLAUDE.md" in (edit.file for edit in each.edits)]
+    assert len(at_root) == 4
+    for subset in combinations(at_root, 2):
         build(repository, batch, subset)
 
     github.tick(kept.id)
@@ -119,7 +138,7 @@ def test_room_is_made_shown_and_taken_back_to_the_byte(project, github):
     sync(github)
     assert github.git("diff", "--name-only", before, "main") == "press/CLAUDE.md"
     assert github.git("show", "main:press/CLAUDE.md") == f"{RULES}- {kept.edit.new}"
-    assert sorted(outcomes(github).values()) == ["accepted", *["rejected"] * 5]
+    assert sorted(outcomes(github).values()) == ["accepted", *["rejected"] * 6]
 
 
 def test_sharpened_lines_are_accepted_or_edited(project, github, monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from memorybot.pipeline.choose import choose
@@ -10,13 +11,13 @@ from memorybot.pipeline.review import Offer, offers
 from memorybot.pipeline.unquote import quotes_any
 from memorybot.propose.privacy import unreleased
 from memorybot.propose.screen import seen_twice, still_due
-from memorybot.records import Batch, Decision, Dropped, Proposal
+from memorybot.records import Batch, Decision, Dropped, Lesson, Proposal
 from memorybot.review.branch import new_batch, obstacle
 from memorybot.review.choices import open_batch
 from memorybot.review.history import branchless
 from memorybot.store.keyring import team_keys
 from memorybot.store.state import REF, State, StateRef
-from memorybot.wording import same_rule
+from memorybot.wording import same_rule, same_words
 
 Answer = Literal["yes", "later", "reject"]
 Ask = Callable[[Offer], Answer]
@@ -60,7 +61,7 @@ class Release:
         own = unreleased(proposals, batches)
         public = [each for each in proposals if each not in own]
         theirs = self._held_by_job(public, dropped, batches) if with_earlier else []
-        private = [*theirs, *(each for each in own if not _matches_any(each, theirs))]
+        private = [*theirs, *self._without_repeats(own, theirs)]
         rejections = self._rejections(private)
         for proposal in (each for each in private if each.id in rejections):
             self._drop_as_rejected(proposal, rejections[proposal.id])
@@ -139,13 +140,38 @@ class Release:
         held = [
             each.but(decisions=(Decision(outcome="open", at=job.now),))
             for each in self._state.held
-            if not (
-                each.id in judged
-                or quotes_any(each.lesson, job.sources.forgotten)
-                or _matches_any(each, public)
-            )
+            if not (each.id in judged or quotes_any(each.lesson, job.sources.forgotten))
         ]
-        return still_due(held, batches, job.now)
+        return self._without_repeats(still_due(held, batches, job.now), public)
+
+    def _without_repeats(self, proposals: Sequence[Proposal], kept: Sequence[Proposal]) -> list[Proposal]:
+        """Return those that repeat none of `kept`, and list any that is left out though its words differ."""
+        rest = []
+        for proposal in proposals:
+            if any(_is_same(proposal, other) for other in kept):
+                continue
+            if twin := next((other for other in kept if self._is_from_same_words(proposal, other)), None):
+                detail = f"it is taken for another wording of: {twin.text}"
+                self.dropped.append(Dropped(lesson=proposal.lesson, why="superseded", detail=detail))
+            else:
+                rest.append(proposal)
+        return rest
+
+    def _is_from_same_words(self, first: Proposal, second: Proposal) -> bool:
+        """Return whether both quote words that gave no second rule, here or in the job.
+
+        Two engines give one lesson different ids and wordings.
+        """
+        ours, theirs = first.lesson, second.lesson
+        return _share_a_quote(ours, theirs) and all(
+            sum(_share_a_quote(rule, ours) or _share_a_quote(rule, theirs) for rule in rules) <= 1
+            for rules in self._rules_here_and_in_job
+        )
+
+    @cached_property
+    def _rules_here_and_in_job(self) -> list[list[Lesson]]:
+        both = (self._job.store.memory.lessons(), self._state.lessons)
+        return [[lesson for lesson in lessons if not lesson.is_candidate] for lessons in both]
 
     def _rejections(self, proposals: Sequence[Proposal]) -> dict[str, datetime]:
         """By id, when those were rejected whose unpublished rejection stands, here or in someone's terminal."""
@@ -154,7 +180,13 @@ class Release:
         return {each.id: at for each in proposals if (at := self._rejected_at(each, decided))}
 
     def _rejected_at(self, proposal: Proposal, decided: Sequence[Proposal]) -> datetime | None:
-        own = [each for each in decided if _matches_any(each, [proposal])]
+        own = [
+            earlier
+            for earlier in decided
+            if _is_same(earlier, proposal)
+            or self._is_from_same_words(earlier, proposal)
+            or (earlier.outcome == "rejected" and same_rule(earlier.lesson.text, proposal.lesson.text))
+        ]
         if any(each.outcome == "reopened" for each in own):
             return None
         times = [each.decisions[-1].at for each in own if each.outcome == "rejected"]
@@ -169,15 +201,13 @@ class Release:
             self._warnings.append(f"{REF} kept changing, so only this clone knows of your rejection.")
 
 
-def _matches_any(proposal: Proposal, others: Sequence[Proposal]) -> bool:
-    """Two engines give one lesson different ids and words."""
+def _is_same(first: Proposal, second: Proposal) -> bool:
+    return bool(first.names & second.names) or same_words(first.lesson.text, second.lesson.text)
+
+
+def _share_a_quote(first: Lesson, second: Lesson) -> bool:
     return any(
-        proposal.names & other.names
-        or same_rule(proposal.lesson.text, other.lesson.text)
-        or any(
-            ours.origin.id == theirs.origin.id and (ours.text in theirs.text or theirs.text in ours.text)
-            for ours in proposal.lesson.quotes
-            for theirs in other.lesson.quotes
-        )
-        for other in others
+        ours.origin.id == theirs.origin.id and (ours.text in theirs.text or theirs.text in ours.text)
+        for ours in first.quotes
+        for theirs in second.quotes
     )

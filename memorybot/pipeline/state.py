@@ -17,6 +17,8 @@ from memorybot.store.state import ATTEMPTS, REF, Reading, State, StateRef
 
 # Every run asks these again, whatever it has read before.
 _REPEATED_STEPS = ("compare", "edit", "retire", "tidy", "decisions")
+# Its prompts show stored quotes with what was said around them, and its answers may repeat that.
+_QUOTING_STEP = "edit"
 # In place of a day: an edited note is offered again whole, and its old text must not pass for a new sighting.
 _FOR_EVER = 0
 
@@ -96,24 +98,43 @@ class JobState:
         )
 
     def _current(self, sources: Sources, is_finished: bool) -> State:
-        memory, calls = self._store.memory, self._store.calls
+        memory = self._store.memory
         proposed = memory.proposed_ids()
         lessons = without_forgotten(memory.lessons(), sources.forgotten)
         stays = Retention(sources, self._oldest).may_yet_count
         # A proposed lesson with no quotes left stays, or its line would return from the ledger.
         emptied = [each for each in lessons if not each.quotes and each.id in proposed]
         retained = [kept for each in lessons if (kept := _retained(each, stays))]
-        replies: dict[str, str] = {}
-        for step in _REPEATED_STEPS if is_finished else (None,):
-            replies |= calls.used_since(self._started, step)
-        if not is_finished:
-            replies |= {key: reply for key in self._loaded.replies if (reply := calls.cached(key))}
         return State(
             engines={each: self._reading(each, sources) for each in memory.engines()},
             lessons=(*emptied, *retained),
-            replies=replies,
+            replies=self._replies(sources, is_finished),
             forgotten=tuple(sorted(sources.forgotten)),
         )
+
+    def _replies(self, sources: Sources, is_finished: bool) -> dict[str, str]:
+        """Return those that the next run may need, without any that may draw on a session that has expired."""
+        calls, found = self._store.calls, self._ref.found.state
+        replies: dict[str, str] = {}
+        for step in _REPEATED_STEPS if is_finished else (None,):
+            replies |= calls.used_since(self._started, step)
+        if any(at < self._oldest for at in self._unshared_quote_dates(sources)):
+            quoting = calls.used_since(self._started, _QUOTING_STEP)
+            return {key: reply for key, reply in replies.items() if key not in quoting}
+        # A reply that this run did not use does not say which sessions it is about.
+        has_lost_a_session = set(found.sessions) - found.departed.keys() - self._session_names(sources)
+        if not (is_finished or has_lost_a_session):
+            replies |= {key: reply for key in self._loaded.replies if (reply := calls.cached(key))}
+        return replies
+
+    def _unshared_quote_dates(self, sources: Sources) -> list[datetime]:
+        """Return when the stored quotes were said whose sessions are no longer shared."""
+        quoted = (quote.origin for lesson in self._store.memory.lessons() for quote in lesson.quotes)
+        return [
+            origin.at
+            for origin in quoted
+            if origin.private and origin.kind != "note" and origin.sighting not in sources.families
+        ]
 
     def _reading(self, engine: str, sources: Sources) -> Reading:
         """Without what was read long ago and is no longer shared."""
@@ -145,7 +166,7 @@ class JobState:
             retention = Retention(sources, self._oldest)
             forgotten, unheard = sessions & sources.forgotten, set(found.forgotten) - sources.forgotten
             runs = tuple(each.forgetting(forgotten).retaining(self._oldest, retention.stays) for each in runs)
-            new = self._with_calls(run, retention).forgetting(unheard)
+            new = self._with_calls(run, retention, sources).forgetting(unheard)
             new = new.retaining(self._oldest, retention.stays)
             present = self._session_names(sources) - sources.forgotten
             absent = sorted(sessions - present - sources.forgotten)
@@ -158,14 +179,17 @@ class JobState:
             runs=runs, sessions=tuple(sorted(sessions)), departed=departed, refused=found.refused
         )
 
-    def _with_calls(self, run: Run, retention: Retention) -> JobRun:
+    def _with_calls(self, run: Run, retention: Retention, sources: Sources) -> JobRun:
         """A cache hit's texts are with the call that it repeats."""
         calls = [each.wordless() if each.usage.cached else each for each in self._store.calls.of_run(run.id)]
         funnel = run.funnel or Funnel()
         judged = [each.lesson for each in funnel.proposals] + [each.lesson for each in funnel.dropped]
-        return JobRun(
-            run=run, calls=retention.dated(calls, self._read, [*self._store.memory.lessons(), *judged])
+        quoted = self._unshared_quote_dates(sources)
+        dated = (
+            call.but(words_from=min([call.words_from, *quoted])) if call.step == _QUOTING_STEP else call
+            for call in retention.dated(calls, self._read, [*self._store.memory.lessons(), *judged])
         )
+        return JobRun(run=run, calls=tuple(dated))
 
     def _session_names(self, sources: Sources) -> set[str]:
         quoted = (each.origin for lesson in self._store.memory.lessons() for each in lesson.quotes)

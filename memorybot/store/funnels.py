@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection
 
-from memorybot.records import Funnel, Lesson, Origin
+from memorybot.records import Dropped, Funnel, Lesson, Origin
 from memorybot.store.erasure import session_name
 
-# Their detail repeats another lesson, and does not say where that came from.
-_BORROWING = ("disputed", "superseded")
+# Their detail may repeat another lesson, and does not say where that came from.
+_BORROWING = ("declined", "disputed", "superseded")
 
 
 def without_sessions(funnel: Funnel, names: Collection[str], proposed: Collection[str] = ()) -> Funnel:
@@ -65,5 +65,11 @@ def _sifted(
         barren=tuple(each for each in funnel.barren if each in ids),
         lessons=tuple(filter(None, map(left_of, funnel.lessons))),
         proposals=tuple(each.but(lesson=rest) for each in funnel.proposals if (rest := left_of(each.lesson))),
-        dropped=tuple(each.but(lesson=rest) for each in funnel.dropped if (rest := left_of(each.lesson))),
+        dropped=tuple(_about(each, rest) for each in funnel.dropped if (rest := left_of(each.lesson))),
     )
+
+
+def _about(drop: Dropped, rest: Lesson) -> Dropped:
+    """Return the drop with what is left of its lesson. A model's reason for declining may repeat a lost quote."""
+    is_outdated = drop.why == "declined" and rest != drop.lesson
+    return drop.but(lesson=rest, detail="" if is_outdated else drop.detail)

@@ -13,6 +13,17 @@ STANDING = "From now on, always use `pnpm`."
 STANDING_RULE = "Always use `pnpm`."
 CORRECTION = "Please use the logger instead of print here."
 CORRECTION_RULE = "Use the logger instead of print."
+# One for each place: a model's answer, what the agent had said, the rest of the message, and the next one.
+FRUIT = ["damson", "greengage", "medlar", "sloe"]
+
+
+def say_amid_fruit(project, message):
+    session = project.claude().human("hello").agent("I have sorted the greengage.")
+    return session.human(message).agent("Understood.").human("on to the sloe").save()
+
+
+def fruit_in(data):
+    return [name for name in FRUIT if name.encode() in data]
 
 
 def with_writers(github, *logins):

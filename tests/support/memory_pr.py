@@ -68,6 +68,18 @@ def writes(github):
     return [f"{method} {path}" for method, path, _ in github.requests if method != "GET"]
 
 
+def teach_one_rule(model, wordings):
+    """Has the model draw each wording from its words, and take them all for one rule."""
+    for words, rule in wordings.items():
+        model.teach(words, rule, why="")
+    model.replies["Consolidation"] = lambda _: {"groups": [{"new": [1, 2], "known": 1}]}
+
+
+def drop_model(patch):
+    for name in ("MEMORYBOT_MODEL", "MEMORYBOT_SMALL_MODEL", "MEMORYBOT_API_BASE"):
+        patch.delenv(name)
+
+
 def set_up_team(project, settings):
     project.push({".memorybot.toml": settings})
 
