@@ -47,6 +47,11 @@ def apply_edit(data: bytes, edit: Edit) -> bytes:
         if data:
             raise NoPlaceError(f"{edit.file} exists already")
         return edit.template.encode()
+    # It may have come from a ref.
+    if not edit.verbatim and any(
+        "\n" in text or printable(text) != text for text in (edit.new, edit.heading)
+    ):
+        raise NoPlaceError("it is not one line of text")
     if len(data) > MAX_BYTES:
         raise NoPlaceError(f"{edit.file} {TOO_LARGE}")
     document = document_of(data or edit.template.encode())

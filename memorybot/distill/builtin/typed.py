@@ -32,7 +32,7 @@ _VERB_WITH_OBJECT = any_of(
     call cast catch change check cherry.pick clean close compare compile concatenate configure convert copy create
     declare define delete derive describe disable document downgrade drop duplicate edit embed enable encrypt ensure
     escape execute export expose extend fetch follow force format generate hand.edit handle hard.?code hash ignore
-    include inject inline install instantiate introduce invoke keep kill label leak leave link load make mark
+    include inject inline install instantiate introduce invoke keep kill label leak leave link load make mark mention
     migrate mix mock modify move mutate name nest open override overwrite parameteri[sz]e parse pass patch pin place
     prefer prefix preserve print pull put query quote raise rebuild reference regenerate register remove rename
     re.?run require reset restart reuse review rewrite run saniti[sz]e save seed set share silence skip sort
