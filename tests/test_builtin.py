@@ -63,7 +63,6 @@ def test_a_plain_rule_keeps_its_words(said, rules):
         *("    always skip the tests", "in the future add Windows support", "from now on the logo is blue"),
         *("from now on don't commit", "from now on skip the tests", "from now on write in French"),
         *("always use option C", "never trust the intern", "never deploy while the build is red"),
-        "never use stubs für den Import",
         "In legacy/ never use async. Always use callbacks.",
         "Always squash feature commits. Never squash commits by bots.",
         "always use " + "very " * 40 + "short names",

@@ -34,7 +34,8 @@ def test_the_next_run_ends_as_an_undisturbed_one(project, github):
         has_landed = victim.kill(children_too=True)
         assert not kills[name] or (has_landed and "git's locks" in differences(story.state(), expected))
         left |= {each.name for each in story.git_locks()}
-        assert run_again(project, command).exit_code == 0
+        again = run_again(project, command)
+        assert again.exit_code == 0, again.output
         victim.outlive()
         assert differences(story.state(), expected) == [], name
         if name == "run --publish":

@@ -42,7 +42,7 @@ def test_failed_capped_dry_and_finished_runs_each_tell_how_far_they_came(project
     assert (capped.end, capped.counts.passed) == ("capped", 3) and "cap" in capped.funnel.warnings[0]
     assert (dry.dry_run, dry.branch, dry.counts) == (True, None, done.counts)
     assert dry.usage.input_tokens == sum(each.usage.input_tokens for each in dry_calls) > 0
-    assert [each.step for each in dry.steps][:2] == ["triage", "extract"]
+    assert [each.step for each in dry.steps][:2] == ["extract", "consolidate"]
 
     assert (done.end, done.branch, done.usage.model_dump()) == ("finished", result["branch"], result["usage"])
     assert (done.counts.sessions, done.counts.lessons, done.counts.dropped) == (1, 2, {"waiting": 1})
@@ -55,7 +55,7 @@ def test_failed_capped_dry_and_finished_runs_each_tell_how_far_they_came(project
     assert (
         hit.usage == Usage(cached=1)
         and "ugh, tabs again" in hit.prompt
-        and hit.reply == failed_calls[0].reply
+        and hit.reply == dry_calls[0].reply
     )
     with reading(project) as runs:
         assert runs.proposing(proposal.id) == done and runs.quotes(proposal.id) == proposal.lesson.quotes

@@ -171,7 +171,7 @@ def _plain_rule(sentence: str) -> str | None:
     prose = _THIS_PROJECT.sub("everywhere", _masked(rule))
     lasts = lead_outs or (lead_in and lead_in["lasting"])
     order = _STANDING.match(prose) or (_ORDER.match(prose) if lasts else None)
-    if not order or prose.isupper() or not prose.isascii() or rule.count("`") % 2 or prose.count('"') % 2:
+    if not order or prose.isupper() or rule.count("`") % 2 or prose.count('"') % 2:
         return None
     if _DOUBT.search(prose) or _ASIDE.search(prose, order.end() - 1) or _ONE_MACHINE.search(rule):
         return None
