@@ -132,3 +132,18 @@ def test_a_branch_under_a_rebase_or_a_bisection_is_not_moved(project, begin):
     subprocess.run(["git", *begin], cwd=project.root, capture_output=True, check=False)
     assert "is checked out" in project.cli("review", "--reject", ids_in(result)[TABS], code=1).stderr
     assert project.git("rev-parse", result["branch"]) == tip
+
+
+@pytest.mark.parametrize("command", [("collect",), ("sql", "SELECT 1")])
+def test_a_journal_that_a_kill_left_is_rolled_back(project, command):
+    project.say("fix the parser")
+    project.cli("collect")
+    script = (
+        "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]);"
+        "db.executescript('PRAGMA journal_mode = DELETE; PRAGMA cache_size = 1; BEGIN; DELETE FROM events;"
+        " CREATE TABLE filler AS SELECT zeroblob(999999);'); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", script, project.state / "store.db"], check=True)
+    assert (project.state / "store.db-journal").stat().st_size
+    project.cli(*command)
+    assert project.turns() == ["fix the parser"]

@@ -32,15 +32,19 @@ class DamageError(Exception):
 
 @contextmanager
 def reader(path: Path, is_alone: bool = False) -> Iterator[sqlite3.Connection]:
-    """Never changes the file or its log. With `is_alone`, no other command is writing."""
+    """Changes nothing that was committed to the file or its log. With `is_alone`, no other command is writing."""
     has_log = _size(Path(f"{path}-wal")) > 0
     # SQLite would take it for a new one, and delete its log.
     if path.exists() and not _size(path) and (has_log or _size(path.with_name(spare.FILE))):
         raise DamageError("it is empty")
+    # A command that was killed as it made the store leaves a journal, which only a writer can roll back.
+    has_journal = Path(f"{path}-journal").exists()
     # To follow a writer, a reader makes two files beside the store.
-    is_still = not has_log and not Path(f"{path}-journal").exists() and (is_alone or _is_cramped(path.parent))
-    uri = f"{path.absolute().as_uri()}?mode=ro{'&immutable=1' * is_still}"
+    is_still = not (has_log or has_journal) and (is_alone or _is_cramped(path.parent))
+    uri = f"{path.absolute().as_uri()}?mode={'rw' if has_journal else 'ro'}{'&immutable=1' * is_still}"
     with closing(sqlite3.connect(uri, uri=True) if _size(path) else _empty()) as connection:
+        if has_journal:
+            connection.execute("PRAGMA query_only = ON")
         format_of(connection)
         yield connection
 
