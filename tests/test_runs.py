@@ -53,9 +53,7 @@ def test_failed_capped_dry_and_finished_runs_each_tell_how_far_they_came(project
     assert dropped.lesson.quotes[0].text == "pears again" and "two sightings" in dropped.detail
     hit = done_calls[0]
     assert (
-        hit.usage == Usage(cached=1)
-        and "ugh, tabs again" in hit.prompt
-        and hit.reply == dry_calls[0].reply
+        hit.usage == Usage(cached=1) and "ugh, tabs again" in hit.prompt and hit.reply == dry_calls[0].reply
     )
     with reading(project) as runs:
         assert runs.proposing(proposal.id) == done and runs.quotes(proposal.id) == proposal.lesson.quotes
