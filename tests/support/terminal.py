@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -31,6 +32,9 @@ def at_terminal(project, *arguments, keys="", interrupt_at=None, code=0):
             shown += chunk
             if interrupt_at and interrupt_at.encode() in shown:
                 process.send_signal(signal.SIGINT)
+                # Python misses a signal that comes just as it starts to read, and a person would press again.
+                while not select.select([screen], [], [], 10)[0]:
+                    process.send_signal(signal.SIGINT)
                 interrupt_at = None
     text = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
     assert process.wait() == code, text
