@@ -6,11 +6,8 @@ from memorybot.check.subject import Subject
 from memorybot.git import Repository
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.markdown import TOO_LARGE
-from memorybot.text import decoded
+from memorybot.text import count, decoded
 
-_NEEDS_HISTORY = (
-    "renames, breaking commits, deleted symbols, and paths and commands that only history proves stale"
-)
 DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
 UNFILTER = "Clone without `--filter`, or give actions/checkout neither `filter` nor `sparse-checkout`."
 
@@ -29,17 +26,21 @@ class LocalFiles(Files):
         return None
 
 
-def gaps_in_history(repository: Repository) -> Iterator[str]:
+def gaps_in_history(subject: Subject) -> Iterator[str]:
+    """Ask it after the search, which finds out what is lacking."""
+    repository = subject.files.repository
+    if not subject.checked:
+        return
     if repository.is_shallow():
-        yield f"This clone is shallow, so the check misses {_NEEDS_HISTORY}. {DEEPEN}"
+        yield f"This clone is shallow, so the check misses whatever went stale before its first commit. {DEEPEN}"
     filters = repository.partial_clone_filters()
     if "tree:" in filters:
-        yield f"This partial clone lacks old trees, so the check misses {_NEEDS_HISTORY}. {UNFILTER}"
+        yield f"This partial clone lacks old trees, so the check misses most stale references. {UNFILTER}"
     elif "blob:none" in filters:
-        yield (
-            "This partial clone lacks old files' contents, so the check misses deleted symbols, "
-            f"and some renames and removed commands. {UNFILTER}"
-        )
+        yield f"This partial clone lacks old files' contents, so the check misses many stale references. {UNFILTER}"
+    elif lacking := subject.lacking | subject.past.lacking:
+        remedy = UNFILTER if filters else "`git fsck` shows what is missing."
+        yield f"This clone lacks {count(len(lacking), 'version')} of files that the check needs. {remedy}"
 
 
 def misread(subject: Subject) -> Iterator[str]:

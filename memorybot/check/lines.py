@@ -1,15 +1,21 @@
 """The lines of an instruction file, each with the text around it."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from markdown_it.tree import SyntaxTreeNode
 
-from memorybot.knowledge.markdown import CODE, Document, code_language, code_lines, prose_of, span
+from memorybot.knowledge.markdown import CODE, SHELLS, Document, code_language, code_lines, prose_of, span
 
 # The parser makes no block of these.
 _LINK_DEFINITION = re.compile(r" {0,3}\[[^\]]+\]: ")
+_AGENTS_FOLDER = re.compile(
+    r"(?:^|/)\.(?:claude|cursor|agents|codex|gemini|opencode|pi|github|windsurf|clinerules)(?:/.*)?$"
+)
+_LINES_BACK = 50
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,24 @@ class Line:
     @property
     def text(self) -> str:
         return self.block[self.index]
+
+    @property
+    def is_shell(self) -> bool:
+        return self.language in (*SHELLS, "")
+
+    @property
+    def context(self) -> str:
+        """The text above it that may say which folder it speaks of: in code, only a `cd`."""
+        above = self.block[max(self.index - _LINES_BACK, 0) : self.index]
+        return " ".join(
+            (self.heading, self.lead, *(text for text in above if self.language is None or "cd " in text))
+        )
+
+
+@cache
+def home_of(file: str) -> str:
+    """Return the folder that an instruction file speaks for."""
+    return _AGENTS_FOLDER.sub("", posixpath.dirname(file))
 
 
 def lines_in(file: str, document: Document) -> Iterator[Line]:

@@ -1,16 +1,21 @@
 """What every kind of check looks at."""
 
-import posixpath
+import os
 import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from itertools import islice
 
+from memorybot.check.blame import Blame
 from memorybot.check.lines import Line, lines_in
-from memorybot.git import OFFLINE
+from memorybot.check.past import Past, Snapshot, read_blobs
+from memorybot.knowledge import work_tree
 from memorybot.knowledge.files import Files
 from memorybot.knowledge.history import History
-from memorybot.knowledge.paths import is_for_agents, is_skill
-from memorybot.text import decoded
+from memorybot.knowledge.listing import Listing
+from memorybot.knowledge.paths import is_for_agents, is_markdown, is_skill
+from memorybot.knowledge.tree import folders_above
+from memorybot.knowledge.unlisted import Unlisted
 
 _SKILLS = re.compile(r"^(?:.*?/)??\.\w+/skills(?=/|$)")
 # What is kept there is written for another project.
@@ -19,21 +24,33 @@ _FOR_OTHERS = re.compile(
 )
 # Below the root, `docs/agents.md` is a doc.
 _DOC = re.compile(r"/(?:agents|claude|gemini)\.md$")
-_ENDINGS = (".md", ".mdc", "rules")
-_TWINS = ("CLAUDE.md", "AGENTS.md")
+_PROMPTS = (".claude/commands", ".claude/agents")
+# Prose, records, media and other people's code say nothing of what the project's code has.
+_NOT_CODE = re.compile(
+    r"\.(?:md[cx]?|markdown|rst|adoc|log|jsonl|csv|snap|patch|diff|map|min\.js|lock|sum|svg|png|jpe?g|gif|webp|ico|mp4"
+    r"|pdf|wasm|woff2?|ttf|zip|gz|jar)$|-lock\.\w+$|rules$|(?:^|/)(?:node_modules|vendor|third_party|CHANGELOG[^/]*|\.\w+/skills)(?:/|$)"
+)
+_MOST_DATES = 4
+
+
+@cache
+def is_code(path: str) -> bool:
+    """Tell whether a file may be source, settings or a manifest."""
+    return not _NOT_CODE.search(path)
 
 
 class Subject:
+    """`lacking` has the blobs of code that the clone could not give."""
+
     def __init__(self, files: Files) -> None:
         self.files = files
         self.history = History(files)
-        self.text_at = cache(self._read_at)
-        # Sentences, which the searches add, about what they could not check.
-        self.unchecked: list[str] = []
+        self.lacking: set[str] = set()
+        self._unlisted = Unlisted(files)
 
     @cached_property
     def checked(self) -> list[str]:
-        """The real path of each instruction file, rule and skill, and of the Markdown that they import."""
+        """The real path of each instruction file, rule, skill, command and subagent, and of what they import."""
         files = self.files
         ours = [path for path in files.ours if not _FOR_OTHERS.search(_SKILLS.split(path)[0] or "")]
         # A skill that is not in an agent's own folder is a product, which no agent loads here.
@@ -50,31 +67,59 @@ class Subject:
         linked = (
             real for folder in sorted(folders) for shown, real in files.walk(folder) if is_for_agents(shown)
         )
-        return files.loaded(list(dict.fromkeys(filter(None, (*named, *linked)))))
+        prompts = (real for folder in _PROMPTS for shown, real in files.walk(folder) if is_markdown(shown))
+        return files.loaded(list(dict.fromkeys(filter(None, (*named, *linked, *prompts)))))
 
     @cached_property
     def lines(self) -> list[Line]:
         return [line for path in self.checked for line in lines_in(path, self.files.document(path))]
 
-    def said_before(self, commit: str | None, file: str, words: str) -> bool:
-        """Whether the file had these words just before a commit, or at HEAD. It may have changed its name since."""
-        folder, name = posixpath.split(file)
-        twins = (posixpath.join(folder, each) for each in _TWINS)
-        ending = f"/{posixpath.basename(folder)}/{name}"
-        former = (
-            old
-            for old in self._former_files
-            if (f"/{old}".endswith(ending) or old.rpartition("/")[0] == folder) and is_for_agents(old)
-        )
-        revision = f"{commit}^" if commit else "HEAD"
-        return any(words in self.text_at(revision, path) for path in (file, *twins, *islice(former, 2)))
+    @cached_property
+    def now(self) -> Listing:
+        return Listing(self.files.entries)
 
     @cached_property
-    def _former_files(self) -> list[str]:
-        return [path for path in self.history.deleted if path.endswith(_ENDINGS)]
+    def code(self) -> list[str]:
+        return [path for path in self.files.paths if is_code(path) and self.files.entries[path].is_file]
 
-    def _read_at(self, revision: str, path: str) -> str:
-        repository = self.files.repository
-        with repository.suppress_if_incomplete():
-            return decoded(repository.read(revision, path, OFFLINE) or b"", "replace")
-        return ""
+    @cached_property
+    def _blame(self) -> Blame:
+        return Blame(self.files, self.history, self.checked)
+
+    @cached_property
+    def past(self) -> Past:
+        return Past(self.files, self.history, self._blame.commits)
+
+    def written(self, line: Line, reference: str) -> Iterator[Snapshot]:
+        """Yield the repository as it was when the line was written: the last few times, and the first."""
+        commits = self._blame.writers(line, reference)
+        del commits[_MOST_DATES - 1 : -1]
+        return map(self.past.at, commits)
+
+    def has(self, path: str) -> bool:
+        """Tell whether a path from the root is there, or may be: in a submodule, or outside the repository."""
+        entries = self.files.entries
+        if path in self.now or path == ".":
+            return True
+        if not any(folder in entries and not entries[folder].is_file for folder in folders_above(path)):
+            return False
+        real = self.files.followed(path)
+        return real is None or real in self.now or any(folder in entries for folder in folders_above(real))
+
+    def is_local(self, path: str) -> bool:
+        """Tell whether it belongs to each checkout, and not to the repository. A folder on disk may be a leftover."""
+        # `Path.is_file` raises on a name that is too long.
+        on_disk = self.files.commit is None and os.path.isfile(self.files.repository.root / path)  # noqa: PTH113
+        # On macOS and Windows, any spelling of a file is on disk.
+        return (on_disk and not self.now.spelling_of(path)) or self._unlisted.is_ignored(path)
+
+    def contents(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Yield each file with its content, in any order. What a sparse checkout leaves out comes from git."""
+        files, stored = self.files, defaultdict(list)
+        for path in paths:
+            if (data := None if files.commit else work_tree.read(files.repository, path)) is None:
+                stored[files.entries[path].sha].append(path)
+            else:
+                yield path, data
+        for sha, data in read_blobs(files.repository, stored, self.lacking):
+            yield from ((path, data) for path in stored[sha])

@@ -86,20 +86,27 @@ def _details(report: Report, finding: Finding) -> Iterator[str]:
 
 
 def _summary(report: Report) -> str:
-    if not report.checked:
+    if not (report.checked or report.passed_over):
         return "Nothing to check: there is no AGENTS.md, CLAUDE.md or other instruction file, rule or skill."
+    rest = f" Not checked: {_named(report.passed_over)}." if report.passed_over else ""
+    if not report.checked:
+        return rest.lstrip()
     findings = report.faults.findings
     since = f" since {report.base}" if report.base else ""
     older = f" ({report.older:,} older, shown without --base)" if report.older else ""
     if not findings:
-        few = len(report.checked) <= _NAMED_FILES
-        files = ", ".join(report.checked) if few else count(len(report.checked), "instruction file")
-        return f"No stale references{since} in {files}{older}."
+        if not report.has_history:
+            return f"Nothing found{since}{older}, but this clone lacks history that the check needs.{rest}"
+        return f"No stale references{since} in {_named(report.checked)}{older}.{rest}"
     files = count(len({each.file for each in findings}), "file")
     return (
         f"{count(len(findings), 'stale reference')}{since} in {files}{older}. "
-        f"Correct each line, or end it with {LINE_MARK} if it is right."
+        f"Correct each line, or end it with {LINE_MARK} if it is right.{rest}"
     )
+
+
+def _named(files: list[str]) -> str:
+    return ", ".join(files) if len(files) <= _NAMED_FILES else count(len(files), "instruction file")
 
 
 FORMATS: dict[str, Callable[[Report], Iterator[str]]] = {

@@ -26,7 +26,7 @@ _STEPS = {
     "compare": "Comparing with your docs",
     "edit": "Wording and placing rules",
     "retire": "Looking for rules that no longer hold",
-    "tidy": "Looking for rules that repeat or clash",
+    "tidy": "Looking for cleanups",
     "decisions": "Looking for decisions to record",
     "index": "Indexing sessions",
     "embed": "Embedding exchanges",

@@ -1,14 +1,18 @@
-"""What the commits behind a tree have deleted, as far as this clone knows."""
+"""What the commits behind a tree have changed, as far as this clone knows."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
-from memorybot.git import OFFLINE
+from memorybot.git import OFFLINE, GitError
+from memorybot.knowledge.paths import is_markdown
 from memorybot.knowledge.tree import Tree
 
-RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--no-ext-diff")
+_RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--no-ext-diff")
+_WORD = re.compile(r"\w+")
+_MOST_FILES_READ = 2000
 
 
 class Change(NamedTuple):
@@ -20,56 +24,114 @@ class Change(NamedTuple):
     new: str | None
 
 
-def raw_changes(listing: str, is_wanted: Callable[[str], bool] = bool) -> Iterator[Change]:
-    """Reads a diff with the options `RAW`, or a log with those and `--format=%H`."""
-    fields, commit = iter(listing.split("\0")), None
+class Rewrite(NamedTuple):
+    """A file's text before and after a change."""
+
+    path: str
+    old: str
+    new: str
+
+
+def _changes(listing: str, commit: str | None = None) -> Iterator[Change]:
+    """Read a diff with the options `_RAW`, or a log with those and `--format=%H`."""
+    fields = iter(listing.split("\0"))
     for field in fields:
-        if not field.lstrip().startswith(":"):
-            commit = field.strip()
-        elif is_wanted(path := next(fields)):
+        if field.lstrip().startswith(":"):
             _, _, old, new, _ = field.split()
-            yield Change(commit, path, old if old.strip("0") else None, new if new.strip("0") else None)
-
-
-@dataclass(frozen=True)
-class Deletion:
-    """`commit` is None until the deletion is committed. `blob` is what the file last held."""
-
-    commit: str | None
-    blob: str
+            yield Change(
+                commit, next(fields), old if old.strip("0") else None, new if new.strip("0") else None
+            )
+        else:
+            commit = field.strip()
 
 
 class History:
-    """`tip` is None before the first commit."""
+    """`tip` is None before the first commit. A commit of None stands for what is not committed yet."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
+        self._repository = tree.repository
         self.tip = tree.commit or tree.repository.resolve("HEAD")
+        self.diff = cache(self._diff)
+        self.renames = cache(self._renames)
+        self._rewrites = cache(self._read_rewrites)
 
-    def changes(self, *options: str, paths: tuple[str, ...] = ()) -> list[Change]:
-        """Latest first. The options are those of `git log`."""
-        if self.tip is None:
-            return []
-        plain = ("--format=%H", "--no-show-signature", *RAW)
-        repository, output = self._tree.repository, ""
-        with repository.suppress_if_incomplete():
-            output = repository.run("log", *plain, *options, self.tip, "--", *paths, env=OFFLINE)
-        return list(raw_changes(output))
+    def _run(self, *arguments: str, stdin: str = "") -> str:
+        data = stdin.encode(errors="surrogateescape")
+        return self._repository.run(*arguments, stdin=data, env=OFFLINE) if self.tip else ""
+
+    def _git(self, *arguments: str, stdin: str = "") -> str:
+        with self._repository.suppress_if_incomplete():
+            return self._run(*arguments, stdin=stdin)
+        return ""
 
     @cached_property
-    def deleted(self) -> dict[str, Deletion]:
-        """The last deletion of each path that the tree lacks, latest first. A rename deletes too."""
-        tree = self._tree
+    def _merges(self) -> tuple[str, ...]:
         # In a shallow clone of a pull request, its merge commit is all that shows what it changed.
-        merges = ("--diff-merges=first-parent",) if tree.repository.is_shallow() else ()
-        at_tip = tree.repository.entries(self.tip) if self.tip and not tree.commit else {}
-        found = {path: Deletion(None, at_tip[path].sha) for path in at_tip if path not in tree.entries}
-        for change in self.changes("--diff-filter=D", *merges):
-            if change.old and change.path not in found:
-                found[change.path] = Deletion(change.commit, change.old)
-        return {path: each for path, each in found.items() if path not in tree.entries}
+        return ("--diff-merges=first-parent",) if self._repository.is_shallow() else ()
 
-    def last_deletion(self, path: str) -> str | None:
-        """The commit that took away a file, or the last file of a folder."""
-        inside = (each for file, each in self.deleted.items() if file.startswith(f"{path}/"))
-        return (self.deleted.get(path) or next(inside)).commit
+    def log(self, *options: str, paths: Collection[str] = (), magic: str = "literal") -> list[Change]:
+        """Return the committed changes, latest first. The options are those of `git log`."""
+        plain = ("--format=%H", "--no-show-signature", *_RAW, *self._merges)
+        named = "".join(f":({magic}){path}\n" for path in paths if path.isprintable())
+        listing = self._git("log", *plain, *options, "--stdin", stdin=f"{self.tip}\n--\n{named}")
+        return list(_changes(listing))
+
+    def steps(self, commits: Sequence[str]) -> list[Change]:
+        """Return how each commit differs from the next in the list, as if that were its parent."""
+        pairs = "".join(f"{commit} {other}\n" for commit, other in pairwise(commits))
+        return list(_changes(self._git("diff-tree", "-r", *_RAW, "--stdin", stdin=pairs))) if pairs else []
+
+    def _compare(self, commit: str | None, *options: str, run: Callable[..., str]) -> str:
+        if commit:
+            return run("diff-tree", "-r", *options, f"{commit}^", commit, "--")
+        return "" if self._tree.commit else run("diff-index", *options, "HEAD", "--")
+
+    def _diff(self, commit: str | None) -> list[Change]:
+        return list(_changes(self._compare(commit, *_RAW, run=self._git), commit))
+
+    def _renames(self, commit: str | None) -> dict[str, tuple[str, int]]:
+        """Return the new path of each file that git pairs with one, and how many percent of it stayed."""
+        options = ("-z", "--name-status", "--diff-filter=R")
+        try:
+            fields = self._compare(commit, *options, "-M", run=self._run).split("\0")
+        except GitError:  # The clone lacks a file's content. Pairing unchanged files takes none.
+            fields = self._compare(commit, *options, "-M100%", run=self._git).split("\0")
+        rows = zip(fields[0::3], fields[1::3], fields[2::3], strict=False)
+        return {old: (new, int(status[1:])) for status, old, new in rows}
+
+    def rewrites(self, commit: str | None, name: str) -> list[Rewrite]:
+        """Return the files that a commit kept, but took some mention of a name out of."""
+        return [file for file in self._rewrites(commit) if file.old.count(name) > file.new.count(name)]
+
+    def only_takes_away(self, commit: str) -> bool:
+        """Tell whether a commit adds no file, and no word to any code or settings."""
+        changes = self.diff(commit)
+        if not all(change.old for change in changes):
+            return False
+        files = self._rewrites(commit)
+        is_all_read = len(files) == sum(bool(change.new) for change in changes)
+        return is_all_read and all(
+            is_markdown(file.path) or set(_WORD.findall(file.new)) <= set(_WORD.findall(file.old))
+            for file in files
+        )
+
+    def _read_rewrites(self, commit: str | None) -> list[Rewrite]:
+        kept = [change for change in self.diff(commit) if change.old and (change.new or not commit)]
+        kept = sorted(kept, key=lambda change: is_markdown(change.path))[:_MOST_FILES_READ]
+        blobs = self._repository.blobs(sha for change in kept for sha in (change.old, change.new) if sha)
+        versions = (
+            (path, blobs.get(old or ""), blobs.get(new or "") if commit else self._tree.read(path))
+            for _, path, old, new in kept
+        )
+        return [
+            Rewrite(path, old.decode(errors="replace"), new.decode(errors="replace"))
+            for path, old, new in versions
+            if old is not None and new is not None
+        ]
+
+    @cached_property
+    def deleted(self) -> set[str]:
+        """The files that some commit had, and the tree lacks."""
+        changes = (*self.diff(None), *self.log("--diff-filter=D"))
+        return {change.path for change in changes if change.path not in self._tree.entries}

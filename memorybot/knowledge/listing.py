@@ -1,25 +1,10 @@
 """A set of files, and their folders, that can be searched by how a path ends."""
 
-import posixpath
 import re
 from collections.abc import Iterable
 from functools import cache
 
 from memorybot.knowledge.references import FILE_NAME
-
-# Two files of such a name need have nothing to do with each other.
-COMMON_NAME = re.compile(
-    r"(?:index|main|mod|lib|app|api|auth|config|types?|utils?|helpers?|models?|readme|agents|claude|skill|__init__"
-    r"|package|tsconfig|cargo|pyproject|go|page|route|layout|conftest|constants|\w+file)(?:\.|$)",
-    re.IGNORECASE,
-)
-_SORTS = (
-    "js jsx ts tsx mjs cjs mts cts py rb sh bash zsh ps1 go rs java kt swift c cc cpp",
-    "md mdc mdx rst txt",
-    "json jsonc yaml yml toml ini cfg",
-    "css scss",
-)
-_SORT_OF = {f".{extension}": sort for sort in _SORTS for extension in sort.split()}
 
 
 class Listing:
@@ -65,12 +50,6 @@ class Listing:
             for above, _, own in [f"/{path}".rpartition("/")]
             if above.endswith(folder) and f"{own}.".startswith(start)
         ]
-
-
-def is_recast(one: str, other: str) -> bool:
-    """Whether they differ only in their extension, and are both code, both prose or both settings."""
-    (name, extension), (other_name, other_extension) = map(posixpath.splitext, (one, other))
-    return name == other_name and _SORT_OF.get(extension, extension) == _SORT_OF.get(other_extension)
 
 
 def stem(path: str) -> str:

@@ -23,7 +23,8 @@ _FILES = {
     "task": r"[Tt]askfile(?:\.\w+)?\.ya?ml",
     "mise": r"\.?mise(?:\.\w+)*\.toml|\.?mise/(?:config[\w.]*|conf\.d/[^/]+)\.toml",
 }
-_MANIFESTS = {runner: re.compile(rf"(?:^|/)(?:{names})$") for runner, names in _FILES.items()}
+_PYTHON = dict.fromkeys(("console", "pdm", "hatch", "poe"), r"pyproject\.toml")
+_MANIFESTS = {runner: re.compile(rf"(?:^|/)(?:{names})$") for runner, names in (_FILES | _PYTHON).items()}
 MISE_FOLDERS = ("mise-tasks", ".mise-tasks", "mise/tasks", ".mise/tasks", ".config/mise/tasks")
 TASKFILES = tuple(
     f"{t}askfile{dist}.{end}" for dist in ("", ".dist") for end in ("yml", "yaml") for t in "Tt"

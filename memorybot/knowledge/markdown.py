@@ -30,7 +30,8 @@ TOO_LARGE = f"is over {MAX_BYTES >> 10} KiB, more than memorybot checks or edits
 _SEQUEL = 240
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_IMPORT = re.compile(r"(?<!\S)@([\w./~-]*\w)")
+# Claude Code takes any punctuation after the path for a part of it, and then finds no file.
+_IMPORT = re.compile(r"(?<!\S)@([\w./~-]*+)(?![^\s#*<\[])")
 _FIELD = re.compile(r"^([\w-]+):(.*(?:\n(?:[ \t-].*|$))*)", re.MULTILINE)
 _LONE_TAG = re.compile(r"\s*</?[A-Za-z][^<>]*>\s*")
 

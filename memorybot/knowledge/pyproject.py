@@ -1,6 +1,5 @@
 """The scripts and tasks of a Python project, each with its definition. The name `*` stands for any."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,17 +19,6 @@ def python_tasks(runner: str, content: Table) -> Table:
         case "hatch":
             return {**_console_scripts(content), **dict(_hatch(tool.get("hatch", {}).get("envs", {})))}
     return _console_scripts(content)
-
-
-def requirements(content: Any, is_listing: bool = False) -> Iterator[str]:
-    """The names in every table or list of dependencies."""
-    if isinstance(content, dict):
-        for key, value in content.items():
-            if is_listing:
-                yield key
-            yield from requirements(value, is_listing or "dependenc" in key.lower())
-    elif is_listing and isinstance(content, list):
-        yield from (re.split(r"[^\w.-]", each)[0] for each in content if isinstance(each, str))
 
 
 def _console_scripts(content: Table) -> Table:

@@ -108,19 +108,26 @@ def looks_like_path(path: Written) -> bool:
     return has_folder or bool(FILE_NAME.search(text))
 
 
-def paths_in(text: str, is_code: bool = False) -> Iterator[Written]:
-    """Links' targets, and each word that has a slash or a dot and could be a path."""
-    line = text[:MAX_LENGTH]
-    spans = [range(len(line))] if is_code else [range(*span.span()) for span in CODE_SPAN.finditer(line)]
-    has_link = "]" in line or '="' in line
-    for link in _LINK.finditer(line) if has_link else ():
+def links_in(line: str) -> Iterator[tuple[int, str, range]]:
+    """Yield where each link's target starts, the path in it or "", and where the whole link stands."""
+    for link in _LINK.finditer(line) if "]" in line or '="' in line else ():
         group = link.lastindex or 0
         target = re.sub(r"[#?].*|(?::\d+){1,9}(?:-\d+)?$", "", link[group])
-        is_shown = any(link.start() in span for span in spans)
-        if target and ":" not in target and not (is_shown or _NOT_A_PATH.search(target)):
-            yield Written(link.start(group), target, is_link=True)
-    # Only a link's target must exist, whatever its label says.
-    line = blotted(_URL, blotted(_LINK, line) if has_link else line)
+        is_shown = line.count("`", 0, link.start()) % 2
+        is_path = ":" not in target and not (is_shown or _NOT_A_PATH.search(target))
+        yield link.start(group), target if is_path else "", range(*link.span())
+
+
+def paths_in(text: str) -> Iterator[Written]:
+    """Links' targets, and each word that has a slash or a dot and could be a path."""
+    line = text[:MAX_LENGTH]
+    spans = [range(*span.span()) for span in CODE_SPAN.finditer(line)]
+    for start, target, whole in links_in(line):
+        if target:
+            yield Written(start, target, is_link=True)
+        # Only a link's target must exist, whatever its label says.
+        line = line[: whole.start] + " " * len(whole) + line[whole.stop :]
+    line = blotted(_URL, line)
     for token in _TOKEN.finditer(line):
         start, word = token.start(), token[0]
         if "/" not in word and "." not in word[:-1]:

@@ -24,9 +24,8 @@ _ASKS = re.compile(
 _ENDS_A_BAN = re.compile(
     r"\b(?:skip|bypass|circumvent|omit|until|unless|before|outside|except|other than)\b", re.IGNORECASE
 )
-_PROTECTS = re.compile(r"\b(?:never|not|don.?t) (?:\w+ )?(?:modify|edit|change|touch)\W*$", re.IGNORECASE)
 # "Examples are in X" says where they are.
-EXAMPLE = re.compile(
+_EXAMPLE = re.compile(
     r"\b(?:e\.g|eg|example|examples(?! (?:(?:are|live|can be|found|kept) ){0,3}(?:in|under|at)\b)"
     r"|for instance|such as|naming)\b",
     re.IGNORECASE,
@@ -37,7 +36,7 @@ _BYGONE = (
 )
 _MADE = r"creat\w+|generates?|produces?|emits?|outputs?|(?:writes?|written|save[sd]?)(?: \w+){0,3} (?:in)?to|new file"
 _EXCUSED_BEFORE = re.compile(
-    rf"{EXAMPLE.pattern}|\b(?:like|{_BYGONE}|{_MADE}|named?|called|delete|remove|check for)\b"
+    rf"{_EXAMPLE.pattern}|\b(?:like|{_BYGONE}|{_MADE}|named?|called|delete|remove|check for)\b"
     r"(?:\W+(?:an?|the|and|or|its|our|be|live|in|at|to|as"
     r"|files?|folders?|director\w+|scripts?|\w+ (?:file|module))){0,6}\W*$",
     re.IGNORECASE,
@@ -69,7 +68,7 @@ _REACH = 400
 _WORDS_FORBIDDEN = 9
 
 
-def is_excused(text: str, start: int, end: int) -> bool:
+def _is_excused(text: str, start: int, end: int) -> bool:
     """Whether the text holds without it: it is forbidden, an example, bygone, yet to be made, or elsewhere."""
     before, after, near = _around(text, start, end)
     return bool(
@@ -84,17 +83,7 @@ def is_excused(text: str, start: int, end: int) -> bool:
 
 def is_expected(text: str, start: int, end: int) -> bool:
     """Whether not even a stray word leaves room for an excuse."""
-    return not (is_excused(text, start, end) or _is_unsure(_around(text, start, end)[0]))
-
-
-def is_protected(text: str, start: int, end: int) -> bool:
-    """Whether it is only not to be changed, which holds wherever it moves."""
-    before, after, _ = _around(text, start, end)
-    return bool(_PROTECTS.search(before)) and not _EXCUSED_AFTER.match(after)
-
-
-def is_example(text: str, start: int, end: int) -> bool:
-    return bool(EXAMPLE.search(_around(text, start, end)[0]))
+    return not (_is_excused(text, start, end) or _is_unsure(_around(text, start, end)[0]))
 
 
 @lru_cache(maxsize=8)

@@ -70,10 +70,10 @@ class Tasks:
         paths = sorted(
             {path for path in (*self._tree.paths, *self._history.deleted) if is_manifest(runner, path)}
         )
-        names = sorted({f":(glob)**/{posixpath.basename(path)}" for path in paths})
+        names = sorted({f"**/{posixpath.basename(path)}" for path in paths})
         # `--pickaxe-regex -S` keeps the commits that change how often the name stands alone.
         search = ("--pickaxe-regex", f"-S(^|[^[:alnum:]_-]){name}[^[:alnum:]_-]", f"-{_PAST_VERSIONS}")
-        for _, path, old, _ in self._history.changes(*search, paths=tuple(names)) if names else []:
+        for _, path, old, _ in self._history.log(*search, paths=names, magic="glob") if names else []:
             before = {path: (old and self._tree.repository.blob(old)) or b""}
             if is_manifest(runner, path) and name in defined(runner, path, before, before.__getitem__):
                 return True

@@ -29,10 +29,15 @@ class Faults:
 
 @dataclass(frozen=True)
 class Report:
-    """`commits` has a line about each that broke something. `older` counts the findings that `base` has too."""
+    """`commits` has a line about each that broke something. `older` counts the findings that `base` has too.
+
+    The instruction files that were `passed_over` are silenced, or could not be read.
+    """
 
     root: Path
     checked: list[str]
+    passed_over: list[str]
+    has_history: bool
     faults: Faults
     commits: dict[str, str]
     unchecked: list[str]
@@ -80,8 +85,10 @@ def check(folder: Path, base: str | None, tracked_only: bool) -> Report:
         now.checked = [path for path in now.checked if path in tracked]
     searches = _Searches(_settings(files))
     faults = everything = Faults(searches.findings(now), searches.duplicates(now), searches.oversized(now))
-    unchecked = [f"`{path}` was not read, as {why}." for path, why in unread(now).items()]
+    skipped, gaps = unread(now), list(gaps_in_history(now))
+    unchecked = [f"`{path}` was not read, as {why}." for path, why in skipped.items()]
     unchecked += misread(now)
+    silence = Silence(files, searches.settings.check_ignore)
     if others := sorted(files.lacking.difference(now.checked)):
         unchecked.append(
             f"This partial clone lacks {count(len(others), 'file')} that the check needs, such as `{others[0]}`."
@@ -97,10 +104,12 @@ def check(folder: Path, base: str | None, tracked_only: bool) -> Report:
             ]
     return Report(
         root=repository.root,
-        checked=now.checked,
+        checked=[path for path in now.checked if path not in skipped and not silence.covers(path)],
+        passed_over=[path for path in now.checked if path in skipped or silence.covers(path)],
+        has_history=not (gaps and repository.is_incomplete),
         faults=faults,
         commits=repository.headlines({each.commit for each in faults.findings if each.commit}),
-        unchecked=[*unchecked, *now.unchecked, *(gaps_in_history(repository) if now.checked else ())],
+        unchecked=[*unchecked, *gaps],
         base=base if bases else None,
         older=len(everything.findings) - len(faults.findings),
     )

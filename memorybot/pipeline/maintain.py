@@ -1,6 +1,6 @@
 """From the base's instruction files to proposals that change what is written already."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -13,19 +13,22 @@ from memorybot.errors import MemorybotError
 from memorybot.knowledge.edit import NoPlaceError
 from memorybot.knowledge.files import Files
 from memorybot.llm.client import Client
+from memorybot.llm.failure import ModelError
+from memorybot.pipeline.corrections import reworded
 from memorybot.pipeline.distill import Findings
 from memorybot.pipeline.job import Job
 from memorybot.pipeline.moves import find_moves
 from memorybot.pipeline.tidy import tidy
 from memorybot.propose.budget import with_load
 from memorybot.propose.places import Places
+from memorybot.propose.upkeep.blocks import Block
 from memorybot.propose.upkeep.excess import excess
 from memorybot.propose.upkeep.memory import Memory
-from memorybot.propose.upkeep.mend import WAITING, key_of, mend
+from memorybot.propose.upkeep.mend import WAITING, Wording, key_of, mend
 from memorybot.propose.upkeep.moves import touches
 from memorybot.propose.upkeep.proposals import SECRET, as_proposal, copies_a_secret, proposals_for, unmended
-from memorybot.records import Batch, Dropped, Evidence, Finding, Proposal, Upkeep
-from memorybot.redact import needs_redaction, redact
+from memorybot.records import Batch, Dropped, Evidence, Proposal, Upkeep
+from memorybot.redact import redact
 from memorybot.review.fit import buildable
 from memorybot.review.workbench import Workbench
 
@@ -43,8 +46,19 @@ def with_upkeep(
     memory, places = Memory(batches, files, job.now), Places(files, job.target, job.agents)
     lessons, dropped = learned.proposals, list(learned.dropped)
     upkeeps: list[Upkeep] = []
+    subject = Subject(files)
+
+    def reword(blocks: list[Block]) -> Wording:
+        nonlocal client
+        try:
+            return reworded(client, subject, blocks) if client else {}
+        except ModelError as error:
+            warnings.append(f"The cleanups that need a model are left for the next run. {error.cause}")
+            client = None  # It would fail again.
+            return {}
+
     with _survived("The check for stale references", warnings):
-        upkeeps, left = _stale_references(job, files, memory, warnings)
+        upkeeps, left = _stale_references(job, subject, memory, reword, warnings)
         dropped += left
     if client:
         with _survived("The search for rules to merge or remove", warnings):
@@ -115,19 +129,27 @@ def _survived(name: str, warnings: list[str]) -> Iterator[None]:
 
 
 def _stale_references(
-    job: Job, files: Files, memory: Memory, warnings: list[str]
+    job: Job, subject: Subject, memory: Memory, reword: Callable[[list[Block]], Wording], warnings: list[str]
 ) -> tuple[list[Upkeep], list[Dropped]]:
-    subject = Subject(files)
     warnings += map(redact, misread(subject))
     findings = stale_references(subject, job.settings.check_ignore)
-    if subject.checked:
-        gaps = (*gaps_in_history(job.repository), *subject.unchecked)
-        warnings += [f"Some stale references may go unfixed. {redact(each)}" for each in gaps[:1]]
+    gaps = list(gaps_in_history(subject))
+    warnings += [f"Some stale references may go unfixed. {redact(gap)}" for gap in gaps[:1]]
     for finding in findings:
         memory.follow_reference(finding)
-    barred = dict(_barred(job, files, memory, findings))
-    upkeeps, left = mend([each for each in findings if each not in barred], files, memory.is_settled)
-    dropped = [unmended(finding, why) for finding, why in barred.items()]
+    bench = Workbench(job.repository, job.base.commit, job.settings.docs_folder)
+
+    def refusal(upkeep: Upkeep) -> str | None:
+        if copies_a_secret(upkeep.edits):
+            return SECRET
+        try:
+            bench.apply(as_proposal(upkeep, job.now))
+        except NoPlaceError as error:
+            return f"memorybot may not make the edit: {error}"
+        return None
+
+    upkeeps, left = mend(findings, subject.files, memory.is_settled, reword, refusal)
+    dropped = []
     for finding, why in left:
         drop = unmended(finding, why)
         standing = memory.on_key(key_of(finding), drop.lesson)
@@ -136,26 +158,3 @@ def _stale_references(
         elif standing:
             dropped.append(drop.but(why="waiting") if why == WAITING else drop)
     return upkeeps, dropped
-
-
-def _barred(
-    job: Job, files: Files, memory: Memory, findings: Sequence[Finding]
-) -> Iterator[tuple[Finding, str]]:
-    """Those whose line must stay as it is, with the reason. Each would hold back all that it was grouped with."""
-    bench = Workbench(job.repository, job.base.commit, job.settings.docs_folder)
-    for finding in findings:
-        document = files.document(finding.file)
-        line, heading = (
-            document.text(finding.line - 1, finding.line),
-            document.section_at(finding.line - 1).path,
-        )
-        alone = mend([finding], files, memory.is_settled)[0]
-        edits = (edit for upkeep in alone for edit in upkeep.edits)
-        if needs_redaction(line) or needs_redaction(heading) or copies_a_secret(edits):
-            yield finding, SECRET
-            continue
-        try:
-            for upkeep in alone:
-                bench.apply(as_proposal(upkeep, job.now))
-        except NoPlaceError as error:
-            yield finding, f"memorybot may not make the edit: {error}"

@@ -3,7 +3,7 @@
 Digests, lessons and batches are stored as JSON, so a new field needs a default.
 """
 
-from memorybot.records.edits import Edit, Finding, Upkeep
+from memorybot.records.edits import Edit, Finding, Problem, ReferenceKind, Upkeep
 from memorybot.records.lessons import (
     REPEATED,
     WINDOW,
@@ -95,11 +95,13 @@ __all__ = [
     "Outcome",
     "Passage",
     "Precedent",
+    "Problem",
     "Procedure",
     "Proposal",
     "ProposalKind",
     "Quote",
     "Record",
+    "ReferenceKind",
     "Run",
     "RunEnd",
     "Search",

@@ -28,10 +28,14 @@ class Edit(Record):
     after: str = ""
 
 
+ReferenceKind = Literal["path", "link", "import", "task", "symbol", "version", "tool"]
+Problem = Literal["deleted", "moved", "changed", "case", "missing", "personal", "disabled"]
+
+
 class Finding(Record):
     """A stale reference, which stands on the 1-based `line` from the 0-based `column`.
 
-    `fix` is the text to put in its place. One that is "missing" is in no commit that this clone has.
+    `fix` is the text to put in its place. One that is "missing" was not there when it was written.
     `commit` broke it, and is None if that is not known or not committed. `message` is one plain sentence.
     """
 
@@ -39,8 +43,8 @@ class Finding(Record):
     line: int
     column: int
     reference: str
-    kind: Literal["path", "link", "import", "task", "symbol"]
-    problem: Literal["deleted", "moved", "case", "missing"]
+    kind: ReferenceKind
+    problem: Problem
     fix: str | None = None
     commit: str | None = None
     message: str

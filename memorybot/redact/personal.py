@@ -51,6 +51,11 @@ def without_homes(text: str, cwd: str) -> str:
     for home, pattern in _known_homes(os.environ.get("HOME", ""), cwd):
         if home in text:
             text = pattern.sub(HOME, text)
+    return without_usual_homes(text)
+
+
+def without_usual_homes(text: str) -> str:
+    """Take out the homes that are known as a person's by their path alone, and so on any machine."""
     if ":/Users" in text or "\\Users" in text or "\\users" in text:
         text = _WINDOWS_FOLDER.sub(_unless_nobodys, text)
     if "/Users/" in text or "/home/" in text:

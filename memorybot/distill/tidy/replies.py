@@ -66,6 +66,15 @@ class Moves(Reply):
     answers: list[Move]
 
 
+class Correction(Answer):
+    action: Literal["replace", "remove", "leave"]
+    text: str | None = None
+
+
+class Corrections(Reply):
+    answers: list[Correction]
+
+
 class DesignDecision(Answer):
     quote: str
     title: str

@@ -3,21 +3,20 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from memorybot.propose.upkeep.patch import Patch
 from memorybot.propose.upkeep.related import move_of
 from memorybot.records import Finding
 from memorybot.text import count
 
-_NOUNS = {"path": "path", "link": "link", "import": "import", "task": "command", "symbol": "name"}
+_NOUNS = {"task": "command", "symbol": "name"}
 _SHORT_ID = 7
 _MAX_SUMMARY = 72
 
 
-def summary(findings: Sequence[Finding]) -> str:
+def summary(findings: Sequence[Finding], is_fix: bool) -> str:
     """The most telling one that is short enough."""
     first = findings[0]
-    plain = f"Update {_things(findings, 'stale ')}" if first.fix else f"Remove {_things(findings, 'dead ')}"
-    choices = list(_of_fixes(findings) if first.fix else _of_removals(findings))
+    plain = f"Update {_things(findings, 'stale ')}" if is_fix else f"Remove {_things(findings, 'dead ')}"
+    choices = list(_of_fixes(findings) if is_fix else _of_removals(findings))
     if len({each.file for each in findings}) == 1:
         choices.append(f"{plain} in `{first.file}`")
     return next((each for each in choices if len(each) <= _MAX_SUMMARY), plain)
@@ -26,8 +25,9 @@ def summary(findings: Sequence[Finding]) -> str:
 def _of_fixes(findings: Sequence[Finding]) -> Iterator[str]:
     first = findings[0]
     if len({(each.reference, each.fix) for each in findings}) == 1:
-        yield f"Change `{first.reference}` to `{first.fix}`"
-        yield f"Correct the {_NOUNS[first.kind]} `{first.reference}`"
+        if first.fix:
+            yield f"Change `{first.reference}` to `{first.fix}`"
+        yield f"Correct the {_NOUNS.get(first.kind, first.kind)} `{first.reference}`"
     elif folder := _destination(findings):
         went = "that moved to" if all(each.problem == "moved" for each in findings) else "to point into"
         yield f"Update {_things(findings)} {went} `{folder}/`"
@@ -45,17 +45,20 @@ def reason(findings: Sequence[Finding]) -> str:
     problems = {each.problem for each in findings}
     if problems == {"case"}:
         return f"The letter case is wrong, so agents on Linux do not find {it}."
+    if problems == {"disabled"}:
+        return f"Punctuation keeps Claude Code from loading {it}."
     if len(commits) == 1 and (commit := commits.pop()):
-        did = "moved or renamed" if findings[0].fix else "removed"
-        return f"Commit {commit[:_SHORT_ID]} {did} {it}, and agents are still sent to look for {it}."
-    return f"Agents are sent to look for {it} {'under the wrong name' if findings[0].fix else 'in vain'}."
+        did = {"moved": "moved or renamed", "deleted": "removed"}.get(
+            min(problems) * (len(problems) == 1), "changed"
+        )
+        return f"Commit {commit[:_SHORT_ID]} {did} {it}, and agents are still told of {it}."
+    return "Agents are told of what the repository does not have."
 
 
-def facts(patches: Sequence[Patch]) -> tuple[str, ...]:
-    noted = [(each, "") for patch in patches for each in patch.findings]
-    noted += [(each, " It has no known successor, and stays.") for patch in patches for each in patch.unfixed]
-    noted.sort(key=lambda each: (each[0].file, each[0].line, each[0].column))
-    return tuple(_fact(finding) + note for finding, note in noted)
+def facts(findings: Sequence[Finding]) -> tuple[str, ...]:
+    return tuple(
+        map(_fact, sorted(findings, key=lambda finding: (finding.file, finding.line, finding.column)))
+    )
 
 
 def _fact(finding: Finding) -> str:
@@ -64,7 +67,7 @@ def _fact(finding: Finding) -> str:
 
 
 def _things(findings: Sequence[Finding], adjective: str = "") -> str:
-    nouns = {_NOUNS[each.kind] for each in findings}
+    nouns = {_NOUNS.get(each.kind, each.kind) for each in findings}
     return count(len(findings), adjective + (nouns.pop() if len(nouns) == 1 else "reference"))
 
 

@@ -1,18 +1,17 @@
 """Turns stale references into fixes and removals."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Literal
 
 from memorybot.knowledge.edit import NoPlaceError, apply_edit, document_of, is_found_at
 from memorybot.knowledge.files import Files
-from memorybot.knowledge.markdown import Document
+from memorybot.knowledge.history import History
 from memorybot.knowledge.paths import file_kind, is_editable
-from memorybot.propose.upkeep import captions
-from memorybot.propose.upkeep.correction import corrected
-from memorybot.propose.upkeep.patch import Patch
+from memorybot.propose.upkeep import captions, plain
+from memorybot.propose.upkeep.blocks import Block, blocks_of, removable
+from memorybot.propose.upkeep.patch import Patch, rewritten
 from memorybot.propose.upkeep.related import related, with_small_ones_joined
-from memorybot.propose.upkeep.removal import removals
 from memorybot.records import Edit, Finding, Upkeep
 from memorybot.text import fingerprint
 
@@ -20,11 +19,13 @@ MAX_EDITS = 12
 
 REJECTED = "it was rejected before"
 NOT_OURS = "another tool writes that text"
-NEEDS_A_PERSON = "it needs a person: no successor is known, and the text around it may still hold"
+NEEDS_A_PERSON = "it needs a person: no edit is sure to keep what the text means"
 NO_PLACE = "its line cannot be edited safely"
 WAITING = "it waits for the edits before it to be reviewed"
 
 _Kind = Literal["fix", "removal"]
+# For each block that a model has answered about, its new text, or None to leave it.
+Wording = Mapping[Block, str | None]
 # How often agents read a file of each kind.
 _REACH = {"root": 2, "nested": 1, "path_rule": 1}
 
@@ -34,60 +35,71 @@ def key_of(finding: Finding) -> str:
 
 
 def mend(
-    findings: Sequence[Finding], files: Files, is_settled: Callable[[str], bool]
+    findings: Sequence[Finding],
+    files: Files,
+    is_settled: Callable[[str], bool],
+    reword: Callable[[list[Block]], Wording] = lambda _: {},
+    refusal: Callable[[Upkeep], str | None] = lambda _: None,
 ) -> tuple[list[Upkeep], list[tuple[Finding, str]]]:
-    """Upkeeps, most valuable first, and the findings that get no edit, each with the reason."""
-    ordered = sorted(set(findings), key=lambda each: (each.file, each.line, each.column, each.reference))
-    left = {each: REJECTED for each in ordered if is_settled(key_of(each))}
-    fixes: list[Patch] = []
-    cuts: list[Patch] = []
-    for file, in_file in groupby((each for each in ordered if each not in left), lambda each: each.file):
-        document, found = files.document(file), list(in_file)
-        left |= _out_of_reach(files, file, found)
-        found = [each for each in found if each not in left]
-        fixed = list(_fixes(document, found))
-        taken = {patch.lines.start for patch in fixed}
-        fixes += fixed
-        for patch in removals(document, [each for each in found if each.line - 1 not in taken]):
-            if taken.isdisjoint(patch.lines):
-                cuts.append(patch)
-            else:
-                left |= dict.fromkeys(patch.findings, WAITING)
-    groups: list[tuple[_Kind, list[Patch]]] = [
-        ("fix", each) for each in with_small_ones_joined(related(fixes))
-    ]
-    groups += [("removal", each) for each in related(cuts)]
+    """Return upkeeps, most valuable first, and the findings that get no edit, each with the reason.
+
+    `refusal` is asked about each edit alone, since one that fails later would hold back all of its group.
+    """
+    ordered = sorted(
+        set(findings), key=lambda found: (-_reach(found.file), found.file, found.line, found.column)
+    )
+    left = {
+        found: why
+        for found in ordered
+        if (why := REJECTED if is_settled(key_of(found)) else _closed(files, found))
+    }
+    by_file = groupby((found for found in ordered if found not in left), lambda found: found.file)
+    blocks = [block for file, in_file in by_file for block in blocks_of(files.document(file), list(in_file))]
+    patches = []
+    for patch in _patches(blocks, reword(blocks), files):
+        edits, unplaced = _edits([patch], files)
+        if why := NO_PLACE if unplaced else refusal(_upkeep(edits)):
+            left |= dict.fromkeys(patch.findings, why)
+        else:
+            patches.append(patch)
+    fixes, cuts = ([patch for patch in patches if bool(patch.new) == is_fix] for is_fix in (True, False))
     upkeeps, mended = [], set()
-    for kind, group in groups:
+    for group in (*with_small_ones_joined(related(fixes)), *related(cuts)):
         edits, unplaced = _edits(group, files)
         left |= unplaced
         if edits:
-            upkeeps.append((_value(kind, list(edits)), _upkeep(kind, edits)))
-            mended |= {each for patch in edits for each in patch.findings}
-    upkeeps.sort(key=lambda each: each[0], reverse=True)
-    unmended = [(each, left.get(each, NEEDS_A_PERSON)) for each in ordered if each not in mended]
+            upkeeps.append((_value(list(edits)), _upkeep(edits)))
+            mended |= {finding for patch in edits for finding in patch.findings}
+    upkeeps.sort(key=lambda ranked: ranked[0], reverse=True)
+    unmended = [(found, left.get(found, NEEDS_A_PERSON)) for found in ordered if found not in mended]
     return [upkeep for _, upkeep in upkeeps], unmended
 
 
-def _out_of_reach(files: Files, file: str, findings: list[Finding]) -> dict[Finding, str]:
-    document, reasons = files.document(file), {}
-    for each in findings:
-        is_there = document.text(each.line - 1, each.line).startswith(each.reference, each.column)
-        if why := files.why_closed(file, each.line - 1):
-            reasons[each] = f"{NOT_OURS}: {why}"
-        elif not (is_there and is_editable(file)) or each.line <= document.front_matter_end:
-            reasons[each] = NO_PLACE
-    return reasons
+def _closed(files: Files, finding: Finding) -> str | None:
+    if why := files.why_closed(finding.file, finding.line - 1):
+        return f"{NOT_OURS}: {why}"
+    document = files.document(finding.file)
+    is_there = document.text(finding.line - 1, finding.line).startswith(finding.reference, finding.column)
+    return (
+        None
+        if is_there and is_editable(finding.file) and finding.line > document.front_matter_end
+        else NO_PLACE
+    )
 
 
-def _fixes(document: Document, findings: list[Finding]) -> Iterator[Patch]:
-    for number, on_line in groupby(findings, lambda each: each.line):
-        found = list(on_line)
-        if fixed := tuple(each for each in found if each.fix):
-            new = corrected(document.text(number - 1, number), fixed)
-            yield Patch(
-                range(number - 1, number), (new,), fixed, tuple(each for each in found if not each.fix)
-            )
+def _patches(blocks: list[Block], wording: Wording, files: Files) -> Iterator[Patch]:
+    """Where a model has not answered, only the plain edits are made."""
+    history, cuts = History(files), []
+    for block in blocks:
+        if block not in wording:
+            yield from plain.renames(block)
+            cuts += [block] if plain.is_dead_entry(block, history) else []
+        elif text := wording[block]:
+            yield from rewritten(block, text)
+        elif text == "":
+            cuts.append(block)
+    for block in removable(cuts):
+        yield Patch(block.lines, (), block.findings, engine="model" if block in wording else "builtin")
 
 
 def _edits(group: list[Patch], files: Files) -> tuple[dict[Patch, Edit], dict[Finding, str]]:
@@ -95,7 +107,7 @@ def _edits(group: list[Patch], files: Files) -> tuple[dict[Patch, Edit], dict[Fi
     edits: dict[Patch, Edit] = {}
     left: dict[Finding, str] = {}
     edited: dict[str, bytes] = {}
-    for patch in sorted(group, key=lambda each: (-_reach(each.file), each.file, -each.lines.start)):
+    for patch in sorted(group, key=lambda patch: (-_reach(patch.file), patch.file, -patch.lines.start)):
         if len(edits) == MAX_EDITS:
             left |= dict.fromkeys(patch.findings, WAITING)
             continue
@@ -112,15 +124,17 @@ def _edits(group: list[Patch], files: Files) -> tuple[dict[Patch, Edit], dict[Fi
     return edits, left
 
 
-def _upkeep(kind: _Kind, edits: dict[Patch, Edit]) -> Upkeep:
-    findings = [each for patch in edits for each in patch.findings]
+def _upkeep(edits: dict[Patch, Edit]) -> Upkeep:
+    findings = [finding for patch in edits for finding in patch.findings]
+    kind: _Kind = "fix" if next(iter(edits)).new else "removal"
     return Upkeep(
         kind=kind,
-        summary=captions.summary(findings),
+        summary=captions.summary(findings, kind == "fix"),
         reason=captions.reason(findings),
         edits=tuple(edits.values()),
         keys=tuple(sorted(set(map(key_of, findings)))),
-        facts=captions.facts(list(edits)),
+        facts=captions.facts(findings),
+        engine=max(patch.engine for patch in edits),
     )
 
 
@@ -128,8 +142,8 @@ def _reach(file: str) -> int:
     return _REACH.get(file_kind(file), 0)
 
 
-def _value(kind: _Kind, patches: list[Patch]) -> tuple[int, bool, bool, int]:
+def _value(patches: list[Patch]) -> tuple[int, bool, bool, int]:
     """A broken import hides a whole file, and a fix is surer than a removal."""
-    findings = [each for patch in patches for each in patch.findings]
-    has_import = any(each.kind == "import" for each in findings)
-    return max(_reach(each.file) for each in patches), kind == "fix", has_import, len(findings)
+    findings = [finding for patch in patches for finding in patch.findings]
+    has_import = any(finding.kind == "import" for finding in findings)
+    return max(_reach(patch.file) for patch in patches), bool(patches[0].new), has_import, len(findings)

@@ -1,23 +1,23 @@
 """A change to neighbouring lines of one file, and the stale references that it mends."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from memorybot.knowledge.markdown import Document
+from memorybot.propose.upkeep.blocks import Block
 from memorybot.records import Edit, Finding
-
-# From, to, and what goes there.
-Swap = tuple[int, int, str]
 
 
 @dataclass(frozen=True)
 class Patch:
-    """`new` takes the place of the `lines`, counted from 0. It leaves the findings `unfixed` standing."""
+    """`new` takes the place of the `lines`, counted from 0."""
 
     lines: range
     new: tuple[str, ...]
     findings: tuple[Finding, ...]
-    unfixed: tuple[Finding, ...] = ()
+    engine: str = "builtin"
 
     @property
     def file(self) -> str:
@@ -31,12 +31,27 @@ class Patch:
         return Edit(file=self.file, heading=document.section_at(start).path, old=old, new=new, verbatim=True)
 
 
-def swapped(text: str, swaps: Iterable[Swap]) -> tuple[str, list[range]]:
-    """The new text, and the parts of the old that changed. Of two swaps that overlap, the first is made."""
-    made: list[Swap] = []
-    for start, end, new in swaps:
-        if all(end <= other_start or other_end <= start for other_start, other_end, _ in made):
-            made.append((start, end, new))
-    for start, end, new in sorted(made, reverse=True):
-        text = text[:start] + new + text[end:]
-    return text, [range(start, end) for start, end, _ in made]
+def rewritten(block: Block, text: str) -> Iterator[Patch]:
+    """Yield the patch that gives a block a model's text, if that mends any of it. It holds only what changes."""
+    mended = tuple(
+        finding if finding.fix and finding.fix in text else finding.but(fix=None)
+        for finding in block.findings
+        if _mentions(text, finding) < _mentions(block.text, finding)
+    )
+    old, new = block.text.split("\n"), text.split("\n")
+    start = _shared(old, new)
+    end = _shared(old[start:][::-1], new[start:][::-1])
+    lines = range(block.lines.start + start, block.lines.stop - end)
+    if mended and lines:
+        yield Patch(lines, tuple(new[start : len(new) - end]), mended, "model")
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    return len(list(takewhile(bool, map(str.__eq__, old, new))))
+
+
+def _mentions(text: str, finding: Finding) -> int:
+    after = (
+        r"[^\w\s]" if finding.problem == "disabled" else r"(?![\w-]|[.:]\w)" * finding.reference[-1].isalnum()
+    )
+    return len(re.findall(rf"(?<![\w./-]){re.escape(finding.reference)}{after}", text))

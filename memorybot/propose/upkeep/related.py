@@ -23,7 +23,7 @@ def with_small_ones_joined(groups: list[list[Patch]]) -> list[list[Patch]]:
 
 def move_of(finding: Finding) -> tuple[str, str] | None:
     """The folders from and to which it went under its own name. The root is ""."""
-    if not finding.fix or finding.kind in ("task", "symbol") or finding.problem == "case":
+    if not finding.fix or finding.kind not in ("path", "link", "import") or finding.problem == "case":
         return None
     old, new = (_bare(each).split("/") for each in (finding.reference, finding.fix))
     if old[-1] != new[-1]:

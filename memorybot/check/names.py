@@ -1,0 +1,181 @@
+"""Finds the functions, classes, settings and aliases that the code had, and no longer has, in any language."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from memorybot.check.lines import Line
+from memorybot.check.mentions import Mention, matches
+from memorybot.check.past import Snapshot, read_blobs
+from memorybot.check.subject import Subject, is_code
+from memorybot.knowledge.history import Rewrite
+from memorybot.records import Finding
+
+_NAME = re.compile(
+    r"(?<![\w@$/\\-])(?:@[\w-]++(?=/)(?:/[\w-]++(?=/\*))?|(?:--)?[A-Za-z_]\w*+(?:-\w++)*+)", re.ASCII
+)
+_COMPOUND = re.compile(r"[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z\d][_-][A-Za-z]|^--\w\w")
+_IN_A_PATH = re.compile(r"[\w.-]*/|\.[a-z]{1,4}(?![\w(])|\*|[_-]?[{<]\w*[}>]\w")
+# The names in a command are its program's, which is seldom the project.
+_COMMAND = re.compile(r"`[a-z.][\w./-]* [\w-]")
+_WORD = re.compile(r"(?<!\w)[\w-]+")
+_KEY = re.compile(r"""["']?\s*[:=]""")
+_DATA = ("json", "jsonc", "toml", "yaml", "yml", "ini", "env")
+_DECLARES = re.compile(
+    rb"\b(?:class|struct|interface|type|enum|trait|object|record|module|def[\w-]*|fn|func?|function) $"
+)
+_COMMENT = re.compile(rb"\s*(?:#(?![\[a-z])|//|/?\*|-- |;|<!--)")
+_WORDS_ONLY = bytes(byte if re.match(rb"\w", bytes([byte])) else ord(" ") for byte in range(256))
+# Up to so many names are quicker to seek one by one than to split a file into its words.
+_FEW = 12
+_LARGEST_SOURCE = 300_000
+_MOST_HOLDERS = 20
+
+
+@dataclass(frozen=True)
+class NameMention(Mention):
+    """One that is `weak` could be a word, a product or a sample's own, unless the code declared it."""
+
+    is_weak: bool
+
+
+def absent_names(subject: Subject) -> list[NameMention]:
+    """Return those that the code does not have now. It takes no history."""
+    mentions = [mention for line in subject.lines for mention in _mentions(line)]
+    absent = unused({mention.text for mention in mentions}, subject)
+    return [mention for mention in mentions if mention.text in absent and not mention.is_negated]
+
+
+def once_held(
+    absent: Sequence[NameMention], subject: Subject
+) -> list[tuple[NameMention, Snapshot, list[str]]]:
+    """Return those that the code had when they were written, each with the files that had it."""
+    names = frozenset(mention.text for mention in absent)
+    snapshots = {then for mention in absent for then in subject.written(mention.line, mention.text)}
+    # Only a file that has changed since can have lost a name.
+    paths = {sha: path for then in snapshots for path, sha in then.changed.items()}
+    used: dict[str, set[str]] = defaultdict(set)
+    declared: dict[str, set[str]] = defaultdict(set)
+    code = (sha for sha, path in paths.items() if is_code(path))
+    for sha, data in read_blobs(subject.files.repository, code, subject.lacking):
+        for name in _found_in(paths[sha], data, names) if len(data) < _LARGEST_SOURCE else ():
+            used[name].add(sha)
+            if any(_DECLARES.search(data, max(at - 40, 0), at) for at in _uses(name, data)):
+                declared[name].add(sha)
+    found = []
+    for mention in absent:
+        blobs = (declared if mention.is_weak else used)[mention.text]
+        for then in subject.written(mention.line, mention.text) if blobs else ():
+            if holders := [path for path, sha in then.changed.items() if sha in blobs]:
+                found.append((mention, then, holders[:_MOST_HOLDERS]))
+                break
+    return found
+
+
+def _mentions(line: Line) -> Iterator[NameMention]:
+    """Yield the words that are shaped like a name."""
+    text = line.text
+    for found, in_code in matches(_NAME, line):
+        name, (start, end) = found[0], found.span()
+        is_compound, is_capital = bool(_COMPOUND.search(name)), name[0].isupper() and not name.isupper()
+        if name[0] == "@":
+            is_strong, is_weak = in_code, False
+        elif not (is_compound or in_code) or (_IN_A_PATH.match(text, end) and in_code):
+            continue
+        elif line.language is not None:
+            is_strong = is_compound and line.language in _DATA and bool(_KEY.match(text, end))
+            is_weak = is_compound and is_capital
+        elif in_code:
+            is_whole = text[start - 1 : end + 1] == f"`{name}`"
+            is_argument = _COMMAND.match(text, text.rfind("`", 0, start))
+            is_strong = is_compound and (is_whole or not ("-" in name or is_argument))
+            is_weak = text.startswith("(", end) or (is_capital and text[start - 1] == "`")
+        else:
+            is_strong, is_weak = False, "-" not in name
+        if is_strong or is_weak:
+            yield NameMention(line, start, name, "symbol", not is_strong)
+
+
+def unused(names: Collection[str], subject: Subject) -> frozenset[str]:
+    """Return those that no file of code or settings has outside a comment, and that no file or folder is named."""
+    left = frozenset(name for name in names if not subject.now.namesakes(name))
+    for path, data in subject.contents(subject.code):
+        if not left:
+            break
+        if found := _found_in(path, data, left):
+            left -= found
+    return left
+
+
+def _found_in(path: str, data: bytes, names: Collection[str]) -> set[str]:
+    if b"\0" in data[:1000]:
+        return set()
+    if len(names) > _FEW:
+        by_word = _by_longest_word(frozenset(names))
+        names = [
+            name for word in by_word.keys() & data.translate(_WORDS_ONLY).split() for name in by_word[word]
+        ]
+    found = {name for name in names if name.encode() in data and _is_used(name, data)}
+    # An alias that its settings no longer define is gone, whoever still writes it.
+    return found if path.endswith(".json") else {name for name in found if name[0] != "@"}
+
+
+@lru_cache(maxsize=2)
+def _by_longest_word(names: frozenset[str]) -> dict[bytes, list[str]]:
+    found = defaultdict(list)
+    for name in names:
+        found[max(name.encode().translate(_WORDS_ONLY).split(), key=len)].append(name)
+    return found
+
+
+@cache
+def _pattern(name: str) -> re.Pattern[bytes]:
+    """The name comes first, which makes the search quick."""
+    word = re.escape(name).encode()
+    return re.compile(rb"%b(?!-?\w)(?<!\w%b)(?<!\w-%b)" % (word, word, word))
+
+
+def _uses(name: str, data: bytes) -> Iterator[int]:
+    """Yield where the name stands, outside lines that are comments."""
+    starts = (found.start() for found in _pattern(name).finditer(data))
+    return (at for at in starts if not _COMMENT.match(data, data.rfind(b"\n", 0, at) + 1))
+
+
+def _is_used(name: str, data: bytes) -> bool:
+    return next(_uses(name, data), None) is not None
+
+
+def name_finding(mention: Mention, then: Snapshot, holders: list[str], subject: Subject) -> Finding:
+    name = mention.text
+    change = then.loss(holders, lambda _, data: _is_used(name, data))
+    commit = change and change.commit
+    new = _new_name(name, subject.history.rewrites(commit, name)) if change else None
+    if change and new and _is_used(new, subject.files.content(change.path)):
+        return mention.finding("moved", f"was renamed to `{new}`", new, commit)
+    where = change.path if change else holders[0]
+    return mention.finding("deleted", f"is no longer in the code; it was in `{where}`", commit=commit)
+
+
+def _new_name(name: str, files: Sequence[Rewrite]) -> str | None:
+    """Return the one new name that took its place in lines that are otherwise the same.
+
+    One changed line is not enough, unless the two after it stayed: any two definitions start alike.
+    """
+    votes: Counter[str] = Counter()
+    for file in files:
+        old, new = file.old.split("\n"), file.new.split("\n")
+        kept = set(old)
+        added = [(number, line) for number, line in enumerate(new) if line not in kept]
+        for number, line in ((number, line) for number, line in enumerate(old) if name in line):
+            start, _, rest = line.partition(name)
+            for at, other in added:
+                word = _WORD.match(other, len(start)) if other.startswith(start) else None
+                if word and other == start + word[0] + rest.replace(name, word[0]):
+                    body = old[number + 1 : number + 3]
+                    votes[word[0]] += (
+                        2 if len(" ".join(body).split()) > 1 and body == new[at + 1 : at + 3] else 1
+                    )
+    fresh = [new for new in votes if not any(_is_used(new, file.old.encode()) for file in files)]
+    return fresh[0] if len(fresh) == 1 and votes[fresh[0]] > 1 else None

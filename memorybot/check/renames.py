@@ -1,0 +1,108 @@
+"""Finds where a file or a folder has gone, and whether it does the same job there."""
+
+import posixpath
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from memorybot.check.past import Snapshot
+from memorybot.check.subject import Subject
+from memorybot.knowledge.history import Change, History
+from memorybot.knowledge.listing import stem
+
+# By convention, what is kept under one of these names is not in use.
+_SET_ASIDE = re.compile(
+    r"(?<![a-z])(?:archived?|attic|backups?|bak|deprecated|disabled|dist|examples?|fixtures?|legacy|obsolete|old"
+    r"|retired|samples?|templates?|testdata|third.party|unused|vendor)(?![a-z])"
+)
+# Git lists no empty folder, and these are empty between releases or tasks.
+_OFTEN_EMPTY = re.compile(
+    r"(?:^|/)\.?(?:\w+\.d|changes(?:ets?)?|newsfragments|unreleased|te?mp|logs|plans|drafts)$"
+)
+_MOST_MOVES = 8
+
+
+@dataclass(frozen=True)
+class Fate:
+    """`commit` took it from its place. If it `is_plain`, the `successor` is surely the same thing, in the same use."""
+
+    commit: str | None
+    successor: str | None
+    is_plain: bool = False
+
+
+def fate_of(old: str, then: Snapshot, subject: Subject) -> Fate | None:
+    """Return None for a folder that is only empty just now."""
+    deletions = _deletions(old, then)
+    commit = deletions[0].commit if deletions else None
+    path, is_plain = old, True
+    for _ in range(_MOST_MOVES):
+        new, is_sure = _step(path, then, subject.history)
+        if new is None:
+            break
+        path, is_plain = new, is_plain and is_sure
+        if path in subject.now:
+            return Fate(commit, path, is_plain and _keeps_its_use(old, path, commit, then, subject))
+    if old in then.gone.folders and _OFTEN_EMPTY.search(old):
+        return None
+    # Git sees no rename where a file was rewritten, copied first, or moved without `git mv`.
+    namesakes = [path for path in subject.now.ending_in(posixpath.basename(old)) if path in then.added]
+    return Fate(commit, namesakes[0] if len(namesakes) == 1 else None)
+
+
+def _deletions(path: str, then: Snapshot) -> list[Change]:
+    """Return what the commit that took the last of it deleted."""
+    found = [change for change in then.changes_to(path) if change.new is None]
+    return [change for change in found if change.commit == found[0].commit]
+
+
+def _step(path: str, then: Snapshot, history: History) -> tuple[str | None, bool]:
+    """Return where its last commit put it, and whether that is sure. Git pairs any two files that are half alike."""
+    if not (deletions := _deletions(path, then)):
+        return None, False
+    commit = deletions[0].commit
+    renames = history.renames(commit)
+    if path in renames:
+        new, percent = renames[path]
+        is_same = percent == 100 and bool(then.versions(deletions[0])[0].strip())
+        is_namesake = (
+            _letters(new) == _letters(path) and sum(_letters(old) == _letters(path) for old in renames) == 1
+        )
+        return new, is_same or is_namesake or _is_followed(path, new, commit, history)
+    moves = ((change.path.removeprefix(path), renames.get(change.path, ("", 0))[0]) for change in deletions)
+    folders = Counter(new.removesuffix(inner) for inner, new in moves if inner and new.endswith(inner))
+    if not folders:
+        return None, False
+    ((folder, moved),) = folders.most_common(1)
+    files = max(len(deletions), sum(old.startswith(f"{path}/") for old in then.changed))
+    is_whole = moved == len(deletions) or stem(folder) == stem(path)
+    return folder, is_whole and 2 * moved > files and not folder.startswith(f"{path}/")
+
+
+def _letters(path: str) -> str:
+    return re.sub(r"[_-]", "", stem(path))
+
+
+def _is_followed(old: str, new: str, commit: str | None, history: History) -> bool:
+    """Tell whether the commit changed some other file from the one to the other."""
+    names = [posixpath.splitext(posixpath.basename(path))[0] for path in (old, new)]
+    before, after = (old, new) if names[0] == names[1] else names
+    return any(file.new.count(after) > file.old.count(after) for file in history.rewrites(commit, before))
+
+
+def _keeps_its_use(old: str, new: str, commit: str | None, then: Snapshot, subject: Subject) -> bool:
+    if Counter(_SET_ASIDE.findall(new.lower())) - Counter(_SET_ASIDE.findall(old.lower())):
+        return False
+    # As in `secrets.yml` and `secrets.default.yml`, or a script that another program must now run.
+    if _endings(old) != _endings(new):
+        return False
+    old_top, new_top = old.partition("/")[0], new.partition("/")[0]
+    is_new_top = new_top != new and then.added.issuperset(subject.files.inside(new_top))
+    # It has left its neighbours for a folder that was made for it, whose name could mean anything.
+    is_taken_out = is_new_top and old_top in subject.now
+    return not is_taken_out or _is_followed(old, new, commit, subject.history)
+
+
+def _endings(path: str) -> list[str]:
+    kin = {"yaml": "yml", "mdx": "md", "mdc": "md"}
+    return [kin.get(ending, ending) for ending in posixpath.basename(path)[1:].lower().split(".")[1:]]

@@ -1,0 +1,102 @@
+"""Has a model correct the text around stale references, and checks what it writes."""
+
+import posixpath
+from collections.abc import Iterator
+from difflib import unified_diff
+
+from memorybot.check.existence import Existence
+from memorybot.check.subject import Subject, is_code
+from memorybot.distill.caution import added_risk
+from memorybot.distill.tidy.mending import Fault, StaleText, corrections
+from memorybot.llm.client import Client
+from memorybot.propose.upkeep.blocks import Block
+from memorybot.propose.upkeep.mend import Wording
+from memorybot.records import Finding
+from memorybot.redact import PLACEHOLDERS, needs_redaction
+from memorybot.text import cut_middle
+
+_MOST_BLOCKS = 90
+_LINES_AROUND = 5
+# Of a commit, for each finding.
+_MOST_FILES = 8
+_MOST_HUNKS = 2
+# In characters.
+_MESSAGE = 600
+_HUNK = 700
+_AROUND = 600
+_MOST_GROWTH = 200
+
+
+def reworded(client: Client, subject: Subject, blocks: list[Block]) -> Wording:
+    """Ask about the first blocks. The rest have their turn once those are mended."""
+    asked = [block for block in blocks if not needs_redaction(block.text)][:_MOST_BLOCKS]
+    answers = corrections(client, [_shown(block, subject) for block in asked])
+    existence = Existence(subject)
+    wording: dict[Block, str | None] = dict.fromkeys(blocks)
+    for block, answer in zip(asked, answers, strict=True):
+        if answer is None:
+            del wording[block]
+        elif answer.action == "remove":
+            wording[block] = ""
+        elif answer.action == "replace" and _is_sound(
+            text := (answer.text or "").strip("\n"), block, existence
+        ):
+            wording[block] = text
+    return wording
+
+
+def _is_sound(text: str, block: Block, existence: Existence) -> bool:
+    old = block.text
+    is_small = 0 < len(text.strip()) <= len(old) + _MOST_GROWTH and text.count("\n") <= old.count("\n")
+    is_same_block = text.count("```") == old.count("```") and _indent(text) == _indent(old)
+    if (
+        not (is_small and is_same_block)
+        or added_risk(text, old)
+        or any(mark in text for mark in PLACEHOLDERS)
+    ):
+        return False
+    return not existence.unknown(block.file, old, text, block.lines.start in block.document.lines_in_code)
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
+def _shown(block: Block, subject: Subject) -> StaleText:
+    document, lines = block.document, block.lines
+    section = document.section_at(lines.start)
+    before = document.text(max(lines.start - _LINES_AROUND, min(section.start, lines.start)), lines.start)
+    after = document.text(lines.stop, lines.stop + _LINES_AROUND)
+    faults = dict.fromkeys(_fault(finding, subject) for finding in block.findings)
+    before, after = (cut_middle(text.strip("\n"), _AROUND) for text in (before, after))
+    return StaleText(block.file, section.path, before, block.text, after, tuple(faults))
+
+
+def _fault(finding: Finding, subject: Subject) -> Fault:
+    found = subject.files.repository.message(finding.commit) if finding.commit else None
+    if not found:
+        return Fault(finding.message, "", ())
+    return Fault(finding.message, cut_middle(found[1], _MESSAGE), tuple(_changes(found[0], finding, subject)))
+
+
+def _changes(commit: str, finding: Finding, subject: Subject) -> Iterator[str]:
+    """Yield what the commit did to the files of that name, what it added, and how it changed other mentions."""
+    history = subject.history
+    name = finding.reference.strip("./ ").split(" ")[-1 if finding.kind == "task" else 0]
+    changes, renames = history.diff(commit), history.renames(commit)
+    own = [change.path for change in changes if not change.new and f"/{name}/" in f"/{change.path}/"]
+    for path in own[:_MOST_FILES]:
+        yield f"Renamed {path} to {renames[path][0]}" if path in renames else f"Deleted {path}"
+    added = {change.path for change in changes if not change.old} - {new for new, _ in renames.values()}
+    near = set("".join(own[:1]).split("/"))
+    nearest = sorted(added, key=lambda path: (-len(near.intersection(path.split("/"))), path))
+    yield from (f"Added {path}" for path in nearest[:_MOST_FILES])
+    if own and not history.rewrites(commit, name):  # An import leaves out the folder and the extension.
+        name = posixpath.splitext(posixpath.basename(name))[0]
+    files = history.rewrites(commit, name)
+    files.sort(key=lambda file: (file.path not in finding.message, not is_code(file.path), len(file.old)))
+    for file in files[:_MOST_HUNKS]:
+        diff = "\n".join(unified_diff(file.old.split("\n"), file.new.split("\n"), lineterm="", n=1))
+        hunks = (hunk.partition("\n")[2] for hunk in diff.split("\n@@")[1:])
+        about = [hunk for hunk in hunks if any(line[:1] == "-" and name in line for line in hunk.split("\n"))]
+        yield from (f"In {file.path}:\n{cut_middle(hunk, _HUNK)}" for hunk in about[:_MOST_HUNKS])

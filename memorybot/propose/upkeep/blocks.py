@@ -1,0 +1,91 @@
+"""The whole blocks that hold stale references, and which of them can go without leaving a gap."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from markdown_it.tree import SyntaxTreeNode
+
+from memorybot.knowledge.markdown import CODE, Document, code_lines, outwards, span
+from memorybot.records import Finding
+
+_MOST_LINES = 25
+
+
+@dataclass(frozen=True)
+class Block:
+    """A list item with all that hangs from it, a table row, a paragraph, or code between blank lines.
+
+    `lines` count from 0. `node` is None for a heading, and for one line of something too long.
+    """
+
+    document: Document
+    lines: range
+    node: SyntaxTreeNode | None
+    findings: tuple[Finding, ...]
+
+    @property
+    def file(self) -> str:
+        return self.findings[0].file
+
+    @property
+    def text(self) -> str:
+        return self.document.text(self.lines.start, self.lines.stop)
+
+
+def blocks_of(document: Document, findings: Sequence[Finding]) -> list[Block]:
+    """For the findings of one file. No two blocks overlap."""
+    leaves = {
+        line: node for _, node in document.nodes("paragraph", "tr", *CODE) for line in range(*span(node))
+    }
+    around = [(*_around(document, leaves.get(found.line - 1), found.line - 1), found) for found in findings]
+    blocks: list[Block] = []
+    for lines, node, finding in sorted(around, key=lambda place: (place[0].start, -place[0].stop)):
+        if blocks and lines.start in (last := blocks[-1]).lines:
+            blocks[-1] = Block(document, last.lines, last.node, (*last.findings, finding))
+        else:
+            blocks.append(Block(document, lines, node, (finding,)))
+    return blocks
+
+
+def _around(
+    document: Document, node: SyntaxTreeNode | None, line: int
+) -> tuple[range, SyntaxTreeNode | None]:
+    if node is None:
+        return range(line, line + 1), None
+    if node.type in CODE:
+        code = code_lines(node)
+        gaps = [code.start - 1, *(number for number in code if not document.lines[number].strip()), code.stop]
+        lines = range(max(gap for gap in gaps if gap < line) + 1, min(gap for gap in gaps if gap > line))
+    else:
+        is_item = node.parent and node.parent.type == "list_item" and node.previous_sibling is None
+        node = node.parent if node.parent and is_item else node
+        lines = range(span(node)[0], document.content_end(*span(node)))
+    return (lines, node) if len(lines) <= _MOST_LINES else (range(line, line + 1), None)
+
+
+def removable(blocks: Iterable[Block]) -> list[Block]:
+    """Return those that leave no empty list, table, fence or section, and no gap in numbered steps, if all go."""
+    blocks = list(blocks)
+    gone = {(block.file, line) for block in blocks for line in block.lines}
+
+    def can_go(block: Block, node: SyntaxTreeNode) -> bool:
+        if node.type in CODE:
+            others = [line for line in code_lines(node) if block.document.lines[line].strip()]
+        elif node.parent and not node.parent.is_root:
+            others = [span(sibling)[0] for sibling in node.siblings]
+        else:
+            section = block.document.section_at(block.lines.start)
+            others = [span(sibling)[0] for sibling in section.blocks if sibling.type != "hr"]
+            before = block.document.text(section.start, block.lines.start).rstrip("\n* ")
+            if before.endswith((":", "\uff1a")) or block.text.rstrip("* ").endswith((":", "\uff1a")):
+                return False
+        is_step = (
+            node.type == "list_item"
+            and node.info
+            and node.next_sibling
+            and node.next_sibling.info != node.info
+        )
+        is_head = any(outer.type == "thead" for outer in outwards(node))
+        return any((block.file, line) not in gone for line in others) and not (is_step or is_head)
+
+    return [block for block in blocks if block.node and can_go(block, block.node)]
