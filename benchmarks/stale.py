@@ -1,8 +1,8 @@
 """Runs `memorybot check` on labelled repositories, and prints how right, how complete and how fast it is.
 
-Each row of a labels file has repo, commit, file, line, reference and label; one with only the first two names a
-repository in which nothing is stale. Each is checked out in a temporary clone with an empty HOME, so no agent
-logs, settings or keys are read.
+Each row of a labels file has repo, commit, file, line, reference and label. One with a fix_commit and no label
+is a line that its maintainers corrected, and one with only a repo and a commit names a checkout to run on.
+Each is checked out in a temporary clone with an empty HOME, so no agent logs, settings or keys are read.
 """
 
 import argparse
@@ -20,7 +20,6 @@ from typing import Any
 from benchmarks.stale_seeds import Seed, seeds
 
 Row = dict[str, Any]
-_TIMED_RUNS = 5
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -28,6 +27,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("clones", help="where each repository is cloned, such as 'clones/{owner}/{name}'")
     parser.add_argument("labels", type=Path, nargs="+", help="files of labelled references")
     parser.add_argument("--seeds", type=int, default=0, help="also break this many references of each kind")
+    parser.add_argument(
+        "--only", action="append", metavar="OWNER/NAME", help="run on these repositories alone"
+    )
+    parser.add_argument("--runs", type=int, default=3, help="time it so often")
     parser.add_argument("--details", action="store_true", help="list what is wrong, missed or unlabelled")
     return parser.parse_args()
 
@@ -73,20 +76,30 @@ class Checkout:
         return findings
 
 
-def place(row: Row) -> tuple[str, int, str]:
-    return row["file"], row["line"], row["reference"].strip("/")
+def is_about(row: Row, finding: Row) -> bool:
+    """Labels differ in how much of a reference they give: `.NET 9` or `9`, `npx jest` or `jest`."""
+    ours, theirs = (found["reference"].strip("/") for found in (row, finding))
+    return (row["file"], row["line"]) == (finding["file"], finding["line"]) and (
+        ours in theirs or theirs in ours
+    )
 
 
 def score(findings: list[Row], rows: list[Row], details: list[str]) -> Counter[str]:
-    labels = {place(row): row["label"] for row in rows}
-    verdicts = {place(each): labels.get(place(each), "unlabelled") for each in findings}
-    stale = {key[:2] for key, label in labels.items() if label == "stale"}
-    found = {key[:2] for key, label in verdicts.items() if label == "stale"}
-    details += [f"{label}: {key}" for key, label in verdicts.items() if label != "stale"]
-    details += [f"missed: {key}" for key in sorted(stale - found)]
-    right = sum(label == "stale" for label in verdicts.values())
-    wrong = sum(label == "fine" for label in verdicts.values())
-    return Counter(findings=len(verdicts), right=right, wrong=wrong, stale=len(stale), found=len(found))
+    counts = Counter(findings=len(findings))
+    for finding in findings:
+        label = next((row["label"] for row in rows if is_about(row, finding)), "unlabelled")
+        counts[label] += 1
+        details += [f"{label}: {finding['file']}:{finding['line']} {finding['message']}"] * (label != "stale")
+    flagged = {(finding["file"], finding["line"]) for finding in findings}
+    stale = {(row["labels"], row["file"], row["line"]): row for row in rows if row["label"] == "stale"}
+    for (labels, file, line), row in stale.items():
+        is_found = (file, line) in flagged
+        for group in (labels, *([f"{labels}, {row['kind']}"] if "fix_commit" in row else [])):
+            counts.update({f"lines of {group}": 1, f"found of {group}": is_found})
+        if "fix_commit" in row:
+            counts.update(fixes=1, found=is_found)
+        details += [f"missed: {file}:{line} {row['reference']}"] * (not is_found)
+    return counts
 
 
 def score_seed(seed: Seed, findings: list[Row], details: list[str]) -> Counter[str]:
@@ -104,19 +117,26 @@ def score_seed(seed: Seed, findings: list[Row], details: list[str]) -> Counter[s
 
 def main() -> None:
     arguments = parse_arguments()
-    rows = [json.loads(line) for path in arguments.labels for line in path.read_text().splitlines()]
+    rows = [
+        {"label": "stale", "labels": path.stem} | json.loads(line)
+        for path in arguments.labels
+        for line in path.read_text(encoding="utf-8").splitlines()
+    ]
+    rows = [row for row in rows if row["repo"] in (arguments.only or [row["repo"]])]
     total: Counter[str] = Counter()
     seeded: dict[str, Counter[str]] = {}
     print(
-        f"{'repository':<34}{'files':>7}{'commits':>9}{'findings':>10}{'right':>7}{'wrong':>7}{'found':>9}{'seconds':>9}"
+        f"{'repository':<42}{'files':>7}{'commits':>9}{'findings':>10}{'right':>7}{'wrong':>7}{'fixes':>9}{'seconds':>9}"
     )
     for repository, commit in sorted({(row["repo"], row["commit"]) for row in rows}):
         owner, name = repository.split("/")
         details: list[str] = []
         with tempfile.TemporaryDirectory() as scratch:
             checkout = Checkout(Path(scratch), arguments.clones.format(owner=owner, name=name), commit)
-            runs = [checkout.check() for _ in range(_TIMED_RUNS)]
-            its_rows = [row for row in rows if row["repo"] == repository and "label" in row]
+            runs = [checkout.check() for _ in range(arguments.runs)]
+            its_rows = [
+                row for row in rows if (row["repo"], row["commit"]) == (repository, commit) and "line" in row
+            ]
             counts, files = score(runs[0][0], its_rows, details), checkout.git("ls-files").splitlines()
             for seed in seeds(checkout.root, files, checkout.git, arguments.seeds):
                 seeded.setdefault(seed.kind, Counter()).update(
@@ -125,15 +145,14 @@ def main() -> None:
             commits = int(checkout.git("rev-list", "--count", commit))
         total.update(counts)
         print(
-            f"{repository:<34}{len(files):>7,}{commits:>9,}{counts['findings']:>10}{counts['right']:>7}{counts['wrong']:>7}"
-            f"{counts['found']:>6}/{counts['stale']:<2}{statistics.median(each[1] for each in runs):>9.2f}"
+            f"{repository:<42}{len(files):>7,}{commits:>9,}{counts['findings']:>10}{counts['stale']:>7}{counts['fine']:>7}"
+            f"{counts['found']:>6}/{counts['fixes']:<2}{statistics.median(each[1] for each in runs):>9.2f}"
         )
         for line in details if arguments.details else ():
             print(f"    {line}")
-    print(
-        f"\n{total['right']} of {total['findings']} findings are labelled stale, and {total['wrong']} fine."
-        f" {total['found']} of {total['stale']} stale lines were found."
-    )
+    print(f"\nOf {total['findings']} findings, {total['stale']} are labelled stale and {total['fine']} fine.")
+    for group in sorted(key.removeprefix("lines of ") for key in total if key.startswith("lines of ")):
+        print(f"{group}: {total[f'found of {group}']} of {total[f'lines of {group}']} stale lines found")
     for kind, counts in seeded.items():
         print(
             f"{kind}: {counts['found']} of {counts['seeded']} found,"

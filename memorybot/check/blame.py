@@ -1,6 +1,7 @@
 """Finds the commits that wrote a line of an instruction file, through rewordings and moves between files."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from memorybot.knowledge.paths import is_for_agents, is_markdown
 # Where a line may have stood before: beside its file, or in an agent's folder at the root.
 _TWINS = ("AGENTS.md", "CLAUDE.md")
 _FORMER_PLACES = (".agents", ".claude", ".cursor", ".cursorrules", ".github/copilot-instructions.md")
+_WORD = re.compile(r"[^\W\d]\w*")
 _LEAST_SHARED = 0.6
 
 
@@ -58,7 +60,9 @@ class Blame:
                 wordings += [
                     former
                     for former in self._removed[commit]
-                    if reference in former[1] and former not in wordings and _is_reworded(former[1], text)
+                    if reference in former[1]
+                    and former not in wordings
+                    and _is_reworded(former[1], text, reference)
                 ]
         return [commit for commit in found if commit]
 
@@ -67,9 +71,16 @@ def _lines(data: bytes) -> set[str]:
     return set(map(str.strip, Document(data).lines))
 
 
-def _is_reworded(old: str, new: str) -> bool:
-    """Tell whether the new line says little that the old one did not. "Moved from X" is a new statement."""
-    before, after = (
-        {word for word in text.split() if word.strip("-*+|#>.0123456789")} for text in (old, new)
-    )
-    return len(before & after) >= _LEAST_SHARED * len(after)
+def _is_reworded(old: str, new: str, reference: str) -> bool:
+    """Tell whether the new line says little that the old one did not, and the same right beside the reference.
+
+    "Moved from X" is a new statement about X, made when X was gone already.
+    """
+    before, after = (set(_WORD.findall(text)) for text in (old, new))
+    is_alike = len(before & after) >= _LEAST_SHARED * len(after)
+    return is_alike and _neighbours(old, reference) == _neighbours(new, reference)
+
+
+def _neighbours(text: str, reference: str) -> tuple[list[str], list[str]]:
+    before, _, after = text.partition(reference)
+    return _WORD.findall(before)[-1:], _WORD.findall(after)[:1]

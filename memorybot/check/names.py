@@ -18,8 +18,8 @@ _NAME = re.compile(
 )
 _COMPOUND = re.compile(r"[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z\d][_-][A-Za-z]|^--\w\w")
 _IN_A_PATH = re.compile(r"[\w.-]*/|\.[a-z]{1,4}(?![\w(])|\*|[_-]?[{<]\w*[}>]\w")
-# The names in a command are its program's, which is seldom the project.
-_COMMAND = re.compile(r"`[a-z.][\w./-]* [\w-]")
+# The names in a command are its program's, which is seldom the project, and those in a path are files'.
+_COMMAND = re.compile(r"`(?:[a-z.][\w./-]* [\w-]|[\w.-]*/)")
 _WORD = re.compile(r"(?<!\w)[\w-]+")
 _KEY = re.compile(r"""["']?\s*[:=]""")
 _DATA = ("json", "jsonc", "toml", "yaml", "yml", "ini", "env")

@@ -75,7 +75,11 @@ def _step(path: str, then: Snapshot, history: History) -> tuple[str | None, bool
         return None, False
     ((folder, moved),) = folders.most_common(1)
     files = max(len(deletions), sum(old.startswith(f"{path}/") for old in then.changed))
-    is_whole = moved == len(deletions) or stem(folder) == stem(path)
+    # Under another name, it is the same folder only if it is a new one, in the same place, with all of the files.
+    is_renamed = posixpath.dirname(folder) == posixpath.dirname(path) and moved == len(deletions)
+    is_whole = stem(folder) == stem(path) or (
+        is_renamed and not any(old.startswith(f"{folder}/") for old in then.paths)
+    )
     return folder, is_whole and 2 * moved > files and not folder.startswith(f"{path}/")
 
 

@@ -87,7 +87,8 @@ def _if_changed(
     scope = home if is_within(path, home) else ""
     holds = any(other.fits(version) for file, other in now if file in files and is_within(file, scope))
     own = sorted({other.version for file, other in now if file == path and other.version})
-    if holds or not own or mention.is_negated:
+    # A line that gives the new version too is about the change.
+    if holds or not own or own[0] in VERSION.findall(text) or mention.is_negated:
         return
     change = then.loss(
         [path], lambda _, data: pin.name in {p.name for p in pins_in(path, data) if p.fits(version)}
