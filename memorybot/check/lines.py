@@ -43,6 +43,17 @@ class Line:
         return self.language in (*SHELLS, "")
 
     @property
+    def is_data(self) -> bool:
+        return self.language in ("json", "jsonc", "toml", "yaml", "yml", "ini", "env")
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether it is in a programming language, where paths and variables are made up as often as not."""
+        return self.language not in (None, "text", "txt", "plaintext", "tree") and not (
+            self.is_shell or self.is_data
+        )
+
+    @property
     def context(self) -> str:
         """The text above it that may say which folder it speaks of: in code, only a `cd`."""
         above = self.block[max(self.index - _LINES_BACK, 0) : self.index]

@@ -22,7 +22,6 @@ _IN_A_PATH = re.compile(r"[\w.-]*/|\.[a-z]{1,4}(?![\w(])|\*|[_-]?[{<]\w*[}>]\w")
 _COMMAND = re.compile(r"`(?:[a-z.][\w./-]* [\w-]|[\w.-]*/)")
 _WORD = re.compile(r"(?<!\w)[\w-]+")
 _KEY = re.compile(r"""["']?\s*[:=]""")
-_DATA = ("json", "jsonc", "toml", "yaml", "yml", "ini", "env")
 _DECLARES = re.compile(
     rb"\b(?:class|struct|interface|type|enum|trait|object|record|module|def[\w-]*|fn|func?|function) $"
 )
@@ -85,7 +84,7 @@ def _mentions(line: Line) -> Iterator[NameMention]:
         elif not (is_compound or in_code) or (_IN_A_PATH.match(text, end) and in_code):
             continue
         elif line.language is not None:
-            is_strong = is_compound and line.language in _DATA and bool(_KEY.match(text, end))
+            is_strong = is_compound and line.is_data and bool(_KEY.match(text, end))
             is_weak = is_compound and is_capital
         elif in_code:
             is_whole = text[start - 1 : end + 1] == f"`{name}`"

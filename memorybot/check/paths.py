@@ -113,7 +113,7 @@ def path_mentions(line: Line, subject: Subject) -> Iterator[PathMention]:
             if is_name or subject.now.ending_in(odd.path) or _once_meant(odd, subject):
                 taken.append(range(*span.span()))
                 yield odd
-    for found, is_code in matches(_TOKEN, line):
+    for found, is_code in () if line.is_sample else matches(_TOKEN, line):
         if not any(found.start() in part for part in taken) and (mention := _mention(line, found, is_code)):
             yield mention
 

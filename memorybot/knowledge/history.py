@@ -102,7 +102,9 @@ class History:
 
     def rewrites(self, commit: str | None, name: str) -> list[Rewrite]:
         """Return the files that a commit kept, but took some mention of a name out of."""
-        return [file for file in self._rewrites(commit) if file.old.count(name) > file.new.count(name)]
+        word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+        holders = (file for file in self._rewrites(commit) if name in file.old)
+        return [file for file in holders if len(word.findall(file.old)) > len(word.findall(file.new))]
 
     def only_takes_away(self, commit: str) -> bool:
         """Tell whether a commit adds no file, and no word to any code or settings."""
