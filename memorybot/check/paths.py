@@ -176,7 +176,8 @@ def _gone(mention: PathMention, then: Snapshot, base: str, old: str, subject: Su
     # A line that gives both names is about the move.
     if new != mention.path and re.search(rf"(?<![\w./-]){re.escape(new)}(?![\w-]|/\w)", mention.line.text):
         return None
-    if not fate.is_plain:
+    # Several files may have had the name.
+    if not fate.is_plain or (base not in mention.bases and len(then.gone.ending_in(mention.path)) > 1):
         return mention.finding("moved", f"is gone, and may have become `{new}`", commit=fate.commit)
     if mention.is_bare and posixpath.dirname(new) != base:
         base = ""

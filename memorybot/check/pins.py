@@ -25,7 +25,9 @@ _ALIASES = {
     "dotnet": "net",
     "golang": "go",
     "postgresql": "postgres",
-    "jdk": "java",
+    **dict.fromkeys(
+        ("jdk", "jvm", "jvmtoolchain", "maven.compiler.release", "maven.compiler.source"), "java"
+    ),
 }
 _NAME = r"@?[A-Za-z][\w./-]{0,99}+"
 VERSION = re.compile(r"(?:(?<![\w.])v?|(?<=\bnet))(\d{1,4}+(?:\.\d{1,6}+){0,3}+)(?![\w%/]|\.\d)", re.ASCII)

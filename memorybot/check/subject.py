@@ -20,7 +20,7 @@ from memorybot.knowledge.unlisted import Unlisted
 _SKILLS = re.compile(r"^(?:.*?/)??\.\w+/skills(?=/|$)")
 # What is kept there is written for another project.
 _FOR_OTHERS = re.compile(
-    r"(?:^|/)(?:(?:templates?|examples?|samples?)/[^/]+|assets|(?>\w*?fixture)\w*|test-?data)/"
+    r"(?:^|/)(?:(?:templates?|examples?|samples?|skills|stubs|scaffolds?)/[^/]+|assets|(?>\w*?fixture)\w*|test-?data)/"
 )
 # Below the root, `docs/agents.md` is a doc.
 _DOC = re.compile(r"/(?:agents|claude|gemini)\.md$")

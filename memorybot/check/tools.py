@@ -34,7 +34,8 @@ _MANAGER = re.compile(
 )
 _WORD = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w./-]*\w", re.ASCII)
 _RUNS = re.compile(r"(?:^\s*(?:\$ )?|`|[&|;] |\b(?:npx|bunx|uvx|exec|run|pnpm|yarn) | -m )$")
-_MOST_WORDS_IN_A_LABEL = 3
+_REACH = 60
+_LABELLED = re.compile(r"[-*+| ]*+[\w *]{1,30}+[:|\uff1a][ *`]*+v?[\d.]++[ *`|]*+")
 
 
 def stale_tools(subject: Subject) -> Iterator[Finding]:
@@ -47,9 +48,12 @@ def stale_tools(subject: Subject) -> Iterator[Finding]:
 def _versions(subject: Subject, manifests: Manifests) -> Iterator[Finding]:
     once_named = {pin.name for pin in manifests.earlier} - {""}
     for line in subject.lines:
-        for found, _ in matches(VERSION, line):
+        for found, in_code in matches(VERSION, line):
             mention = Mention(line, found.start(1), found[1], "version")
             names = [name for name in _names_before(line.text, found.start()) if name in once_named]
+            if not (names or in_code) and "." in mention.text:  # As in "Ktor server 3.2", where the number does the rest.
+                words = _WORD.findall(line.text, max(found.start() - _REACH, 0), found.start())
+                names = [name for name in map(plain_name, words) if name in once_named]
             for then in subject.written(line, mention.text) if names or mention.text.count(".") > 1 else ():
                 if held := [
                     (path, pin) for path, pin in _meant(line, names, then, manifests) if pin.fits(found[1])
@@ -70,8 +74,7 @@ def _meant(line: Line, names: list[str], then: Snapshot, manifests: Manifests) -
     pins = manifests.at(then)
     if names:
         return [pair for name in names for pair in pins.get(name, ())]
-    label = re.findall(r"\w+", re.sub(r"`[^`]*`|v?\d[\d.]*", " ", line.text))
-    is_label = line.language is None and len(label) <= _MOST_WORDS_IN_A_LABEL
+    is_label = line.language is None and _LABELLED.fullmatch(line.text)
     named = [(path, pin) for pairs in pins.values() for path, pin in pairs if path in line.text]
     return named or (pins.get("", []) if is_label else [])
 
