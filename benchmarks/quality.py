@@ -101,6 +101,8 @@ class Sandbox:
 def find_transcripts(arguments: argparse.Namespace, name: str, facts: Row, sandbox: Sandbox) -> Path | None:
     if isinstance(facts.get("sessions"), dict):
         return sandbox.extract_transcripts(facts["transcripts_commit"], facts["sessions"])
+    if facts.get("sessions") == 0:
+        return None
     if arguments.transcripts:
         return arguments.transcripts / name
     if facts.get("sessions") or not arguments.github:
