@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from memorybot.check.lines import Line
 from memorybot.records import Finding, Problem, ReferenceKind
@@ -18,6 +19,7 @@ _NEGATION = re.compile(
     re.IGNORECASE,
 )
 _NEGATION_REACH = 200
+_LINES_BACK = 8
 _FOLDER = re.compile(r"\.?\w[\w./-]*")
 
 
@@ -36,6 +38,14 @@ class Mention:
     def is_negated(self) -> bool:
         """Whether the few words before it deny or forbid it, in its line or in the one that introduces that."""
         line = self.line
+        # A cross marks a wrong example, in its own line or in a comment above it.
+        stretch = (
+            takewhile(str.strip, line.block[line.index :: -1][:_LINES_BACK])
+            if line.language is not None
+            else ()
+        )
+        if "\u274c" in next((text for text in stretch if "\u274c" in text or "\u2705" in text), ""):
+            return True
         above = line.block[max(line.index - 1, 0) : line.index] if line.language is None else ()
         before = " ".join((*above, line.text[: self.column]))
         lead = line.lead.rpartition("\n")[2]

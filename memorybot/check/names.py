@@ -19,8 +19,9 @@ _NAME = re.compile(
 _COMPOUND = re.compile(r"[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z\d][_-][A-Za-z]|^--\w\w")
 _IN_A_PATH = re.compile(r"[\w.-]*/|\.[a-z]{1,4}(?![\w(])|\*|[_-]?[{<]\w*[}>]\w")
 # The names in a command are its program's, which is seldom the project, and those in a path are files'.
-_COMMAND = re.compile(r"`(?:[a-z.][\w./-]* [\w-]|[\w.-]*/)")
+_COMMAND = re.compile(r"`(?:[a-z.][\w./-]* [\w-]|[\w.-]*/|[A-Z_]+=\S* )")
 _WORD = re.compile(r"(?<!\w)[\w-]+")
+_SCRIPT = re.compile(r"\.(?:sh|bash|ps1)$|^\.github/workflows/")
 _KEY = re.compile(r"""["']?\s*[:=]""")
 _DECLARES = re.compile(
     rb"\b(?:class|struct|interface|type|enum|trait|object|record|module|def[\w-]*|fn|func?|function) $"
@@ -60,6 +61,9 @@ def once_held(
     code = (sha for sha, path in paths.items() if is_code(path))
     for sha, data in read_blobs(subject.files.repository, code, subject.lacking):
         for name in _found_in(paths[sha], data, names) if len(data) < _LARGEST_SOURCE else ():
+            # A script passes flags and variables to other people's programs.
+            if _SCRIPT.search(paths[sha]) and (name.isupper() or name[0] == "-"):
+                continue
             used[name].add(sha)
             if any(_DECLARES.search(data, max(at - 40, 0), at) for at in _uses(name, data)):
                 declared[name].add(sha)

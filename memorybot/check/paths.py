@@ -142,7 +142,13 @@ def is_there(mention: PathMention, subject: Subject) -> bool:
     line = mention.line
     rest = f"{line.text[: mention.column]} {line.text[mention.end :]}"
     starts = {path.removesuffix(f"/{mention.path}") for path in found}
-    return mention.is_bare or bool(named_folders(starts, f"{rest} {line.context}"))
+    # So does the name of a file that is in that folder, and not at the root.
+    files = {span.strip("`") for span in CODE_SPAN.findall(f"{rest} {line.lead}") if "/" not in span}
+    beside = (f"{start}/{name}" for start in starts for name in files if name not in subject.now)
+    is_named = named_folders(starts, f"{rest} {line.context}") or not subject.files.entries.keys().isdisjoint(
+        beside
+    )
+    return mention.is_bare or bool(is_named)
 
 
 def _once_meant(mention: PathMention, subject: Subject) -> tuple[Snapshot, str, str] | None:
@@ -179,14 +185,16 @@ def _gone(mention: PathMention, then: Snapshot, base: str, old: str, subject: Su
     # Several files may have had the name.
     if not fate.is_plain or (base not in mention.bases and len(then.gone.ending_in(mention.path)) > 1):
         return mention.finding("moved", f"is gone, and may have become `{new}`", commit=fate.commit)
-    if mention.is_bare and posixpath.dirname(new) != base:
-        base = ""
-    return mention.finding("moved", f"has moved to `{new}`", mention.respelled(base, new), fate.commit)
+    if not mention.is_bare:
+        fix = mention.respelled(base, new)
+    else:  # A name alone is listed with its neighbours, which it must not have left.
+        fix = posixpath.basename(new) if old.split("/")[-2:-1] == new.split("/")[-2:-1] else None
+    return mention.finding("moved", f"has moved to `{new}`", fix, fate.commit)
 
 
 def _never_there(mention: PathMention, subject: Subject) -> Finding | None:
     """Most such paths are examples or yet to be made. A link, an import and a near miss of a real path are not."""
-    now, path = subject.now, mention.path
+    now, path, line = subject.now, mention.path, mention.line
     places = {mention.under(base): base for base in reversed(mention.bases)}
     if mention.line.language is not None or mention.is_bare or PLACEHOLDER.search(path):
         return None
@@ -202,7 +210,8 @@ def _never_there(mention: PathMention, subject: Subject) -> Finding | None:
     is_placed = any(posixpath.dirname(wanted) in now.folders for wanted in places)
     if not (len(near) == 1 or (is_followed and is_placed)) or any(map(subject.is_local, places)):
         return None
-    if mention.kind == "path" and mention.is_negated:
+    is_part_of_code = line.text.count("`", 0, mention.column) % 2 and line.text[mention.column - 1] != "`"
+    if mention.kind == "path" and (mention.is_negated or is_part_of_code):
         return None
     if len(near) != 1:
         return mention.finding("missing", "is not in the repository")

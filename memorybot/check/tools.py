@@ -35,7 +35,7 @@ _MANAGER = re.compile(
 _WORD = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w./-]*\w", re.ASCII)
 _RUNS = re.compile(r"(?:^\s*(?:\$ )?|`|[&|;] |\b(?:npx|bunx|uvx|exec|run|pnpm|yarn) | -m )$")
 _REACH = 60
-_LABELLED = re.compile(r"[-*+| ]*+[\w *]{1,30}+[:|\uff1a][ *`]*+v?[\d.]++[ *`|]*+")
+_LABELLED = re.compile(r"[-*+| ]*+[\w *]{1,30}+[:|\uff1a][ *]*+v?[\d.]++[ *|]*+")
 
 
 def stale_tools(subject: Subject) -> Iterator[Finding]:
@@ -51,7 +51,9 @@ def _versions(subject: Subject, manifests: Manifests) -> Iterator[Finding]:
         for found, in_code in matches(VERSION, line):
             mention = Mention(line, found.start(1), found[1], "version")
             names = [name for name in _names_before(line.text, found.start()) if name in once_named]
-            if not (names or in_code) and "." in mention.text:  # As in "Ktor server 3.2", where the number does the rest.
+            if (
+                not (names or in_code) and "." in mention.text
+            ):  # As in "Ktor server 3.2", where the number does the rest.
                 words = _WORD.findall(line.text, max(found.start() - _REACH, 0), found.start())
                 names = [name for name in map(plain_name, words) if name in once_named]
             for then in subject.written(line, mention.text) if names or mention.text.count(".") > 1 else ():

@@ -51,8 +51,8 @@ def reason(findings: Sequence[Finding]) -> str:
         did = {"moved": "moved or renamed", "deleted": "removed"}.get(
             min(problems) * (len(problems) == 1), "changed"
         )
-        return f"Commit {commit[:_SHORT_ID]} {did} {it}, and agents are still told of {it}."
-    return "Agents are told of what the repository does not have."
+        return f"Commit {commit[:_SHORT_ID]} {did} {it}, and the instructions still name {it}."
+    return "The instructions no longer match the repository."
 
 
 def facts(findings: Sequence[Finding]) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ _ENTRY = re.compile(
     r"\s*(?:[-*+] |\| *)?\**(?:`\0(?:\(\))?`|\[[^\]]*\]\((?:mdc:)?\0\)|@?\0)"
     r"(?:[* ]*[-:|\u2013\u2014\uff1a][* ]*(?P<caption>[\w ,/'&-]{0,80})\.?)?[ *|]*"
 )
+_COLUMN_GAP = re.compile(r"(`?)( {2,})(?=\S)")
 _MOST_WORDS = 8
 
 # From, to, and what goes there.
@@ -57,7 +58,10 @@ def corrected(line: str, findings: Sequence[Finding]) -> str:
     }
     swaps |= {swap for finding in findings for swap in _in_label(line, finding)}
     for start, end, new in sorted(swaps, reverse=True):
-        line = line[:start] + new + line[end:]
+        rest = line[end:]
+        if gap := _COLUMN_GAP.match(rest):  # What follows keeps its column.
+            rest = gap[1] + " " * max(len(gap[2]) + end - start - len(new), 1) + rest[gap.end() :]
+        line = line[:start] + new + rest
     return line
 
 
