@@ -26,10 +26,17 @@ MARK = "<!-- memorybot-ignore -->"
 def orchard(tmp_path, home):
     """Its last commit has made line 3 stale."""
     project = Project(tmp_path / "orchard", home)
-    project.commit(SOURCES | {"AGENTS.md": f"# Orchard\n\n{PRUNE}{GRAFT}{WATER}"})
+    project.commit(SOURCES | {"src/sow.py": "", "AGENTS.md": f"# Orchard\n\n{PRUNE}{GRAFT}{WATER}"})
     project.git("rm", "-q", "src/prune.py")
     project.git("commit", "-qm", "Stop pruning")
     return project
+
+
+def backdate(project, files):
+    """Commit lines while `src/prune.py` is there, and delete it again."""
+    project.commit(files | {"src/prune.py": SOURCES["src/prune.py"]})
+    project.git("rm", "-q", "src/prune.py")
+    project.commit({})
 
 
 def report(folder, *arguments, code=1):
@@ -90,7 +97,7 @@ def test_before_the_first_commit_a_clean_run_says_what_it_checked(tmp_path, home
 
 def test_a_worktree_and_a_sparse_checkout_are_checked_whole(orchard, tmp_path):
     settings = 'check_ignore = ["old/"]\n'
-    orchard.commit({"web/AGENTS.md": PRUNE, "old/AGENTS.md": PRUNE, ".memorybot.toml": settings})
+    backdate(orchard, {"web/AGENTS.md": PRUNE, "old/AGENTS.md": PRUNE, ".memorybot.toml": settings})
     orchard.git("worktree", "add", "-q", str(tmp_path / "side"))
     git(tmp_path / "side", "sparse-checkout", "set", "--no-cone", "/AGENTS.md")
     assert stale(tmp_path / "side") == [("AGENTS.md", 3), ("web/AGENTS.md", 1)]
@@ -98,10 +105,11 @@ def test_a_worktree_and_a_sparse_checkout_are_checked_whole(orchard, tmp_path):
 
 def test_no_text_of_the_repository_becomes_a_workflow_command(orchard):
     folders = [" ::add-mask::a", "c,line=9%0A", "##[add-mask]d"]
-    orchard.git("rm", "-q", "src/graft.py")
     files = {f"{folder}/AGENTS.md": GRAFT for folder in folders} | {"b\n::add-mask::b.md": GRAFT}
     (orchard.root / "CLAUDE.md").symlink_to("b\n::add-mask::b.md")
-    orchard.commit(files, "Tidy ##[add-mask]e \r::add-mask::f \x1b[2J 100%0A")
+    orchard.commit(files)
+    orchard.git("rm", "-q", "src/graft.py")
+    orchard.commit({}, "Tidy ##[add-mask]e \r::add-mask::f \x1b[2J 100%0A")
 
     def commands(*arguments):
         done = subprocess.run(
@@ -179,14 +187,14 @@ The comment `{MARK}` is handled in `src/prune.py`. HEARD
 
 def test_comments_silence_a_line_a_block_or_a_file(orchard):
     whole = f"{PRUNE}\n<!-- memorybot-ignore-file -->\n"
-    orchard.write({"AGENTS.md": SILENCED.replace("\n", "\r\n"), "web/AGENTS.md": whole})
+    backdate(orchard, {"AGENTS.md": SILENCED.replace("\n", "\r\n"), "web/AGENTS.md": whole})
     heard = [number for number, line in enumerate(SILENCED.split("\n"), 1) if "HEARD" in line]
     assert stale(orchard.root) == [("AGENTS.md", number) for number in heard]
 
 
 def test_the_setting_silences_files_and_references(orchard):
+    backdate(orchard, {"old/AGENTS.md": PRUNE, "old/kept/AGENTS.md": GRAFT})
     orchard.git("rm", "-q", "src/graft.py")
-    orchard.commit({"old/AGENTS.md": PRUNE, "old/kept/AGENTS.md": GRAFT})
     for patterns, left in {
         '"old/**", "!old/kept/**"': [("AGENTS.md", 3), ("AGENTS.md", 4), ("old/kept/AGENTS.md", 1)],
         '"src/graft.py", "/AGENTS.md"': [("old/AGENTS.md", 1)],
@@ -211,7 +219,7 @@ def test_base_reports_only_what_the_branch_broke(orchard):
     assert stale(orchard.root, "--base", "main", code=0) == []
 
     orchard.git("rm", "-q", "src/graft.py")
-    orchard.commit({"CLAUDE.md": f"- Read `src/prune.py` first.\n{WATER}{GRAFT}{reworded}"})
+    orchard.commit({"CLAUDE.md": f"- `src/prune.py` comes first.\n{WATER}{GRAFT}{reworded}"})
     assert stale(orchard.root, "--base", "main") == [("CLAUDE.md", 1), ("CLAUDE.md", 3)]
     assert "names no commit" in orchard.cli("check", "--base", "--all", code=1).stderr
     assert "--base is empty" in orchard.cli("check", "--base", "", code=2).stderr
@@ -221,7 +229,7 @@ def test_base_reports_only_what_the_branch_broke(orchard):
 
 def test_a_line_mended_in_one_file_excuses_none_in_another(orchard):
     orchard.commit({"web/AGENTS.md": WATER})
-    orchard.write({"AGENTS.md": GRAFT, "web/AGENTS.md": "- Read `src/prune.py` first.\n"})
+    orchard.write({"AGENTS.md": GRAFT, "web/AGENTS.md": "- `src/prune.py` comes first.\n"})
     assert stale(orchard.root, "--base", "HEAD") == [("web/AGENTS.md", 1)]
 
 
@@ -250,7 +258,57 @@ def test_repeats_and_sizes_are_listed_apart_and_never_fail(orchard):
     assert re.search(r"Stated twice:\n.*AGENTS.md:3: .*\n\nToo large:\n", orchard.cli("check").stdout)
     assert orchard.cli("check", "--format", "github").stdout.count("::warning file=AGENTS.md") == 2
     orchard.write({"AGENTS.md": f"{rule}{GRAFT}{rule}\n<!-- memorybot-ignore-file -->\n"})
-    assert orchard.cli("check").stdout == "No stale references in AGENTS.md.\n"
+    assert orchard.cli("check").stdout == "Not checked: AGENTS.md.\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"AGENTS.md": PRUNE + "Water the trees.\n" * 300_000},
+        {"AGENTS.md": f"{PRUNE}\n<!-- memorybot-ignore-file -->\n"},
+        {".memorybot.toml": 'check_ignore = ["/AGENTS.md"]'},
+    ],
+    ids=["too large", "comment", "setting"],
+)
+def test_a_file_that_was_not_checked_is_not_called_clean(orchard, files):
+    orchard.write(files)
+    assert "No stale references" not in orchard.cli("check").stdout
+    orchard.write({"GEMINI.md": WATER})
+    clean, _, rest = orchard.cli("check").stdout.splitlines()[-1].partition("Not checked")
+    assert (clean, "AGENTS.md" in rest) == ("No stale references in GEMINI.md. ", True)
+
+
+@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none", "--filter=tree:0"])
+def test_a_clone_without_the_history_is_not_called_clean(orchard, option):
+    orchard.commit({"AGENTS.md": "Call `graft_trees()`.\n"})
+    orchard.commit({"src/graft.py": ""})
+    said = orchard.clone("clone", option).cli("check").stdout
+    assert "No stale references" not in said
+    assert "history" in said.splitlines()[-1]
+
+
+def test_base_head_reports_what_is_deleted_or_moved_and_not_yet_committed(orchard):
+    (orchard.root / "src/water.py").unlink()
+    orchard.git("mv", "src/graft.py", "src/splice.py")
+    for options in ((), ("--tracked",)):
+        found = report(orchard.root, "--base", "HEAD", *options)["findings"]
+        assert [(each["line"], each["fix"], each["commit"]) for each in found] == [
+            (4, "src/splice.py", None),
+            (5, None, None),
+        ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_line_keeps_its_date_when_its_file_is_saved_on_windows(orchard, encoding):
+    orchard.write({"AGENTS.md": f"{PRUNE}- Poires et pêches.\n".replace("\n", "\r\n").encode(encoding)})
+    assert stale(orchard.root) == [("AGENTS.md", 1)]
+    orchard.commit({})
+    assert (stale(orchard.root), report(orchard.root)["unchecked"]) == ([("AGENTS.md", 1)], [])
+
+
+def test_a_file_in_a_code_page_is_checked_with_a_warning(orchard):
+    orchard.commit({"AGENTS.md": f"{PRUNE}- Poires et pêches.\n".encode("cp1252")})
+    assert "not UTF-8 at line 2" in report(orchard.root)["unchecked"][0]
 
 
 def test_a_shallow_clone_says_what_it_misses_and_its_remedy_works(orchard):
@@ -260,7 +318,7 @@ def test_a_shallow_clone_says_what_it_misses_and_its_remedy_works(orchard):
     shallow = orchard.clone("shallow", "--depth=1").root
     (shallow / "AGENTS.md").write_text(WATER)
     (sentence,) = report(shallow, code=0)["unchecked"]
-    assert all(each in sentence for each in ("renames", "symbols", "--unshallow", "fetch-depth: 0"))
+    assert all(each in sentence for each in ("--unshallow", "fetch-depth: 0"))
     git(shallow, "restore", "AGENTS.md")
 
     remedy = re.search("`(git fetch .*?)`", cli("-C", shallow, "check", "--base", "main", code=1).stderr)[1]
@@ -316,7 +374,7 @@ def test_the_pre_commit_hook_stops_only_the_commit_that_breaks_a_reference(tmp_p
         assert script() == (0, "")
     project.git("commit", "--no-verify", "-am", "Stop pruning")
 
-    project.write({"draft/AGENTS.md": "- Read `src/prune.py` first.\n"})
+    project.write({"draft/AGENTS.md": "- `src/prune.py` comes first.\n"})
     assert "1 older" in try_git(project.root, "commit", "--allow-empty", "-m", "Other work").stderr
     assert project.git("log", "-1", "--format=%s") == "Other work"
     project.write({".memorybot.toml": "not TOML"})

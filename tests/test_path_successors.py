@@ -1,13 +1,12 @@
-"""Which deleted files and folders have a successor, when their content is too slight to show it."""
-
-import pytest
+"""Which deleted files and folders have a successor that is sure enough for a fix."""
 
 from tests.support.checking import findings
 
 LICENCE = "".join(f"# Copyright clause {word}: all rights are reserved to growers.\n" for word in "abcdefgh")
 MANIFEST = '{\n"name": "%s",\n"main": "dist/out.js",\n"license": "ISC",\n"sideEffects": false,\n"files": ["dist"]\n}\n'
 SHELL = "#!/usr/bin/env bash\nset -euo pipefail\n"
-DOUBT = "moved"
+DOUBT = None
+BODY = "".join(f"row_{n} = {n}\n" for n in range(12))
 
 
 def django_app(name):
@@ -19,17 +18,17 @@ def django_app(name):
     }
 
 
-def move(old, new, text, fix=None):
-    return old, {old: text}, {new: text}, fix or new
+def move(old, new, text, is_plain=True):
+    return old, {old: text}, {new: text}, new if is_plain else DOUBT
 
 
-# What the line names, the files before and after one commit, and the fix or the problem.
+# What the line names, the files before and after one commit, and the fix.
 CASES = [
-    move("a/wasp.py", "a/invoice.py", "", DOUBT),
-    move("a/spray.sh", "a/backup.sh", SHELL + "echo TODO\n", DOUBT),
-    move("a/export_csv.py", "a/export_pdf.py", "def main():\n    raise NotImplementedError\n", DOUBT),
-    move("a/frost.md", "a/hiring.md", "Coming soon.\n", DOUBT),
-    move("a/mill.ts", "a/gate.ts", "export {};\n", DOUBT),
+    move("a/wasp.py", "a/invoice.py", "", False),
+    move("a/spray.sh", "a/backup.sh", SHELL + "echo TODO\n", False),
+    move("a/export_csv.py", "a/export_pdf.py", "def main():\n    raise NotImplementedError\n", False),
+    move("a/frost.md", "a/hiring.md", "Coming soon.\n", False),
+    move("a/mill.ts", "a/gate.ts", "export {};\n", False),
     ("a/hive.py", {"a/hive.py": LICENCE + "bees = 4\n"}, {"a/tax.py": LICENCE + "rate = 9\n"}, DOUBT),
     ("a/cider/", {"a/cider/__init__.py": ""}, {"a/payroll/__init__.py": ""}, DOUBT),
     ("a/seeds/", {"a/seeds/.gitkeep": ""}, {"a/reports/.gitkeep": ""}, DOUBT),
@@ -43,12 +42,16 @@ CASES = [
     ("a/shop/", django_app("a/shop"), django_app("a/blog"), DOUBT),
     ("a/shop/admin.py", django_app("a/shop"), django_app("a/blog"), DOUBT),
     ("a/shop/migrations/", django_app("a/shop"), django_app("a/blog"), DOUBT),
-    (
-        "a/wasp.py",
-        {"a/wasp.py": "", "a/all.py": "from .wasp import *\n"},
-        {"a/bill.py": "", "a/all.py": "from .bill import *\n"},
-        DOUBT,
-    ),
+    ("a/auth/utils.py", {"a/auth/utils.py": BODY}, {"a/pay/utils.py": "rate = 9\n"}, DOUBT),
+    ("a/kit/", {f"a/kit/{n}.py": n for n in "xyz"}, {f"a/{n}/{n}.py": n for n in "xyz"}, DOUBT),
+    # It is the same file, in another use.
+    move("a/secrets.yml", "a/secrets.example.yml", BODY, False),
+    move("a/run.sh", "a/run.py", BODY, False),
+    move("a/seed.js", "a/fixtures/seed.js", BODY, False),
+    move("a/plan.md", "a/archive/plan.md", BODY, False),
+    move("a/mill.py", "a/mill_legacy.py", BODY, False),
+    ("a/mill/", {"a/mill/x.py": BODY}, {"a/deprecated/mill/x.py": BODY}, DOUBT),
+    move("a/till.py", "graveyard/till.py", BODY, False),
     # The content tells.
     move("a/deploy.sh", "a/ship.sh", SHELL + "rsync -a dist/ farm:/srv\n"),
     move("a/dates.py", "a/clock.py", "def parse_date(text):\n    return text\n"),
@@ -83,10 +86,10 @@ CASES = [
 
 def placed(number, text):
     """Each case has a folder of its own."""
-    return text.replace("a/", f"case{number}/", 1)
+    return text and text.replace("a/", f"case{number}/", 1)
 
 
-def test_slight_content_needs_like_names_or_changed_callers(bare_project):
+def test_only_a_plain_rename_gives_a_fix(bare_project):
     rules = "".join(f"- See `{placed(n, case[0])}`.\n" for n, case in enumerate(CASES))
     before, after = (
         [
@@ -102,17 +105,6 @@ def test_slight_content_needs_like_names_or_changed_callers(bare_project):
             (bare_project.root / path).unlink()
         bare_project.commit(new)
 
-    found = {each.reference: each.fix or each.problem for each in findings(bare_project)}
-    assert found == {placed(n, case[0]): placed(n, case[3]) for n, case in enumerate(CASES)}
-
-
-@pytest.mark.parametrize("is_staged", [True, False])
-def test_the_same_holds_before_the_commit(bare_project, is_staged):
-    old = {"bin/spray.sh": SHELL, "bin/weigh.py": "gross = scale.read(crate)\n"}
-    bare_project.commit(old | {"AGENTS.md": "See `bin/spray.sh` and `bin/weigh.py`.\n"})
-    for (path, text), new in zip(old.items(), ("bin/backup.sh", "bin/mass.py"), strict=True):
-        (bare_project.root / path).unlink()
-        bare_project.write({new: text})
-    if is_staged:
-        bare_project.git("add", "-A")
-    assert [each.fix or each.problem for each in findings(bare_project)] == [DOUBT, "bin/mass.py"]
+    found = {each.reference: each.fix for each in findings(bare_project)}
+    expected = {placed(n, case[0]): placed(n, case[3]) for n, case in enumerate(CASES)}
+    assert not (wrong := found.items() ^ expected.items()), "\n".join(sorted(map(str, wrong)))

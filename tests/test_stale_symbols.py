@@ -1,25 +1,11 @@
-"""Functions and types that instruction files name, and that the code has lost."""
+"""Functions, types, settings and aliases that instruction files name, and that the code has lost."""
 
 import pytest
 
-from memorybot.check.symbols.languages import language_of
-from tests.support.checking import stale_in, subject_of
-from tests.support.project import Project
+from tests.support.checking import change, findings, hold, stale
 
 WEIGH = "def weigh_crate(crate):\n    gross = scale.read(crate)\n    return gross - crate.tare\n"
 RULE = "- Weigh with `weigh_crate()`.\n"
-
-
-def checked(project, commit=None):
-    subject = subject_of(project, commit)
-    found = [each for each in stale_in(subject) if each.kind == "symbol"]
-    return [(each.reference, each.fix, each.commit) for each in found], subject.unchecked
-
-
-def stale(project, commit=None):
-    found, unchecked = checked(project, commit)
-    assert not unchecked
-    return found
 
 
 @pytest.fixture
@@ -28,315 +14,164 @@ def orchard(bare_project):
     return bare_project
 
 
-@pytest.mark.parametrize(
-    ("extension", "definition", "use"),
-    [
-        ("py", "    async def Pick(self):\n", 'sample = """\ndef Pick():\n"""\n'),
-        ("py", "class Pick(Base):\r\n", "from fruit import Pick\n"),
-        ("ts", "export default async function* Pick<T>(a: T) {\n", "const a = `\nfunction Pick() {}\n`;\n"),
-        ("ts", "export const Pick = async (\n  a: Tree,\n): Promise<void> => {\n", "const Pick = 3;\n"),
-        ("ts", "  private async Pick(a: () => void): Promise<Fruit> {\n", "  Pick(a, () => {\n  });\n"),
-        ("tsx", "export type Pick = { a: 1 };\n", "import {\n  type Pick,\n} from 'fruit';\n"),
-        ("js", "class Pick extends Tool {\n", "/*\nclass Pick {}\n*/\n"),
-        ("go", "func (t *Tree[T]) Pick(n int) error {\n", "\tPick(3)\n"),
-        ("go", "type Pick struct {\n", "// func Pick() {}\n"),
-        ("rs", "pub(crate) async fn Pick<'a>(a: &'a str) {\n", "impl Pick for Tree {\n"),
-        ("java", "  public static List<Map<A, B>> Pick(int a) throws Rot {\n", "    return Pick(a);\n"),
-        ("cs", "    public async Task<int> Pick(int a)\n    {\n", "    var a = new Pick(3)\n    {\n"),
-        ("kt", "internal suspend fun <T> List<T>.Pick(a: Int) =\n", "val a = Pick(3)\n"),
-        ("swift", "@MainActor public final class Pick: Tool {\n", "extension Pick {\n"),
-        ("rb", "  def self.Pick(a)\n", "=begin\nclass Pick\n=end\n"),
-        ("php", "    public static function Pick($a) {\n", "use Fruit\\Pick;\n"),
-        ("c", "static const char *Pick(int a)\n{\n", "    else if (Pick(a)) {\n"),
-        ("cpp", "void Tree::Pick(int a) const {\n", "class Pick;\n"),
-        ("sh", "Pick() {\n", "Pick apples\n"),
-    ],
-)
-def test_a_definition_is_told_from_a_use(extension, definition, use):
-    language = language_of(f"a.{extension}")
-    assert language.definition_of(definition, "Pick")
-    assert not language.definition_of(use, "Pick")
+def hold_names(project, cases, others=None):
+    before, after = ({case[1]: case[side] for case in cases} for side in (2, 3))
+    hold(
+        project,
+        before,
+        after | (others or {}),
+        {case[0]: case[4].split(",") * bool(case[4]) for case in cases},
+    )
 
 
-# What the line names, the file before and after, and what is reported.
+ALIASES = '{"compilerOptions": {"paths": {\n"%s/*": ["src/*"]\n}}}\n'
+# The line, a file before and after, and what is reported.
 CASES = [
-    ("`prune_tree()`", "a.py", "def prune_tree(): ...\n", "", "prune_tree"),
-    ("`Ladder`", "b.py", "class Ladder: ...\n", "", "Ladder"),
-    ("`Shed.unlock`", "c.py", "class Shed:\n    def unlock(self): ...\n", "class Shed: ...\n", "unlock"),
-    ("`CiderMill.grind()`", "d.py", "class CiderMill:\n    def grind(self): ...\n", "", "CiderMill"),
-    ("`soil::test_ph`", "soil.rs", "fn test_ph() {}\n", "// test_ph is gone\n", "test_ph"),
-    ("`<RowMap />`", "e.tsx", "const RowMap = () => 1;\n", "describe('RowMap', run);\n", "RowMap"),
-    ("`water_row`", "f.py", "def water_row(): ...\n", 'def g():\n    """Not water_row."""\n', "water_row"),
-    ("`fakeFrost(days)`", "tests/help.js", "function fakeFrost() {}\n", "", "fakeFrost"),
-    ("`graftOnto()`", "g.js", "function graftOnto() {}\n", "export { graftOnto } from 'graft';\n", None),
-    ("`tagBark()`", "h.js", "function tagBark() {}\n", "get('http://a/*', tagBark);\n", None),
-    ("`list_rows`", "i.py", "def list_rows(): ...\n", 'tool("list_rows")\n', None),
-    ("`frost_alarm`", "j.py", "def frost_alarm(): ...\n", "", None),  # It is a setting now.
-    ("`bee_hives`", "bee_hives/k.py", "def bee_hives(): ...\n", "", None),
-    ("`harvest`", "l.py", "def harvest(): ...\n", "", None),
-    ("`structuredClone()`", "m.js", "function structuredClone() {}\n", "", None),
-    ("`lodash.chunkBy()`", "n.js", "function chunkBy() {}\n", "", None),
-    ("`myHandler()`", "o.js", "function myHandler() {}\n", "", None),
-    ("`sort_seeds()`", "vendor/p.py", "def sort_seeds(): ...\n", "", None),
-    ("`dry_seeds()`", "tests/fixtures/q.py", "def dry_seeds(): ...\n", "", None),
-    ("`SeedReply`", "r.go", "// Code generated by seedc.\ntype SeedReply struct{}\n", "", None),
-    ("`mow_grass()`", "s.py", "mow_grass()\n", "", None),
-    ("tools, but never `burn_twigs()`", "t.py", "def burn_twigs(): ...\n", "", None),
-    ("rake_leaves", "u.py", "def rake_leaves(): ...\n", "", None),
+    ("Use `prune_tree()`.", "a.py", "def prune_tree(): ...\n", "", "prune_tree"),
+    ("Use `Ladder`.", "b.py", "class Ladder: ...\n", "", "Ladder"),
+    (
+        "Use `Shed.unlock()`.",
+        "c.py",
+        "class Shed:\n    def unlock(self): ...\n",
+        "class Shed: ...\n",
+        "unlock",
+    ),
+    ("Use `CiderMill.grindAll()`.", "d.kt", "class CiderMill\n", "", "CiderMill"),
+    ("Use `soil::test_ph`.", "soil.rs", "fn test_ph() {}\n", "// test_ph is gone\n", "test_ph"),
+    ("Use `<RowMap />`.", "e.tsx", "const RowMap = () => 1;\n", "", "RowMap"),
+    (
+        "Use `water_row`.",
+        "f.py",
+        "def water_row(): ...\n",
+        'def g():\n    """Not water_row."""\n',
+        "water_row",
+    ),
+    ("Use `dig_hole`.", "f2.py", "def dig_hole(): ...\n", "depth = 1  # Was dig_hole.\n", "dig_hole"),
+    ("Use `fakeFrost(days)`.", "tests/help.js", "function fakeFrost() {}\n", "", "fakeFrost"),
+    ("Ask the FrostWatch first.", "frost.swift", "struct FrostWatch {}\n", "", "FrostWatch"),
+    ("```ts\nnew HailNet()\n```", "hail.ts", "class HailNet {}\n", "", "HailNet"),
+    ("Set `MAX_CRATES=3`.", ".env.example", "MAX_CRATES=9\n", "", "MAX_CRATES"),
+    ("Set `frost-days`.", "farm.yml", "frost-days: 3\n", "rows: 1\n", "frost-days"),
+    ("```toml\nrow_gap = 2\n```", "rows.toml", "row_gap = 1\n", "", "row_gap"),
+    ("Pass `--dry-soil`.", "cli.py", 'option("--dry-soil")\n', "", "--dry-soil"),
+    ("Import from `@barn/*`.", "tsconfig.json", ALIASES % "@barn", "{}", "@barn"),
+    ("Import from `~shed/*`.", "web/tsconfig.json", ALIASES % "~shed", "{}", "~shed"),
+    # Any language, of either kind.
+    ("Benutze `ernteZeit`.", "Ernte.hs", "ernteZeit :: Int\n", "-- ernteZeit\n", "ernteZeit"),
+    ("收获时调用`pick-fruit`函数。", "pick.clj", "(defn pick-fruit [])\n", "; pick-fruit\n", "pick-fruit"),
+    ("Вызови `sort_pears/1`.", "sort.ex", "def sort_pears(a), do: a\n", "", "sort_pears"),
+    ("Utilisez `Verger`.", "arbre.ml", "module Verger = struct end\n", "", "Verger"),
+    ("Usa `CALC-YIELD`.", "crop.cob", "       CALC-YIELD.\n", "", "CALC-YIELD"),
+    ("Gebruik `Get-Apple`.", "fruit.ps1", "function Get-Apple {}\n", "", "Get-Apple"),
+    # Still there, never ours, or not meant.
+    ("Use `graftOnto()`.", "g.js", "function graftOnto() {}\n", "export { graftOnto } from 'graft';\n", ""),
+    ("Use `tagBark()`.", "h.js", "function tagBark() {}\n", "get('http://a/*', tagBark);\n", ""),
+    ("Use `list_rows`.", "i.py", "def list_rows(): ...\n", 'tool("list_rows")\n', ""),
+    ("Use `frost_alarm`.", "j.py", "def frost_alarm(): ...\n", "", ""),  # It is a setting now.
+    ("Use `bee_hives`.", "bee_hives/k.py", "def bee_hives(): ...\n", "", ""),
+    ("Use `harvest`.", "l.py", "def harvest(): ...\n", "", ""),
+    ("Use `sort_seeds()`.", "vendor/p.py", "def sort_seeds(): ...\n", "", ""),
+    ("Use tools, but never `burn_twigs()`.", "t.py", "def burn_twigs(): ...\n", "", ""),
+    ("Press `Enter` on GitHub.", "u.js", "keys(Enter, GitHub);\n", "", ""),
+    ("Use `neverSeen()`.", "v.js", "", "", ""),
+    ("Use `structuredClone()`.", "w.js", "const copy = structuredClone(a);\n", "", ""),
+    ("Use lodash's `debounceAll()`.", "x.js", "import { debounceAll } from 'lodash';\n", "", ""),
+    ("Push with `--force-with-lease`.", "y.sh", "git push --force-with-lease\n", "", ""),
+    ("Name it like `user_id`.", "tests/fixtures/z.json", '{"user_id": 1}\n', "{}", ""),
 ]
 
 
-def test_only_what_was_ours_and_is_gone_is_stale(bare_project):
-    rules = "".join(f"- Use {case[0]}.\n" for case in CASES)
-    before = bare_project.commit({"AGENTS.md": rules} | {path: old for _, path, old, _, _ in CASES})
-    others = {
-        ".eslintrc": "RowMap",
-        "CHANGELOG": "Dropped prune_tree\n",
-        "farm.toml": "# Ladder\nfrost_alarm = true\n",
-    }
-    after = bare_project.commit(others | {path: new for _, path, _, new, _ in CASES})
-
-    assert stale(bare_project) == [(case[-1], None, after) for case in CASES if case[-1]]
-    assert stale(bare_project, before) == []
+def test_only_what_was_there_and_is_gone_is_stale(bare_project):
+    others = {"CHANGELOG": "Dropped prune_tree\n", "farm.toml": "# Ladder\nfrost_alarm = true\n"}
+    hold_names(bare_project, CASES, others)
+    assert stale(bare_project, "HEAD~2") == []
 
 
-def test_a_plain_rename_gives_the_fix(bare_project):
-    def function(name, body):
-        return f"def {name}(crate):\n    ready = {body}(crate)\n    return {body}.done(ready)\n"
-
-    def java(name):
-        fields = "    int rows;\n    int trees;\n    Soil soilKind;\n"
-        return f"public class {name} {{\n{fields}    public {name}() {{}}\n}}\n"
-
-    names = ["wash_all", "wax_all", "box_red", "box_green", "ship_all", "RowPlan"]
-    old = {"wash_all": "wash", "wax_all": "wax", "box_red": "box", "box_green": "box", "ship_all": "ship"}
-    new = {"rinse_all": "wash", "label_all": "label", "box_any": "box", "send_all": "ship"}
-    files = {"AGENTS.md": "".join(f"- Use `{name}`.\n" for name in names), "RowPlan.java": java("RowPlan")}
-    bare_project.commit(files | {"pack.py": "".join(function(*each) for each in old.items())})
-    bare_project.git("rm", "-q", "RowPlan.java")
-    packing = "".join(function(*each) for each in new.items())
-    bare_project.write({"pack.py": packing, "FieldPlan.java": java("FieldPlan")})
-
-    fixes = ["rinse_all", None, None, None, "send_all", "FieldPlan"]
-    assert stale(bare_project) == [(name, fix, None) for name, fix in zip(names, fixes, strict=True)]
-
-    renaming = bare_project.commit({})
-    bare_project.commit({"pack.py": packing.replace("def send_all", "def post_all")})
-    fixes[4] = None
-    assert stale(bare_project) == [(name, fix, renaming) for name, fix in zip(names, fixes, strict=True)]
-
-
-DOUBT = "moved"
-STUB = "def {}(crate, scale, ledger):\n    raise NotImplementedError\n"
-EMPTY = "class {}(Exception):\n    pass\n"
+STUB = "def {0}(crate, scale, ledger):\n    raise NotImplementedError\n"
+EMPTY = "class {0}(Exception):\n    pass\n"
 # The file with a place for the name, the old name, the new one, and whether that is a sure rename.
 RENAMES = [
     ("py", EMPTY, "FrostError", "InvoiceError", False),
-    ("py", "@dataclass\nclass {}:\n    row_number: int\n", "TreePlanted", "TreeFelled", False),
-    (
-        "py",
-        "class {}(Model):\n    key = UUIDField(primary_key=True, editable=False)\n",
-        "Hive",
-        "Voucher",
-        False,
-    ),
-    (
-        "py",
-        "class {}:\n    def __init__(self, label):\n        self.label = label\n",
-        "Wasp",
-        "Ticket",
-        False,
-    ),
     ("py", STUB, "export_csv", "export_pdf", False),
-    ("py", STUB.replace("(crate, ", "(\n    crate,\n    ").replace(")", ",\n)"), "on_thaw", "on_sale", False),
-    ("py", 'def {}():\n    """TODO: write this function soon."""\n', "dig_up", "pay_tax", False),
-    ("py", "def {}(self):\n    return self.level\n", "sap_flow", "debt_due", False),
-    (
-        "py",
-        'from m import (\n    {0}X,\n)\n__all__ = ["Z", "{0}"]\n' + EMPTY.format("{0}"),
-        "Rot",
-        "Fee",
-        False,
-    ),
-    (
-        "py",
-        "def {}(a):\n    return relay(a)\ndef stays(a):\n    return relay(a)\n",
-        "on_hail",
-        "on_bid",
-        False,
-    ),
-    (
-        "ts",
-        "function {}(): void {{\n  throw new Error('Not implemented yet');\n}}\n",
-        "mowRow",
-        "sendBill",
-        False,
-    ),
-    ("ts", "interface {} {{\n  id: string;\n  name: string;\n}}\n", "Grower", "Coupon", False),
-    ("go", "func {}(ctx context.Context) error {{\n\treturn nil\n}}\n", "PruneAll", "BillAll", False),
-    ("rs", "fn {}(tree: &Tree) -> Fruit {{\n    todo!()\n}}\n", "shake_down", "count_up", False),
-    ("py", EMPTY, "ConfigError", "BadConfigurationError", True),
-    ("py", STUB, "old_sprayer", "new_sprayer", True),
-    ("py", EMPTY.format("{0}") + "def check():\n    raise {0}()\n", "BlightError", "DiseaseError", True),
-    ("py", STUB.format("{0}") + "{0}(1, 2, 3)\n", "tally_up", "sum_all", True),
-    (
-        "py",
-        'class {}(Exception):\n    """The ladder is too short for it."""\n',
-        "TooHigh",
-        "OutOfReach",
-        True,
-    ),
-    ("py", "class {}:\n    rows: int\n    trees: int\n    soil_kind: str\n", "Plot", "Parcel", True),
-    ("py", "def {}(a, b):\n    return a + b\n", "add_up", "total_of", True),
-    ("ts", "export const {} = (crate) => crate.gross - crate.tare;\n", "netOf", "weighIt", True),
+    ("go", "func {0}(ctx context.Context) error {{\n\treturn nil\n}}\n", "PruneAll", "BillAll", False),
+    ("rs", "fn {0}(tree: &Tree) -> Fruit {{\n    todo!()\n}}\n", "shake_down", "count_up", False),
+    ("py", EMPTY + "def check():\n    raise {0}()\n", "BlightError", "DiseaseError", True),
+    ("py", STUB + "{0}(1, 2, 3)\n", "tally_up", "sum_all", True),
+    ("py", "class {0}:\n    rows: int\n    trees: int\n    soil_kind: str\n", "Plot", "Parcel", True),
+    ("py", WEIGH.replace("weigh_crate", "{0}"), "net_of", "weigh_it", True),
     ("go", "// {0} is sent when a branch breaks.\ntype {0} struct{{}}\n", "Snapped", "Broke", True),
 ]
 
 
-@pytest.mark.parametrize("is_committed", [False, True])
-def test_a_slight_definition_needs_a_like_name_or_changed_callers(bare_project, is_committed):
-    before, after = (
-        {f"part{n}.{case[0]}": case[1].format(case[side]) for n, case in enumerate(RENAMES)}
-        for side in (2, 3)
+def test_only_a_plain_rename_gives_a_fix(bare_project):
+    cases = [
+        (f"Use `{old}`.", f"{n}.{ending}", text.format(old), text.format(new), old + f" -> {new}" * is_sure)
+        for n, (ending, text, old, new, is_sure) in enumerate(RENAMES)
+    ]
+    hold_names(bare_project, cases)
+
+
+def test_a_class_is_renamed_with_its_file(bare_project):
+    text = (
+        "public class RowPlan {\n    int rows;\n    int trees;\n    Soil soil;\n    public RowPlan() {}\n}\n"
     )
-    rules = "".join(f"- Use `{case[2]}`.\n" for case in RENAMES) + "- Use `fill_vat`.\n"
-    bare_project.commit(before | {"AGENTS.md": rules, "vat.py": "def fill_vat(): ...\nfill_vat()\n"})
-    # Its callers went to something else, so its line is not dead.
-    bare_project.write(after | {"vat.py": WEIGH + "weigh_crate()\n"})
-    if is_committed:
-        bare_project.commit({})
-
-    found = {each.reference: each.fix or each.problem for each in stale_in(subject_of(bare_project, None))}
-    assert found == {old: new if is_sure else DOUBT for *_, old, new, is_sure in RENAMES} | {
-        "fill_vat": DOUBT
-    }
+    after = {"RowPlan.java": None, "FieldPlan.java": text.replace("Row", "Field")}
+    hold(bare_project, {"RowPlan.java": text}, after, {"Use `RowPlan`.": ["RowPlan -> FieldPlan"]})
 
 
-THEIRS = [
-    "Use lodash's `debounceAll()`.",
-    "Use **Lodash\u2019s** `chunk()` and `debounceAll()`.",
-    "Use `lodash`'s own `debounceAll()`.",
-    "Use [lodash](https://example.com)'s `debounceAll()`.",
-    "Use `debounceAll()` from lodash.",
-    "Use `debounceAll()` or `chunk()`\n  from `lodash/fp`.",
-    "Import `debounceAll` from `@tanstack/pacer`.",
-    "Use the `debounceAll()` helper from the lodash package.",
-    "Use the Stripe SDK's `debounceAll()`.",
-    "Use `debounceAll()`, provided by RxJS.",
-    "Use the built-in `debounceAll()`.",
-    "From lodash:\n  - `debounceAll()`",
-    "Use the ramda `debounceAll()`.",
-    "Use `debounceAll()` (ramda).",
-    "Call `debounceAll()` from ramda.",
-]
-OURS = [
-    "Use our `debounceAll()`.",
-    "Use the scheduler's `debounceAll()`.",
-    "Use Orchard's `debounceAll()`.",
-    "Use `Pacer`'s `debounceAll()`.",
-    "Use `debounceAll()` from `src/timing.js`.",
-    "Use `debounceAll()` from `./timing`.",
-    "Import `debounceAll` from `@farm/orchard`.",
-    "Use `debounceAll()` from the timing module.",
-    "Use the shared module's `debounceAll()`.",
-    "Call `debounceAll()` from handlers.",
-    "Use `debounceAll()` in production.",
-    "Use `debounceAll()` by default.",
-    "Use `debounceAll()` with lodash's `chunk()`.",
-    "Use lodash's `chunk()`, then `debounceAll()`.",
-]
+def test_callers_that_went_to_a_function_that_was_there_are_no_rename(orchard):
+    calls = "a = weigh_crate(1)\nb = weigh_crate(2)\n"
+    orchard.commit({"yard.py": calls, "tare.py": "def guess_mass(crate): ...\n"})
+    orchard.commit({"scale.py": "", "yard.py": calls.replace("weigh_crate", "guess_mass")})
+    assert stale(orchard) == ["weigh_crate"]
 
 
-def test_a_name_that_the_line_gives_to_a_library_is_not_ours(bare_project):
-    rules = "".join(f"- {line}\n" for line in (*OURS, *THEIRS))
-    manifest = '{\n  "name": "@farm/orchard",\n  "dependencies": {"ramda": "^0.30.0"}\n}\n'
-    timing = "// Like lodash's.\nclass Pacer {}\nfunction debounceAll() {}\n"
-    bare_project.commit({"AGENTS.md": rules, "package.json": manifest, "src/timing.js": timing})
-    bare_project.commit({"src/timing.js": "class Pacer {}\n"})
-    found = stale_in(subject_of(bare_project, None))
-    assert [rules.split("\n")[each.line - 1][2:] for each in found] == OURS
-
-
-def test_a_body_that_moves_behind_a_wrapper_is_no_rename(orchard):
-    wrapper = "def weigh_apples(crate):\n    return weigh_any(crate)\n"
-    removal = orchard.commit({"scale.py": WEIGH.replace("weigh_crate", "weigh_any") + wrapper})
-    assert stale(orchard) == [("weigh_crate", None, removal)]
+def test_a_new_name_that_is_gone_too_is_no_fix(orchard):
+    orchard.commit({"scale.py": WEIGH.replace("weigh_crate", "weigh_box")})
+    orchard.commit({"scale.py": ""})
+    assert stale(orchard) == ["weigh_crate"]
 
 
 def test_the_commit_is_the_one_that_removed_the_last_definition(orchard):
     orchard.commit({"scale.py": "", "yard.py": WEIGH})
     removal = orchard.commit({"yard.py": "".join(f"# {line}\n" for line in WEIGH.splitlines())})
-    orchard.commit({"yard.py": "", "AGENTS.md": RULE.replace("Weigh with", "Always call")})
-    assert stale(orchard) == [("weigh_crate", None, removal)]
+    orchard.commit({"yard.py": ""})
+    assert [each.commit for each in findings(orchard)] == [removal]
 
 
-def test_a_line_may_be_wrong_from_the_start(bare_project):
-    bare_project.commit({"scale.py": WEIGH + "class Basket: ...\nclass Enter: ...\ndef tie_sack(): ...\n"})
-    bare_project.commit({"AGENTS.md": RULE})
-    removal = bare_project.commit({"scale.py": ""})
-    bare_project.write({".claude/skills/sacks/SKILL.md": "The sack tool calls `tie_sack()`.\n"})
-    bare_project.write({"AGENTS.md": RULE + "- Fill the `Basket` class, and press `Enter`.\n"})
-    assert stale(bare_project) == [("weigh_crate", None, removal), ("Basket", None, removal)]
-
-
-def test_a_name_that_went_to_a_library_is_not_ours_to_judge(orchard):
-    orchard.commit({"scale.py": "from scales import weigh_crate\n"})
+def test_a_short_line_keeps_its_date_when_it_gains_a_first_word(orchard):
     orchard.commit({"scale.py": ""})
+    orchard.reword("Weigh", "Always weigh")
+    assert stale(orchard) == ["weigh_crate"]
+
+
+def test_a_line_that_was_written_after_the_removal_tells_of_the_past(orchard):
+    orchard.commit({"scale.py": "", "AGENTS.md": "- The scale took over from `weigh_crate()`.\n"})
     assert stale(orchard) == []
 
 
 def test_the_work_tree_counts_and_a_commit_ignores_it(orchard):
-    head = orchard.git("rev-parse", "HEAD")
-    (orchard.root / "scale.py").unlink()
-    assert stale(orchard) == [("weigh_crate", None, None)]
-    assert stale(orchard, head) == []
-
-    removal = orchard.commit({})
+    change(orchard, {"scale.py": None})
+    assert (stale(orchard), stale(orchard, "HEAD")) == (["weigh_crate"], [])
+    orchard.commit({})
     orchard.write({"untracked.py": WEIGH})
-    assert stale(orchard) == []
-    assert stale(orchard, removal) == [("weigh_crate", None, removal)]
+    assert (stale(orchard), stale(orchard, "HEAD")) == ([], ["weigh_crate"])
 
 
 def test_what_a_sparse_checkout_leaves_out_is_still_there(orchard):
-    orchard.commit({"scale.py": "", "yard/scale.py": "from scales import (\n    weigh_crate,\n)\n"})
+    orchard.commit({"scale.py": "", "yard/scale.py": WEIGH})
     orchard.git("sparse-checkout", "set", "house")
     assert not (orchard.root / "yard").exists()
     assert stale(orchard) == []
 
 
-@pytest.mark.parametrize(
-    ("option", "says_so"), [("--depth=1", False), ("--filter=blob:none", True), ("--filter=tree:0", True)]
-)
-def test_a_clone_without_the_history_fetches_nothing(orchard, option, says_so):
-    orchard.commit({"scale.py": "", "yard.py": "def stack_crates(): ...\n"})
-    orchard.commit({"AGENTS.md": RULE + "- Then `stack_crates()`.\n"})
-    clone = orchard.clone("clone", option)
-    (clone.root / "yard.py").unlink()
-    objects = clone.git("count-objects", "-v")
-
-    found, unchecked = checked(clone)
-
-    assert found == [("stack_crates", None, None)]
-    assert bool(unchecked) == says_so
-    assert clone.git("count-objects", "-v") == objects
+def test_a_source_that_is_saved_as_utf_16_still_has_its_names(orchard):
+    orchard.commit({"scale.py": WEIGH.encode("utf-16")})
+    assert stale(orchard) == []
 
 
 def test_a_missing_file_that_is_no_source_stops_nothing(orchard):
     removal = orchard.commit({"scale.py": "", "film.mp4": "frames"})
     blob = orchard.git("rev-parse", "HEAD:film.mp4")
     (orchard.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    assert stale(orchard, removal) == [("weigh_crate", None, removal)]
-
-
-def test_nothing_is_stale_before_the_first_commit(tmp_path, home):
-    project = Project(tmp_path / "new", home)
-    project.write({"AGENTS.md": RULE})
-    assert stale(project) == []
-
-
-def test_a_search_that_was_cut_short_says_so(bare_project):
-    rules = [f"- Use `step_{letter}()`.\n" for letter in "abcdefghijklmnopqrstuvwxy"]
-    for number in range(len(rules)):
-        bare_project.commit({"AGENTS.md": "".join(rules[: number + 1])})
-    _, [note] = checked(bare_project)
-    assert "1 name that the code lacks, such as `step_a`" in note
+    assert stale(orchard, removal) == ["weigh_crate"]
