@@ -330,8 +330,8 @@ def test_a_shallow_clone_says_what_it_misses_and_its_remedy_works(orchard):
 
 
 def test_a_partial_clone_fetches_nothing_and_says_what_it_lacks(orchard):
-    orchard.git("rm", "-q", "src/graft.py")
-    orchard.commit({"AGENTS.md": f"{PRUNE}{GRAFT}", "web/AGENTS.md": WATER, "api/AGENTS.md": PRUNE})
+    link = "- See [the grafts](src/grafts.md).\n"
+    orchard.commit({"AGENTS.md": f"{PRUNE}{link}", "web/AGENTS.md": WATER, "api/AGENTS.md": PRUNE})
     blobless = orchard.clone("blobless", "--filter=blob:none", "--sparse").root
     treeless = orchard.clone("treeless", "--filter=tree:0").root
     before = written(blobless) | written(treeless)

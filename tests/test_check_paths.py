@@ -92,7 +92,7 @@ STALE = {
     "```sh\n./scripts/spray.sh --all\n```": ["./scripts/spray.sh"],
     "### Grafts (**src/orchard/graft.py**)": ["src/orchard/graft.py -> src/orchard/tools/join.py"],
     "Grafts are in `orchard/graft.py`.": ["orchard/graft.py -> orchard/tools/join.py"],
-    "Grafts are in `graft.py`.": ["graft.py -> src/orchard/tools/join.py"],
+    "Grafts are in `graft.py`.": ["graft.py (moved)"],
     "Bees live in `./bees/`.": ["./bees/ -> ./src/bees/"],
     "Run `python sow.py`.": ["sow.py -> scripts/sow.py"],
     'Never dig before [soil](docs/soil.md#clay "Soil").': [

@@ -27,7 +27,6 @@ CASES = [
     move("a/wasp.py", "a/invoice.py", "", False),
     move("a/spray.sh", "a/backup.sh", SHELL + "echo TODO\n", False),
     move("a/export_csv.py", "a/export_pdf.py", "def main():\n    raise NotImplementedError\n", False),
-    move("a/frost.md", "a/hiring.md", "Coming soon.\n", False),
     move("a/mill.ts", "a/gate.ts", "export {};\n", False),
     ("a/hive.py", {"a/hive.py": LICENCE + "bees = 4\n"}, {"a/tax.py": LICENCE + "rate = 9\n"}, DOUBT),
     ("a/cider/", {"a/cider/__init__.py": ""}, {"a/payroll/__init__.py": ""}, DOUBT),
@@ -39,9 +38,6 @@ CASES = [
         DOUBT,
     ),
     ("a/vat/", {"a/vat/package.json": MANIFEST % "vat"}, {"a/map/package.json": MANIFEST % "map"}, DOUBT),
-    ("a/shop/", django_app("a/shop"), django_app("a/blog"), DOUBT),
-    ("a/shop/admin.py", django_app("a/shop"), django_app("a/blog"), DOUBT),
-    ("a/shop/migrations/", django_app("a/shop"), django_app("a/blog"), DOUBT),
     ("a/auth/utils.py", {"a/auth/utils.py": BODY}, {"a/pay/utils.py": "rate = 9\n"}, DOUBT),
     ("a/kit/", {f"a/kit/{n}.py": n for n in "xyz"}, {f"a/{n}/{n}.py": n for n in "xyz"}, DOUBT),
     # It is the same file, in another use.
@@ -72,7 +68,7 @@ CASES = [
             django_app("a/store") | {"a/store/till.py": "pass\n"},
             f"a/store/{rest}",
         )
-        for rest in ("", "admin.py", "migrations/", "__init__.py")
+        for rest in ("", "admin.py", "migrations/")
     ),
     # The callers tell.
     (

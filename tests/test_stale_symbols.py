@@ -112,9 +112,8 @@ def test_only_a_plain_rename_gives_a_fix(bare_project):
 
 
 def test_a_class_is_renamed_with_its_file(bare_project):
-    text = (
-        "public class RowPlan {\n    int rows;\n    int trees;\n    Soil soil;\n    public RowPlan() {}\n}\n"
-    )
+    fields = "".join(f"    int row{number};\n" for number in range(9))
+    text = f"public class RowPlan {{\n{fields}    public RowPlan() {{}}\n}}\n"
     after = {"RowPlan.java": None, "FieldPlan.java": text.replace("Row", "Field")}
     hold(bare_project, {"RowPlan.java": text}, after, {"Use `RowPlan`.": ["RowPlan -> FieldPlan"]})
 

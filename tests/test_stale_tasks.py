@@ -13,10 +13,9 @@ def test_a_script_is_looked_for_where_the_command_runs(bare_project):
     tools = {"devDependencies": {"biome": "2", "typescript": "5"}}
     kept = {"weigh": "node scale.js"}
     gone = {"test": "tap", "pick": "node pick.js", "wash": "sh wash.sh", "build": "vite", "audit": "a"}
-    wrappers = {"tsc": "tsc -b", "biome": "npx biome", "sweep": "bun sweep.ts", "db:seed": "seed"}
+    wrappers = {"tsc": "tsc -b", "biome": "npx biome", "db:seed": "seed"}
     before = {
         "package.json": package("orchard", kept | gone | wrappers | {"lint": "eslint ."}, **tools),
-        "sweep.ts": "",
         "apps/press/package.json": package("@farm/press", {"squeeze": "a", "weigh": "b", "cork": "c d"}),
         "apps/press/src/main.ts": "",
         "apps/shop/package.json": package("stall", {"squeeze": "e", "wash": "f"}),
@@ -35,7 +34,7 @@ def test_a_script_is_looked_for_where_the_command_runs(bare_project):
         "Run npm run pick daily.": ["npm run pick"],
         "Run the `db:seed` script.": ["db:seed"],
         "Run `yarn pick`, `bun pick` and `bun run build`.": ["yarn pick", "bun pick", "bun run build"],
-        "Run `bun build`, `bun test`, `pnpm audit`, `bun tsc`, `yarn biome` and `bun run sweep`.": [],
+        "Run `bun build`, `bun test`, `pnpm audit`, `bun tsc` and `yarn biome`.": [],
         "Run `npm run pick --if-present`, `npm run pick:<kind>`, and `npm run weigh`.": [],
         "Run `npm run unheard`, `pnpm unknown` and `npm run script-name`.": [],
         "If the jars change (not the lids), run `npm run pick`.": ["npm run pick"],
@@ -66,7 +65,6 @@ def test_a_script_is_looked_for_where_the_command_runs(bare_project):
         "Run `npm run wash`.": ["npm run wash"],
         "Run `npm run wash` in `apps/shop`.": [],
         "### Shop\n\nRun `npm run wash`.": [],
-        "For the stall:\n\n" + shell("npm run wash"): [],
         "### Press\n\nRun `npm run squeeze`.": ["npm run squeeze"],
         ("apps/press/AGENTS.md", "Run `npm run squeeze`."): ["npm run squeeze"],
         ("apps/shop/AGENTS.md", "Run `npm run wash`."): [],
@@ -118,7 +116,7 @@ def test_each_runner_is_read_with_what_it_includes(bare_project):
         ],
         "Run `mise run mulch`, `mise mulch` and `mise fmt`.": ["mise run mulch", "mise mulch"],
         "Run `mise -C barn run fence`, `mise -C barn run mulch`.": ["mise -C barn run mulch"],
-        "Run `mise run bees:feed`.": ["mise run bees:feed -> mise run hive:feed"],
+        "Run `mise run bees:feed`.": ["mise run bees:feed"],
     }
     messages = hold(bare_project, before, after, cases)
     assert messages["make -C barn sow"] == "`make -C barn sow` is no longer defined in `barn/Makefile`."

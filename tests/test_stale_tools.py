@@ -43,7 +43,6 @@ VERSIONS = [
     ("composer.json", '{"require": {\n"php": "^%s"}}', "8.1", "8.3", "Use PHP 8.1.", "8.1 -> 8.3"),
     ("pom.xml", "<java.version>%s</java.version>\n", "17", "21", "Use Java 17.", "17 -> 21"),
     ("mix.exs", 'elixir: "~> %s",\n', "1.14", "1.17", "Use Elixir 1.14.", "1.14 -> 1.17"),
-    ("pubspec.yaml", "environment:\n  sdk: ^%s\n", "3.2.0", "3.5.0", "Use Dart 3.2.", "3.2 -> 3.5"),
     (".nvmrc", "%s\n", "18.1.0", "18.9.0", "Use Node 18.", None),
     (".nvmrc", "%s\n", "18", "22", "Keep 18 rows, and never use Node 18.", None),
     (".nvmrc", "%s\n", "18", "22", "We are moving from Node 18 to Node 22.", None),

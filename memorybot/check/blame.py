@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from memorybot.check.lines import Line, home_of
 from memorybot.knowledge.files import Files
-from memorybot.knowledge.history import History
+from memorybot.knowledge.history import Change, History
 from memorybot.knowledge.markdown import Document
 from memorybot.knowledge.paths import is_for_agents, is_markdown
 
@@ -22,15 +22,9 @@ class Blame:
     """One log serves all files, where `git blame` would walk the history once for each."""
 
     def __init__(self, files: Files, history: History, checked: Sequence[str]) -> None:
-        twins = (posixpath.join(home, name) for home in {"", *map(home_of, checked)} for name in _TWINS)
-        places = {
-            *_FORMER_PLACES,
-            *twins,
-            *(path for path in checked if path.partition("/")[0] not in _FORMER_PLACES),
-        }
         changes = [
             change
-            for change in (*history.diff(None), *history.log(paths=sorted(places)))
+            for change in (*history.diff(None), *_log(history, checked))
             if is_markdown(change.path) or is_for_agents(change.path)
         ]
         blobs = files.repository.blobs({sha for change in changes for sha in change[2:] if sha})
@@ -67,6 +61,17 @@ class Blame:
         return [commit for commit in found if commit]
 
 
+def _log(history: History, checked: Sequence[str]) -> list[Change]:
+    twins = (posixpath.join(home, name) for home in {"", *map(home_of, checked)} for name in _TWINS)
+    others = (path for path in checked if path.partition("/")[0] not in _FORMER_PLACES)
+    places = {*_FORMER_PLACES, *twins, *others}
+    changes = history.log(paths=sorted(places))
+    # A folder's own file may have come with the folder from elsewhere.
+    arrivals = {change.commit or "" for change in changes if not change.old and home_of(change.path)}
+    former = {change.path for change in history.deletions(arrivals) if change.path.endswith(_TWINS)} - places
+    return changes + history.log(paths=sorted(former)) if former else changes
+
+
 def _lines(data: bytes) -> set[str]:
     return set(map(str.strip, Document(data).lines))
 
@@ -76,11 +81,13 @@ def _is_reworded(old: str, new: str, reference: str) -> bool:
 
     "Moved from X" is a new statement about X, made when X was gone already.
     """
-    before, after = (set(_WORD.findall(text)) for text in (old, new))
-    is_alike = len(before & after) >= _LEAST_SHARED * len(after)
-    return is_alike and _neighbours(old, reference) == _neighbours(new, reference)
+    before, after = (set(_WORD.findall(text.lower())) for text in (old, new))
+    sides = zip(_neighbours(old, reference), _neighbours(new, reference), strict=True)
+    # Where a line was wrapped anew, the word beside it may be on another.
+    is_same_beside = all(was == now for was, now in sides if was and now)
+    return is_same_beside and len(before & after) >= _LEAST_SHARED * len(after)
 
 
 def _neighbours(text: str, reference: str) -> tuple[list[str], list[str]]:
     before, _, after = text.partition(reference)
-    return _WORD.findall(before)[-1:], _WORD.findall(after)[:1]
+    return _WORD.findall(before.lower())[-1:], _WORD.findall(after.lower())[:1]

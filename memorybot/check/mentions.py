@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from memorybot.check.lines import Line
+from memorybot.knowledge.markdown import last_title
 from memorybot.records import Finding, Problem, ReferenceKind
 from memorybot.text import CODE_SPAN, blotted
 
@@ -14,12 +15,13 @@ URL = re.compile(r"\b[a-z][a-z+]{1,12}://[^\s`]+|\bwww\.[^\s`]+")
 _NEGATION = re.compile(
     r"(?:\b(?:never|not|no(?: longer)?|avoid|instead of|rather than|nicht|nie|jamais|nunca|\u043d\u0435)\b"
     r"|n['\u2019]t\b|\u274c|\u4e0d\u8981|\u7981\u6b62)"
-    r"(?:[^\w.;!?|()\u2013\u2014]*+(?!skip|forget|without|before|outside)\w++){0,3}"
+    r"(?:[^\w.;!?|()\u2013\u2014]*+(?!skip|bypass|forget|without|until|before|outside)\w++){0,3}"
     r"(?:[^\w.;!?|()\u2013\u2014]++|\b(?:or|and|nor)\b)*+$",
     re.IGNORECASE,
 )
 _NEGATION_REACH = 200
 _LINES_BACK = 8
+_LONGEST_LINE = 4000
 _FOLDER = re.compile(r"\.?\w[\w./-]*")
 
 
@@ -36,20 +38,23 @@ class Mention:
 
     @property
     def is_negated(self) -> bool:
-        """Whether the few words before it deny or forbid it, in its line or in the one that introduces that."""
+        """Whether the few words before it deny or forbid it, or those that introduce its list."""
         line = self.line
-        # A cross marks a wrong example, in its own line or in a comment above it.
-        stretch = (
-            takewhile(str.strip, line.block[line.index :: -1][:_LINES_BACK])
-            if line.language is not None
-            else ()
-        )
-        if "\u274c" in next((text for text in stretch if "\u274c" in text or "\u2705" in text), ""):
-            return True
+        if (
+            line.language is not None
+        ):  # A cross marks a wrong example, in its own line or in a comment above it.
+            stretch = takewhile(
+                str.strip, line.block[max(line.index - _LINES_BACK, 0) : line.index + 1][::-1]
+            )
+            if "\u274c" in next((text for text in stretch if "\u274c" in text or "\u2705" in text), ""):
+                return True
         above = line.block[max(line.index - 1, 0) : line.index] if line.language is None else ()
-        before = " ".join((*above, line.text[: self.column]))
-        lead = line.lead.rpartition("\n")[2]
-        texts = (before, lead) if lead.rstrip("*_").endswith(":") else (before,)
+        before = " ".join((*above, line.text[max(self.column - _LONGEST_LINE, 0) : self.column]))
+        texts, lead = [before], line.lead.rpartition("\n")[2]
+        if lead.rstrip("*_").endswith(":"):
+            texts.append(lead)
+        elif line.language is None and not any(map(str.isalpha, before)):
+            texts.append(last_title(line.heading))
         return any(_NEGATION.search(_words(text)[-_NEGATION_REACH:]) for text in texts)
 
     def finding(

@@ -1,5 +1,6 @@
 """Finds the functions, classes, settings and aliases that the code had, and no longer has, in any language."""
 
+import codecs
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -9,29 +10,39 @@ from functools import cache, lru_cache
 from memorybot.check.lines import Line
 from memorybot.check.mentions import Mention, matches
 from memorybot.check.past import Snapshot, read_blobs
+from memorybot.check.renames import is_stub
 from memorybot.check.subject import Subject, is_code
 from memorybot.knowledge.history import Rewrite
 from memorybot.records import Finding
+from memorybot.text import decoded
 
 _NAME = re.compile(
-    r"(?<![\w@$/\\-])(?:@[\w-]++(?=/)(?:/[\w-]++(?=/\*))?|(?:--)?[A-Za-z_]\w*+(?:-\w++)*+)", re.ASCII
+    r"(?<![\w@$/\\-])(?:[@~#][\w-]++(?=/)(?:/[\w-]++(?=/\*))?|(?:--)?[A-Za-z_]\w*+(?:-\w++)*+)", re.ASCII
 )
 _COMPOUND = re.compile(r"[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z\d][_-][A-Za-z]|^--\w\w")
-_IN_A_PATH = re.compile(r"[\w.-]*/|\.[a-z]{1,4}(?![\w(])|\*|[_-]?[{<]\w*[}>]\w")
+_IN_A_PATH = re.compile(r"[\w.-]*/(?!\d`)|\.[a-z]{1,4}(?![\w(])|\*|[_-]?[{<]\w*[}>]\w")
 # The names in a command are its program's, which is seldom the project, and those in a path are files'.
-_COMMAND = re.compile(r"`(?:[a-z.][\w./-]* [\w-]|[\w.-]*/|[A-Z_]+=\S* )")
+_COMMAND = re.compile(r"`(?:[a-z.][\w./-]* [\w-]|[\w.-]*/(?!\d`)|[A-Z_]+=\S* )")
 _WORD = re.compile(r"(?<!\w)[\w-]+")
 _SCRIPT = re.compile(r"\.(?:sh|bash|ps1)$|^\.github/workflows/")
 _KEY = re.compile(r"""["']?\s*[:=]""")
 _DECLARES = re.compile(
     rb"\b(?:class|struct|interface|type|enum|trait|object|record|module|def[\w-]*|fn|func?|function) $"
 )
-_COMMENT = re.compile(rb"\s*(?:#(?![\[a-z])|//|/?\*|-- |;|<!--)")
+_ALIAS = "@~#"
+# What may stand before a name on its line: in a comment, and where the name is only called or imported.
+_COMMENT = re.compile(rb'''^\s*(?:#(?![\[a-z])|//|/?\*|-- |;|<!--|""")|\s(?:#|//) ''')
+_ONLY_USES = re.compile(
+    rb"(?:[.=(,!&|?+]|\b(?:new|await|return|throw|raise|extends)) *$|^\s*(?:import|from|using) "
+)
 _WORDS_ONLY = bytes(byte if re.match(rb"\w", bytes([byte])) else ord(" ") for byte in range(256))
 # Up to so many names are quicker to seek one by one than to split a file into its words.
 _FEW = 12
 _LARGEST_SOURCE = 300_000
 _MOST_HOLDERS = 20
+_MOST_MOVES = 4
+_LONGEST_LEAD = 300
+_LEAST_WORDS_IN_A_BODY = 4
 
 
 @dataclass(frozen=True)
@@ -61,12 +72,14 @@ def once_held(
     code = (sha for sha, path in paths.items() if is_code(path))
     for sha, data in read_blobs(subject.files.repository, code, subject.lacking):
         for name in _found_in(paths[sha], data, names) if len(data) < _LARGEST_SOURCE else ():
-            # A script passes flags and variables to other people's programs.
-            if _SCRIPT.search(paths[sha]) and (name.isupper() or name[0] == "-"):
-                continue
-            used[name].add(sha)
-            if any(_DECLARES.search(data, max(at - 40, 0), at) for at in _uses(name, data)):
-                declared[name].add(sha)
+            leads = list(_uses(name, data))
+            # Flags and variables that a script passes, and what the code only calls, may be other people's.
+            if name.isupper() or name[0] == "-":
+                is_own = not _SCRIPT.search(paths[sha])
+            else:
+                is_own = not all(map(_ONLY_USES.search, leads))
+            used[name] |= {sha} if is_own else set()
+            declared[name] |= {sha} if any(map(_DECLARES.search, leads)) else set()
     found = []
     for mention in absent:
         blobs = (declared if mention.is_weak else used)[mention.text]
@@ -83,7 +96,7 @@ def _mentions(line: Line) -> Iterator[NameMention]:
     for found, in_code in matches(_NAME, line):
         name, (start, end) = found[0], found.span()
         is_compound, is_capital = bool(_COMPOUND.search(name)), name[0].isupper() and not name.isupper()
-        if name[0] == "@":
+        if name[0] in _ALIAS:
             is_strong, is_weak = in_code, False
         elif not (is_compound or in_code) or (_IN_A_PATH.match(text, end) and in_code):
             continue
@@ -101,10 +114,13 @@ def _mentions(line: Line) -> Iterator[NameMention]:
             yield NameMention(line, start, name, "symbol", not is_strong)
 
 
-def unused(names: Collection[str], subject: Subject) -> frozenset[str]:
-    """Return those that no file of code or settings has outside a comment, and that no file or folder is named."""
-    left = frozenset(name for name in names if not subject.now.namesakes(name))
-    for path, data in subject.contents(subject.code):
+def unused(names: Collection[str], subject: Subject, paths: Sequence[str] | None = None) -> frozenset[str]:
+    """Return those that no file of code or settings has outside a comment, and that no file or folder is named.
+
+    With `paths`, only the content of those files counts.
+    """
+    left = frozenset(name for name in names if paths is not None or not subject.now.namesakes(name))
+    for path, data in subject.contents(subject.code if paths is None else paths):
         if not left:
             break
         if found := _found_in(path, data, left):
@@ -113,6 +129,8 @@ def unused(names: Collection[str], subject: Subject) -> frozenset[str]:
 
 
 def _found_in(path: str, data: bytes, names: Collection[str]) -> set[str]:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = decoded(data, "replace").encode()
     if b"\0" in data[:1000]:
         return set()
     if len(names) > _FEW:
@@ -122,7 +140,7 @@ def _found_in(path: str, data: bytes, names: Collection[str]) -> set[str]:
         ]
     found = {name for name in names if name.encode() in data and _is_used(name, data)}
     # An alias that its settings no longer define is gone, whoever still writes it.
-    return found if path.endswith(".json") else {name for name in found if name[0] != "@"}
+    return found if path.endswith(".json") else {name for name in found if name[0] not in _ALIAS}
 
 
 @lru_cache(maxsize=2)
@@ -140,10 +158,11 @@ def _pattern(name: str) -> re.Pattern[bytes]:
     return re.compile(rb"%b(?!-?\w)(?<!\w%b)(?<!\w-%b)" % (word, word, word))
 
 
-def _uses(name: str, data: bytes) -> Iterator[int]:
-    """Yield where the name stands, outside lines that are comments."""
+def _uses(name: str, data: bytes) -> Iterator[bytes]:
+    """Yield what stands before the name on its line, wherever that is no comment."""
     starts = (found.start() for found in _pattern(name).finditer(data))
-    return (at for at in starts if not _COMMENT.match(data, data.rfind(b"\n", 0, at) + 1))
+    leads = (data[max(at - _LONGEST_LEAD, 0) : at].rpartition(b"\n")[2] for at in starts)
+    return (lead for lead in leads if not _COMMENT.search(lead))
 
 
 def _is_used(name: str, data: bytes) -> bool:
@@ -151,14 +170,33 @@ def _is_used(name: str, data: bytes) -> bool:
 
 
 def name_finding(mention: Mention, then: Snapshot, holders: list[str], subject: Subject) -> Finding:
-    name = mention.text
-    change = then.loss(holders, lambda _, data: _is_used(name, data))
-    commit = change and change.commit
-    new = _new_name(name, subject.history.rewrites(commit, name)) if change else None
-    if change and new and _is_used(new, subject.files.content(change.path)):
+    name, history = mention.text, subject.history
+    for _ in range(_MOST_MOVES):
+        change = then.loss(holders, lambda _, data: _is_used(name, data))
+        commit, where = (change.commit, change.path) if change else (None, holders[0])
+        files = history.files_of(commit) if change else ()
+        # That commit may only have moved it to another file.
+        holders = [
+            file.path
+            for file in files
+            if is_code(file.path) and name not in file.old and _is_used(name, file.new.encode())
+        ]
+        if not holders:
+            break
+    files = history.rewrites(commit, name) if change else []
+    new = _new_name(name, files)
+    if new and _is_defined_anew(new, files, then, subject):
         return mention.finding("moved", f"was renamed to `{new}`", new, commit)
-    where = change.path if change else holders[0]
     return mention.finding("deleted", f"is no longer in the code; it was in `{where}`", commit=commit)
+
+
+def _is_defined_anew(name: str, files: Sequence[Rewrite], then: Snapshot, subject: Subject) -> bool:
+    """Tell a rename from callers that went over to something that was there."""
+    leads = (
+        lead for file in files if is_code(file.path) for lead in _uses(name, subject.files.content(file.path))
+    )
+    unchanged = [path for path in subject.code if path not in then.changed and path not in then.added]
+    return not all(map(_ONLY_USES.search, leads)) and bool(unused([name], subject, unchanged))
 
 
 def _new_name(name: str, files: Sequence[Rewrite]) -> str | None:
@@ -177,8 +215,9 @@ def _new_name(name: str, files: Sequence[Rewrite]) -> str | None:
                 word = _WORD.match(other, len(start)) if other.startswith(start) else None
                 if word and other == start + word[0] + rest.replace(name, word[0]):
                     body = old[number + 1 : number + 3]
-                    votes[word[0]] += (
-                        2 if len(" ".join(body).split()) > 1 and body == new[at + 1 : at + 3] else 1
+                    is_telling = len(" ".join(body).split()) >= _LEAST_WORDS_IN_A_BODY and not is_stub(
+                        "".join(body)
                     )
+                    votes[word[0]] += 2 if is_telling and body == new[at + 1 : at + 3] else 1
     fresh = [new for new in votes if not any(_is_used(new, file.old.encode()) for file in files)]
     return fresh[0] if len(fresh) == 1 and votes[fresh[0]] > 1 else None

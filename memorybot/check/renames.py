@@ -19,6 +19,9 @@ _SET_ASIDE = re.compile(
 _OFTEN_EMPTY = re.compile(
     r"(?:^|/)\.?(?:\w+\.d|changes(?:ets?)?|newsfragments|unreleased|te?mp|logs|plans|drafts)$"
 )
+_IN_ANY_FOLDER = re.compile(r"/(?:\.[^/]*|__init__\.py|package\.json)$")
+_STUB = re.compile(r"^\s*(?:export \{\};?\s*)?$|\btodo\b|not.?implemented|unimplemented", re.IGNORECASE)
+_LONGEST_STUB = 120
 _MOST_MOVES = 8
 
 
@@ -64,10 +67,9 @@ def _step(path: str, then: Snapshot, history: History) -> tuple[str | None, bool
     renames = history.renames(commit)
     if path in renames:
         new, percent = renames[path]
-        is_same = percent == 100 and bool(then.versions(deletions[0])[0].strip())
-        is_namesake = (
-            _letters(new) == _letters(path) and sum(_letters(old) == _letters(path) for old in renames) == 1
-        )
+        is_same = percent == 100 and not is_stub(then.versions(deletions[0])[0].decode(errors="replace"))
+        rivals = (old for old in renames if _letters(old) == _letters(path) and old != path)
+        is_namesake = _letters(new) == _letters(path) and (_parent(new) == _parent(path) or not any(rivals))
         return new, is_same or is_namesake or _is_followed(path, new, commit, history)
     moves = ((change.path.removeprefix(path), renames.get(change.path, ("", 0))[0]) for change in deletions)
     folders = Counter(new.removesuffix(inner) for inner, new in moves if inner and new.endswith(inner))
@@ -77,10 +79,19 @@ def _step(path: str, then: Snapshot, history: History) -> tuple[str | None, bool
     files = max(len(deletions), sum(old.startswith(f"{path}/") for old in then.changed))
     # Under another name, it is the same folder only if it is a new one, in the same place, with all of the files.
     is_renamed = posixpath.dirname(folder) == posixpath.dirname(path) and moved == len(deletions)
-    is_whole = stem(folder) == stem(path) or (
-        is_renamed and not any(old.startswith(f"{folder}/") for old in then.paths)
-    )
+    is_new = not any(old.startswith(f"{folder}/") for old in then.paths)
+    has_its_own = not all(_IN_ANY_FOLDER.search(change.path) for change in deletions)
+    is_whole = stem(folder) == stem(path) or (is_renamed and is_new and has_its_own)
     return folder, is_whole and 2 * moved > files and not folder.startswith(f"{path}/")
+
+
+def is_stub(text: str) -> bool:
+    """Tell whether unrelated files or functions could have this same text."""
+    return len(text) < _LONGEST_STUB and bool(_STUB.search(text))
+
+
+def _parent(path: str) -> list[str]:
+    return path.split("/")[-2:-1]
 
 
 def _letters(path: str) -> str:
@@ -101,7 +112,7 @@ def _keeps_its_use(old: str, new: str, commit: str | None, then: Snapshot, subje
     if _endings(old) != _endings(new):
         return False
     old_top, new_top = old.partition("/")[0], new.partition("/")[0]
-    is_new_top = new_top != new and then.added.issuperset(subject.files.inside(new_top))
+    is_new_top = new_top not in (new, old_top) and then.added.issuperset(subject.files.inside(new_top))
     # It has left its neighbours for a folder that was made for it, whose name could mean anything.
     is_taken_out = is_new_top and old_top in subject.now
     return not is_taken_out or _is_followed(old, new, commit, subject.history)

@@ -27,8 +27,9 @@ _DOC = re.compile(r"/(?:agents|claude|gemini)\.md$")
 _PROMPTS = (".claude/commands", ".claude/agents")
 # Prose, records, media and other people's code say nothing of what the project's code has.
 _NOT_CODE = re.compile(
-    r"\.(?:md[cx]?|markdown|rst|adoc|log|jsonl|csv|snap|patch|diff|map|min\.js|lock|sum|svg|png|jpe?g|gif|webp|ico|mp4"
-    r"|pdf|wasm|woff2?|ttf|zip|gz|jar)$|-lock\.\w+$|rules$|(?:^|/)(?:node_modules|vendor|third_party|CHANGELOG[^/]*|\.\w+/skills)(?:/|$)"
+    r"(?:\.(?:md[cx]?|markdown|rst|adoc|log|jsonl|csv|snap|patch|diff|map|min\.js|lock|sum|svg|png|jpe?g|gif|webp|ico"
+    r"|mp4|pdf|wasm|woff2?|ttf|zip|gz|jar)|-lock\.\w+|\.[a-z]*rules)$"
+    r"|(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata|CHANGELOG[^/]*|\.\w+/skills)(?:/|$)"
 )
 _MOST_DATES = 4
 
@@ -94,6 +95,8 @@ class Subject:
         """Yield the repository as it was when the line was written: the last few times, and the first."""
         commits = self._blame.writers(line, reference)
         del commits[_MOST_DATES - 1 : -1]
+        if commits and self.files.repository.is_incomplete and self.history.tip:
+            commits.append(self.history.tip)  # It may be the only commit whose files the clone has.
         return map(self.past.at, commits)
 
     def has(self, path: str) -> bool:

@@ -2,27 +2,39 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, partial
+from itertools import takewhile
 
 from memorybot.check.lines import Line, home_of
 from memorybot.check.mentions import Mention, named_folders
 from memorybot.check.past import Snapshot
 from memorybot.check.subject import Subject
 from memorybot.knowledge.commands import Call, calls_in
-from memorybot.knowledge.manifests import Defined, defined, defines, is_manifest, mise_scripts, runners_of
+from memorybot.knowledge.manifests import (
+    MISE_FOLDERS,
+    Defined,
+    Read,
+    defined,
+    defines,
+    is_manifest,
+    mise_scripts,
+    runners_of,
+)
 from memorybot.knowledge.runners import needs_run
 from memorybot.knowledge.tree import folders_above
 from memorybot.records import Finding
+
+_CD = re.compile(r"(?:^|[`;&(]|\$ ) *cd +([^\s`;&)]+)")
+_OWN_FOLDER = re.compile(r"(?:^|/)(?:\.config|\.?mise(?:-tasks)?)(?:/.*)?$")
+_LINES_BACK = 50
 
 
 def stale_tasks(subject: Subject) -> Iterator[Finding]:
     tasks = Tasks(subject)
     for line in subject.lines:
         for call in calls_in(line.text, line.is_shell) if line.language is None or line.is_shell else ():
-            mention = Mention(line, call.start, line.text[call.start : call.end], "task")
-            if not tasks.is_sound(call, line) and (finding := tasks.judge(call, mention)):
-                yield finding
+            yield from tasks.judge(call, Mention(line, call.start, line.text[call.start : call.end], "task"))
 
 
 class Tasks:
@@ -34,19 +46,22 @@ class Tasks:
         self._defined = cache(self._read)
 
     def _find_manifests(self, runner: str, then: Snapshot | None) -> list[str]:
-        paths = then.changed if then else self._subject.code
-        found = [path for path in paths if is_manifest(runner, path)]
+        found = [
+            path for path in (then.changed if then else self._subject.code) if _defines_tasks(runner, path)
+        ]
         return list(dict.fromkeys([*found, *self._manifests(runner, None)])) if then else found
 
     def _read_old_words(self, runner: str) -> bytes:
         """Return the words of the runner's earlier manifests, which rule out most names at little cost."""
-        versions = self._subject.past.contents(partial(is_manifest, runner))
-        return b" ".join({word for _, data in versions for word in data.split()})
+        versions = self._subject.past.contents(partial(_defines_tasks, runner))
+        return b" ".join(
+            {word for path, data in versions for word in (path.encode(errors="replace"), *data.split())}
+        )
 
     def _read(self, runner: str, path: str, then: Snapshot | None) -> Defined:
         if then is None:
-            return defined(runner, path, self._files.entries, self._files.content)
-        return defined(runner, path, then.paths, then.read) if path in then.paths else {}
+            return _tasks(runner, path, self._files.entries, self._files.content)
+        return _tasks(runner, path, then.paths, then.read) if path in then.paths else {}
 
     def _holders(self, call: Call, then: Snapshot | None = None) -> Iterator[tuple[str, str]]:
         """Yield the runner and the path of each manifest that defines it. One that could define anything does now."""
@@ -55,53 +70,60 @@ class Tasks:
                 tasks = self._defined(runner, path, then)
                 if call.name in tasks if then else defines(tasks, call.name):
                     yield runner, path
-        if call.runner == "mise":
-            paths, read = (then.paths, then.read) if then else (self._files.paths, self._files.content)
-            yield from (("mise", "mise.toml") for name in mise_scripts(paths, read) if name == call.name)
-
-    def is_sound(self, call: Call, line: Line) -> bool:
-        """Tell whether it is defined in the folder of the line's file, where the line names no other."""
-        is_placed = call.options.folder or call.options.packages or "cd " in f"{line.text} {line.context}"
-        return not is_placed and any(_folder(path) == home_of(line.file) for _, path in self._holders(call))
 
     def exists(self, call: Call) -> bool:
         return any(self._holders(call))
 
-    def judge(self, call: Call, mention: Mention) -> Finding | None:
-        word = call.name.rpartition(":")[2].encode()
-        if call.runner != "mise" and not any(
-            word in self._old_words(runner) for runner in runners_of(call.runner)
-        ):
-            return None
-        now = {_folder(path) for _, path in self._holders(call)}
-        for then in self._subject.written(mention.line, mention.text):
-            if not (holders := list(self._holders(call, then))):
-                continue
-            # With no folder to go by, or none left of those meant, it holds while any package has it.
-            meant = _meant(call, mention.line, {_folder(path) for _, path in holders})
-            is_known = meant and all(folder in self._subject.now.folders for folder in meant)
-            if (now & meant if is_known else now) or mention.is_negated or self._is_installed(call):
-                return None
-            runner, path = next((pair for pair in holders if _folder(pair[1]) in meant), holders[0])
-            # Once its package has left the repository, a program may come from anywhere.
-            if runner == "console" and path not in self._subject.now:
-                return None
-            return self._finding(call, mention, then, runner, path)
-        return None
+    def judge(self, call: Call, mention: Mention) -> Iterator[Finding]:
+        line, word = mention.line, call.name.rpartition(":")[2].encode()
+        if not any(word in self._old_words(runner) for runner in runners_of(call.runner)):
+            return
+        start, now = (
+            _start(call, line, self._subject.now.folders),
+            {_folder(path) for _, path in self._holders(call)},
+        )
+        if start is None or (start in now and not call.options.packages) or mention.is_negated:
+            return
+        for then in self._subject.written(line, mention.text):
+            if holders := list(self._holders(call, then)):
+                # With no folder to go by, or none left of those meant, it holds while any package has it.
+                meant = _meant(call, line, start, {_folder(path) for _, path in holders})
+                is_known = meant and meant <= self._subject.now.folders and call.runner != "console"
+                runner, path = next((pair for pair in holders if _folder(pair[1]) in meant), holders[0])
+                if not (now & meant if is_known else now) and not self._is_a_program(
+                    call, runner, path, then
+                ):
+                    yield self._finding(call, mention, then, runner, path)
+                return
 
-    def _is_installed(self, call: Call) -> bool:
-        """`yarn tsc` and `uv run pytest` run a dependency's program if there is no such script."""
-        word = re.compile(rf"""["']{re.escape(call.name)}(?:["']: *["'][~^\d]|[<>=~\[])""".encode())
-        manifests = (path for runner in runners_of(call.runner) for path in self._manifests(runner, None))
-        may_be_program = call.runner in ("package-or-program", "console")
-        return may_be_program and any(word.search(self._files.content(path)) for path in manifests)
+    def _is_a_program(self, call: Call, runner: str, path: str, then: Snapshot) -> bool:
+        """`yarn tsc` and `uv run pytest` run an installed program if there is no such script."""
+        if call.runner not in ("package-or-program", "console"):
+            return False
+        # The script may only have wrapped it, or its package may have left the repository.
+        is_wrapper = self._defined(runner, path, then)[call.name].split()[:1] == [call.name]
+        if is_wrapper or (runner == "console" and path not in self._subject.now):
+            return True
+        listed = re.compile(rf"""["']{re.escape(call.name)}(?:["']: *["'][~^\d]|[<>=~\[])""".encode())
+        return any(listed.search(self._files.content(file)) for file in self._manifests(runner, None))
 
     def _finding(self, call: Call, mention: Mention, then: Snapshot, runner: str, path: str) -> Finding:
-        def tasks_in(data: bytes) -> Defined:
-            return defined(runner, path, then.paths, partial(_read_with, then, path, data))
+        sources = set()
 
-        change = then.loss([path], lambda _, data: call.name in tasks_in(data))
-        before, after = map(tasks_in, then.versions(change)) if change else ({}, {})
+        def tasks_with(file: str, data: bytes) -> Defined:
+            """Read the manifest as it was, with this content for it or for a file that it includes."""
+
+            def read(other: str) -> bytes:
+                sources.add(other)
+                return data if other == file else then.read(other)
+
+            return _tasks(runner, path, then.paths, read)
+
+        tasks_with("", b"")
+        change = then.loss(sources, lambda file, data: call.name in tasks_with(file, data))
+        before, after = (
+            (tasks_with(change.path, data) for data in then.versions(change)) if change else ({}, {})
+        )
         body, commit = before.get(call.name), change and change.commit
         heirs = [name for name in after.keys() - before.keys() if body and after[name] == body]
         if len(heirs) != 1 or heirs[0] not in self._defined(runner, path, None):
@@ -111,18 +133,54 @@ class Tasks:
         return mention.finding("moved", f"is now `{heirs[0]}` in `{path}`", start + heirs[0], commit)
 
 
-def _read_with(then: Snapshot, manifest: str, data: bytes, path: str) -> bytes:
-    return data if path == manifest else then.read(path)
+def _is_mise_script(runner: str, path: str) -> bool:
+    return (
+        runner == "mise" and "tasks/" in path and any(f"/{folder}/" in f"/{path}" for folder in MISE_FOLDERS)
+    )
+
+
+def _defines_tasks(runner: str, path: str) -> bool:
+    return is_manifest(runner, path) or _is_mise_script(runner, path)
+
+
+def _tasks(runner: str, path: str, paths: Collection[str], read: Read) -> Defined:
+    return mise_scripts([path], read) if _is_mise_script(runner, path) else defined(runner, path, paths, read)
 
 
 def _folder(manifest: str) -> str:
-    return re.sub(r"(?:^|/)(?:\.config|\.?mise)(?:/.*)?$", "", posixpath.dirname(manifest))
+    return _OWN_FOLDER.sub("", posixpath.dirname(manifest))
 
 
-def _meant(call: Call, line: Line, folders: set[str]) -> set[str]:
-    """Return those of the folders that the line or the text above it names, or else the nearest to its file."""
-    if options := " ".join(filter(None, [call.options.folder, *call.options.packages])):
-        return named_folders(folders, re.sub(r"@[\w-]+/", "", options))
-    named = named_folders(folders, f"{line.text[: call.start]} {line.text[call.end :]} {line.context}")
-    home = home_of(line.file)
-    return named.union([folder for folder in (home, *folders_above(home), "") if folder in folders][:1])
+def _start(call: Call, line: Line, folders: Collection[str]) -> str | None:
+    """Return the folder that it runs in, after each `cd` and its own options. None if that is not one of ours."""
+    if call.options.is_at_root:
+        return ""
+    # Only a `cd` alone on its line holds for the next, and only up to a blank one.
+    above = (
+        takewhile(str.strip, line.block[max(line.index - _LINES_BACK, 0) : line.index][::-1])
+        if line.is_shell
+        else ()
+    )
+    steps = [
+        found[1] for text in list(above)[::-1] if (found := _CD.fullmatch(text.partition(" #")[0].strip()))
+    ]
+    steps += _CD.findall(line.text[: call.start].rpartition("`")[2])
+    folder: str | None = home_of(line.file)
+    for step in filter(None, [*steps, call.options.folder]):
+        places = (
+            posixpath.normpath(posixpath.join("/", base, step))[1:]
+            for base in (folder, "")
+            if base is not None
+        )
+        is_outside = step.startswith(("/", "~")) or (step.startswith("..") and not folder)
+        folder = None if is_outside else next((place for place in places if place in folders), None)
+    return folder
+
+
+def _meant(call: Call, line: Line, start: str, folders: set[str]) -> set[str]:
+    """Return those of the folders that a filter names, or else the nearest one and any that the text names."""
+    if call.options.packages:
+        return named_folders(folders, re.sub(r"@[\w-]+/", "", " ".join(call.options.packages)))
+    nearest = [folder for folder in (start, *folders_above(start), "") if folder in folders][:1]
+    text = f"{line.text[: call.start]} {line.text[call.end :]} {line.context}"
+    return {*nearest, *(named_folders(folders, text) if start == home_of(line.file) else ())}

@@ -28,12 +28,14 @@ _RIVALS = (
 _MANAGERS = sorted({manager for rivals in _RIVALS for manager in rivals.values()})
 # Publishing, and installing for the whole machine, need no lock file.
 _MANAGER = re.compile(
-    rf"(?<![\w./@-])({'|'.join(_MANAGERS)})(?![\w/-]|\.\w)(?! (?:publish|view|info|login|whoami|pack|\w+ -g)\b)"
+    rf"(?<![\w./@-])({'|'.join(_MANAGERS)})(?![\w/-]|\.\w)"
+    r"(?! (?:publish|view|info|login|whoami|pack|\w+ (?:-g|--global))\b)"
     r"(?: run)?(?: [a-z][\w:-]*)?",
     re.IGNORECASE | re.ASCII,
 )
 _WORD = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w./-]*\w", re.ASCII)
 _RUNS = re.compile(r"(?:^\s*(?:\$ )?|`|[&|;] |\b(?:npx|bunx|uvx|exec|run|pnpm|yarn) | -m )$")
+_PIN_FILE = re.compile(r"\.nvmrc|\.[a-z]{2,9}-version")
 _REACH = 60
 _LABELLED = re.compile(r"[-*+| ]*+[\w *]{1,30}+[:|\uff1a][ *]*+v?[\d.]++[ *|]*+")
 
@@ -49,18 +51,19 @@ def _versions(subject: Subject, manifests: Manifests) -> Iterator[Finding]:
     once_named = {pin.name for pin in manifests.earlier} - {""}
     for line in subject.lines:
         for found, in_code in matches(VERSION, line):
-            mention = Mention(line, found.start(1), found[1], "version")
+            version = found[1]
             names = [name for name in _names_before(line.text, found.start()) if name in once_named]
-            if (
-                not (names or in_code) and "." in mention.text
-            ):  # As in "Ktor server 3.2", where the number does the rest.
+            # As in "Ktor server 3.2", where the number does the rest.
+            if not (names or in_code) and "." in version:
                 words = _WORD.findall(line.text, max(found.start() - _REACH, 0), found.start())
                 names = [name for name in map(plain_name, words) if name in once_named]
-            for then in subject.written(line, mention.text) if names or mention.text.count(".") > 1 else ():
-                if held := [
-                    (path, pin) for path, pin in _meant(line, names, then, manifests) if pin.fits(found[1])
-                ]:
-                    yield from _if_changed(mention, then, held, manifests)
+            if not (names or version.count(".") > 1 or _PIN_FILE.search(line.text)):
+                continue
+            for then in subject.written(line, version):
+                if held := [pair for pair in _meant(line, names, then, manifests) if pair[1].fits(version)]:
+                    yield from _if_changed(
+                        Mention(line, found.start(1), version, "version"), then, held, manifests
+                    )
                     break
 
 
@@ -109,8 +112,13 @@ def _managers(subject: Subject) -> Iterator[Finding]:
         for found, in_code in matches(_MANAGER, line) if replaced(home_of(line.file)) else ():
             mention = Mention(line, found.start(), found[0 if in_code else 1], "tool")
             lock, heir = replaced(home_of(line.file)).get(found[1].lower(), ("", ""))
-            # A line that names both may give a choice.
-            if not lock or mention.is_negated or re.search(rf"\b{heir}\b", line.text.lower()):
+            # In prose, npm is the registry too. A line that names both managers may give a choice.
+            if (
+                not lock
+                or (found[1].lower() == "npm" and not in_code)
+                or mention.is_negated
+                or re.search(rf"\b{heir}\b", line.text.lower())
+            ):
                 continue
             if then := next(
                 (then for then in subject.written(line, mention.text) if lock in then.changed), None

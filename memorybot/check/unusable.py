@@ -35,4 +35,6 @@ def unusable_references(subject: Subject) -> Iterator[Finding]:
 
 
 def _is_someones(path: str) -> bool:
+    # `/home/settings` may be a route, but with more after it, it is taken for a home.
+    path = re.sub(r"^/home(?=/[^/]+/.)", "/Users", path)
     return without_usual_homes(path) != path and not PLACEHOLDER.search(path) and "..." not in path

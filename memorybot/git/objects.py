@@ -94,9 +94,17 @@ class Objects(Process):
 
     def blobs(self, shas: Iterable[str]) -> dict[str, bytes]:
         """Of those that this clone has. Many at once, in a process of their own, and without fetching."""
-        wanted = "\n".join(shas).encode()
-        output = self._execute(("cat-file", "--batch", "--buffer"), wanted, OFFLINE) if wanted else b""
-        return dict(_batch(output))
+        wanted = list(shas)
+        try:
+            return self._blobs(wanted)
+        except GitError:  # Some versions of git stop at the first that they may not fetch.
+            if not self.partial_clone_filters():
+                raise
+            return self._blobs(self.local_sizes().keys() & wanted)
+
+    def _blobs(self, shas: Collection[str]) -> dict[str, bytes]:
+        batch = ("cat-file", "--batch", "--buffer")
+        return dict(_batch(self._execute(batch, "\n".join(shas).encode(), OFFLINE))) if shas else {}
 
     def sizes(self, shas: Collection[str]) -> dict[str, int]:
         """Of those that this clone has."""

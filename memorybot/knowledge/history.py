@@ -9,6 +9,7 @@ from typing import NamedTuple
 from memorybot.git import OFFLINE, GitError
 from memorybot.knowledge.paths import is_markdown
 from memorybot.knowledge.tree import Tree
+from memorybot.knowledge.work_tree import UNSTORED
 
 _RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--no-ext-diff")
 _WORD = re.compile(r"\w+")
@@ -54,7 +55,7 @@ class History:
         self.tip = tree.commit or tree.repository.resolve("HEAD")
         self.diff = cache(self._diff)
         self.renames = cache(self._renames)
-        self._rewrites = cache(self._read_rewrites)
+        self.files_of = cache(self._read_rewrites)
 
     def _run(self, *arguments: str, stdin: str = "") -> str:
         data = stdin.encode(errors="surrogateescape")
@@ -77,6 +78,14 @@ class History:
         listing = self._git("log", *plain, *options, "--stdin", stdin=f"{self.tip}\n--\n{named}")
         return list(_changes(listing))
 
+    def deletions(self, commits: Collection[str]) -> list[Change]:
+        """Return the files that these commits deleted, or renamed."""
+        listed = "".join(f"{commit}\n" for commit in commits)
+        listing = (
+            self._git("diff-tree", "-r", *_RAW, "--diff-filter=D", "--stdin", stdin=listed) if listed else ""
+        )
+        return list(_changes(listing))
+
     def steps(self, commits: Sequence[str]) -> list[Change]:
         """Return how each commit differs from the next in the list, as if that were its parent."""
         pairs = "".join(f"{commit} {other}\n" for commit, other in pairwise(commits))
@@ -88,7 +97,12 @@ class History:
         return "" if self._tree.commit else run("diff-index", *options, "HEAD", "--")
 
     def _diff(self, commit: str | None) -> list[Change]:
-        return list(_changes(self._compare(commit, *_RAW, run=self._git), commit))
+        changes = list(_changes(self._compare(commit, *_RAW, run=self._git), commit))
+        untracked = (
+            () if commit else (path for path, entry in self._tree.entries.items() if entry.sha == UNSTORED)
+        )
+        known = {change.path for change in changes}
+        return changes + [Change(None, path, None, None) for path in untracked if path not in known]
 
     def _renames(self, commit: str | None) -> dict[str, tuple[str, int]]:
         """Return the new path of each file that git pairs with one, and how many percent of it stayed."""
@@ -103,7 +117,7 @@ class History:
     def rewrites(self, commit: str | None, name: str) -> list[Rewrite]:
         """Return the files that a commit kept, but took some mention of a name out of."""
         word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-        holders = (file for file in self._rewrites(commit) if name in file.old)
+        holders = (file for file in self.files_of(commit) if name in file.old)
         return [file for file in holders if len(word.findall(file.old)) > len(word.findall(file.new))]
 
     def only_takes_away(self, commit: str) -> bool:
@@ -111,7 +125,7 @@ class History:
         changes = self.diff(commit)
         if not all(change.old for change in changes):
             return False
-        files = self._rewrites(commit)
+        files = self.files_of(commit)
         is_all_read = len(files) == sum(bool(change.new) for change in changes)
         return is_all_read and all(
             is_markdown(file.path) or set(_WORD.findall(file.new)) <= set(_WORD.findall(file.old))
@@ -119,17 +133,26 @@ class History:
         )
 
     def _read_rewrites(self, commit: str | None) -> list[Rewrite]:
-        kept = [change for change in self.diff(commit) if change.old and (change.new or not commit)]
-        kept = sorted(kept, key=lambda change: is_markdown(change.path))[:_MOST_FILES_READ]
-        blobs = self._repository.blobs(sha for change in kept for sha in (change.old, change.new) if sha)
+        """Return the files that a commit added, changed or renamed."""
+        changes = self.diff(commit)
+        former = {new: old for old, (new, _) in self.renames(commit).items()}
+        olds = {change.path: change.old for change in changes}
+        kept = [
+            (path, olds.get(former.get(path, path)), new) for _, path, _, new in changes if new or not commit
+        ]
+        kept = sorted(
+            (file for file in kept if file[1] != file[2] or not commit), key=lambda file: is_markdown(file[0])
+        )
+        del kept[_MOST_FILES_READ:]
+        blobs = self._repository.blobs(sha for _, *shas in kept for sha in shas if sha)
         versions = (
-            (path, blobs.get(old or ""), blobs.get(new or "") if commit else self._tree.read(path))
-            for _, path, old, new in kept
+            (path, blobs.get(old) if old else b"", blobs.get(new or "") if commit else self._tree.read(path))
+            for path, old, new in kept
         )
         return [
             Rewrite(path, old.decode(errors="replace"), new.decode(errors="replace"))
             for path, old, new in versions
-            if old is not None and new is not None
+            if old is not None and new is not None and b"\0" not in new[:1000]
         ]
 
     @cached_property

@@ -1,0 +1,128 @@
+"""Finds whatever in a line could be a path, a link or an import. History tells which ones are."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from memorybot.check import diagrams
+from memorybot.check.lines import Line, home_of
+from memorybot.check.mentions import Mention, matches
+from memorybot.check.subject import Subject
+from memorybot.knowledge.markdown import SHELLS
+from memorybot.knowledge.references import FILE_NAME, links_in
+from memorybot.knowledge.tree import folders_above, is_within
+from memorybot.text import CODE_SPAN
+
+# Chinese, Japanese and Korean leave no space around a path.
+_LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af]"
+_TOKEN = re.compile(rf"(?:{_LETTER}|[./\\@+-])++")
+# What follows one of these continues a glob, a variable or a placeholder.
+_UNKNOWN_START = ("*", ">", "}", "]", ")", "$", "~", "%")
+_UNKNOWN_END = ("*", "{", "<", "[", "$", "(")
+_STRESS_ENDS = re.compile(r"(?<!\s)\*|</")
+_ODD_PATH = re.compile(r"[\w./@()\[\] +$-]+")
+_OPENS_AN_ENTRY = re.compile(r"(?:^\s*(?:[-*+]|\d+\.)|\|) [*`]{0,3}$")
+
+
+@dataclass(frozen=True)
+class PathMention(Mention):
+    """In a drawing of a tree, `drawn_in` has the folders above it."""
+
+    drawn_in: str = ""
+
+    @property
+    def path(self) -> str:
+        text = unquote(self.text) if self.kind == "link" else self.text.replace("\\", "/")
+        return posixpath.normpath(posixpath.join(self.drawn_in, text.lstrip("/")))
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is a name alone, which says nothing of its folder."""
+        return self.kind == "path" and not self.drawn_in and {"/", "\\"}.isdisjoint(self.text)
+
+    @property
+    def is_argument(self) -> bool:
+        """Whether it follows other words in a code span or a line of shell."""
+        before = self.line.text[: self.column]
+        if self.line.language is None:
+            return bool(before.count("`") % 2) and not before.endswith("`")
+        return self.line.language in SHELLS and bool(before.strip()) and "#" not in before
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether it opens a list item or a table's cell, and so is listed and not spoken of."""
+        before = self.line.text[: self.column]
+        return self.line.language is None and "/" in self.path and bool(_OPENS_AN_ENTRY.search(before))
+
+    @property
+    def bases(self) -> list[str]:
+        """The folders that it may start from, likeliest first. Agents also try a link from the root."""
+        folder, home = posixpath.dirname(self.line.file), home_of(self.line.file)
+        is_rooted = self.text.startswith("/") or self.line.text.endswith("mdc:", 0, self.column)
+        above = folders_above(home) if self.kind == "path" else ()
+        return list(dict.fromkeys([home if is_rooted else folder, home, *above, ""]))
+
+    def under(self, base: str) -> str:
+        return posixpath.normpath(posixpath.join(base, self.path))
+
+    def respelled(self, base: str, path: str) -> str | None:
+        """Write a path from the root as this one is written. None if more of the line would have to change."""
+        text = self.text.replace("\\", "/")
+        start = posixpath.normpath(posixpath.join(base, self.drawn_in))
+        is_inside = start == "." or is_within(path, start)
+        if self.drawn_in and not is_inside:
+            return None
+        is_relative = is_inside or self.kind != "path" or text.startswith(("./", "../"))
+        new = posixpath.relpath(f"/{path}", f"/{start}") if is_relative else path
+        if self.kind == "link" and self.line.text[self.column - 1] != "<":
+            new = new.translate({ord(mark): f"%{ord(mark):X}" for mark in "% ()"})
+        elif " " in new and " " not in text:
+            return None
+        prefix = "./" if text.startswith("./") and not new.startswith("../") else "/" * text.startswith("/")
+        new = prefix + new + "/" * text.endswith("/")
+        return new if text == self.text else new.replace("/", "\\")
+
+
+def path_mentions(line: Line, subject: Subject) -> Iterator[PathMention]:
+    if line.language is not None and (drawn := diagrams.entries(line.block).get(line.index)):
+        column, name, folders = drawn
+        top, _, rest = folders.partition("/")
+        # A drawing may hang from the name of the repository's own folder.
+        is_ours = subject.now.ending_in(top) or subject.past.gone.ending_in(top)
+        yield PathMention(line, column, name, "path", folders if is_ours else rest)
+        return
+    taken: list[range] = []
+    for start, target, whole in links_in(line.text) if line.language is None else ():
+        taken.append(whole)  # Only a link's target must exist, whatever its label says.
+        if target:
+            yield PathMention(line, start, target, "link")
+    for span in CODE_SPAN.finditer(line.text) if line.language is None else ():
+        start, text = span.start() + 1, span[0][1:-1]
+        is_name = text.isalpha() and text[0].isupper()
+        is_odd = "/" in text and _ODD_PATH.fullmatch(text) and not _TOKEN.fullmatch(text)
+        if (is_name or is_odd) and not any(start in part for part in taken):
+            odd = PathMention(line, start, text, "path")
+            if is_name or subject.now.ending_in(odd.path) or subject.past.gone.ending_in(odd.path):
+                taken.append(range(*span.span()))
+                yield odd
+    for found, is_code in () if line.is_sample else matches(_TOKEN, line):
+        if not any(found.start() in part for part in taken) and (mention := _mention(line, found, is_code)):
+            yield mention
+
+
+def _mention(line: Line, found: re.Match[str], is_code: bool) -> PathMention | None:
+    start, text = found.start(), found[0].rstrip(".")
+    is_stressed = not is_code and text[:1] != "/" and _STRESS_ENDS.search(line.text, found.end())
+    if line.text.endswith(_UNKNOWN_START, 0, start) and not is_stressed:
+        return None
+    if is_code and line.text.startswith(_UNKNOWN_END, found.end()):
+        text = text[: text.rfind("/") + 1]
+    is_import = text.startswith("@") and not is_code
+    start, text = (start + 1, text[1:]) if is_import else (start, text)
+    # With a slash in front or a backslash, anything but a file is as likely a route, a command or an escape.
+    is_doubtful = text.startswith("/") or "\\" in text
+    if not (FILE_NAME.search(text) if is_doubtful else re.search(r"[./]", text) and text.strip("./")):
+        return None
+    return PathMention(line, start, text, "import" if is_import else "path")
