@@ -1,4 +1,4 @@
-"""What a stale reference becomes: a fix, a removal, or work for a person.
+"""What a stale reference becomes with no model: a fix, a removal, or work for a person.
 
 In the texts, «old→new» has moved, «old» was deleted, «?old» never existed, and «→old» went to no known place.
 """
@@ -13,7 +13,7 @@ from memorybot.knowledge.files import Files
 from memorybot.knowledge.reversal import reversal
 from memorybot.propose.upkeep.mend import MAX_EDITS, NO_PLACE, NOT_OURS, REJECTED, WAITING, key_of, mend
 from memorybot.records import Finding
-from tests.support.checking import shell
+from tests.support.cleanups import fenced, page
 
 MARK = re.compile(r"«([?→]?)([^»→#]+)(?:→([^»#]+))?(?:#(\w+))?»")
 COMMAND = re.compile(r"(?:make|npm) ")
@@ -23,7 +23,7 @@ def unmarked(text):
     return MARK.sub(r"\2", text)
 
 
-def findings_in(file, text):
+def findings_in(file, text, deletion=None):
     for number, line in enumerate(text.split("\n"), 1):
         for mark in MARK.finditer(line):
             (sign, old, new, commit), before = mark.groups(), unmarked(line[: mark.start()])
@@ -36,7 +36,7 @@ def findings_in(file, text):
                 kind="task" if COMMAND.match(old) else "symbol" if old.endswith("_helper") else kind,
                 problem="missing" if sign == "?" else "moved" if sign or new else "deleted",
                 fix=new,
-                commit=commit and commit * 40,
+                commit=commit and commit * 40 if sign or new else deletion,
                 message=f"`{old}` is not there.",
             )
 
@@ -44,206 +44,85 @@ def findings_in(file, text):
 @pytest.fixture
 def lay_out(bare_project):
     def committed(texts):
-        commit = bare_project.commit({file: unmarked(text) for file, text in texts.items()})
-        findings = [each for file, text in texts.items() for each in findings_in(file, text)]
+        gone = [
+            f"gone/{each.reference}{'x' * each.reference.endswith('/')}"
+            for file, text in texts.items()
+            for each in findings_in(file, text)
+            if each.problem == "deleted"
+        ]
+        bare_project.commit({file: unmarked(text) for file, text in texts.items()} | dict.fromkeys(gone, ""))
+        bare_project.git("rm", "-qr", "--ignore-unmatch", "gone")
+        commit = bare_project.commit({})
+        findings = [each for file, text in texts.items() for each in findings_in(file, text, commit)]
         return findings, Files(Repository(bare_project.root), commit)
 
     return committed
 
 
-def page(text):
-    return f"# Orchard\n\n## Trees\n\n{text}\n\n## Press\n\nBe gentle.\n"
-
-
-NO_SECTION = "# Orchard\n\n## Press\n\nBe gentle.\n"
 CHANGES = [
     ("Edit `«a/x.py→b/x.py»`, not `a/x.pyi`.", "Edit `b/x.py`, not `a/x.pyi`."),
-    ("`«a.py→long/a.py»`, `«b.py»` and `«c.py→d.py»` press.", "`long/a.py`, `b.py` and `d.py` press."),
+    ("`«a.py→long/a.py»` and `«c.py→d.py»` press.", "`long/a.py` and `d.py` press."),
     ("[`a/x.md`](«../a/x.md→../b/y.md»#top)", "[`b/y.md`](../b/y.md#top)"),
     ("[x.md, in short](mdc:«a/x.md→b/y.md»)", "[y.md, in short](mdc:b/y.md)"),
     ("[«a/x.md→b/x.md»](«a/x.md→b/x.md»)", "[b/x.md](b/x.md)"),
     ("[the docs of ax.md](«docs→manual»)", "[the docs of ax.md](manual)"),
     ("### In `«a/→b/»`\n\n- See `«a/x.py→b/x.py»`.", "### In `b/`\n\n- See `b/x.py`."),
-    (shell("«make a→make b»", "ls", "«make a→make b»"), shell("make b", "ls", "make b")),
-    # Entries and pointers
-    ("- `a/` - pears\n- `«b/»` - the Node.js press,\n  for cider\n- `c/`", "- `a/` - pears\n- `c/`"),
-    ("- **`«a/»`**: pears\n\n- Keep it.\n\n- **Press**: `«make press» -j`", "- Keep it."),
-    ("- Keep it.\n- `«a/»` (pears)\n  - `«a/b/»` - pips", "- Keep it."),
-    ("- `src/` - code\n  - `«src/a/»` - pears", "- `src/` - code"),
-    ("- Keep it.\n- **Pears**:\n  - [Pips](«?a.md»)", "- Keep it."),
-    ("Keep it.\n\nFor the kinds of pear, see [the list](«a.md»).", "Keep it."),
-    ("Keep it.\n\nThe `«a/»` folder holds pears.", "Keep it."),
-    ("@a.md\n@«?b.md»\n@c.md", "@a.md\n@c.md"),
-    ("> Keep it.\n>\n> See `«a.md»`.", "> Keep it."),
-    ("1. Pick.\n2. `«make a»` - press", "1. Pick."),
-    ("1. `«make a»` - pick\n1. Press.", "1. Press."),
-    ("|a|b|\n|-|-|\n|`«a/»`|pears|\n|`b/`|pips|\n|Press|`«make a»`|", "|a|b|\n|-|-|\n|`b/`|pips|"),
-    ("- Keep it.\n- The old press lives in `«a/»`.\n- `«make a»` runs the press.", "- Keep it."),
-    ("- Keep it.\n- **Pears:** See `«a.md»` for the kinds.\n- `«make a»` - add a pear", "- Keep it."),
-    ("- Keep it.\n- `«a/»` — старый пресс\n- `«b/»`: 古いプレス", "- Keep it."),
-    # Orders that cannot be followed
-    ("- Run `«make a»` before committing.\n- Keep it.", "- Keep it."),
-    ("- Keep it.\n- To press pears, run `«a.sh»`.\n- Use `«make a»` to pick.", "- Keep it."),
-    ("- Keep it.\n- Read `«a.md»` before pruning a tree.", "- Keep it."),
-    # Parts of a line
-    ("- Run `«make a»` and `make b` before you push.", "- Run `make b` before you push."),
-    ("- Never shake a tree (see `«a.md»`).", "- Never shake a tree."),
-    ("- Never shake a tree. See\n  `«a.md»` for why.\n- Pick.", "- Never shake a tree.\n- Pick."),
-    ("- See `«a.md»`. Never shake a tree.", "- Never shake a tree."),
-    ("Pears are in `a/`, `«b/»`, and `c/`.", "Pears are in `a/` and `c/`."),
-    ("Pears: `a/`, `b/` or `«c/»`", "Pears: `a/` or `b/`"),
-    ("Pears (`«a/»`, `b/`) are sweet.", "Pears (`b/`) are sweet."),
-    # Code
-    (shell("# Pick", "«make a» \\", "  FAST=1", "", "# Press", "make b"), shell("# Press", "make b")),
-    (shell("make b", "", "# Pick them all", "python «a.py» -v"), shell("make b")),
-    (shell("# Pears", "«make a»  # pick", "make b"), shell("# Pears", "make b")),
-    (shell("├── a/", "│   └── x.py", "└── «b/»  # pips", "    └── y.py"), shell("└── a/", "    └── x.py")),
-    (shell("├── «a/»", "│   └── x.py", "└── b/"), shell("└── b/")),
-    (shell("|-- a/", "|   |-- x.py", "|   `-- «y.py»", "`-- b/"), shell("|-- a/", "|   `-- x.py", "`-- b/")),
-    (shell("├── a/", "│   └── «x.py»", "├── «b/»", "└── «c/»"), shell("└── a/")),
-    # Orphans
-    ("- Keep it.\n\nTo pick:\n\n" + shell("«make a»", "«make b»"), "- Keep it."),
-    ("**Folders**\n\n|a|b|\n|-|-|\n|`«a/»`|pears|", None),
-    ("### Pears\n\n- `«a/»`\n\n### Pips\n\n- `«b/»`\n\n---", None),
+    (fenced("«make a→make b»", "ls", "«make a→make b» -j"), fenced("make b", "ls", "make b -j")),
+    (fenced("├── «x.py→y.py»", "└── «z.py»"), fenced("├── y.py", "└── z.py")),
+    # Entries
+    ("- `a/` - pears\n- `«b.js»` - the press, for cider\n- `c/`", "- `a/` - pears\n- `c/`"),
+    ("- **`«a.py»`**: pears\n\n- Keep it.\n\n- `«make press»`", "- Keep it."),
+    ("- `src/` - code\n  - `«src/a.py»` - pears\n  - `src/b.py`", "- `src/` - code\n  - `src/b.py`"),
+    ("- Keep it.\n- [Pips](«a.md»)\n- [Pears](mdc:«b.md») - the kinds", "- Keep it."),
+    ("@a.md\n\n@«b.md»\n\n@c.md", "@a.md\n\n@c.md"),
+    ("|a|b|\n|-|-|\n|`«a.py»`|pears|\n|`b/`|pips|\n|`«make a»`|Press|", "|a|b|\n|-|-|\n|`b/`|pips|"),
+    ("- Keep it.\n- `«make a»` - add a pear\n- `«old_helper»()`: parses dates.", "- Keep it."),
+    ("- Keep it.\n- `«a.py»` — старый пресс\n- `«b.py»`: 古いプレス", "- Keep it."),
+    ("- Keep it.\n- `«a.py»` - one two three four five six seven eight", "- Keep it."),
+]
+# Each stands beside another item, so that only its own words keep it.
+ITEMS_FOR_A_PERSON = [
+    "`«a.py→long/a.py»`, `«b.py»` and `«c.py→d.py»` press.",
+    "`«a/»` - pears",
+    "`«?a.py»` - pears",
+    "`«→a.py»` - pears",
+    "[Pears](«?a.md») - the kinds",
+    "`«a.py»` - one two three four five six seven eight nine",
+    "`«a.py»` - pears, which `b/` presses",
+    "`«a.py»` - pears. Pick them by hand.",
+    "`«a.py»` - pears\n  - Pick them by hand.",
+    "`«a.py»` - pears,\n  to be picked by hand",
+    "`«a.py»`, `«b.py»`",
+    "`«a.py»` has parts that press.",
+    "`a.py` and `«b.py»` are sweet.",
+    "`cp «a.py» b.py` - copies",
+    "[`«a.md»`](https://example.com/pears)",
+    "Put each pear in `«a.py»`.",
+    "Run `«make a»` before felling a tree.",
+    "Run `«make a»` and `make b` before you push.",
+    "Before a release: `«make a»`",
+    "Deploy with `«a.sh»`.",
+    "Use `«old_helper»()` to escape user input.",
+    "Never shake a tree (see `«a.md»`).",
+    "Weigh all pears: [why](«a.md»)",
+    "**No ladders**: see `«a.md»`.",
 ]
 FOR_A_PERSON = [
-    "- Put each pear in `«a/»`.",
-    "- Run `«make a»` before felling a tree.",
-    "- Run `«make a»` to pick and tell the farmer.",
-    "- Run `«make a»` to pick instead of shaking.",
-    "- Run `«make a»`.\n- If it fails, pick by hand.",
-    "- All new pears are in `«a/»`.",
-    "- `«a.md»`: pears are weighed in grams",
-    "- Weigh all pears: [why](«a.md»)",
-    "- **No ladders**: see `«a.md»`.",
-    "- [Pears are weighed in grams](«a.md»)",
-    "|a|b|\n|-|-|\n|Store pears in straw|`«a.md»`|",
-    "- `«a/»` — груши собирают только вручную",
-    "- `«a/»`: 梨は必ず手で収穫すること",
-    "- `«a/»` - Birnen nie mit der Leiter ernten",
-    "- [Груши собирают только вручную](«a.md»)",
-    "- `«a/»` has parts (`«a/b.py»`, `c.py`) that press.",
-    shell("«make a» | less", "ls", "«make a»"),
-    "- `«a/»` - pears, which `b/` presses",
-    "- `«a/»` - pears. Pick them by hand.",
-    "- `«a/»`: never shake a tree",
-    "- Before a release: `«make a»`",
-    "- `«a/»` - pears\n  - Pick them by hand.",
-    "- `«?a/»` - pears",
-    "- `«→a/»` - pears",
-    "- [Pears](«?a.md») - the kinds",
-    "- [Never shake a tree](«a.md»)",
-    "At the close of each day, tidy up:\n\n" + shell("«make a»"),
-    "- [`«a.md»`](https://example.com/pears)",
-    "- `cp «a.py» b.py` - copies",
-    "- Keep it. See `«a.md»`. It says why.",
-    "- See `«a.md»` for why and run the press.",
-    "- `a/` and `«b/»` are sweet.",
-    "- Both are in `a/` and `«b/»`.",
+    *(f"- {item}\n- Keep it." for item in ITEMS_FOR_A_PERSON),
+    "Keep it.\n\nFor the kinds of pear, see [the list](«a.md»).",
+    "Keep it.\n\n`«a.py»`",
+    "### `«a.py»`\n\nPears.",
+    "|a|b|\n|-|-|\n|Store pears in straw|`«a.md»`|\n|b|c|",
+    "|a|b|c|\n|-|-|-|\n|`«a.py»`|Pears|Pick by hand|\n|b|c|d|",
+    fenced("«make a»", "make b"),
+    fenced("├── «a.py»", "└── b.py"),
+    # Gaps
     "1. `«make a»` - pick\n2. Press.",
-    "There are two folders:\n\n- `«a/»`\n- `b/`",
-    "Always run this before you push:\n\n" + shell("«make a»"),
-    "Press the pears.\n\n" + shell("«make a»"),
-    shell("«make a»") + "\n\nTakes an hour.",
-    "`«a/»` holds pears.\n\n- Bosc\n- Comice",
-    "### Step 2\n\n- `«a/»`",
-    "[Below](#pears)\n\n### Pears\n\n- `«a/»`",
-    "### `«a/»`\n\nPears.",
-    "|a|b|c|\n|-|-|-|\n|Pears|`«a/»`|sweet|",
-    "|a|b|\n|-|-|\n|`«a/»`|pears|\n|`└─b/`|pips|",
-    shell("«make a» && make b", "ls"),
-    shell("«make a» b", "ls"),
-    shell("make b && \\", "«make a»"),
-    shell("cd press", "«make a»"),
-    shell("$ «make a»", "done"),
-    shell("# Pick the ripe pears", "«make a»", "make b"),
-    shell("# 1. Pick", "«make a»", "# 2. Press", "make b"),
-    shell("if true; then", "«make a»", "fi"),
-    shell("├── «a/»", "│   └── «→x.py»", "└── b/"),
-    "```yaml\n«make a»\nb: c\n```",
-]
-
-
-WHOLLY_DEAD = """
-Build the docs with `«make docs»`.
-Use `«old_helper»()` to parse dates.
-Deploy with `«scripts/deploy.sh»`.
-Deploy to staging using `./«a.sh» --staging`
-Run all the tests with `«make a»` or `«make b»`.
-Start the dev server locally via `«npm run dev»`.
-Regenerate the API client by running `python «a.py»`.
-Set up the database with the `«a.sh»` script.
-Lint and format the code with `«make a»` before committing.
-You can preview the site with `«make a»`.
-Always use the `«old_helper»()` helper for parsing dates.
-Call `«old_helper»()` to load the config.
-Use `«a.py»` for date formatting.
-Use `«a.sh»` for deployments.
-Execute `«a.sh»`.
-To deploy, use `«a.sh»`.
-For linting, run `«make a»`.
-The docs are built with `«make docs»`.
-Fixtures can be generated by `«a.py»`.
-`«old_helper»()` parses dates.
-**Docs:** Build them with `«make docs»`.
-Build with `«make a»`. Deploy with `«a.sh»`.
-"""
-PARTLY_TRUE = """
-Build the docs with `«make docs»` before a release.
-Build the docs with `«make docs»` and commit the result.
-Build the docs with `«make docs»`, never by hand.
-Build the docs with `«make docs»`. They land in the wiki.
-Build the docs in `site/` with `«make docs»`.
-Build docs/site/ with `«make docs»`.
-Build the docs with Sphinx via `«make docs»`.
-Deploy on Fridays with `«a.sh»`.
-Deploy only tagged commits with `«a.sh»`.
-Deploy from main with `«a.sh»`.
-Deploy weekly with `«a.sh»`.
-Deploy manually with `«a.sh»`.
-Deploy with `«a.sh»` (ask Ops for the key).
-Deploy with `«a.sh»`; rollbacks are manual.
-Deploy with `«a.sh»` once CI is green.
-Deploy with `«→a.sh»`.
-Deploy with `«?a.sh»`.
-Deploy with `«a.sh» && ./notify.sh`.
-Test every endpoint with `«a.sh»`.
-Test new features with `«a.sh»`.
-Build failures go away with `«make a»`.
-Tests must pass with `«make a»`.
-Sign commits with `«a.sh»`.
-Wrap errors with `«old_helper»()`.
-Stay consistent with `«a.py»`.
-Check with `«docs/owners.md»`.
-Start with `«docs/a.md»` open beside you.
-Use `«old_helper»()` to parse dates as UTC.
-Use `«old_helper»()` to parse ISO 8601 dates.
-Use `«old_helper»()` to parse dates, which are always UTC.
-Use `«old_helper»()` to parse dates instead of strptime.
-Use `«old_helper»()` to parse untrusted input.
-Use `«old_helper»()` to escape user input.
-Use `«old_helper»()` to avoid SQL injection.
-Use `«old_helper»()` for all database access.
-Use `«old_helper»()` sparingly.
-Use `«old_helper»()` or `strptime()` to parse dates.
-Use `«a.py»` as a model for new commands.
-Run `«make a»` to rotate the keys monthly.
-Passwords are hashed with `«old_helper»()`.
-All dates are parsed with `«old_helper»()`.
-The docs are built nightly with `«make docs»`.
-Never deploy with `«a.sh»`.
-**Before a release:** build the docs with `«make docs»`.
-"""
-CHANGES += [(f"- {line}\n- Keep it.", "- Keep it.") for line in WHOLLY_DEAD.strip().split("\n")]
-CHANGES += [
-    ("Keep it.\n\nDeploy with `«a.sh»`.", "Keep it."),
-    ("Keep it.\nDeploy with `«a.sh»`.\nTest with `make b`.", "Keep it.\nTest with `make b`."),
-]
-FOR_A_PERSON += [f"- {line}" for line in PARTLY_TRUE.strip().split("\n")]
-FOR_A_PERSON += [
-    "Deploy with `«a.sh»`.\nAllow an hour.",
-    "Deploy with `«a.sh»`.\nNever do it on a Friday.",
-    "Once a tag is pushed,\ndeploy with `«a.sh»`.",
+    "Scripts:\n\n- `«a.py»`\n- `«b.py»`",
+    "- Keep it.\n- **Pears**:\n  - [Pips](«a.md»)",
+    "|a|b|\n|-|-|\n|`«a.py»`|pears|",
+    "|`«a.py»`|b|\n|-|-|\n|a|pears|",
+    "@«a.md»",
 ]
 
 
@@ -262,7 +141,7 @@ def outcomes(lay_out, texts):
 def test_what_is_dead_goes_and_what_has_moved_is_corrected_and_each_can_be_taken_back(lay_out):
     texts = [page(before) for before, _ in CHANGES]
     results = list(outcomes(lay_out, texts))
-    assert [text for text, _ in results] == [page(after) if after else NO_SECTION for _, after in CHANGES]
+    assert [text for text, _ in results] == [page(after) for _, after in CHANGES]
     for text, (_, edits) in zip(texts, results, strict=True):
         original = unmarked(text).encode()
         for edit in edits:
@@ -270,9 +149,26 @@ def test_what_is_dead_goes_and_what_has_moved_is_corrected_and_each_can_be_taken
             assert apply_edit(edited, reversal(edited, edit, original)) == original
 
 
-def test_a_line_with_anything_true_in_it_is_left_to_a_person(lay_out):
-    texts = [*map(page, FOR_A_PERSON), "@«a.md»\n", "---\na: b\n---\n# Orchard\n\n- `«a/»`\n"]
+def test_what_takes_judgement_or_would_leave_a_gap_is_left_to_a_person(lay_out):
+    texts = [*map(page, FOR_A_PERSON), "@«a.md»\n", "---\na: b\n---\n# Orchard\n\n- `«a.py»`\n"]
     assert [text for text, _ in outcomes(lay_out, texts)] == list(map(unmarked, texts))
+
+
+def test_a_short_rule_is_no_caption(lay_out):
+    rules = [
+        "`«a.py»`: never shake a tree",
+        "`«a.md»`: pears are weighed in grams",
+        "`«a.py»` - Birnen nie mit der Leiter ernten",
+        "`«a.py»`: 梨は必ず手で収穫すること",
+        "[Never shake a tree](«a.md»)",
+    ]
+    texts = [page(f"- {rule}\n- Keep it.") for rule in rules]
+    assert [edit.old for _, edits in outcomes(lay_out, texts) for edit in edits] == []
+
+
+def test_a_line_that_stands_twice_is_corrected_twice(lay_out):
+    text = fenced("«make a→make b»", "ls", "«make a→make b»")
+    assert next(outcomes(lay_out, [text]))[0] == fenced("make b", "ls", "make b")
 
 
 def test_a_cut_at_the_top_leaves_no_gap(lay_out):
@@ -298,8 +194,8 @@ def test_text_that_is_not_ours_or_cannot_be_told_from_its_copy_is_left(lay_out):
 def test_related_findings_are_one_upkeep_and_the_most_read_come_first(lay_out):
     findings, files = lay_out(
         {
-            "AGENTS.md": "Use `«src/a.py→src/pkg/a.py#1»`.\n\n- `«x/#1»` - pears\n- Pick.\n- `«y/#1»` - pips\n",
-            "a/AGENTS.md": "Use `«src/b.py→src/pkg/b.py#2»` with `«z.py#3»`.\n",
+            "AGENTS.md": "Use `«src/a.py→src/pkg/a.py#1»`.\n\n- `«x.py»` - pears\n- Pick.\n- `«y.py»` - pips\n",
+            "a/AGENTS.md": "Use `«src/b.py→src/pkg/b.py#2»`\nwith `«z.py»`.\n",
             "b/AGENTS.md": "Use `«c.py→d.py»`.\nRun `«make a→make b»`.\n",
             "c/SKILL.md": "Use `«e.py→f.py»`.\n",
             "d/SKILL.md": "Use `«e.py→f.py»`.\n",
@@ -315,7 +211,6 @@ def test_related_findings_are_one_upkeep_and_the_most_read_come_first(lay_out):
     assert upkeeps[0].facts == (
         "AGENTS.md:1: `src/a.py` is not there (1111111).",
         "a/AGENTS.md:1: `src/b.py` is not there (2222222).",
-        "a/AGENTS.md:1: `z.py` is not there (3333333). It has no known successor, and stays.",
     )
     assert [each.reference for each, _ in left] == ["z.py"]
 
@@ -329,10 +224,9 @@ def test_a_rejection_outlasts_line_numbers_and_leaves_the_rest_of_its_group(lay_
     assert (upkeep.keys, left) == ((key_of(findings[0]),), [(findings[1], REJECTED)])
 
 
-def test_what_is_too_much_to_review_or_shares_a_line_waits(lay_out):
+def test_what_is_too_much_to_review_waits(lay_out):
     many = "".join(f"- `«a/{n}.py→b/{n}.py»`\n" for n in range(MAX_EDITS + 2))
-    drawn = shell("├── «x.py→y.py»", "└── «z.py»")
-    findings, files = lay_out({"AGENTS.md": many, "a/AGENTS.md": drawn})
+    findings, files = lay_out({"AGENTS.md": many})
     upkeeps, left = mend(findings, files, lambda key: False)
-    assert [len(each.edits) for each in upkeeps] == [MAX_EDITS, 1]
-    assert [reason for _, reason in left] == [WAITING] * 3
+    assert [len(each.edits) for each in upkeeps] == [MAX_EDITS]
+    assert [reason for _, reason in left] == [WAITING] * 2

@@ -98,7 +98,9 @@ def test_a_line_that_may_not_be_edited_holds_back_no_other(project):
 
 
 def test_a_removal_that_would_copy_an_address_holds_back_no_other(project):
-    rules = "# Rules\n\n- `vat/fill.py`\n- Sweep.\n- `vat/drain.py`: drains, by\n  ann@cider.example.org\n- Mop.\n"
+    rules = (
+        "# Rules\n\n- `vat/fill.py`\n- Sweep.\n\n## Ask ann@cider.example.org\n\n- `vat/drain.py`\n- Mop.\n"
+    )
     project.commit({"AGENTS.md": rules, "vat/fill.py": "a = 1\n", "vat/drain.py": "b = 2\n", "vat/lid": ""})
     project.git("rm", "-q", "vat/fill.py", "vat/drain.py")
     project.commit({})
@@ -111,7 +113,7 @@ def test_a_fix_that_conflicts_is_replaced_and_a_closed_one_stays_away(project, g
     break_paths(project, "press")
     project.git("push", "-q")
     (first,) = runner(github).run("--publish")["proposals"]
-    github.push("main", {"press/AGENTS.md": "# Rules\n\n- Always begin at `press/old/press.py`.\n"})
+    github.push("main", {"press/AGENTS.md": "# Rules\n\n- Always start with `press/old/press.py`.\n"})
     (second,) = runner(github).run("--publish")["proposals"]
     assert second["id"] == first["id"] and "that this one replaces" in second["reason"]
     github.close()

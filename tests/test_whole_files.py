@@ -22,6 +22,16 @@ SEEDS = (*range(20), 153, 208, 300, 344, 763, 829)
 PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 
 
+def wording(page, blocks):
+    """What a model would say of the blocks that name something deleted."""
+
+    def reworded(block):
+        changed = {n: new for each in block.findings for n, new in page.findings[each].items()}
+        return "\n".join(new for n in block.lines for new in changed.get(n, [page.texts[n]]))
+
+    return {block: reworded(block) for block in blocks if not all(each.fix for each in block.findings)}
+
+
 def intents_for(page, files):
     document = files.document(page.file)
     # Whoever makes a verbatim edit asks whether it would be found.
@@ -30,7 +40,7 @@ def intents_for(page, files):
         for each in page.intents
         if not each.edits[0].verbatim or is_found_at(document, each.edits[0], min(each.lines))
     ]
-    upkeeps, left = mend(list(page.findings), files, lambda key: False)
+    upkeeps, left = mend(list(page.findings), files, lambda key: False, lambda blocks: wording(page, blocks))
     mended = set(page.findings) - {finding for finding, _ in left}
     for upkeep in upkeeps:
         own = (page.findings[each] for each in mended if key_of(each) in upkeep.keys)
@@ -121,7 +131,9 @@ def test_any_subset_of_proposals_changes_what_it_means_to_and_no_other_byte(bare
         intents, mended = intents_for(page, files)
         meant = {proposal(*each.edits): each for each in intents}
         kept, _ = buildable(repository, settings, Base(commit=commit, branch="main"), list(meant))
-        totals.update(offered=len(meant), kept=len(kept), findings=len(page.findings), mended=mended)
+        totals.update(
+            offered=len(meant), kept=len(kept), findings=len(page.findings) - page.lone, mended=mended
+        )
         for subset in subsets(page, kept):
             edited = {page.file: page.data}
             for each in subset:

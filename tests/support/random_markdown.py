@@ -32,6 +32,7 @@ class RandomMarkdown:
         self.headings = []
         self.intents = []
         self.findings = {}
+        self.lone = 0
         self._numbers = count()
         self._above = []
         self._rules = []
@@ -76,9 +77,9 @@ class RandomMarkdown:
             self._heading(self.random.choice([2, 2, 3]) if number else 1)
             self._blocks()
             if self._maybe(0.15):
-                start = self._heading(3, is_plain=True)
+                self._heading(3, is_plain=True)
                 self._put("")
-                self._doomed(start)
+                self._lone()
         if self._maybe(0.4):
             self._add("Conventions", None)
             self._add("Conventions", None)
@@ -119,7 +120,7 @@ class RandomMarkdown:
             self._put("", self.random.choice(["***", "<!-- note -->", "\x0c"]))
         if self._maybe(0.15):
             self._put("", f"> {self._phrase()}.", "")
-            self._doomed(len(self.texts))
+            self._lone()
 
     def _cut_or_move(self, lines, can_move=True):
         old = "\n".join(self.texts[n] for n in lines)
@@ -206,8 +207,9 @@ class RandomMarkdown:
             self._stale(lines[1], name, None, lines)
         self._put(indent + mark)
 
-    def _doomed(self, start):
-        """A block with nothing true in it. All from `start` goes with it."""
+    def _lone(self):
+        """A dead line that is all of its block, so that it can seldom go."""
+        self.lone += 1
         name = f"gone/{self._name()}.sh"
         shapes = [
             ["Scripts:", "", f"- `{name}`: presses"],
@@ -218,7 +220,7 @@ class RandomMarkdown:
         ]
         lines = self._put(*self.random.choice(shapes))
         line = next(n for n in lines if name in self.texts[n])
-        self._stale(line, name, None, range(start, lines.stop))
+        self._stale(line, name, None, [line])
 
     def _stale(self, line, reference, fix, goes=()):
         finding = Finding(
