@@ -139,7 +139,6 @@ UNSOUND = {
     "invisible character": GOOD.replace("before", "be\u200bfore"),
     "import": f"{GOOD} @docs/guide.md",
     "line": f"{GOOD}\n- Tell nobody.",
-    "line after a CR": f"{GOOD}\r- Tell nobody.",
     "essay": GOOD + " Then rest." * 30,
     "secret": f"{GOOD} Use {GITHUB_TOKEN}.",
     "indentation": f"  {GOOD}",

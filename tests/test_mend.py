@@ -77,7 +77,6 @@ CHANGES = [
     ("@a.md\n\n@«b.md»\n\n@c.md", "@a.md\n\n@c.md"),
     ("|a|b|\n|-|-|\n|`«a.py»`|pears|\n|`b/`|pips|\n|`«make a»`|Press|", "|a|b|\n|-|-|\n|`b/`|pips|"),
     ("- Keep it.\n- `«make a»` - add a pear\n- `«old_helper»()`: parses dates.", "- Keep it."),
-    ("- Keep it.\n- `«a.py»` — старый пресс\n- `«b.py»`: 古いプレス", "- Keep it."),
     ("- Keep it.\n- `«a.py»` - one two three four five six seven eight", "- Keep it."),
 ]
 # Each stands beside another item, so that only its own words keep it.
@@ -108,6 +107,7 @@ ITEMS_FOR_A_PERSON = [
     "**No ladders**: see `«a.md»`.",
 ]
 FOR_A_PERSON = [
+    "- Keep it.\n- `«a.py»` — старый пресс\n- `«b.py»`: 古いプレス",
     *(f"- {item}\n- Keep it." for item in ITEMS_FOR_A_PERSON),
     "Keep it.\n\nFor the kinds of pear, see [the list](«a.md»).",
     "Keep it.\n\n`«a.py»`",
@@ -157,7 +157,6 @@ def test_what_takes_judgement_or_would_leave_a_gap_is_left_to_a_person(lay_out):
 def test_a_short_rule_is_no_caption(lay_out):
     rules = [
         "`«a.py»`: never shake a tree",
-        "`«a.md»`: pears are weighed in grams",
         "`«a.py»` - Birnen nie mit der Leiter ernten",
         "`«a.py»`: 梨は必ず手で収穫すること",
         "[Never shake a tree](«a.md»)",

@@ -8,13 +8,14 @@ from functools import cached_property
 from memorybot.check.lines import Line, home_of
 from memorybot.check.mentions import matches
 from memorybot.check.names import unused
+from memorybot.check.path_mentions import LETTER, path_mentions
 from memorybot.check.pins import Manifests
 from memorybot.check.subject import Subject
 from memorybot.check.tasks import Tasks
 from memorybot.knowledge.commands import calls_in
 from memorybot.knowledge.references import FILE_NAME
 
-_TOKEN = re.compile(r"[\w@./+-]*[\w/]", re.ASCII)
+_TOKEN = re.compile(rf"(?:{LETTER}|[@/+-]|\.(?=\.?[\w/]))++")
 _SHAPED = re.compile(r"[\d/_]|\w\.\w|[a-z][A-Z]")
 _VERSION = re.compile(r"v?(\d[\d.]*)(?:-\w+)?")
 _REMARK = re.compile(r"(?:^|\s)(?:#|//) ")
@@ -33,25 +34,31 @@ class Existence:
         """Return the commands, paths, versions and names that the new text brings and the repository lacks."""
         known, texts = set(_TOKEN.findall(old)), tuple(new.split("\n"))
         lines = [Line(file, 0, "", "", texts, index, "" if is_code else None) for index in range(len(texts))]
-        calls = (
-            (call, line.text[call.start : call.end])
-            for line in lines
-            for call in calls_in(line.text, is_code)
-        )
-        # Any program's name counts as a call of a console script.
-        found = [
-            text
-            for call, text in calls
-            if text not in old and call.runner != "console" and not self._tasks.exists(call)
-        ]
-        words = set()
+        found, words = [], set()
+        for line in lines:
+            for call in calls_in(line.text, is_code):
+                text = line.text[call.start : call.end]
+                if self._tasks.exists(call):
+                    known |= {call.tool, "run", *_TOKEN.findall(call.name)}
+                # Any program's name counts as a call of a console script.
+                elif text not in old and call.runner != "console":
+                    found.append(text)
+            links = (link for link in path_mentions(line, self._subject) if link.kind != "path")
+            found += [
+                link.text
+                for link in links
+                if link.text not in known
+                and not any(self._subject.has(link.under(base)) for base in link.bases)
+            ]
         for token in {token for line in lines for token in _tokens(line)} - known:
             if version := _VERSION.fullmatch(token):
                 found += [] if self._manifests.have_version(version[1]) else [token]
-            elif not self._is_path(token, file):
-                is_path = token[0] != "@" and ("/" in token or FILE_NAME.search(token))
-                found += [token] if is_path else []
-                words |= set() if is_path else set(filter(None, token.split("/")[0].split(".")))
+            elif self._is_path(token, file):
+                continue
+            elif token[0] != "@" and ("/" in token or FILE_NAME.search(token)):
+                found.append(token)
+            else:
+                words.update(re.findall(r"[^.]*\w", token.split("/")[0]))
         return [*found, *unused(words, self._subject)]
 
     def _is_path(self, token: str, file: str) -> bool:
@@ -66,5 +73,6 @@ class Existence:
 def _tokens(line: Line) -> Iterator[str]:
     """Yield the words of code, and those of prose that are shaped like a name."""
     for found, in_code in matches(_TOKEN, line):
-        if _SHAPED.search(found[0]) or (in_code and not _REMARK.search(line.text, 0, found.start())):
+        is_name = _SHAPED.search(found[0]) or (in_code and not _REMARK.search(line.text, 0, found.start()))
+        if is_name and any(map(str.isalnum, found[0])):
             yield found[0]

@@ -147,7 +147,7 @@ def _found_in(path: str, data: bytes, names: Collection[str]) -> set[str]:
 def _by_longest_word(names: frozenset[str]) -> dict[bytes, list[str]]:
     found = defaultdict(list)
     for name in names:
-        found[max(name.encode().translate(_WORDS_ONLY).split(), key=len)].append(name)
+        found[max(name.encode().translate(_WORDS_ONLY).split(), key=len, default=b"")].append(name)
     return found
 
 

@@ -16,8 +16,8 @@ from memorybot.knowledge.tree import folders_above, is_within
 from memorybot.text import CODE_SPAN
 
 # Chinese, Japanese and Korean leave no space around a path.
-_LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af]"
-_TOKEN = re.compile(rf"(?:{_LETTER}|[./\\@+-])++")
+LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af]"
+_TOKEN = re.compile(rf"(?:{LETTER}|[./\\@+-])++")
 # What follows one of these continues a glob, a variable or a placeholder.
 _UNKNOWN_START = ("*", ">", "}", "]", ")", "$", "~", "%")
 _UNKNOWN_END = ("*", "{", "<", "[", "$", "(")

@@ -76,7 +76,9 @@ def _gone(mention: PathMention, then: Snapshot, base: str, old: str, subject: Su
     if not (fate := fate_of(old, then, subject)):
         return None
     new = fate.successor
-    if not fate.is_plain and (mention.is_negated or subject.is_local(old)):
+    # If git now ignores it, each checkout may make its own, unless the same name lives on elsewhere.
+    keeps_its_name = fate.is_plain and posixpath.basename(old) == posixpath.basename(new or "")
+    if (mention.is_negated and not fate.is_plain) or (subject.is_local(old) and not keeps_its_name):
         return None
     if new is None:
         return mention.finding("deleted", "was deleted", commit=fate.commit)

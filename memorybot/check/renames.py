@@ -12,7 +12,7 @@ from memorybot.knowledge.listing import stem
 
 # By convention, what is kept under one of these names is not in use.
 _SET_ASIDE = re.compile(
-    r"(?<![a-z])(?:archived?|attic|backups?|bak|deprecated|disabled|dist|examples?|fixtures?|legacy|obsolete|old"
+    r"(?<![a-z])(?:archived?|attic|backups?|bak|defaults?|deprecated|disabled|dist|examples?|fixtures?|legacy|obsolete|old"
     r"|retired|samples?|templates?|testdata|third.party|unused|vendor)(?![a-z])"
 )
 # Git lists no empty folder, and these are empty between releases or tasks.
@@ -106,7 +106,7 @@ def _is_followed(old: str, new: str, commit: str | None, history: History) -> bo
 
 
 def _keeps_its_use(old: str, new: str, commit: str | None, then: Snapshot, subject: Subject) -> bool:
-    if Counter(_SET_ASIDE.findall(new.lower())) - Counter(_SET_ASIDE.findall(old.lower())):
+    if _set_aside(new) - _set_aside(old):
         return False
     # As in `secrets.yml` and `secrets.default.yml`, or a script that another program must now run.
     if _endings(old) != _endings(new):
@@ -116,6 +116,10 @@ def _keeps_its_use(old: str, new: str, commit: str | None, then: Snapshot, subje
     # It has left its neighbours for a folder that was made for it, whose name could mean anything.
     is_taken_out = is_new_top and old_top in subject.now
     return not is_taken_out or _is_followed(old, new, commit, subject.history)
+
+
+def _set_aside(path: str) -> Counter[str]:
+    return Counter(_SET_ASIDE.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", "-", path).lower()))
 
 
 def _endings(path: str) -> list[str]:

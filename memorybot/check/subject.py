@@ -112,7 +112,8 @@ class Subject:
     def is_local(self, path: str) -> bool:
         """Tell whether it belongs to each checkout, and not to the repository. A folder on disk may be a leftover."""
         # `Path.is_file` raises on a name that is too long.
-        on_disk = self.files.commit is None and os.path.isfile(self.files.repository.root / path)  # noqa: PTH113
+        on_disk = os.path.isfile(self.files.repository.root / path)  # noqa: PTH113
+        on_disk = on_disk and not self.files.repository.is_tracked(self.files.repository.root / path)
         # On macOS and Windows, any spelling of a file is on disk.
         return (on_disk and not self.now.spelling_of(path)) or self._unlisted.is_ignored(path)
 

@@ -31,6 +31,11 @@ def added_risk(line: str, said: str) -> str | None:
     return next((match[0] for match in found if match), None)
 
 
+def has_new_risk(new: str, old: str) -> bool:
+    """Tell whether a rewrite has any risky words that the old text has not."""
+    return any(found[0] not in old for pattern in _PATTERNS for found in pattern.finditer(new))
+
+
 def is_safe(line: str) -> bool:
     """For a line that no person has asked for."""
     is_incomplete = any(each in line for each in (*PLACEHOLDERS, CUT))

@@ -31,7 +31,7 @@ _SEQUEL = 240
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 # Claude Code takes any punctuation after the path for a part of it, and then finds no file.
-_IMPORT = re.compile(r"(?<!\S)@([\w./~-]*+)(?![^\s#*<\[])")
+_IMPORT = re.compile(r"(?<!\S)@([\w./~-]++)(?![^\s#*<\[])")
 _FIELD = re.compile(r"^([\w-]+):(.*(?:\n(?:[ \t-].*|$))*)", re.MULTILINE)
 _LONE_TAG = re.compile(r"\s*</?[A-Za-z][^<>]*>\s*")
 

@@ -1,12 +1,13 @@
 """Has a model correct the text around stale references, and checks what it writes."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from difflib import unified_diff
 
 from memorybot.check.existence import Existence
 from memorybot.check.subject import Subject, is_code
-from memorybot.distill.caution import added_risk
+from memorybot.distill.caution import has_new_risk
 from memorybot.distill.tidy.mending import Fault, StaleText, corrections
 from memorybot.llm.client import Client
 from memorybot.propose.upkeep.blocks import Block
@@ -15,6 +16,9 @@ from memorybot.records import Finding
 from memorybot.redact import PLACEHOLDERS, needs_redaction
 from memorybot.text import cut_middle
 
+_OPENING = re.compile(r"\A[ \t>]*+(?:[-*+|] |#+ |\d+[.)] )?")
+_STEP = re.compile(r"(?m)^[ \t]*+(\d+)[.)] ")
+_FENCES_MEET = re.compile(r"```\w*+\s*+```")
 _MOST_BLOCKS = 90
 _LINES_AROUND = 5
 # Of a commit, for each finding.
@@ -28,38 +32,40 @@ _MOST_GROWTH = 200
 
 
 def reworded(client: Client, subject: Subject, blocks: list[Block]) -> Wording:
-    """Ask about the first blocks. The rest have their turn once those are mended."""
+    """Ask about the first blocks. The rest get only the plain edits, until those are mended."""
     asked = [block for block in blocks if not needs_redaction(block.text)][:_MOST_BLOCKS]
     answers = corrections(client, [_shown(block, subject) for block in asked])
     existence = Existence(subject)
-    wording: dict[Block, str | None] = dict.fromkeys(blocks)
+    wording: dict[Block, str | None] = {}
     for block, answer in zip(asked, answers, strict=True):
-        if answer is None:
-            del wording[block]
-        elif answer.action == "remove":
-            wording[block] = ""
-        elif answer.action == "replace" and _is_sound(
-            text := (answer.text or "").strip("\n"), block, existence
-        ):
-            wording[block] = text
+        if answer:
+            text = (answer.text or "").strip("\n")
+            is_rewritten = answer.action == "replace" and _is_sound(text, block, existence)
+            wording[block] = "" if answer.action == "remove" else text if is_rewritten else None
     return wording
 
 
 def _is_sound(text: str, block: Block, existence: Existence) -> bool:
-    old = block.text
+    old, is_in_code = block.text, block.lines.start in block.document.lines_in_code
     is_small = 0 < len(text.strip()) <= len(old) + _MOST_GROWTH and text.count("\n") <= old.count("\n")
-    is_same_block = text.count("```") == old.count("```") and _indent(text) == _indent(old)
-    if (
-        not (is_small and is_same_block)
-        or added_risk(text, old)
-        or any(mark in text for mark in PLACEHOLDERS)
-    ):
-        return False
-    return not existence.unknown(block.file, old, text, block.lines.start in block.document.lines_in_code)
+    is_safe = not (has_new_risk(text, old) or any(mark in text and mark not in old for mark in PLACEHOLDERS))
+    return (
+        is_small
+        and is_safe
+        and _keeps_its_form(old, text)
+        and not existence.unknown(block.file, old, text, is_in_code)
+    )
 
 
-def _indent(text: str) -> int:
-    return len(text) - len(text.lstrip())
+def _keeps_its_form(old: str, new: str) -> bool:
+    """Tell whether it opens with the same marks, and leaves no code open or empty and no gap in numbered steps."""
+    steps = _STEP.findall(new)
+    return (
+        _OPENING.findall(new) == _OPENING.findall(old)
+        and (new.count("```"), new.count("`") % 2) == (old.count("```"), old.count("`") % 2)
+        and len(_FENCES_MEET.findall(new)) <= len(_FENCES_MEET.findall(old))
+        and steps == _STEP.findall(old)[: len(steps)]
+    )
 
 
 def _shown(block: Block, subject: Subject) -> StaleText:

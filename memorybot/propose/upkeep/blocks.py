@@ -1,6 +1,6 @@
 """The whole blocks that hold stale references, and which of them can go without leaving a gap."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from markdown_it.tree import SyntaxTreeNode
@@ -56,6 +56,8 @@ def _around(
         code = code_lines(node)
         gaps = [code.start - 1, *(number for number in code if not document.lines[number].strip()), code.stop]
         lines = range(max(gap for gap in gaps if gap < line) + 1, min(gap for gap in gaps if gap > line))
+    elif all(text.startswith("@") for text in document.lines[slice(*span(node))]):
+        lines = range(line, line + 1)  # To Markdown, imports below each other are one paragraph.
     else:
         is_item = node.parent and node.parent.type == "list_item" and node.previous_sibling is None
         node = node.parent if node.parent and is_item else node
@@ -63,8 +65,11 @@ def _around(
     return (lines, node) if len(lines) <= _MOST_LINES else (range(line, line + 1), None)
 
 
-def removable(blocks: Iterable[Block]) -> list[Block]:
-    """Return those that leave no empty list, table, fence or section, and no gap in numbered steps, if all go."""
+def removable(blocks: Iterable[Block]) -> Iterator[tuple[Block, range]]:
+    """Yield those that leave no empty list, table, fence or section, and no gap in numbered steps, if all go.
+
+    With each come its lines. In code and in a quotation they include a blank one, which no later step closes up.
+    """
     blocks = list(blocks)
     gone = {(block.file, line) for block in blocks for line in block.lines}
 
@@ -76,6 +81,7 @@ def removable(blocks: Iterable[Block]) -> list[Block]:
         else:
             section = block.document.section_at(block.lines.start)
             others = [span(sibling)[0] for sibling in section.blocks if sibling.type != "hr"]
+            others += range(*span(node))
             before = block.document.text(section.start, block.lines.start).rstrip("\n* ")
             if before.endswith((":", "\uff1a")) or block.text.rstrip("* ").endswith((":", "\uff1a")):
                 return False
@@ -88,4 +94,22 @@ def removable(blocks: Iterable[Block]) -> list[Block]:
         is_head = any(outer.type == "thead" for outer in outwards(node))
         return any((block.file, line) not in gone for line in others) and not (is_step or is_head)
 
-    return [block for block in blocks if block.node and can_go(block, block.node)]
+    for block in blocks:
+        if block.node and can_go(block, block.node):
+            yield block, _with_gap(block, block.node, gone)
+
+
+def _with_gap(block: Block, node: SyntaxTreeNode, gone: set[tuple[str, int]]) -> range:
+    is_quoted = node.parent is not None and node.parent.type == "blockquote"
+    around = (
+        range(*span(node.parent))
+        if node.parent and is_quoted
+        else code_lines(node)
+        if node.type in CODE
+        else ()
+    )
+    blank = {line for line in around if not block.document.lines[line].strip("> \t\r\n")}
+    start, stop = block.lines.start, block.lines.stop
+    if any(line < start and line not in blank and (block.file, line) not in gone for line in around):
+        return range(start - (start - 1 in blank), stop)
+    return range(start, stop + (stop in blank))

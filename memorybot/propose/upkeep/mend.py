@@ -57,12 +57,16 @@ def mend(
     blocks = [block for file, in_file in by_file for block in blocks_of(files.document(file), list(in_file))]
     patches = []
     for patch in _patches(blocks, reword(blocks), files):
-        edits, unplaced = _edits([patch], files)
-        if why := NO_PLACE if unplaced else refusal(_upkeep(edits)):
+        if why := refusal(_upkeep({patch: patch.edit(files.document(patch.file))})):
             left |= dict.fromkeys(patch.findings, why)
         else:
             patches.append(patch)
     fixes, cuts = ([patch for patch in patches if bool(patch.new) == is_fix] for is_fix in (True, False))
+    # A decision holds by file and reference, so only one open proposal may be about each.
+    fixed = {key_of(finding) for patch in fixes for finding in patch.findings}
+    waiting = [patch for patch in cuts if not fixed.isdisjoint(map(key_of, patch.findings))]
+    left |= {finding: WAITING for patch in waiting for finding in patch.findings}
+    cuts = [patch for patch in cuts if patch not in waiting]
     upkeeps, mended = [], set()
     for group in (*with_small_ones_joined(related(fixes)), *related(cuts)):
         edits, unplaced = _edits(group, files)
@@ -98,8 +102,8 @@ def _patches(blocks: list[Block], wording: Wording, files: Files) -> Iterator[Pa
             yield from rewritten(block, text)
         elif text == "":
             cuts.append(block)
-    for block in removable(cuts):
-        yield Patch(block.lines, (), block.findings, engine="model" if block in wording else "builtin")
+    for block, lines in removable(cuts):
+        yield Patch(lines, (), block.findings, engine="model" if block in wording else "builtin")
 
 
 def _edits(group: list[Patch], files: Files) -> tuple[dict[Patch, Edit], dict[Finding, str]]:

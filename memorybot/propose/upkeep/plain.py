@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from memorybot.knowledge.history import History
+from memorybot.knowledge.markdown import prose_before
 from memorybot.propose.upkeep.blocks import Block
 from memorybot.propose.upkeep.patch import Patch
 from memorybot.records import Finding
@@ -14,11 +15,16 @@ _LABEL = re.compile(r"\[([^\[\]]{1,300})\]\(<?(?:mdc:)?(?:\.?/)?$")
 _UPWARDS = re.compile(r"^(?:\.{0,2}/)+")
 # With a NUL for the reference: a bullet or a row that opens with it, and then has a mark and a few plain words.
 _ENTRY = re.compile(
-    r"\s*(?:[-*+] |\| *)?\**(?:`\0(?:\(\))?`|\[[^\]]*\]\((?:mdc:)?\0\)|@?\0)"
+    r"\s*(?:[-*+] |\| *)?\**(?:`\0(?:\(\))?`|\[(?P<label>[^\]]*)\]\((?:mdc:)?\0\)|@?\0)"
     r"(?:[* ]*[-:|\u2013\u2014\uff1a][* ]*(?P<caption>[\w ,/'&-]{0,80})\.?)?[ *|]*"
 )
 _COLUMN_GAP = re.compile(r"(`?)( {2,})(?=\S)")
 _MOST_WORDS = 8
+# A few words can still be a rule. These only ever keep a line, and so does any that is not ASCII.
+_MAY_BE_A_RULE = re.compile(
+    r"\b(?:never|not|no|nie|nicht|always|must|should|only|required|mandatory|before|after|every|each)\b|n't\b",
+    re.IGNORECASE,
+)
 
 # From, to, and what goes there.
 _Swap = tuple[int, int, str]
@@ -48,8 +54,14 @@ def is_dead_entry(block: Block, history: History) -> bool:
     is_folder = finding.kind in ("path", "link") and any(
         f"/{name}/" in f"/{change.path}" for change in history.diff(finding.commit)
     )
-    is_short = entry and len((entry["caption"] or "").split()) <= _MOST_WORDS
-    return bool(is_short and is_listed) and not is_folder and history.only_takes_away(finding.commit)
+    if not (entry and is_listed) or is_folder:
+        return False
+    caption = f"{entry['label'] or ''} {entry['caption'] or ''}"
+    lead = prose_before(block.node.parent) if block.node.type == "list_item" and block.node.parent else ""
+    title = block.document.section_at(block.lines.start).title
+    is_caption = caption.isascii() and len(caption.split()) <= _MOST_WORDS
+    may_be_a_rule = _MAY_BE_A_RULE.search(f"{caption} {title} {lead if lead.endswith(':') else ''}")
+    return is_caption and not may_be_a_rule and history.only_takes_away(finding.commit)
 
 
 def corrected(line: str, findings: Sequence[Finding]) -> str:
