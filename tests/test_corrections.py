@@ -72,6 +72,20 @@ def test_a_sound_rewrite_is_proposed(bare_project, model, new):
     assert cleaned(bare_project) == page(text.replace(RULE, new))
 
 
+@pytest.mark.parametrize("is_right", [True, False])
+def test_a_fix_is_proposed_only_if_every_other_mention_in_its_file_is_settled(bare_project, model, is_right):
+    history = f"- We do not use `{PICK}` in CI."
+    text = replace_the_script(bare_project, f"{RULE}\n{history}")
+    corrects(model, lambda text: GOOD if text == RULE else history if is_right else None)
+    assert cleaned(bare_project) == page(text.replace(RULE, GOOD) if is_right else text)
+
+
+def test_a_mention_that_the_check_passes_over_is_corrected_with_the_rest(bare_project, model):
+    text = replace_the_script(bare_project, f"{RULE}\n- Sweep.\n- Never run `{PICK}` twice.")
+    corrects(model, lambda text: text.replace(PICK, "make harvest"))
+    assert cleaned(bare_project) == page(text.replace(PICK, "make harvest"))
+
+
 def test_a_task_is_enough_though_no_code_names_its_runner(bare_project, model):
     written(bare_project, RULE, PICK)
     delete(bare_project, PICK, files=HARVEST)

@@ -181,7 +181,7 @@ def test_text_that_is_not_ours_or_cannot_be_told_from_its_copy_is_left(lay_out):
         "# Pears\n\n> This file is auto-generated from the tree.\n\n" + line: NOT_OURS,
         f"<!-- BEGIN press -->\n{line}<!-- END press -->\n": NOT_OURS,
         "---\npaths: «a/→b/»\n---\n\npaths: a/\n": NO_PLACE,
-        line + unmarked(line): NO_PLACE,
+        line + unmarked(line): "it needs a person",
         "- \x0c`«a/→b/»`\n": NO_PLACE,
         "- Do not edit generated files.\n- Generated code is in `gen/`; never edit it.\n" + line: None,
     }

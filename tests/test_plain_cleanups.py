@@ -133,6 +133,25 @@ def test_a_plain_rename_is_followed(bare_project, text, old, new):
     assert cleaned(bare_project) == page(text.format(new))
 
 
+def test_a_rename_is_not_made_in_one_place_of_two(bare_project):
+    text = "- Grafts are made in `src/graft.py`.\n\n```python\nrun('src/graft.py')\n```"
+    written(bare_project, text, "src/graft.py")
+    move(bare_project, "src/graft.py", "src/scion.py")
+    assert cleaned(bare_project) == page(text)
+    assert [each["why"] for each in bare_project.run()["dropped"]] == ["stale"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_plain"), [("- Call `{}`.", True), ("```python\nfrom fruit import {}\n```", False)]
+)
+def test_a_renamed_name_is_followed_in_prose_but_not_in_a_sample(bare_project, text, is_plain):
+    code = "class {}:\n    ripe = count_the(pears, plums)\n    size = 1\n"
+    written(bare_project, text.format("PearPicker"), files={"fruit.py": code.format("PearPicker")})
+    bare_project.commit({"fruit.py": code.format("FruitPicker")})
+    assert cleaned(bare_project) == page(text.format("FruitPicker" if is_plain else "PearPicker"))
+    assert len(bare_project.run()["dropped"]) == (not is_plain)
+
+
 def test_a_folder_that_moves_whole_is_followed_and_letter_case_is_corrected(bare_project):
     written(bare_project, f"{HANDLERS}\n- See `docs/Guide.md`.", "src/handlers/a.py", "src/handlers/b.py")
     move(bare_project, "src/handlers", "src/web/handlers")

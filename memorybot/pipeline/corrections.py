@@ -41,7 +41,7 @@ def reworded(client: Client, subject: Subject, blocks: list[Block]) -> Wording:
         if answer:
             text = (answer.text or "").strip("\n")
             is_rewritten = answer.action == "replace" and _is_sound(text, block, existence)
-            wording[block] = "" if answer.action == "remove" else text if is_rewritten else None
+            wording[block] = text if is_rewritten else {"remove": "", "keep": block.text}.get(answer.action)
     return wording
 
 

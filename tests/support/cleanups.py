@@ -49,7 +49,9 @@ def corrects(model, answer):
     """`answer` gives a block's new text, "" to remove it, or None to leave it."""
 
     def reply(item):
-        new = answer(item.partition("<text>\n")[2].partition("\n</text>")[0])
+        new = answer(old := item.partition("<text>\n")[2].partition("\n</text>")[0])
+        if new == old:
+            return {"action": "keep"}
         return {"action": "replace", "text": new} if new else {"action": "leave" if new is None else "remove"}
 
     model.replies["Corrections"] = answering("stale", reply)

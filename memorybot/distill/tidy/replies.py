@@ -67,7 +67,7 @@ class Moves(Reply):
 
 
 class Correction(Answer):
-    action: Literal["replace", "remove", "leave"]
+    action: Literal["replace", "remove", "keep", "leave"]
     text: str | None = None
 
 

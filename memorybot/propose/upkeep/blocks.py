@@ -1,5 +1,6 @@
 """The whole blocks that hold stale references, and which of them can go without leaving a gap."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,29 @@ class Block:
     @property
     def text(self) -> str:
         return self.document.text(self.lines.start, self.lines.stop)
+
+
+def mention_pattern(finding: Finding) -> re.Pattern[str]:
+    """Match its reference where that stands whole, and is not the number of a step."""
+    ends = r"(?![\w-]|[.:]\w)" if finding.reference[-1].isalnum() else ""
+    after = r"[^\w\s]" if finding.problem == "disabled" else ends
+    return re.compile(rf"(?<![\w./-])(?!\d+[.)] ){re.escape(finding.reference)}{after}")
+
+
+def repeats(document: Document, findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Yield the file's other lines with these references, where they may be stale too or may be right."""
+    reported = {(found.line, found.reference) for found in findings}
+    taken = {(found.line, found.column) for found in findings}
+    for finding in {found.reference: found for found in findings}.values():
+        pattern = mention_pattern(finding)
+        for number, text in enumerate(document.lines, 1):
+            found = (
+                finding.reference in text
+                and (number, finding.reference) not in reported
+                and pattern.search(text)
+            )
+            if found and (number, found.start()) not in taken:
+                yield finding.but(line=number, column=found.start(), fix=None)
 
 
 def blocks_of(document: Document, findings: Sequence[Finding]) -> list[Block]:

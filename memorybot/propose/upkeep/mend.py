@@ -9,10 +9,11 @@ from memorybot.knowledge.files import Files
 from memorybot.knowledge.history import History
 from memorybot.knowledge.paths import file_kind, is_editable
 from memorybot.propose.upkeep import captions, plain
-from memorybot.propose.upkeep.blocks import Block, blocks_of, removable
+from memorybot.propose.upkeep.blocks import Block, blocks_of, removable, repeats
 from memorybot.propose.upkeep.patch import Patch, rewritten
 from memorybot.propose.upkeep.related import related, with_small_ones_joined
 from memorybot.records import Edit, Finding, Upkeep
+from memorybot.redact import needs_redaction
 from memorybot.text import fingerprint
 
 MAX_EDITS = 12
@@ -20,11 +21,12 @@ MAX_EDITS = 12
 REJECTED = "it was rejected before"
 NOT_OURS = "another tool writes that text"
 NEEDS_A_PERSON = "it needs a person: no edit is sure to keep what the text means"
+IN_PART = "it needs a person: the file has it in another place too, where no edit is sure"
 NO_PLACE = "its line cannot be edited safely"
 WAITING = "it waits for the edits before it to be reviewed"
 
 _Kind = Literal["fix", "removal"]
-# For each block that a model has answered about, its new text, or None to leave it.
+# For each block that a model has answered about, its new text, the same if that is right, or None to leave it.
 Wording = Mapping[Block, str | None]
 # How often agents read a file of each kind.
 _REACH = {"root": 2, "nested": 1, "path_rule": 1}
@@ -54,13 +56,22 @@ def mend(
         if (why := REJECTED if is_settled(key_of(found)) else _closed(files, found))
     }
     by_file = groupby((found for found in ordered if found not in left), lambda found: found.file)
-    blocks = [block for file, in_file in by_file for block in blocks_of(files.document(file), list(in_file))]
-    patches = []
-    for patch in _patches(blocks, reword(blocks), files):
+    blocks = [block for _, in_file in by_file for block in _blocks(list(in_file), files)]
+    wording, patches = reword(blocks), []
+    for patch in _patches(blocks, wording, files):
         if why := refusal(_upkeep({patch: patch.edit(files.document(patch.file))})):
             left |= dict.fromkeys(patch.findings, why)
         else:
             patches.append(patch)
+    # A line that may not be edited at all holds back no other.
+    blocks = [
+        block
+        for block in blocks
+        if left.keys().isdisjoint(block.findings) and not needs_redaction(block.text)
+    ]
+    while partial := _in_part(patches, blocks, wording):
+        left |= {finding: IN_PART for patch in partial for finding in patch.findings}
+        patches = [patch for patch in patches if patch not in partial]
     fixes, cuts = ([patch for patch in patches if bool(patch.new) == is_fix] for is_fix in (True, False))
     # A decision holds by file and reference, so only one open proposal may be about each.
     fixed = {key_of(finding) for patch in fixes for finding in patch.findings}
@@ -75,7 +86,8 @@ def mend(
             upkeeps.append((_value(list(edits)), _upkeep(edits)))
             mended |= {finding for patch in edits for finding in patch.findings}
     upkeeps.sort(key=lambda ranked: ranked[0], reverse=True)
-    unmended = [(found, left.get(found, NEEDS_A_PERSON)) for found in ordered if found not in mended]
+    places = set(map(_place, mended))
+    unmended = [(found, left.get(found, NEEDS_A_PERSON)) for found in ordered if _place(found) not in places]
     return [upkeep for _, upkeep in upkeeps], unmended
 
 
@@ -89,6 +101,34 @@ def _closed(files: Files, finding: Finding) -> str | None:
         if is_there and is_editable(finding.file) and finding.line > document.front_matter_end
         else NO_PLACE
     )
+
+
+def _place(finding: Finding) -> tuple[str, int, int]:
+    return finding.file, finding.line, finding.column
+
+
+def _blocks(findings: list[Finding], files: Files) -> list[Block]:
+    document = files.document(findings[0].file)
+    others = (found for found in repeats(document, findings) if not _closed(files, found))
+    return blocks_of(document, [*findings, *others])
+
+
+def _in_part(patches: list[Patch], blocks: list[Block], wording: Wording) -> set[Patch]:
+    """Return those that mend what stays in doubt elsewhere in their file, which would then contradict itself."""
+
+    def subject(finding: Finding) -> tuple[str, str]:
+        return finding.file, finding.reference.split()[0] if finding.kind == "tool" else finding.reference
+
+    mended = {_place(finding) for patch in patches for finding in patch.findings}
+    doubted = {
+        subject(finding)
+        for block in blocks
+        for unmended in [[found for found in block.findings if _place(found) not in mended]]
+        # A model vouches for all of a block that it kept or rewrote.
+        if not (wording.get(block) == block.text or (wording.get(block) and unmended != [*block.findings]))
+        for finding in unmended
+    }
+    return {patch for patch in patches if not doubted.isdisjoint(map(subject, patch.findings))}
 
 
 def _patches(blocks: list[Block], wording: Wording, files: Files) -> Iterator[Patch]:

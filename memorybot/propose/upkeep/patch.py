@@ -1,12 +1,11 @@
 """A change to neighbouring lines of one file, and the stale references that it mends."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
 from memorybot.knowledge.markdown import Document
-from memorybot.propose.upkeep.blocks import Block
+from memorybot.propose.upkeep.blocks import Block, mention_pattern
 from memorybot.records import Edit, Finding
 
 
@@ -36,7 +35,8 @@ def rewritten(block: Block, text: str) -> Iterator[Patch]:
     mended = tuple(
         finding if finding.fix and finding.fix in text else finding.but(fix=None)
         for finding in block.findings
-        if _mentions(text, finding) < _mentions(block.text, finding)
+        for mentions in [mention_pattern(finding).findall]
+        if len(mentions(text)) < len(mentions(block.text))
     )
     old, new = block.text.split("\n"), text.split("\n")
     start = _shared(old, new)
@@ -48,10 +48,3 @@ def rewritten(block: Block, text: str) -> Iterator[Patch]:
 
 def _shared(old: list[str], new: list[str]) -> int:
     return len(list(takewhile(bool, map(str.__eq__, old, new))))
-
-
-def _mentions(text: str, finding: Finding) -> int:
-    after = (
-        r"[^\w\s]" if finding.problem == "disabled" else r"(?![\w-]|[.:]\w)" * finding.reference[-1].isalnum()
-    )
-    return len(re.findall(rf"(?<![\w./-]){re.escape(finding.reference)}{after}", text))

@@ -36,7 +36,13 @@ def renames(block: Block) -> Iterator[Patch]:
         sorted(block.findings, key=lambda found: found.line), lambda found: found.line
     ):
         findings = tuple(on_line)
-        if all(finding.fix and finding.problem in ("moved", "case") for finding in findings):
+        # A sample that uses a renamed name may need another import or other arguments as well.
+        is_sample = number - 1 in block.document.lines_in_code and any(
+            finding.kind == "symbol" for finding in findings
+        )
+        if not is_sample and all(
+            finding.fix and finding.problem in ("moved", "case") for finding in findings
+        ):
             line = corrected(block.document.text(number - 1, number), findings)
             yield Patch(range(number - 1, number), (line,), findings)
 
