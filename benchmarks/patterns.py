@@ -38,8 +38,6 @@ HARMLESS = {r"(?<!\s)\s+$": "search", r"\s+$": "match", r"\w+": "finditer", r"<[
 
 # These are given only so many characters, and must be quick at that length.
 CUT = {
-    "check/symbols/credit": 160,  # _around
-    "check/symbols/languages": 4_812,  # Language.definitions
     "knowledge/lists": 400,
 }
 QUICK = 0.05

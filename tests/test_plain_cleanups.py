@@ -188,3 +188,12 @@ def test_a_line_that_was_written_after_the_move_is_left(bare_project):
     text = "- Old branches still have `src/graft.py`."
     bare_project.commit({"AGENTS.md": page(text)})
     assert cleaned(bare_project) == page(text)
+
+
+def test_neighbouring_entries_go_in_one_proposal_whichever_commits_deleted_them(bare_project):
+    text = "- `docs/pears.md` - pears\n- `docs/plums.md` - plums\n- Sweep."
+    written(bare_project, text, "docs/pears.md", "docs/plums.md")
+    delete(bare_project, "docs/pears.md")
+    delete(bare_project, "docs/plums.md")
+    assert len(bare_project.run("--dry-run")["proposals"]) == 1
+    assert cleaned(bare_project) == page("- Sweep.")

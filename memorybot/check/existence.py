@@ -58,7 +58,7 @@ class Existence:
             elif token[0] != "@" and ("/" in token or FILE_NAME.search(token)):
                 found.append(token)
             else:
-                words.update(re.findall(r"[^.]*\w", token.split("/")[0]))
+                words.update(filter(None, (part.rstrip("@+-") for part in token.split("/")[0].split("."))))
         return [*found, *unused(words, self._subject)]
 
     def _is_path(self, token: str, file: str) -> bool:

@@ -27,7 +27,7 @@ _WORD = re.compile(r"(?<!\w)[\w-]+")
 _SCRIPT = re.compile(r"\.(?:sh|bash|ps1)$|^\.github/workflows/")
 _KEY = re.compile(r"""["']?\s*[:=]""")
 _DECLARES = re.compile(
-    rb"\b(?:class|struct|interface|type|enum|trait|object|record|module|def[\w-]*|fn|func?|function) $"
+    rb"\b(?:class|struct|interface|type|enum|trait|object|record|module|def[\w-]{0,20}|fn|func?|function) $"
 )
 _ALIAS = "@~#"
 # What may stand before a name on its line: in a comment, and where the name is only called or imported.

@@ -22,6 +22,8 @@ _TOKEN = re.compile(rf"(?:{LETTER}|[./\\@+-])++")
 _UNKNOWN_START = ("*", ">", "}", "]", ")", "$", "~", "%")
 _UNKNOWN_END = ("*", "{", "<", "[", "$", "(")
 _STRESS_ENDS = re.compile(r"(?<!\s)\*|</")
+_LONGEST_STRESS = 300
+_LONGEST_OPENING = 80
 _ODD_PATH = re.compile(r"[\w./@()\[\] +$-]+")
 _OPENS_AN_ENTRY = re.compile(r"(?:^\s*(?:[-*+]|\d+\.)|\|) [*`]{0,3}$")
 
@@ -53,8 +55,8 @@ class PathMention(Mention):
     @property
     def is_entry(self) -> bool:
         """Whether it opens a list item or a table's cell, and so is listed and not spoken of."""
-        before = self.line.text[: self.column]
-        return self.line.language is None and "/" in self.path and bool(_OPENS_AN_ENTRY.search(before))
+        opening = _OPENS_AN_ENTRY.search(self.line.text, max(self.column - _LONGEST_OPENING, 0), self.column)
+        return self.line.language is None and "/" in self.path and bool(opening)
 
     @property
     def bases(self) -> list[str]:
@@ -114,7 +116,11 @@ def path_mentions(line: Line, subject: Subject) -> Iterator[PathMention]:
 
 def _mention(line: Line, found: re.Match[str], is_code: bool) -> PathMention | None:
     start, text = found.start(), found[0].rstrip(".")
-    is_stressed = not is_code and text[:1] != "/" and _STRESS_ENDS.search(line.text, found.end())
+    is_stressed = (
+        not is_code
+        and text[:1] != "/"
+        and _STRESS_ENDS.search(line.text, found.end(), found.end() + _LONGEST_STRESS)
+    )
     if line.text.endswith(_UNKNOWN_START, 0, start) and not is_stressed:
         return None
     if is_code and line.text.startswith(_UNKNOWN_END, found.end()):

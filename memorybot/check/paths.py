@@ -16,7 +16,10 @@ from memorybot.records import Finding
 from memorybot.text import CODE_SPAN
 
 # A page may be built, and `@next.js` is a package.
-_FOLLOWED = {"link": re.compile(r"\.(?!html)[a-z]{1,4}$"), "import": re.compile(r"/.*\.[a-z]{1,4}$|\.mdc?$")}
+_FOLLOWED = {
+    "link": re.compile(r"\.(?!html)[a-z]{1,4}$"),
+    "import": re.compile(r"/[^/]{0,255}\.[a-z]{1,4}$|\.mdc?$"),
+}
 
 
 def stale_paths(subject: Subject) -> Iterator[Finding]:

@@ -33,7 +33,7 @@ _NAME = r"@?[A-Za-z][\w./-]{0,99}+"
 VERSION = re.compile(r"(?:(?<![\w.])v?|(?<=\bnet))(\d{1,4}+(?:\.\d{1,6}+){0,3}+)(?![\w%/]|\.\d)", re.ASCII)
 # The name that stands before a version, with only marks and the word "version" between them.
 _NAMED = re.compile(
-    rf"(?<![\w./-])\.?({_NAME})(?:\[[\w, -]*+\])?(?:[\s\"'`*:=@^~<>{{(|,]|\b(?:version|sdk)\b)*+$",
+    rf"(?<![\w./-])\.?({_NAME})(?:\[[\w, -]*+\])?(?:[\s\"'`*:=@^~<>{{(|,]|\b(?:version|sdk)\b){{0,20}}+$",
     re.IGNORECASE | re.ASCII,
 )
 _FILLER = re.compile(r"^requires-|[._-]?version$|\.?js$", re.IGNORECASE)

@@ -5,7 +5,7 @@ import textwrap
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
@@ -97,6 +97,7 @@ def prose_of(node: SyntaxTreeNode) -> str:
     return one_line(paragraph.children[0].content) if paragraph.type == "paragraph" else ""
 
 
+@lru_cache(maxsize=16)  # Each item of a list asks for the same one.
 def prose_before(node: SyntaxTreeNode) -> str:
     return prose_of(node.previous_sibling) if node.previous_sibling else ""
 

@@ -11,7 +11,7 @@ from memorybot.knowledge.paths import file_kind, is_editable
 from memorybot.propose.upkeep import captions, plain
 from memorybot.propose.upkeep.blocks import Block, blocks_of, removable, repeats
 from memorybot.propose.upkeep.patch import Patch, rewritten
-from memorybot.propose.upkeep.related import related, with_small_ones_joined
+from memorybot.propose.upkeep.related import bare_path, related, with_small_ones_joined
 from memorybot.records import Edit, Finding, Upkeep
 from memorybot.redact import needs_redaction
 from memorybot.text import fingerprint
@@ -57,18 +57,10 @@ def mend(
     }
     by_file = groupby((found for found in ordered if found not in left), lambda found: found.file)
     blocks = [block for _, in_file in by_file for block in _blocks(list(in_file), files)]
-    wording, patches = reword(blocks), []
-    for patch in _patches(blocks, wording, files):
-        if why := refusal(_upkeep({patch: patch.edit(files.document(patch.file))})):
-            left |= dict.fromkeys(patch.findings, why)
-        else:
-            patches.append(patch)
-    # A line that may not be edited at all holds back no other.
-    blocks = [
-        block
-        for block in blocks
-        if left.keys().isdisjoint(block.findings) and not needs_redaction(block.text)
-    ]
+    wording = reword(blocks)
+    patches = list(_patches(blocks, wording, files))
+    # A line that may not be repeated in a pull request holds back no other.
+    blocks = [block for block in blocks if not needs_redaction(block.text)]
     while partial := _in_part(patches, blocks, wording):
         left |= {finding: IN_PART for patch in partial for finding in patch.findings}
         patches = [patch for patch in patches if patch not in partial]
@@ -80,7 +72,7 @@ def mend(
     cuts = [patch for patch in cuts if patch not in waiting]
     upkeeps, mended = [], set()
     for group in (*with_small_ones_joined(related(fixes)), *related(cuts)):
-        edits, unplaced = _edits(group, files)
+        edits, unplaced = _edits(group, files, refusal)
         left |= unplaced
         if edits:
             upkeeps.append((_value(list(edits)), _upkeep(edits)))
@@ -117,7 +109,9 @@ def _in_part(patches: list[Patch], blocks: list[Block], wording: Wording) -> set
     """Return those that mend what stays in doubt elsewhere in their file, which would then contradict itself."""
 
     def subject(finding: Finding) -> tuple[str, str]:
-        return finding.file, finding.reference.split()[0] if finding.kind == "tool" else finding.reference
+        return finding.file, finding.reference.split()[0] if finding.kind == "tool" else bare_path(
+            finding.reference
+        )
 
     mended = {_place(finding) for patch in patches for finding in patch.findings}
     doubted = {
@@ -146,7 +140,9 @@ def _patches(blocks: list[Block], wording: Wording, files: Files) -> Iterator[Pa
         yield Patch(lines, (), block.findings, engine="model" if block in wording else "builtin")
 
 
-def _edits(group: list[Patch], files: Files) -> tuple[dict[Patch, Edit], dict[Finding, str]]:
+def _edits(
+    group: list[Patch], files: Files, refusal: Callable[[Upkeep], str | None]
+) -> tuple[dict[Patch, Edit], dict[Finding, str]]:
     """From the end of each file up, so that none moves a line or changes a heading that the next is found by."""
     edits: dict[Patch, Edit] = {}
     left: dict[Finding, str] = {}
@@ -159,6 +155,9 @@ def _edits(group: list[Patch], files: Files) -> tuple[dict[Patch, Edit], dict[Fi
             edited.get(patch.file) or files.content(patch.file),
             patch.edit(files.document(patch.file)),
         )
+        if why := refusal(_upkeep({patch: edit})):
+            left |= dict.fromkeys(patch.findings, why)
+            continue
         try:
             if not is_found_at(document_of(data), edit, patch.lines.start):
                 raise NoPlaceError

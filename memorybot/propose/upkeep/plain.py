@@ -16,7 +16,7 @@ _UPWARDS = re.compile(r"^(?:\.{0,2}/)+")
 # With a NUL for the reference: a bullet or a row that opens with it, and then has a mark and a few plain words.
 _ENTRY = re.compile(
     r"\s*(?:[-*+] |\| *)?\**(?:`\0(?:\(\))?`|\[(?P<label>[^\]]*)\]\((?:mdc:)?\0\)|@?\0)"
-    r"(?:[* ]*[-:|\u2013\u2014\uff1a][* ]*(?P<caption>[\w ,/'&-]{0,80})\.?)?[ *|]*"
+    r"(?:[* ]*+[-:|\u2013\u2014\uff1a][* ]*+(?P<caption>[\w ,/'&-]{0,80}+)\.?)?[ *|]*+"
 )
 _COLUMN_GAP = re.compile(r"(`?)( {2,})(?=\S)")
 _MOST_WORDS = 8

@@ -9,7 +9,7 @@ _SMALL = 3
 
 
 def related(patches: Sequence[Patch]) -> list[list[Patch]]:
-    """Those of one reference, one commit or one moved folder."""
+    """Those of one reference, one commit or one moved folder, and those whose lines touch."""
     return _joined([[each] for each in patches], _ties)
 
 
@@ -25,7 +25,7 @@ def move_of(finding: Finding) -> tuple[str, str] | None:
     """The folders from and to which it went under its own name. The root is ""."""
     if not finding.fix or finding.kind not in ("path", "link", "import") or finding.problem == "case":
         return None
-    old, new = (_bare(each).split("/") for each in (finding.reference, finding.fix))
+    old, new = (bare_path(each).split("/") for each in (finding.reference, finding.fix))
     if old[-1] != new[-1]:
         return None
     while old and new and old[-1] == new[-1]:
@@ -33,14 +33,17 @@ def move_of(finding: Finding) -> tuple[str, str] | None:
     return "/".join(old), "/".join(new)
 
 
-def _bare(path: str) -> str:
+def bare_path(path: str) -> str:
     """The same from any folder that links to it."""
     return "/".join(part for part in path.removeprefix("@").split("/") if part not in ("", ".", ".."))
 
 
 def _ties(group: list[Patch]) -> Iterator[Hashable]:
+    yield from (
+        ("edge", patch.file, line) for patch in group for line in (patch.lines.start, patch.lines.stop)
+    )
     for finding in (each for patch in group for each in patch.findings):
-        yield "reference", _bare(finding.reference)
+        yield "reference", bare_path(finding.reference)
         if finding.commit:
             yield "commit", finding.commit
         if move := move_of(finding):
