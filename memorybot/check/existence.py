@@ -34,7 +34,8 @@ class Existence:
         """Return the commands, paths, versions and names that the new text brings and the repository lacks."""
         known, texts = set(_TOKEN.findall(old)), tuple(new.split("\n"))
         lines = [Line(file, 0, "", "", texts, index, "" if is_code else None) for index in range(len(texts))]
-        found, words = [], set()
+        found: list[str] = []
+        words: set[str] = set()
         for line in lines:
             for call in calls_in(line.text, is_code):
                 text = line.text[call.start : call.end]
