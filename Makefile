@@ -20,7 +20,7 @@ test: $(INSTALLED) $(MINILM) $(if $(shell command -v npm),$(OPENAPI))
 
 $(MINILM): | $(INSTALLED)
 	-HF_HOME=.venv/huggingface MEMORYBOT_EMBEDDINGS= $(BIN)/python -c \
-		'import shutil; from memorybot.knowledge.minilm import model_folder; shutil.copytree(model_folder(print), "$@")'
+		'import shutil; from memorybot.llm.minilm import model_folder; shutil.copytree(model_folder(print), "$@")'
 
 # Installing the package would unpack 400 MB for this one file.
 $(OPENAPI): | $(INSTALLED)

@@ -21,17 +21,16 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from memorybot.agents import formats
+from memorybot.agents import discovery
 from memorybot.agents.source import Source
-from memorybot.capture.digest import build_digest
-from memorybot.capture.link import link_sessions
-from memorybot.capture.prune import prune
+from memorybot.collect.digest import build_digest
+from memorybot.collect.link import link_sessions
+from memorybot.collect.prune import prune
 from memorybot.git import Repository
 from memorybot.records import Hints
 from memorybot.redact import redact
-from memorybot.share.outbox import content_of
-from memorybot.share.parcel import pack
 from memorybot.store import open_store, sealing
+from memorybot.store.outbox import content_of, pack
 
 MB = 1_000_000
 LOAD_RULES = (
@@ -87,7 +86,7 @@ def decode_every_line(files: list[Path]) -> None:
 def stages(files: list[Path]) -> dict[str, Took]:
     redact("The rules are timed apart.")
     sessions, pruned = [], []
-    read = (each.read() for path in files for each in formats.transcripts(Source(path)))
+    read = (each.read() for path in files for each in discovery.transcripts(Source(path)))
     return {
         "Reading": timed(sessions.extend, read),
         "Pruning and redaction": timed(pruned.extend, map(prune, sessions)),
@@ -221,7 +220,7 @@ def memory(corpus: Path, files: list[Path], size: int) -> None:
     report_memory("The corpus", corpus)
     by_agent: dict[str, list[Path]] = {}
     for path in files:
-        by_agent.setdefault(next(formats.transcripts(Source(path))).read().agent, []).append(path)
+        by_agent.setdefault(next(discovery.transcripts(Source(path))).read().agent, []).append(path)
     inputs = {f"{size / MB:,.0f} MB of {name}": joined(own, size) for name, own in by_agent.items()}
     log = "test_prune.py::test_pears passed in 0.01 s\n" * 20
     inputs["A 50 MB line of output"] = with_long_line(log, "tool_result")

@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from memorybot.distill.builtin.recurrence import Listener
+from memorybot.report.scorecard.figures import Listener
 
 
 def human_turns(transcripts: Path) -> dict[tuple[str, int], str]:

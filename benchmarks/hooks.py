@@ -16,7 +16,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from memorybot.pipeline.worker import is_working
+from memorybot.setup.worker import is_working
 
 COMMIT = ("git", "commit", "--quiet", "--allow-empty", "--message", "Work")
 BY_AGENT = ("env", "CLAUDE_CODE_SESSION_ID=session", *COMMIT)

@@ -23,7 +23,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from memorybot.agents import finding, formats
+from memorybot.agents import discovery
 from memorybot.agents.source import Source
 
 WORDS = """
@@ -120,7 +120,9 @@ def changes(before: str, after: str) -> str:
 
 def report_corpus(folder: Path, scratch: Path, listed: bool) -> None:
     turns, digests = collected(folder, scratch)
-    sessions = (each.read() for path in finding.under([folder]) for each in formats.transcripts(Source(path)))
+    sessions = (
+        each.read() for path in discovery.under([folder]) for each in discovery.transcripts(Source(path))
+    )
     typed = {
         event.key: event.text.replace(f"{session.cwd}/", "")
         for session in sessions

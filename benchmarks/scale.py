@@ -21,9 +21,8 @@ from pathlib import Path
 
 from benchmarks.busy_team import BusyTeam
 from memorybot.records import Digest
-from memorybot.share.outbox import content_of, file_name
-from memorybot.share.parcel import pack
 from memorybot.store import open_store
+from memorybot.store.outbox import content_of, file_name, pack
 from memorybot.store.sealing import new_private_key, public_half
 
 CLONES = 200

@@ -19,19 +19,17 @@ from statistics import mean, median, quantiles
 
 from tokenizers import Tokenizer
 
+from memorybot.collect.collect import collect
+from memorybot.collect.inspect import inspect
 from memorybot.git import Repository
-from memorybot.knowledge.encoder import Encoder
-from memorybot.knowledge.minilm import TOKENIZER, VARIABLE
-from memorybot.pipeline.collect import collect
-from memorybot.pipeline.inspect import inspect
-from memorybot.pipeline.progress import silently
-from memorybot.pipeline.search import Search
+from memorybot.llm.encoder import Encoder
+from memorybot.llm.minilm import TOKENIZER, VARIABLE
+from memorybot.progress import silently
 from memorybot.report.exchanges import PROMPTS
-from memorybot.report.search.common import FUNCTION_WORDS
 from memorybot.report.search.compact import record_text
 from memorybot.report.search.exchanges import Exchange, exchanges_of, text_of
-from memorybot.report.search.ranking import Keywords, fuse, match_keywords
-from memorybot.report.search.terms import terms
+from memorybot.report.search.query import FUNCTION_WORDS, Keywords, fuse, match_keywords, terms
+from memorybot.report.search.search import SearchService
 from memorybot.store import open_store
 from memorybot.store.clone import Clone
 from memorybot.store.search_index import open_index
@@ -117,7 +115,7 @@ class Benchmark:
             collect(repository, store, [folder], silently)
             sessions = (store.archive.events(digest.session) for digest in store.archive.digests())
             by_key = {each.first.key: each for events in sessions for each in exchanges_of(events)}
-        Search(repository.common_dir, sys.exit).update()
+        SearchService(repository.common_dir, sys.exit).update()
         with open_index(Clone(repository.common_dir).folder) as index:
             compact = index.vectors(self._encoder.identity)
             numbers = {key: number for number, (_, key, _) in index.places(compact).items()}

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from memorybot.capture.digest import build_digest
+from memorybot.collect.digest import build_digest
 from memorybot.git import Repository
 from memorybot.records import Event, Session
 from memorybot.store import open_store

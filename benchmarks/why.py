@@ -19,9 +19,8 @@ from pathlib import Path
 from memorybot.git import Repository
 from memorybot.records import Digest
 from memorybot.report.why.answer import Told
-from memorybot.report.why.blame import written
-from memorybot.report.why.sessions import Sessions
-from memorybot.report.why.target import find_target
+from memorybot.report.why.blame import find_target, written
+from memorybot.report.why.sessions import LinkedSessions
 from memorybot.store import Store, read_store
 
 SHORTEST = 30
@@ -84,7 +83,9 @@ def main(options: argparse.Namespace, repository: Repository, store: Store, empt
                 if edits and len(text) >= SHORTEST and counts[text] == 1:
                     places[file].append((number, edits))
     digests = store.archive.digests()
-    sessions = Sessions(repository, *((empty.archive, digests) if options.digests else (store.archive, ())))
+    sessions = LinkedSessions(
+        repository, *((empty.archive, digests) if options.digests else (store.archive, ()))
+    )
     tally: Counter[str] = Counter()
     for file in chance.choices(sorted(places), k=options.lines):
         number, edits = chance.choice(places[file])

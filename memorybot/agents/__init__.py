@@ -6,7 +6,7 @@ from typing import Protocol
 
 from memorybot.agents import aider, claude_code, codex, copilot_cli, cursor, gemini_cli, opencode, pi
 from memorybot.agents.end_hook import EndHook
-from memorybot.agents.source import Clue, Source, Transcript
+from memorybot.agents.source import LocationClue, Source, Transcript
 
 
 class Agent(Protocol):
@@ -31,10 +31,10 @@ class Agent(Protocol):
     def filed_under(self, source: Source) -> str:
         """Where a file's sessions ran, as far as that shows without knowing its format; else empty."""
 
-    def recognises(self, clue: Clue) -> bool:
+    def recognises(self, clue: LocationClue) -> bool:
         """Whether the clue is from one of this agent's formats."""
 
-    def transcripts(self, source: Source, clue: Clue) -> Iterable[Transcript]:
+    def transcripts(self, source: Source, clue: LocationClue) -> Iterable[Transcript]:
         """The sessions in a source that it recognised by this clue. Read each before taking the next."""
 
 

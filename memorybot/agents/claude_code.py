@@ -6,10 +6,16 @@ from pathlib import Path
 
 from memorybot.agents.end_hook import EndHook, SettingsHook
 from memorybot.agents.jsonl import Row, Rows, as_name, as_row, as_rows, one_session, text_of
-from memorybot.agents.places import json_lines_under, worktree_named
-from memorybot.agents.source import Clue, Source, Transcript, Whereabouts
+from memorybot.agents.source import (
+    LocationClue,
+    SessionLocation,
+    Source,
+    Transcript,
+    json_lines_under,
+    worktree_named,
+)
 from memorybot.agents.timeline import Timeline
-from memorybot.agents.tools import DENIED, Call, typed_answers
+from memorybot.agents.tools import DENIED, ToolCall, typed_answers
 from memorybot.config import variable
 from memorybot.records import Session, SessionKind
 
@@ -48,12 +54,12 @@ def filed_under(source: Source) -> str:
     return worktree_named(source.path.parent.name, source, lambda path: re.sub("[^A-Za-z0-9]", "-", path))
 
 
-def recognises(clue: Clue) -> bool:
+def recognises(clue: LocationClue) -> bool:
     return clue.row.get("type") in _CONVERSATION and ("sessionId" in clue.row or "uuid" in clue.row)
 
 
-def transcripts(source: Source, clue: Clue) -> Iterable[Transcript]:
-    return one_session(source, Whereabouts(as_name(clue.row.get("cwd"))), _read)
+def transcripts(source: Source, clue: LocationClue) -> Iterable[Transcript]:
+    return one_session(source, SessionLocation(as_name(clue.row.get("cwd"))), _read)
 
 
 def _read(rows: Rows, timeline: Timeline) -> Session:
@@ -131,7 +137,7 @@ class _Reader:
     def _note_calls(self, content: object) -> None:
         for block in as_rows(content):
             if block.get("type") == "tool_use":
-                call = Call(as_name(block.get("name")), block.get("input"))
+                call = ToolCall(as_name(block.get("name")), block.get("input"))
                 label = f"{call.name} {call.argument(*_TOOL_SUBJECTS)}".strip()
                 self._calls[as_name(block.get("id"))] = (label, call.argument("command"))
 

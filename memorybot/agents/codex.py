@@ -8,10 +8,15 @@ from pathlib import Path
 
 from memorybot.agents.end_hook import EndHook, SettingsHook
 from memorybot.agents.jsonl import Row, Rows, as_name, as_row, as_scalar, one_session, text_of, text_parts
-from memorybot.agents.meter import uncached
-from memorybot.agents.places import json_lines_under, worktree_mentioned
-from memorybot.agents.source import Clue, Source, Transcript, Whereabouts
-from memorybot.agents.timeline import Timeline
+from memorybot.agents.source import (
+    LocationClue,
+    SessionLocation,
+    Source,
+    Transcript,
+    json_lines_under,
+    worktree_mentioned,
+)
+from memorybot.agents.timeline import Timeline, uncached
 from memorybot.agents.tools import PATCHED_FILE
 from memorybot.config import variable
 from memorybot.records import Session, SessionKind
@@ -57,14 +62,14 @@ def filed_under(source: Source) -> str:
     return worktree_mentioned(source)
 
 
-def recognises(clue: Clue) -> bool:
+def recognises(clue: LocationClue) -> bool:
     return clue.row.get("type") in ("session_meta", "turn_context", "event_msg") and "payload" in clue.row
 
 
-def transcripts(source: Source, clue: Clue) -> Iterable[Transcript]:
+def transcripts(source: Source, clue: LocationClue) -> Iterable[Transcript]:
     payload = as_row(clue.row["payload"])
     remote = as_name(as_row(payload.get("git")).get("repository_url"))
-    return one_session(source, Whereabouts(as_name(payload.get("cwd")), remote), _read)
+    return one_session(source, SessionLocation(as_name(payload.get("cwd")), remote), _read)
 
 
 def _read(rows: Rows, timeline: Timeline) -> Session:

@@ -19,12 +19,17 @@ from memorybot.agents.jsonl import (
     text_of,
     text_parts,
 )
-from memorybot.agents.machine_text import without_wrappers, wrappers
-from memorybot.agents.meter import Meter, total, uncached
-from memorybot.agents.places import worktree_named
-from memorybot.agents.source import Clue, Source, Transcript, Whereabouts
-from memorybot.agents.timeline import Timeline, unique
-from memorybot.agents.tools import Call, Tools, typed_answers
+from memorybot.agents.source import LocationClue, SessionLocation, Source, Transcript, worktree_named
+from memorybot.agents.timeline import (
+    Timeline,
+    TokenCounter,
+    total,
+    uncached,
+    unique,
+    without_wrappers,
+    wrappers,
+)
+from memorybot.agents.tools import ToolCall, Tools, typed_answers
 from memorybot.config import variable
 from memorybot.records import Session
 
@@ -93,14 +98,14 @@ def _project_hash(path: str) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()
 
 
-def recognises(clue: Clue) -> bool:
+def recognises(clue: LocationClue) -> bool:
     rows = [clue.row, *as_rows(clue.row.get("messages"))]
     return {"sessionId", "projectHash"} <= clue.row.keys() or any(row.get("type") == "gemini" for row in rows)
 
 
-def transcripts(source: Source, clue: Clue) -> Iterable[Transcript]:
+def transcripts(source: Source, clue: LocationClue) -> Iterable[Transcript]:
     cwd = filed_under(source) or worktree_named(as_name(clue.row.get("projectHash")), source, _project_hash)
-    return one_session(source, Whereabouts(cwd), partial(_read, source, cwd))
+    return one_session(source, SessionLocation(cwd), partial(_read, source, cwd))
 
 
 def _read(source: Source, cwd: str, rows: Rows, timeline: Timeline) -> Session:
@@ -148,7 +153,7 @@ def _replay(rows: Rows) -> tuple[Row, dict[str, tuple[int, Row]]]:
     return header, messages
 
 
-def _note_tokens(meter: Meter, identity: str, message: Row) -> None:
+def _note_tokens(meter: TokenCounter, identity: str, message: Row) -> None:
     used = as_row(message.get("tokens"))
     meter.note(
         identity,
@@ -175,7 +180,7 @@ def _typed(message: Row) -> str:
 def _take_call(timeline: Timeline, identity: str, record: Row, is_subagent: bool) -> None:
     if record.get("status") not in _FINISHED:
         return
-    call = Call(as_name(record.get("name")), record.get("args"))
+    call = ToolCall(as_name(record.get("name")), record.get("args"))
     results = (as_row(part.get("functionResponse")) for part in as_rows(record.get("result")))
     response = as_row(next(filter(None, results), {}).get("response"))
     output = text_of(response.get("error") or response.get("output"))
@@ -195,7 +200,7 @@ def _printed(output: str) -> str:
     return re.sub(r"^(?:Output|Stdout): ", "", output, count=1, flags=re.MULTILINE)
 
 
-def _reply(call: Call, output: str) -> str:
+def _reply(call: ToolCall, output: str) -> str:
     if call.name == "exit_plan_mode" and output.startswith(_PLAN_REJECTED):
         return output.removeprefix(_PLAN_REJECTED).partition("\n\nThe plan is stored at:")[0]
     if call.name == "ask_user":
@@ -206,7 +211,7 @@ def _reply(call: Call, output: str) -> str:
 
 def _folder_with_hash(project_hash: object, messages: Iterable[Row]) -> str:
     """A file that was moved names its folder only by a hash, but its tools were given paths below it."""
-    calls = (Call("", call.get("args")) for each in messages for call in as_rows(each.get("toolCalls")))
+    calls = (ToolCall("", call.get("args")) for each in messages for call in as_rows(each.get("toolCalls")))
     above = {
         str(folder) for call in calls for file in call.files for folder in PurePosixPath(file[:500]).parents
     }

@@ -6,9 +6,9 @@ from collections.abc import Callable, Generator, Iterator
 
 import orjson
 
-from memorybot.agents import limits
+from memorybot.agents import source
 from memorybot.agents.source import Row as Row
-from memorybot.agents.source import Source, Transcript, Whereabouts
+from memorybot.agents.source import SessionLocation, Source, Transcript
 from memorybot.agents.timeline import Timeline
 from memorybot.records import Session
 from memorybot.text import printable
@@ -17,8 +17,8 @@ Rows = Iterator[tuple[int, Row]]
 
 _BOM = "\ufeff".encode()
 _INDENTED_DOCUMENT = re.compile(r"\s*+\{[ \t\r]*+\n")
-_TOO_LONG = f"is longer than {limits.LINE // limits.MB} MB"
-_TOO_DEEP = f"is nested more than {limits.NESTING:,} levels deep"
+_TOO_LONG = f"is longer than {source.LINE // source.MB} MB"
+_TOO_DEEP = f"is nested more than {source.NESTING:,} levels deep"
 
 
 class JsonLines:
@@ -60,7 +60,7 @@ class JsonLines:
 
 
 def one_session(
-    source: Source, place: Whereabouts, read: Callable[[Rows, Timeline], Session]
+    source: Source, place: SessionLocation, read: Callable[[Rows, Timeline], Session]
 ) -> list[Transcript]:
     """For a file that holds one session. `read` fills the timeline, and returns the session's other facts."""
 

@@ -8,11 +8,16 @@ from pathlib import Path, PureWindowsPath
 from memorybot import assets
 from memorybot.agents.end_hook import EndHook, ScriptHook
 from memorybot.agents.jsonl import Row, Rows, as_name, as_row, as_rows, as_scalar, one_session, text_of
-from memorybot.agents.machine_text import without_wrappers, wrappers
-from memorybot.agents.places import json_lines_under, worktree_named
-from memorybot.agents.source import Clue, Source, Transcript, Whereabouts
-from memorybot.agents.timeline import Timeline
-from memorybot.agents.tools import Call, Tools
+from memorybot.agents.source import (
+    LocationClue,
+    SessionLocation,
+    Source,
+    Transcript,
+    json_lines_under,
+    worktree_named,
+)
+from memorybot.agents.timeline import Timeline, without_wrappers, wrappers
+from memorybot.agents.tools import ToolCall, Tools
 from memorybot.config import variable
 from memorybot.records import Session
 
@@ -53,7 +58,7 @@ def _slug(path: str) -> str:
     return "--" + re.sub(r"[/\\:]", "-", path.removeprefix("/")) + "--"
 
 
-def recognises(clue: Clue) -> bool:
+def recognises(clue: LocationClue) -> bool:
     if clue.row.get("type") == "session":
         return {"id", "cwd"} <= clue.row.keys()
     return (
@@ -61,13 +66,13 @@ def recognises(clue: Clue) -> bool:
     )
 
 
-def transcripts(source: Source, clue: Clue) -> Iterable[Transcript]:
-    return one_session(source, Whereabouts(as_name(clue.row.get("cwd")) or filed_under(source)), _read)
+def transcripts(source: Source, clue: LocationClue) -> Iterable[Transcript]:
+    return one_session(source, SessionLocation(as_name(clue.row.get("cwd")) or filed_under(source)), _read)
 
 
 def _read(rows: Rows, timeline: Timeline) -> Session:
     header: Row = {}
-    calls: dict[str, Call] = {}
+    calls: dict[str, ToolCall] = {}
     for line, row in rows:
         timeline.move_to(line, row.get("timestamp"))
         if row.get("type") == "session":
@@ -89,7 +94,7 @@ def _read(rows: Rows, timeline: Timeline) -> Session:
     )
 
 
-def _take(timeline: Timeline, identity: str, message: Row, calls: dict[str, Call]) -> None:
+def _take(timeline: Timeline, identity: str, message: Row, calls: dict[str, ToolCall]) -> None:
     role, text = message.get("role"), text_of(message.get("content"))
     if role == "user":
         timeline.human(identity, without_wrappers(text, _WRAPPER))
@@ -108,10 +113,10 @@ def _take(timeline: Timeline, identity: str, message: Row, calls: dict[str, Call
         )
         for block in as_rows(message.get("content")):
             if block.get("type") == "toolCall":
-                calls[as_name(block.get("id"))] = Call(as_name(block.get("name")), block.get("arguments"))
+                calls[as_name(block.get("id"))] = ToolCall(as_name(block.get("name")), block.get("arguments"))
     elif role == "toolResult":
         call_id = as_name(message.get("toolCallId"))
-        call = calls.pop(call_id, Call(as_name(message.get("toolName"))))
+        call = calls.pop(call_id, ToolCall(as_name(message.get("toolName"))))
         _TOOLS.record(timeline, identity + call_id, call, text, bool(message.get("isError")))
     elif role == "bashExecution":
         # With `!!` the person keeps the output even from the model.

@@ -1,7 +1,9 @@
-"""A transcript's bytes, from a file or from git, and the sessions that an agent finds in them."""
+"""Finds files in the agents' folders, and tells which worktree a file is filed under."""
 
 import codecs
 import io
+import json
+import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,9 +15,22 @@ from typing import IO, Any
 
 import zstandard
 
-from memorybot.agents import limits
 from memorybot.records import Session
 from memorybot.text import decoded, encoding_of
+
+MB = 1_000_000
+
+LINE = 64 * MB
+# For formats that must be held whole.
+DOCUMENT = 256 * MB
+# The decoder's own.
+NESTING = 1_024
+# A compressed file may unpack to this many times its size, on top of DOCUMENT.
+UNPACKING = 100
+# Of one session. Beyond either, only people's words and commits are kept, up to half as much again.
+STEPS = 100_000
+TEXT = 100 * MB
+
 
 Row = dict[str, Any]
 
@@ -31,7 +46,7 @@ class TooLargeError(UnreadableError):
     pass
 
 
-class UnavailableError(UnreadableError):
+class SourceUnavailableError(UnreadableError):
     """The cause, such as a lock or a permission, can pass without the file changing."""
 
 
@@ -62,7 +77,7 @@ class Source:
                 file.seek(0)
                 yield _stream(self._checked(_unpacking(file))) if compressed else file
         except OSError as error:
-            raise UnavailableError(error.strerror or "it cannot be opened") from error
+            raise SourceUnavailableError(error.strerror or "it cannot be opened") from error
         except zstandard.ZstdError as error:
             raise UnreadableError("its compression is damaged") from error
 
@@ -70,9 +85,9 @@ class Source:
         """Unpacking is far faster than reading, so the size is measured as soon as more than the start is wanted."""
         yield from islice(pieces, 2)
         with self._open() as file:
-            limit = limits.DOCUMENT + limits.UNPACKING * file.seek(0, io.SEEK_END)
+            limit = DOCUMENT + UNPACKING * file.seek(0, io.SEEK_END)
             if any(size > limit for size in accumulate(map(len, _unpacking(file)))):
-                raise TooLargeError(f"it unpacks to more than {limits.UNPACKING} times its size")
+                raise TooLargeError(f"it unpacks to more than {UNPACKING} times its size")
         yield from pieces
 
     @cached_property
@@ -99,8 +114,8 @@ class Source:
     def lines(self) -> Generator[bytes | None]:
         """As UTF-8, and None for one that is too long. Only \\n ends a line: U+2028 occurs raw inside strings."""
         with self._as_utf8() as file:
-            while line := file.readline(limits.LINE + 1):
-                if len(line) <= limits.LINE:
+            while line := file.readline(LINE + 1):
+                if len(line) <= LINE:
                     yield line
                     continue
                 while line and not line.endswith(b"\n"):
@@ -113,10 +128,8 @@ class Source:
             return sum(map(len, _pieces_of(file)))
 
     def whole(self) -> bytes:
-        if (size := self.size()) > limits.DOCUMENT:
-            raise TooLargeError(
-                f"its format is read whole, and it is larger than {limits.DOCUMENT // limits.MB} MB"
-            )
+        if (size := self.size()) > DOCUMENT:
+            raise TooLargeError(f"its format is read whole, and it is larger than {DOCUMENT // MB} MB")
         with self._as_utf8() as file:
             return file.read(size)
 
@@ -177,7 +190,7 @@ class Blob(Source):
 
 
 @dataclass(frozen=True)
-class Clue:
+class LocationClue:
     """What a format is told by: either the text that a file starts with, or one of its first JSON objects."""
 
     text: str = ""
@@ -185,7 +198,7 @@ class Clue:
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class SessionLocation:
     """`cwd` is None where sessions of all repositories are mixed, and only their work tells them apart."""
 
     cwd: str | None
@@ -199,7 +212,27 @@ class Transcript:
     Where a file holds several, `part` tells them apart and `revision` changes when this one does.
     """
 
-    place: Whereabouts
+    place: SessionLocation
     read: Callable[[], Session]
     part: str = ""
     revision: Callable[[], str] = str
+
+
+JSON_LINES = (".jsonl", ".jsonl.zst")
+
+
+def json_lines_under(folder: Path) -> Iterator[str]:
+    for parent, _, names in os.walk(folder):
+        yield from [f"{parent}{os.sep}{name}" for name in names if name.endswith(JSON_LINES)]
+
+
+def worktree_named(slug: str, source: Source, encode: Callable[[str], str]) -> str:
+    """A slug loses characters, so it is compared with encoded paths and never decoded."""
+    return next((path for path in map(str, source.worktrees) if encode(path) == slug), "")
+
+
+def worktree_mentioned(source: Source) -> str:
+    """For agents that file all repositories together: the worktree that the file's first line names."""
+    header = source.start.partition("\n")[0]
+    paths = map(str, source.worktrees)
+    return next((path for path in paths if json.dumps(path, ensure_ascii=False) in header), "")

@@ -5,12 +5,152 @@ import sys
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from memorybot.agents import limits
-from memorybot.agents.machine_text import human_words
-from memorybot.agents.meter import Meter
-from memorybot.agents.skills import load_text
-from memorybot.records import PLAN_OPENINGS, Commit, Event, EventKind, Session
+from memorybot.agents import source
+from memorybot.records import PLAN_OPENINGS, Commit, Event, EventKind, Session, Tokens
 from memorybot.text import cut_counted, fingerprint, printable
+
+# Besides our own event: the tools of Claude Code, OpenCode and Gemini CLI, which name no folder.
+_LOAD = re.compile(r"(?:[Ss]kill|activate_skill|Skill by) /?(?P<name>[\w:.-]{1,100})|Skill at (?P<folder>.+)")
+
+
+def load_text(place: str, command: str) -> str:
+    """`place` is the skill's folder or its SKILL.md, as a path or a file URL. A slash `command` has none."""
+    if command:
+        return f"Skill by {command}"
+    path = place.strip().removeprefix("file://").replace("\\", "/")
+    folder = re.sub(r"(?i)(?<!/)/+(?:SKILL\.md)?$", "", path)
+    return f"Skill at {folder}" if folder else ""
+
+
+def is_load(event: Event) -> bool:
+    """Whether it is one of those that `load_text` words."""
+    return event.kind == "tool" and event.text.startswith(("Skill at ", "Skill by "))
+
+
+def loaded(text: str) -> tuple[str, str] | None:
+    """The name and folder of the skill that a tool event loaded. The folder is empty if it is not known."""
+    if not (found := _LOAD.fullmatch(text)):
+        return None
+    return found["name"] or found["folder"].rpartition("/")[2], found["folder"] or ""
+
+
+# A larger number is no count, and a sum of them would overflow in SQLite.
+_MOST = 10**12
+
+Counts = tuple[int | None, ...]
+
+
+def as_count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < _MOST else None
+
+
+def total(*values: object) -> int | None:
+    """None if none of them is a count."""
+    counts = [count for count in map(as_count, values) if count is not None]
+    return sum(counts) if counts else None
+
+
+def uncached(sent: object, *cached: object) -> int | None:
+    """For agents whose input includes the cache's share."""
+    count = as_count(sent)
+    return count and max(count - (total(*cached) or 0), 0)
+
+
+class TokenCounter:
+    def __init__(self) -> None:
+        self._responses: dict[tuple[str, str], Tokens] = {}
+
+    def note(
+        self,
+        identity: str,
+        model: str,
+        *,
+        fresh: object = None,
+        output: object = None,
+        cache_read: object = None,
+        cache_write: object = None,
+        partial: bool = False,
+    ) -> None:
+        """`fresh` is the uncached input. A response that is noted again keeps the largest of each count."""
+        counts: Counts = (as_count(fresh), as_count(output), as_count(cache_read), as_count(cache_write))
+        # Agents write zeros for a response that failed, or that has not ended yet.
+        if not any(counts):
+            return
+        response = (identity, model)
+        if earlier := self._responses.get(response):
+            partial = partial and earlier.partial
+            if earlier[1:5] != counts:
+                counts = tuple(map(_larger, earlier[1:5], counts))
+        elif len(self._responses) >= source.STEPS:
+            return
+        self._responses[response] = Tokens._make((model, *counts, partial))
+
+    def tokens(self) -> tuple[tuple[str, Tokens], ...]:
+        return tuple((fingerprint(*response), used) for response, used in self._responses.items())
+
+
+def _larger(one: int | None, other: int | None) -> int | None:
+    return other if one is None else max(one, other or 0)
+
+
+def wrappers(names: str) -> re.Pattern[str]:
+    """Finds the opening tags whose name matches this expression."""
+    return re.compile(rf"<({names})(?: [^<>]{{0,500}})?>")
+
+
+_WRAPPER = wrappers(
+    r"system[-_](?:reminder|instruction)|ide_(?:opened_file|selection|diagnostics)"
+    r"|local-command-(?:stdout|stderr|caveat)|bash-(?:input|stdout|stderr)|task-notification|teammate-message"
+    r"|user-prompt-submit-hook|environment_context|user_instructions|subagent_notification|turn_aborted"
+    r"|recommended_plugins|heartbeat"
+)
+_MACHINE_OPENINGS = (
+    *PLAN_OPENINGS,
+    "# AGENTS.md instructions",
+    "<skill>",
+    "<task-notification",
+    "<teammate-message",
+    "Base directory for this skill:",
+    "Caveat: The messages below were generated",
+    "Operation stopped by hook:",
+    "Stop hook feedback:",
+    "The user wants to clarify these questions",
+    "This session is being continued from a previous conversation",
+    "Tool loaded",
+)
+_INTERRUPT = re.compile(r"\[Request interrupted by user(?: for tool use)?\]")
+_EDITOR_PREAMBLE_END = "## My request for Codex:"
+
+
+def human_words(text: str) -> str:
+    if text.lstrip().startswith(_MACHINE_OPENINGS):  # A notification has more machine text after its tag.
+        return ""
+    text = _INTERRUPT.sub("", without_wrappers(text, _WRAPPER)).strip()
+    if text.startswith(_MACHINE_OPENINGS):
+        return ""
+    if text.startswith(("<command-name>", "<command-message>")):
+        return text.partition("<command-args>")[2].partition("</command-args>")[0].strip()
+    return text.rpartition(_EDITOR_PREAMBLE_END)[2].strip()
+
+
+def without_wrappers(text: str, wrapper: re.Pattern[str]) -> str:
+    kept = []
+    position = 0
+    unclosed = set()
+    while opening := wrapper.search(text, position):
+        closing = f"</{opening[1]}>"
+        end = -1 if closing in unclosed else text.find(closing, opening.end())
+        if end >= 0:
+            kept.append(text[position : opening.start()])
+            position = end + len(closing)
+        elif opening.start() == 0 or text[opening.start() - 1] == "\n":
+            return "".join([*kept, text[position : opening.start()]])
+        else:  # The person is talking about the tag.
+            unclosed.add(closing)
+            kept.append(text[position : opening.end()])
+            position = opening.end()
+    return "".join([*kept, text[position:]])
+
 
 # These bound memory while reading. What is stored is cut shorter, after redaction.
 _MESSAGE_LIMIT = 8_000_000
@@ -39,7 +179,7 @@ class Timeline:
         self._line = 0
         self._at = fallback_time if fallback_time.year in _YEARS else datetime.now(UTC)
         self.branch = ""
-        self.meter = Meter()
+        self.meter = TokenCounter()
         self._held = 0
         self._full_at: dict[bool, int] = {}
 
@@ -135,13 +275,13 @@ class Timeline:
 
     def _has_room(self, is_precious: bool) -> bool:
         share = 1.5 if is_precious else 1
-        if len(self._events) < limits.STEPS * share and self._held < limits.TEXT * share:
+        if len(self._events) < source.STEPS * share and self._held < source.TEXT * share:
             return True
         self._full_at.setdefault(is_precious, self._line)
         return False
 
     def _left_out(self) -> Iterator[str]:
-        most = f"{limits.STEPS:,} steps or {limits.TEXT // limits.MB} MB of text"
+        most = f"{source.STEPS:,} steps or {source.TEXT // source.MB} MB of text"
         for is_precious, line in self._full_at.items():
             kept = "nothing is" if is_precious else "only people's words and commits are"
             yield f"the session has more than {most}. From line {line:,}, {kept} kept"

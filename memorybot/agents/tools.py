@@ -16,7 +16,7 @@ _PATCH_KEYS = ("patchText", "patch", "input")
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolCall:
     """`arguments` is an object, or the bare text of a patch."""
 
     name: str = ""
@@ -42,7 +42,7 @@ class Tools:
     shells: tuple[str, ...]
     editors: tuple[str, ...]
 
-    def record(self, timeline: Timeline, identity: str, call: Call, output: str, failed: bool) -> None:
+    def record(self, timeline: Timeline, identity: str, call: ToolCall, output: str, failed: bool) -> None:
         if call.name in self.shells and (command := call.argument("command")):
             timeline.command(identity, command, output, failed)
         elif call.name in self.editors:

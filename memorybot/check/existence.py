@@ -5,15 +5,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from memorybot.check.lines import Line, home_of
-from memorybot.check.mentions import matches
+from memorybot.check.commands import calls_in
+from memorybot.check.lines import Line, home_of, matches
 from memorybot.check.names import unused
 from memorybot.check.path_mentions import LETTER, path_mentions
-from memorybot.check.pins import Manifests
-from memorybot.check.subject import Subject
+from memorybot.check.references import FILE_NAME
+from memorybot.check.subject import CheckContext
 from memorybot.check.tasks import Tasks
-from memorybot.knowledge.commands import calls_in
-from memorybot.knowledge.references import FILE_NAME
+from memorybot.check.tools import Manifests
 
 _TOKEN = re.compile(rf"(?:{LETTER}|[@/+-]|\.(?=\.?[\w/]))++")
 _SHAPED = re.compile(r"[\d/_]|\w\.\w|[a-z][A-Z]")
@@ -22,7 +21,7 @@ _REMARK = re.compile(r"(?:^|\s)(?:#|//) ")
 
 
 class Existence:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: CheckContext) -> None:
         self._subject = subject
         self._tasks = Tasks(subject)
 

@@ -7,12 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from memorybot.check.lines import Line
-from memorybot.check.mentions import Mention, matches
+from memorybot.check.history import Rewrite
+from memorybot.check.lines import Line, Mention, matches
 from memorybot.check.past import Snapshot, read_blobs
 from memorybot.check.renames import is_stub
-from memorybot.check.subject import Subject, is_code
-from memorybot.knowledge.history import Rewrite
+from memorybot.check.subject import CheckContext, is_code
 from memorybot.records import Finding
 from memorybot.text import decoded
 
@@ -52,7 +51,7 @@ class NameMention(Mention):
     is_weak: bool
 
 
-def absent_names(subject: Subject) -> list[NameMention]:
+def absent_names(subject: CheckContext) -> list[NameMention]:
     """Return those that the code does not have now. It takes no history."""
     mentions = [mention for line in subject.lines for mention in _mentions(line)]
     absent = unused({mention.text for mention in mentions}, subject)
@@ -60,7 +59,7 @@ def absent_names(subject: Subject) -> list[NameMention]:
 
 
 def once_held(
-    absent: Sequence[NameMention], subject: Subject
+    absent: Sequence[NameMention], subject: CheckContext
 ) -> list[tuple[NameMention, Snapshot, list[str]]]:
     """Return those that the code had when they were written, each with the files that had it."""
     names = frozenset(mention.text for mention in absent)
@@ -114,7 +113,9 @@ def _mentions(line: Line) -> Iterator[NameMention]:
             yield NameMention(line, start, name, "symbol", not is_strong)
 
 
-def unused(names: Collection[str], subject: Subject, paths: Sequence[str] | None = None) -> frozenset[str]:
+def unused(
+    names: Collection[str], subject: CheckContext, paths: Sequence[str] | None = None
+) -> frozenset[str]:
     """Return those that no file of code or settings has outside a comment, and that no file or folder is named.
 
     With `paths`, only the content of those files counts.
@@ -169,7 +170,7 @@ def _is_used(name: str, data: bytes) -> bool:
     return next(_uses(name, data), None) is not None
 
 
-def name_finding(mention: Mention, then: Snapshot, holders: list[str], subject: Subject) -> Finding:
+def name_finding(mention: Mention, then: Snapshot, holders: list[str], subject: CheckContext) -> Finding:
     name, history = mention.text, subject.history
     for _ in range(_MOST_MOVES):
         change = then.loss(holders, lambda _, data: _is_used(name, data))
@@ -190,7 +191,7 @@ def name_finding(mention: Mention, then: Snapshot, holders: list[str], subject: 
     return mention.finding("deleted", f"is no longer in the code; it was in `{where}`", commit=commit)
 
 
-def _is_defined_anew(name: str, files: Sequence[Rewrite], then: Snapshot, subject: Subject) -> bool:
+def _is_defined_anew(name: str, files: Sequence[Rewrite], then: Snapshot, subject: CheckContext) -> bool:
     """Tell a rename from callers that went over to something that was there."""
     leads = (
         lead for file in files if is_code(file.path) for lead in _uses(name, subject.files.content(file.path))

@@ -1,13 +1,102 @@
 """The repository at the commits that wrote its instructions, held as what differs from the checked tree."""
 
+import posixpath
+import re
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
+from memorybot.check.history import FileChange, History
+from memorybot.check.lines import Line, home_of
+from memorybot.check.listing import Listing
 from memorybot.git import Repository
-from memorybot.knowledge.history import Change, History
-from memorybot.knowledge.listing import Listing
-from memorybot.knowledge.tree import Tree
+from memorybot.instructions.files import Files
+from memorybot.instructions.markdown import Document
+from memorybot.instructions.paths import is_for_agents, is_markdown
+from memorybot.instructions.tree import Tree
+
+# Where a line may have stood before: beside its file, or in an agent's folder at the root.
+_TWINS = ("AGENTS.md", "CLAUDE.md")
+_FORMER_PLACES = (".agents", ".claude", ".cursor", ".cursorrules", ".github/copilot-instructions.md")
+_WORD = re.compile(r"[^\W\d]\w*")
+_LEAST_SHARED = 0.6
+
+
+class Blame:
+    """One log serves all files, where `git blame` would walk the history once for each."""
+
+    def __init__(self, files: Files, history: History, checked: Sequence[str]) -> None:
+        changes = [
+            change
+            for change in (*history.diff(None), *_log(history, checked))
+            if is_markdown(change.path) or is_for_agents(change.path)
+        ]
+        blobs = files.repository.blobs({sha for change in changes for sha in change[2:] if sha})
+        lines = {sha: _lines(data) for sha, data in blobs.items()}
+        texts = {path: set(map(str.strip, files.document(path).lines)) for path in checked}
+        # By a folder and a line's text, the commits that added it, and by a commit the lines that it removed.
+        self._added: dict[tuple[str, str], list[str | None]] = defaultdict(list)
+        self._removed: dict[str | None, list[tuple[str, str]]] = defaultdict(list)
+        self.commits = list(dict.fromkeys(change.commit for change in changes if change.commit))
+        for commit, path, old, new in changes:
+            before, home = lines.get(old or "", set()), home_of(path)
+            after = lines.get(new or "", set()) if commit else texts.get(path, set())
+            for text in after - before:
+                self._added[home, text].append(commit)
+            self._removed[commit] += [(home, text) for text in sorted(before - after)]
+        for path, own in texts.items():
+            for text in own:  # It may be untracked.
+                self._added.setdefault((home_of(path), text), [None])
+
+    def writers(self, line: Line, reference: str) -> list[str]:
+        """Return those that wrote the line, or an earlier wording of it with the same reference. Latest first."""
+        wordings = [(home_of(line.file), line.text.strip())]
+        found: dict[str | None, None] = {}
+        for home, text in wordings:
+            for commit in self._added.get((home, text), ()):
+                found[commit] = None
+                wordings += [
+                    former
+                    for former in self._removed[commit]
+                    if reference in former[1]
+                    and former not in wordings
+                    and _is_reworded(former[1], text, reference)
+                ]
+        return [commit for commit in found if commit]
+
+
+def _log(history: History, checked: Sequence[str]) -> list[FileChange]:
+    twins = (posixpath.join(home, name) for home in {"", *map(home_of, checked)} for name in _TWINS)
+    others = (path for path in checked if path.partition("/")[0] not in _FORMER_PLACES)
+    places = {*_FORMER_PLACES, *twins, *others}
+    changes = history.log(paths=sorted(places))
+    # A folder's own file may have come with the folder from elsewhere.
+    arrivals = {change.commit or "" for change in changes if not change.old and home_of(change.path)}
+    former = {change.path for change in history.deletions(arrivals) if change.path.endswith(_TWINS)} - places
+    return changes + history.log(paths=sorted(former)) if former else changes
+
+
+def _lines(data: bytes) -> set[str]:
+    return set(map(str.strip, Document(data).lines))
+
+
+def _is_reworded(old: str, new: str, reference: str) -> bool:
+    """Tell whether the new line says little that the old one did not, and the same right beside the reference.
+
+    "Moved from X" is a new statement about X, made when X was gone already.
+    """
+    before, after = (set(_WORD.findall(text.lower())) for text in (old, new))
+    sides = zip(_neighbours(old, reference), _neighbours(new, reference), strict=True)
+    # Where a line was wrapped anew, the word beside it may be on another.
+    is_same_beside = all(was == now for was, now in sides if was and now)
+    return is_same_beside and len(before & after) >= _LEAST_SHARED * len(after)
+
+
+def _neighbours(text: str, reference: str) -> tuple[list[str], list[str]]:
+    before, _, after = text.partition(reference)
+    return _WORD.findall(before.lower())[-1:], _WORD.findall(after.lower())[:1]
+
 
 _BLOBS_AT_ONCE = 1000
 
@@ -104,18 +193,18 @@ class Snapshot:
             return self._past.blob(self._differences[path])
         return self._tree.content(path)
 
-    def _changes_to(self, *paths: str) -> list[Change]:
+    def _changes_to(self, *paths: str) -> list[FileChange]:
         """Return what has happened since to these files or folders, latest first."""
         history, inside = self._past.history, tuple(f"{path}/" for path in paths)
         pending = (change for change in history.diff(None) if f"{change.path}/".startswith(inside))
         return [*pending, *history.log(f"^{self.commit}", paths=paths)]
 
-    def versions(self, change: Change) -> tuple[bytes, bytes]:
+    def versions(self, change: FileChange) -> tuple[bytes, bytes]:
         """Return the file's content before and after."""
         after = self._past.blob(change.new) if change.commit else self._tree.content(change.path)
         return self._past.blob(change.old), after
 
-    def loss(self, paths: Collection[str], holds: Callable[[str, bytes], bool]) -> Change | None:
+    def loss(self, paths: Collection[str], holds: Callable[[str, bytes], bool]) -> FileChange | None:
         """Return the latest change after which one of these files no longer held something."""
         changes = self.changes_to(*sorted(paths))
         self._past.keep(change.old for change in changes)

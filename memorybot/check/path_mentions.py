@@ -2,18 +2,40 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import unquote
 
-from memorybot.check import diagrams
-from memorybot.check.lines import Line, home_of
-from memorybot.check.mentions import Mention, matches
-from memorybot.check.subject import Subject
-from memorybot.knowledge.markdown import SHELLS
-from memorybot.knowledge.references import FILE_NAME, links_in
-from memorybot.knowledge.tree import folders_above, is_within
+from memorybot.check.lines import Line, Mention, home_of, matches
+from memorybot.check.references import FILE_NAME, links_in
+from memorybot.check.subject import CheckContext
+from memorybot.instructions.markdown import SHELLS
+from memorybot.instructions.tree import folders_above, is_within
 from memorybot.text import CODE_SPAN
+
+_ENTRY = re.compile(r"([\s\u2500-\u257f|`+\\-]*)([\w.][\w./@\[\]()+-]*)(?:$|\s)")
+_BRANCH = re.compile(r"[\u251c\u2514]|[|`+]--")
+
+
+@lru_cache(maxsize=4)
+def entries(block: Sequence[str]) -> dict[int, tuple[int, str, str]]:
+    """By line: where its name starts, the name, and the folders drawn above it. Empty if it is no tree."""
+    found = {index: entry for index, text in enumerate(block) if (entry := _ENTRY.match(text))}
+    folders = sum(entry[2].endswith("/") for entry in found.values())
+    is_indented = folders and len({entry.start(2) for entry in found.values()}) > 1
+    is_listed = 2 * sum(bool(re.search(r"/|\.\w", each[2])) for each in found.values()) > len(block)
+    if not ((is_indented and is_listed) or any(map(_BRANCH.search, block))):
+        return {}
+    drawn = {}
+    above: list[tuple[int, str]] = []
+    for index, entry in found.items():
+        column, name = entry.start(2), entry[2]
+        above = [each for each in above if each[0] < column]
+        drawn[index] = (column, name, above[-1][1] if above else "")
+        above.append((column, posixpath.normpath(posixpath.join(drawn[index][2], name))))
+    return drawn
+
 
 # Chinese, Japanese and Korean leave no space around a path.
 LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af]"
@@ -87,8 +109,8 @@ class PathMention(Mention):
         return new if text == self.text else new.replace("/", "\\")
 
 
-def path_mentions(line: Line, subject: Subject) -> Iterator[PathMention]:
-    if line.language is not None and (drawn := diagrams.entries(line.block).get(line.index)):
+def path_mentions(line: Line, subject: CheckContext) -> Iterator[PathMention]:
+    if line.language is not None and (drawn := entries(line.block).get(line.index)):
         column, name, folders = drawn
         top, _, rest = folders.partition("/")
         # A drawing may hang from the name of the repository's own folder.

@@ -1,18 +1,18 @@
-"""Finds the paths, links and imports that lead nowhere."""
+"""Finds the references that never work for an agent, whatever the repository holds."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 
-from memorybot.check.lines import Line, home_of
-from memorybot.check.mentions import named_folders
+from memorybot.check.lines import Line, Mention, home_of, matches, named_folders
 from memorybot.check.past import Past, Snapshot
 from memorybot.check.path_mentions import PathMention, path_mentions
+from memorybot.check.references import FILE_NAME, PLACEHOLDER
 from memorybot.check.renames import fate_of
-from memorybot.check.subject import Subject
-from memorybot.knowledge.references import FILE_NAME, PLACEHOLDER
-from memorybot.knowledge.tree import is_within
+from memorybot.check.subject import CheckContext
+from memorybot.instructions.tree import is_within
 from memorybot.records import Finding
+from memorybot.redact.personal import without_usual_homes
 from memorybot.text import CODE_SPAN
 
 # A page may be built, and `@next.js` is a package.
@@ -22,7 +22,7 @@ _FOLLOWED = {
 }
 
 
-def stale_paths(subject: Subject) -> Iterator[Finding]:
+def stale_paths(subject: CheckContext) -> Iterator[Finding]:
     mentions = (mention for line in subject.lines for mention in path_mentions(line, subject))
     unproven = []
     for mention in (mention for mention in mentions if not _is_there(mention, subject)):
@@ -35,7 +35,7 @@ def stale_paths(subject: Subject) -> Iterator[Finding]:
     yield from _wrong_from_the_start(unproven, subject)
 
 
-def _is_there(mention: PathMention, subject: Subject) -> bool:
+def _is_there(mention: PathMention, subject: CheckContext) -> bool:
     """Tell whether it leads somewhere from one of its bases, or from a folder that the text around it names."""
     if any(subject.has(mention.under(base)) for base in mention.bases):
         return True
@@ -58,7 +58,7 @@ def _is_there(mention: PathMention, subject: Subject) -> bool:
     )
 
 
-def _once_meant(mention: PathMention, subject: Subject) -> tuple[Snapshot, str, str] | None:
+def _once_meant(mention: PathMention, subject: CheckContext) -> tuple[Snapshot, str, str] | None:
     """Return when it was written, the folder that it started from, and the path that it was."""
     home, now = home_of(mention.line.file), subject.now
     was_named = subject.past.gone.ending_in(mention.path.replace("../", ""))
@@ -75,7 +75,7 @@ def _once_meant(mention: PathMention, subject: Subject) -> tuple[Snapshot, str, 
     return None
 
 
-def _gone(mention: PathMention, then: Snapshot, base: str, old: str, subject: Subject) -> Finding | None:
+def _gone(mention: PathMention, then: Snapshot, base: str, old: str, subject: CheckContext) -> Finding | None:
     if not (fate := fate_of(old, then, subject)):
         return None
     new = fate.successor
@@ -105,7 +105,7 @@ def _names(line: Line, path: str) -> bool:
     return bool(re.search(rf"(?<![\w./-]){re.escape(path)}(?![\w-]|/\w)", line.text))
 
 
-def _never_there(mention: PathMention, subject: Subject) -> Finding | None:
+def _never_there(mention: PathMention, subject: CheckContext) -> Finding | None:
     """Most such paths are examples or yet to be made. A link, an import and a near miss of a real path are not."""
     now, path, is_plain = subject.now, mention.path, mention.kind == "path"
     if (
@@ -141,7 +141,7 @@ def _never_there(mention: PathMention, subject: Subject) -> Finding | None:
     return mention.finding("missing", f"is not in the repository, which has `{real}`", fix)
 
 
-def _wrong_from_the_start(entries: list[PathMention], subject: Subject) -> Iterator[Finding]:
+def _wrong_from_the_start(entries: list[PathMention], subject: CheckContext) -> Iterator[Finding]:
     """Find the entries for files that were deleted before their lines were written."""
     wanted = {
         mention.under(base) for mention in entries for base in mention.bases if FILE_NAME.search(mention.text)
@@ -161,3 +161,33 @@ def _wrong_from_the_start(entries: list[PathMention], subject: Subject) -> Itera
 def _lacks_a_folder(written: str, real: str) -> bool:
     parts = real.split("/")
     return any("/".join(parts[:n] + parts[n + 1 :]) == written for n in range(1, len(parts) - 1))
+
+
+_HOME_PATH = re.compile(r"(?<![\w.~/-])(?:[A-Za-z]:)?[/\\](?:Users|home)[/\\]++\w[^\s`\"')|,;]*+")
+# Claude Code takes all up to the next space for the path.
+_PUNCTUATED_IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)([^\w\s#*`<\[\\/]++)(?!\S)")
+_READS_IMPORTS = re.compile(r"(?:^|/)(?:CLAUDE(?:\.local)?\.md$|\.claude/rules/)")
+
+
+def unusable_references(subject: CheckContext) -> Iterator[Finding]:
+    files = subject.files
+    importing = files.loaded(
+        [real for path in files.ours if _READS_IMPORTS.search(path) and (real := files.real(path))]
+    )
+    for line in subject.lines:
+        for found, _ in matches(_HOME_PATH, line):
+            mention = Mention(line, found.start(), found[0].rstrip(".:"), "path")
+            if _is_someones(mention.text) and not mention.is_negated:
+                yield mention.finding("personal", "is in one person's home folder, which nobody else has")
+        for found, in_code in matches(_PUNCTUATED_IMPORT, line) if line.file in importing else ():
+            if not in_code and files.real(posixpath.join(posixpath.dirname(line.file), found[1])):
+                what = (
+                    f"is not imported, since Claude Code reads the `{found[2]}` after it as part of its name"
+                )
+                yield Mention(line, found.start(1), found[1], "import").finding("disabled", what)
+
+
+def _is_someones(path: str) -> bool:
+    # `/home/settings` may be a route, but with more after it, it is taken for a home.
+    path = re.sub(r"^/home(?=/[^/]+/.)", "/Users", path)
+    return without_usual_homes(path) != path and not PLACEHOLDER.search(path) and "..." not in path

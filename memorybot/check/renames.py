@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from memorybot.check.history import FileChange, History
+from memorybot.check.listing import stem
 from memorybot.check.past import Snapshot
-from memorybot.check.subject import Subject
-from memorybot.knowledge.history import Change, History
-from memorybot.knowledge.listing import stem
+from memorybot.check.subject import CheckContext
 
 # By convention, what is kept under one of these names is not in use.
 _SET_ASIDE = re.compile(
@@ -26,7 +26,7 @@ _MOST_MOVES = 8
 
 
 @dataclass(frozen=True)
-class Fate:
+class PathFate:
     """`commit` took it from its place. If it `is_plain`, the `successor` is surely the same thing, in the same use."""
 
     commit: str | None
@@ -34,7 +34,7 @@ class Fate:
     is_plain: bool = False
 
 
-def fate_of(old: str, then: Snapshot, subject: Subject) -> Fate | None:
+def fate_of(old: str, then: Snapshot, subject: CheckContext) -> PathFate | None:
     """Return None for a folder that is only empty just now."""
     deletions = _deletions(old, then)
     commit = deletions[0].commit if deletions else None
@@ -45,15 +45,15 @@ def fate_of(old: str, then: Snapshot, subject: Subject) -> Fate | None:
             break
         path, is_plain = new, is_plain and is_sure
         if path in subject.now:
-            return Fate(commit, path, is_plain and _keeps_its_use(old, path, commit, then, subject))
+            return PathFate(commit, path, is_plain and _keeps_its_use(old, path, commit, then, subject))
     if old in then.gone.folders and _OFTEN_EMPTY.search(old):
         return None
     # Git sees no rename where a file was rewritten, copied first, or moved without `git mv`.
     namesakes = [path for path in subject.now.ending_in(posixpath.basename(old)) if path in then.added]
-    return Fate(commit, namesakes[0] if len(namesakes) == 1 else None)
+    return PathFate(commit, namesakes[0] if len(namesakes) == 1 else None)
 
 
-def _deletions(path: str, then: Snapshot) -> list[Change]:
+def _deletions(path: str, then: Snapshot) -> list[FileChange]:
     """Return what the commit that took the last of it deleted."""
     found = [change for change in then.changes_to(path) if change.new is None]
     return [change for change in found if change.commit == found[0].commit]
@@ -105,7 +105,7 @@ def _is_followed(old: str, new: str, commit: str | None, history: History) -> bo
     return any(file.new.count(after) > file.old.count(after) for file in history.rewrites(commit, before))
 
 
-def _keeps_its_use(old: str, new: str, commit: str | None, then: Snapshot, subject: Subject) -> bool:
+def _keeps_its_use(old: str, new: str, commit: str | None, then: Snapshot, subject: CheckContext) -> bool:
     if _set_aside(new) - _set_aside(old):
         return False
     # As in `secrets.yml` and `secrets.default.yml`, or a script that another program must now run.

@@ -1,15 +1,245 @@
 """Finds rules that are stated twice in text that one agent loads together."""
 
+import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 
-from memorybot.check.reach import Reach, reach_of, says_the_same
-from memorybot.check.statements import Statement, statements_in
-from memorybot.check.subject import Subject
-from memorybot.knowledge.loading import Layout
-from memorybot.knowledge.tree import folders_above
+from markdown_it.tree import SyntaxTreeNode
+
+from memorybot.check.subject import CheckContext
+from memorybot.instructions.loading import Layout
+from memorybot.instructions.markdown import (
+    HEADING_SEPARATOR,
+    LISTS,
+    Document,
+    Section,
+    is_numbered,
+    outwards,
+    prose_of,
+    span,
+)
+from memorybot.instructions.paths import file_kind
+from memorybot.instructions.tree import folders_above
 from memorybot.records import Record
+from memorybot.text import CODE_SPAN, one_line
+
+# A shorter one is a label, or may be there twice by chance, unless it is an order such as "Use pnpm."
+_ORDER = re.compile(r"\W*(?:use|prefer|never|avoid|always \w+) \S", re.IGNORECASE)
+_MIN_WORDS = 4
+_MIN_TERMS = 3
+_MAX_LENGTH = 600
+_MAX_PARAGRAPH = 10_000
+_SENTENCE_END = re.compile(r"`[^`]*`|(?<!e\.g)(?<!i\.e)(?<!etc)(?<!vs)([.!?][*_]{0,3}\s+|\u3002\s*)")
+_LABEL = re.compile(r"\*\*(?!never|always|do not|don.t|use )[^*]*[^*.!]\*\*", re.IGNORECASE)
+_STRESS = re.compile(r"\W*(?:important|critical|note|warning|remember|reminder)\W{0,3}:")
+_NEGATION = re.compile(r"(?:do|must|should)(?:[ *_]+not|n['\u2019]?t)(?![a-z])")
+_OPENING_CLAUSE = re.compile(r"\W*((?:before|after|when|for|in) [^,]{1,80}), (.*)")
+_REASON = re.compile(r" (?:because|since(?<=, since)|otherwise(?<=[,;] otherwise)) .*")
+# Scripts without spaces are compared a character at a time.
+_UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
+_MARKS = "*_\"'\u201c\u201d\u2018\u2019()[],;:!?\u2013\u2014\u3001\u3002\uff0c\u26a0\ufe0f"
+_FILLER = frozenset(
+    """a an the any always please ever must should you we our your be is are that""".split()  # noqa: SIM905
+)
+_ALIASES = {
+    "avoid": "never",
+    "modify": "edit",
+    "directory": "folder",
+    "repository": "repo",
+    "documentation": "docs",
+}
+
+
+@dataclass(eq=False, slots=True)
+class Statement:
+    """`node` is its paragraph, which it `opens` if it is the first sentence."""
+
+    file: str
+    line: int
+    text: str
+    key: tuple[str, ...]
+    section: Section
+    node: SyntaxTreeNode
+    opens: bool
+
+
+def statements_in(file: str, document: Document) -> Iterator[Statement]:
+    for section in document.sections:
+        for node in _paragraphs(section.blocks):
+            content, start = node.children[0].content, 0
+            ends = [match.end() for match in _SENTENCE_END.finditer(content) if match[1]]
+            for end in (*ends, len(content)):
+                text = one_line(content[start:end])
+                if _is_sentence(text) and _says_enough(text, key := _key(text), not start):
+                    line = span(node)[0] + content.count("\n", 0, start) + 1
+                    yield Statement(file, line, text, key, section, node, not start)
+                start = end
+
+
+def _is_sentence(text: str) -> bool:
+    """Not a label, and not the words that lead into a list or a block of code."""
+    is_label = text.rstrip("*_").endswith((":", "\uff1a")) or (text[:2] == "**" and _LABEL.fullmatch(text))
+    return 0 < len(text) <= _MAX_LENGTH and not is_label
+
+
+def _says_enough(text: str, key: tuple[str, ...], opens: bool) -> bool:
+    is_long_enough = text.count(" ") + 1 >= _MIN_WORDS or len(_UNSPACED.findall(text)) >= 2 * _MIN_WORDS
+    return (is_long_enough and len(key) >= _MIN_TERMS) or (
+        opens and len(key) > 1 and bool(_ORDER.match(text))
+    )
+
+
+def _paragraphs(blocks: list[SyntaxTreeNode]) -> Iterator[SyntaxTreeNode]:
+    """Outside tables and quotations."""
+    for block in blocks:
+        kind = block.type
+        if kind == "paragraph" and len(block.children[0].content) <= _MAX_PARAGRAPH:
+            yield block
+        elif kind in (*LISTS, "list_item"):
+            yield from _paragraphs(block.children)
+
+
+def _key(sentence: str) -> tuple[str, ...]:
+    """In order, or "tabs, not spaces" would be its reverse."""
+    text = sentence.lower().replace("make sure to ", "")
+    text = _REASON.sub("", _NEGATION.sub("never", text))
+    if stress := _STRESS.match(text):
+        text = text[stress.end() :]
+    if opening := _OPENING_CLAUSE.match(text):
+        text = f"{opening[2]} {opening[1]}"
+    if not text.isascii():
+        text = _UNSPACED.sub(r" \g<0> ", text)
+    return tuple(filter(None, map(term, text.split())))
+
+
+@lru_cache(maxsize=20_000)
+def term(word: str) -> str:
+    """Empty for filler. A name keeps its own marks, so that `--force` is not `force`, nor C++ C.
+
+    The stem is a rough one, as a real stemmer would take longer than all the rest of this check.
+    """
+    plain = word.lstrip(_MARKS).rstrip(f"{_MARKS}.")
+    if "`" in plain:
+        plain = plain.replace("`", "")
+    elif plain in _FILLER or plain in ("-", "--"):
+        return ""
+    return _stem(_ALIASES.get(plain, plain)) if plain.isalpha() else plain
+
+
+def _stem(word: str) -> str:
+    for ending in ("ing", "es", "s", "e"):
+        if word.endswith(ending) and len(word) - len(ending) > 2:
+            word = word.removesuffix(ending)
+            break
+    return word[:-1] if word[-2:] == word[-1] * 2 else word
+
+
+@lru_cache(maxsize=1024)
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(
+        filter(None, map(term, re.findall(r"[^\W_]+[+#]*", re.sub("['\u2019]", "", text.lower()))))
+    )
+
+
+_BROAD = _terms(
+    """rules conventions guidelines guidance guide standards practices principles policy policies constraints notes
+    gotchas tips reminders workflow instructions patterns commands requirements general project repo development dev
+    important key core critical main common basic essential other additional misc golden ground house team code
+    coding working best agent ai claude contributing style quality mandatory required final summary follow these
+    following and for of to in this do md"""
+)
+# Work that is done all over a project. A firm rule filed under one of these still holds everywhere.
+_CHORES = _terms(
+    """git commits branches pr prs pull requests tests testing security safety secrets lint linting formatting
+    dependencies tooling setup build docs reviews errors handling naming imports logging"""
+)
+# Under these a sentence is not meant as it reads.
+_TURNS = _terms(
+    "never not dont donts bad wrong mistakes anti antipatterns forbidden examples samples templates"
+)
+_FIRM = re.compile(r"\b(?:never|always|must|do not|don['\u2019]t|avoid)\b|^\W*(?:use|prefer|keep) ", re.I)
+_POINTS_BACK = re.compile(
+    r"\b(?:it|its|they|them|this(?! (?:repo|project|codebase))|these|those|here|there|above|below|other|otherwise"
+    r"|then|same)\b",
+    re.IGNORECASE,
+)
+_STEP = re.compile(r"\b(?:step|phase|stage) \d", re.IGNORECASE)
+_LEAD_LENGTH = 300
+
+
+@dataclass(frozen=True)
+class StatementScope:
+    """`above` has the words that narrow it: of its file's name, each heading, and each line that leads to it.
+
+    A firm rule `stands_alone` if it points back at nothing.
+    """
+
+    statement: Statement
+    above: frozenset[frozenset[str]]
+    is_step: bool
+    stands_alone: bool
+
+
+def reach_of(statement: Statement, document: Document) -> StatementScope:
+    titles = statement.section.path.split(HEADING_SEPARATOR)
+    if file_kind(statement.file) in ("root", "nested"):
+        # Its title only names the project or the package.
+        tops = [each.title for each in document.sections if each.level == 1]
+        titles = titles[1:] if tops == titles[:1] else titles
+        name = posixpath.dirname(statement.file)
+    else:
+        name = posixpath.splitext(posixpath.basename(statement.file))[0]
+    is_step = any(map(_STEP.search, titles)) or is_numbered(statement.node)
+    prose = CODE_SPAN.sub("`", statement.text)
+    return StatementScope(
+        statement,
+        frozenset(_terms(each) - _BROAD for each in (name, *titles, *_leads(statement.node))),
+        is_step,
+        bool(_FIRM.search(prose)) and not _POINTS_BACK.search(prose),
+    )
+
+
+def _leads(paragraph: SyntaxTreeNode) -> Iterator[str]:
+    """The list items that it hangs from, and a line such as "For the worker:" above it or its list."""
+    for node in outwards(paragraph):
+        if node.type == "list_item":
+            if node.children[0] is not paragraph:
+                yield prose_of(node)[:_LEAD_LENGTH]
+        elif before := node.previous_sibling:
+            lead = prose_of(before)
+            if lead.rstrip("*_").endswith(":") or (lead.startswith("**") and not lead.endswith(".")):
+                yield lead[-_LEAD_LENGTH:]
+
+
+def says_the_same(first: StatementScope, later: StatementScope, is_narrower_file: bool) -> bool:
+    """For two sentences with one key. A folder's file may add what the root says only of another part."""
+    wide, narrow = _apart(first, later), _apart(later, first)
+    if (wide ^ narrow) & _TURNS:
+        return False
+    if first.stands_alone and later.stands_alone:
+        wide, narrow = wide - _CHORES, narrow - _CHORES
+    elif _leans_on_its_place(first, later, wide != narrow) or (
+        is_narrower_file and "`" in later.statement.text
+    ):
+        # A command does something else in a package's folder.
+        return False
+    return wide <= narrow or (narrow <= wide and not is_narrower_file)
+
+
+def _apart(reach: StatementScope, other: StatementScope) -> frozenset[str]:
+    return frozenset().union(*(reach.above - other.above))
+
+
+def _leans_on_its_place(first: StatementScope, later: StatementScope, is_elsewhere: bool) -> bool:
+    """As a part of another paragraph, a step that a procedure takes again, or a remark on what is around it."""
+    ours, theirs = first.statement, later.statement
+    is_fragment = not (ours.opens and theirs.opens) and prose_of(ours.node) != prose_of(theirs.node)
+    is_step = (first.is_step or later.is_step) and (is_elsewhere or ours.section is theirs.section)
+    return is_fragment or is_step or (is_elsewhere and bool(_POINTS_BACK.search(ours.text)))
+
 
 # A sentence is compared with only this many of its copies in a file.
 _MAX_COPIES = 6
@@ -33,7 +263,7 @@ class Repeat(Record):
     message: str
 
 
-def repeats(subject: Subject) -> list[Repeat]:
+def repeats(subject: CheckContext) -> list[Repeat]:
     """One for each line, or for each passage or file that is a copy."""
     by_line: dict[tuple[str, int], _Pair] = {}
     for first, later in _pairs(subject):
@@ -68,7 +298,7 @@ def _repeat(first: Statement, later: Statement, more: int) -> Repeat:
     )
 
 
-def _pairs(subject: Subject) -> Iterator[_Pair]:
+def _pairs(subject: CheckContext) -> Iterator[_Pair]:
     document = subject.files.document
     copies: dict[tuple[str, ...], dict[str, list[Statement]]] = defaultdict(dict)
     for path in subject.checked:
@@ -78,7 +308,7 @@ def _pairs(subject: Subject) -> Iterator[_Pair]:
     found: Counter[tuple[str, str]] = Counter()
 
     @cache
-    def reach(statement: Statement) -> Reach:
+    def reach(statement: Statement) -> StatementScope:
         return reach_of(statement, document(statement.file))
 
     def is_repeat(first: Statement, later: Statement) -> bool:

@@ -3,14 +3,21 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from memorybot.check.subject import Subject
+from memorybot.check.subject import CheckContext
 from memorybot.config import SETTINGS_FILE
-from memorybot.knowledge.codex_limit import CODEX_SETTINGS, LIMIT_SETTING, Chain, chain_to
-from memorybot.knowledge.files import Files
-from memorybot.knowledge.loading import Layout, title_of
-from memorybot.knowledge.paths import is_markdown
-from memorybot.knowledge.skills import MAX_DESCRIPTION, MAX_NAME
-from memorybot.knowledge.weight import Weight, tokens, weigh
+from memorybot.instructions.files import Files
+from memorybot.instructions.loading import Layout, title_of
+from memorybot.instructions.paths import is_markdown
+from memorybot.instructions.skills import MAX_DESCRIPTION, MAX_NAME
+from memorybot.instructions.tokens import (
+    CODEX_SETTINGS,
+    LIMIT_SETTING,
+    Chain,
+    LoadedTokens,
+    chain_to,
+    tokens,
+    weigh,
+)
 from memorybot.records import Record
 from memorybot.text import count
 
@@ -31,7 +38,7 @@ class Oversize(Record):
     message: str
 
 
-def oversized(subject: Subject, token_budget: int) -> list[Oversize]:
+def oversized(subject: CheckContext, token_budget: int) -> list[Oversize]:
     """Hard limits first. A `token_budget` of 0 is none."""
     layout = Layout(subject.files)
     found = [
@@ -67,7 +74,7 @@ def _over_budget(layout: Layout, budget: int) -> Iterator[Oversize]:
             )
 
 
-def _largest_part(weight: Weight) -> tuple[str, str, str]:
+def _largest_part(weight: LoadedTokens) -> tuple[str, str, str]:
     """The file to start with, the words for its share, and the remedy."""
     if weight.is_mostly_skills:
         share = f" ({tokens(sum(weight.skills.values())):,} to list {count(len(weight.skills), 'skill')})"

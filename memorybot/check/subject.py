@@ -1,4 +1,4 @@
-"""What every kind of check looks at."""
+"""Says what this clone keeps the check from seeing."""
 
 import os
 import re
@@ -6,16 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
-from memorybot.check.blame import Blame
+from memorybot.check.history import History
 from memorybot.check.lines import Line, lines_in
-from memorybot.check.past import Past, Snapshot, read_blobs
-from memorybot.knowledge import work_tree
-from memorybot.knowledge.files import Files
-from memorybot.knowledge.history import History
-from memorybot.knowledge.listing import Listing
-from memorybot.knowledge.paths import is_for_agents, is_markdown, is_skill
-from memorybot.knowledge.tree import folders_above
-from memorybot.knowledge.unlisted import Unlisted
+from memorybot.check.listing import Listing, Unlisted
+from memorybot.check.past import Blame, Past, Snapshot, read_blobs
+from memorybot.git import Repository
+from memorybot.instructions import tree
+from memorybot.instructions.files import Files
+from memorybot.instructions.markdown import TOO_LARGE
+from memorybot.instructions.paths import is_for_agents, is_markdown, is_skill
+from memorybot.instructions.tree import folders_above
+from memorybot.text import count, decoded
 
 _SKILLS = re.compile(r"^(?:.*?/)??\.\w+/skills(?=/|$)")
 # What is kept there is written for another project.
@@ -40,7 +41,7 @@ def is_code(path: str) -> bool:
     return not _NOT_CODE.search(path)
 
 
-class Subject:
+class CheckContext:
     """`lacking` has the blobs of code that the clone could not give."""
 
     def __init__(self, files: Files) -> None:
@@ -121,9 +122,65 @@ class Subject:
         """Yield each file with its content, in any order. What a sparse checkout leaves out comes from git."""
         files, stored = self.files, defaultdict(list)
         for path in paths:
-            if (data := None if files.commit else work_tree.read(files.repository, path)) is None:
+            if (data := None if files.commit else tree.read(files.repository, path)) is None:
                 stored[files.entries[path].sha].append(path)
             else:
                 yield path, data
         for sha, data in read_blobs(files.repository, stored, self.lacking):
             yield from ((path, data) for path in stored[sha])
+
+
+DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
+UNFILTER = "Clone without `--filter`, or give actions/checkout neither `filter` nor `sparse-checkout`."
+
+
+class LocalFiles(Files):
+    """For `check`, which fetches nothing. `lacking` has the files that it went without, in a partial clone."""
+
+    def __init__(self, repository: Repository, commit: str | None) -> None:
+        super().__init__(repository, commit)
+        self.lacking: set[str] = set()
+
+    def read(self, path: str) -> bytes | None:
+        with self.repository.suppress_if_incomplete():
+            return super().read(path)
+        self.lacking.add(path)
+        return None
+
+
+def gaps_in_history(subject: CheckContext) -> Iterator[str]:
+    """Ask it after the search, which finds out what is lacking."""
+    repository = subject.files.repository
+    if not subject.checked:
+        return
+    if repository.is_shallow():
+        yield f"This clone is shallow, so the check misses whatever went stale before its first commit. {DEEPEN}"
+    filters = repository.partial_clone_filters()
+    if "tree:" in filters:
+        yield f"This partial clone lacks old trees, so the check misses most stale references. {UNFILTER}"
+    elif "blob:none" in filters:
+        yield f"This partial clone lacks old files' contents, so the check misses many stale references. {UNFILTER}"
+    elif lacking := subject.lacking | subject.past.lacking:
+        remedy = UNFILTER if filters else "`git fsck` shows what is missing."
+        yield f"This clone lacks {count(len(lacking), 'version')} of files that the check needs. {remedy}"
+
+
+def misread(subject: CheckContext) -> Iterator[str]:
+    """The code page is not guessed, since an agent that loads the file would not guess it either."""
+    for path in subject.checked:
+        try:
+            decoded(subject.files.content(path))
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            yield f"`{path}` is not UTF-8 at line {line}, so its accented letters are misread. Save it as UTF-8."
+
+
+def unread(subject: CheckContext) -> dict[str, str]:
+    """Each instruction file that could not be read, and why."""
+    reasons = {}
+    for path in subject.checked:
+        if (data := subject.files.read(path)) is None:
+            reasons[path] = "this partial clone lacks it"
+        elif not subject.files.document(path).lines and decoded(data, "replace"):
+            reasons[path] = f"it {TOO_LARGE}"
+    return reasons

@@ -6,12 +6,9 @@ from collections.abc import Collection, Iterator
 from functools import cache, partial
 from itertools import takewhile
 
-from memorybot.check.lines import Line, home_of
-from memorybot.check.mentions import Mention, named_folders
-from memorybot.check.past import Snapshot
-from memorybot.check.subject import Subject
-from memorybot.knowledge.commands import Call, calls_in
-from memorybot.knowledge.manifests import (
+from memorybot.check.commands import TaskCall, calls_in, needs_run
+from memorybot.check.lines import Line, Mention, home_of, named_folders
+from memorybot.check.manifests import (
     MISE_FOLDERS,
     Defined,
     Read,
@@ -21,8 +18,9 @@ from memorybot.knowledge.manifests import (
     mise_scripts,
     runners_of,
 )
-from memorybot.knowledge.runners import needs_run
-from memorybot.knowledge.tree import folders_above
+from memorybot.check.past import Snapshot
+from memorybot.check.subject import CheckContext
+from memorybot.instructions.tree import folders_above
 from memorybot.records import Finding
 
 _CD = re.compile(r"(?:^|[`;&(]|\$ ) *cd +([^\s`;&)]+)")
@@ -30,7 +28,7 @@ _OWN_FOLDER = re.compile(r"(?:^|/)(?:\.config|\.?mise(?:-tasks)?)(?:/.*)?$")
 _LINES_BACK = 50
 
 
-def stale_tasks(subject: Subject) -> Iterator[Finding]:
+def stale_tasks(subject: CheckContext) -> Iterator[Finding]:
     tasks = Tasks(subject)
     for line in subject.lines:
         for call in calls_in(line.text, line.is_shell) if line.language is None or line.is_shell else ():
@@ -38,7 +36,7 @@ def stale_tasks(subject: Subject) -> Iterator[Finding]:
 
 
 class Tasks:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: CheckContext) -> None:
         self._subject = subject
         self._files = subject.files
         self._manifests = cache(self._find_manifests)
@@ -63,7 +61,7 @@ class Tasks:
             return _tasks(runner, path, self._files.entries, self._files.content)
         return _tasks(runner, path, then.paths, then.read) if path in then.paths else {}
 
-    def _holders(self, call: Call, then: Snapshot | None = None) -> Iterator[tuple[str, str]]:
+    def _holders(self, call: TaskCall, then: Snapshot | None = None) -> Iterator[tuple[str, str]]:
         """Yield the runner and the path of each manifest that defines it. One that could define anything does now."""
         for runner in runners_of(call.runner):
             for path in self._manifests(runner, then):
@@ -71,10 +69,10 @@ class Tasks:
                 if call.name in tasks if then else defines(tasks, call.name):
                     yield runner, path
 
-    def exists(self, call: Call) -> bool:
+    def exists(self, call: TaskCall) -> bool:
         return any(self._holders(call))
 
-    def judge(self, call: Call, mention: Mention) -> Iterator[Finding]:
+    def judge(self, call: TaskCall, mention: Mention) -> Iterator[Finding]:
         line, word = mention.line, call.name.rpartition(":")[2].encode()
         if not any(word in self._old_words(runner) for runner in runners_of(call.runner)):
             return
@@ -96,7 +94,7 @@ class Tasks:
                     yield self._finding(call, mention, then, runner, path)
                 return
 
-    def _is_a_program(self, call: Call, runner: str, path: str, then: Snapshot) -> bool:
+    def _is_a_program(self, call: TaskCall, runner: str, path: str, then: Snapshot) -> bool:
         """`yarn tsc` and `uv run pytest` run an installed program if there is no such script."""
         if call.runner not in ("package-or-program", "console"):
             return False
@@ -107,7 +105,7 @@ class Tasks:
         listed = re.compile(rf"""["']{re.escape(call.name)}(?:["']: *["'][~^\d]|[<>=~\[])""".encode())
         return any(listed.search(self._files.content(file)) for file in self._manifests(runner, None))
 
-    def _finding(self, call: Call, mention: Mention, then: Snapshot, runner: str, path: str) -> Finding:
+    def _finding(self, call: TaskCall, mention: Mention, then: Snapshot, runner: str, path: str) -> Finding:
         sources = set()
 
         def tasks_with(file: str, data: bytes) -> Defined:
@@ -151,7 +149,7 @@ def _folder(manifest: str) -> str:
     return _OWN_FOLDER.sub("", posixpath.dirname(manifest))
 
 
-def _start(call: Call, line: Line, folders: Collection[str]) -> str | None:
+def _start(call: TaskCall, line: Line, folders: Collection[str]) -> str | None:
     """Return the folder that it runs in, after each `cd` and its own options. None if that is not one of ours."""
     if call.options.is_at_root:
         return ""
@@ -177,7 +175,7 @@ def _start(call: Call, line: Line, folders: Collection[str]) -> str | None:
     return folder
 
 
-def _meant(call: Call, line: Line, start: str, folders: set[str]) -> set[str]:
+def _meant(call: TaskCall, line: Line, start: str, folders: set[str]) -> set[str]:
     """Return those of the folders that a filter names, or else the nearest one and any that the text names."""
     if call.options.packages:
         return named_folders(folders, re.sub(r"@[\w-]+/", "", " ".join(call.options.packages)))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from memorybot.check.check import check
 from memorybot.cli.check_output import FORMATS
 from memorybot.cli.options import chosen_format, folder_option, json_option
-from memorybot.pipeline.check import check
 
 
 @contextmanager

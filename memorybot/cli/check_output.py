@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from memorybot.check.silence import LINE_MARK
-from memorybot.pipeline.check import Report
+from memorybot.check.check import Report
+from memorybot.check.stale import LINE_MARK
 from memorybot.records import Finding
 from memorybot.text import count, loggable, printable
 

@@ -10,8 +10,8 @@ from memorybot.config import BUILTIN, Settings, remember_model, user_file
 from memorybot.errors import as_failure
 from memorybot.git import Repository
 from memorybot.llm.signed_in import installed_clis
-from memorybot.llm.signed_in.exchange import Program
-from memorybot.pipeline.estimate import Estimate, estimate_run
+from memorybot.llm.signed_in.process import Program
+from memorybot.setup.estimate import Estimate, estimate_run
 from memorybot.text import count
 
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
-from memorybot.capture.sweep import agent_folders
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, progress_bar, say, show_where_looked, warn
+from memorybot.collect.collect import collect, collect_entire
+from memorybot.collect.sweep import agent_folders
 from memorybot.git import Repository
-from memorybot.pipeline.collect import collect, collect_entire
 from memorybot.store import open_store
 from memorybot.text import count
 

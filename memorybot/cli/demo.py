@@ -7,8 +7,8 @@ from memorybot.cli.options import folder_option
 from memorybot.cli.run_output import show_run
 from memorybot.cli.terminal import progress_bar, say
 from memorybot.config import Settings
-from memorybot.pipeline.demo import build_sample
-from memorybot.pipeline.run import Options, run
+from memorybot.run import RunOptions, run
+from memorybot.setup.demo import build_sample
 
 
 @click.command("demo")
@@ -18,7 +18,7 @@ def command(destination: Path | None, folder: Path) -> None:
     """DIR must be new or empty. The demo reads none of your sessions, and always uses the builtin engine."""
     repository, transcripts = build_sample(destination and folder / destination)
     say("Built a sample repository with its transcripts in ", (str(repository.root), "cyan"))
-    options = Options(Settings(), transcripts=[transcripts])
+    options = RunOptions(Settings(), transcripts=[transcripts])
     with progress_bar() as progress:
         result = run(repository, options, progress)
     show_run(result, options, repository.root)

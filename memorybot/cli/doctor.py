@@ -6,7 +6,7 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, say
 from memorybot.git import Repository
-from memorybot.pipeline.doctor import examine
+from memorybot.setup.doctor import examine
 
 _STYLES = {"ok": "green", "off": "dim", "warning": "yellow", "failed": "bold red"}
 

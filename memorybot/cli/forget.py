@@ -5,17 +5,17 @@ import click
 from memorybot.cli.options import folder_option
 from memorybot.cli.show import show_outcomes
 from memorybot.cli.terminal import progress_bar, say, warn
+from memorybot.collect.collect import collect
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.github.connection import has_token
-from memorybot.pipeline.collect import collect
-from memorybot.pipeline.decisions import read_ledger
-from memorybot.pipeline.forget import family_of, forget
-from memorybot.pipeline.share import send_tombstones
-from memorybot.pipeline.sync import owes_withdrawals, sync
+from memorybot.review.decisions import read_ledger
+from memorybot.review.sync import owes_withdrawals, sync
 from memorybot.store import Store, open_store
 from memorybot.store.clone import Clone
 from memorybot.store.ledger import Ledger
+from memorybot.team.forget import family_of, forget
+from memorybot.team.share import send_tombstones
 from memorybot.text import count
 
 

@@ -8,11 +8,9 @@ from memorybot.cli.options import folder_option
 from memorybot.cli.terminal import say, warn
 from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE
 from memorybot.git import Repository
-from memorybot.install.workflow.file import SOURCE_VARIABLE
-from memorybot.install.workflow.plan import Plan
-from memorybot.install.workflow.spec import EXAMPLE
-from memorybot.pipeline.init import Initialised, TeamKey, init
-from memorybot.store.keyring import VARIABLE
+from memorybot.setup.init import Initialised, Plan, TeamKey, init
+from memorybot.store.sealing import VARIABLE
+from memorybot.team.workflow import EXAMPLE, SOURCE_VARIABLE
 
 _BELOW = "\n     "
 _ALLOW_PULLS = (

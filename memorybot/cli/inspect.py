@@ -7,9 +7,9 @@ from rich.table import Table
 from memorybot.agents import AGENTS
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import out, print_json, progress_bar, say, styled, warn
-from memorybot.distill.builtin.score import EXPLICIT
+from memorybot.collect.inspect import Inspected, inspect
+from memorybot.engine.score import EXPLICIT
 from memorybot.errors import MemorybotError
-from memorybot.pipeline.inspect import Inspected, inspect
 from memorybot.text import count
 
 

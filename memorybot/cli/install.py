@@ -4,17 +4,16 @@ import click
 
 from memorybot.cli.options import folder_option
 from memorybot.cli.terminal import can_prompt, progress_bar, say, warn
+from memorybot.collect.collect import collect
 from memorybot.config import Settings, load_settings
 from memorybot.git import Repository
-from memorybot.install.site import Site
-from memorybot.pipeline.collect import collect
-from memorybot.pipeline.install import install, install_git_hooks
-from memorybot.pipeline.share import agree, load_of, stop_sharing
-from memorybot.share.parcel import DIGESTS
-from memorybot.share.terms import offered_terms
+from memorybot.setup.footprint import HookSite
+from memorybot.setup.install import install, install_git_hooks
 from memorybot.store import open_store
 from memorybot.store.clone import Clone, Terms
+from memorybot.store.outbox import DIGESTS
 from memorybot.store.sealing import key_id
+from memorybot.team.share import agree, load_of, offered_terms, stop_sharing
 from memorybot.text import count, near
 
 
@@ -57,7 +56,7 @@ def command(share: bool | None, weekly: bool | None, folder: Path) -> None:
     )
 
 
-def _show(site: Site, root: Path) -> None:
+def _show(site: HookSite, root: Path) -> None:
     if site.file:
         say(("Installed      ", "green"), f"{site.name:<14}{near(site.file, root)}")
     else:

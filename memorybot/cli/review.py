@@ -10,17 +10,15 @@ from memorybot.cli.show import show_candidate, show_next_steps, show_offer, show
 from memorybot.cli.terminal import can_prompt, say, warn
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.pipeline.decisions import read_ledger
-from memorybot.pipeline.forget import obey_tombstones
-from memorybot.pipeline.left_out import LeftOut
-from memorybot.pipeline.review import current_batches, offers, review
-from memorybot.pipeline.reword import why_not_rewordable
 from memorybot.records import Batch, Lesson, Proposal
-from memorybot.review.branch import obstacle
-from memorybot.review.choices import Choices, under_review
-from memorybot.share.inbox import fetched_tombstones
+from memorybot.review.branch import why_branch_is_locked
+from memorybot.review.decisions import read_ledger
+from memorybot.review.local import Choices, current_batches, offers, review, under_review
+from memorybot.review.reword import LeftOut, why_not_rewordable
 from memorybot.store import open_store
-from memorybot.store.standing import standing
+from memorybot.store.inbox import fetched_tombstones
+from memorybot.store.memory import standing
+from memorybot.team.forget import obey_tombstones
 from memorybot.text import displayable
 
 Ids = tuple[str, ...]
@@ -132,7 +130,7 @@ def _list(repository: Repository, batches: Sequence[Batch], candidates: Sequence
 def _ask(repository: Repository, batches: Sequence[Batch]) -> None:
     """Ask about each proposal and then each candidate. Every answer is saved at once, so stopping loses none."""
     batch = under_review(batches)
-    if batch and (problem := obstacle(repository, batch)):
+    if batch and (problem := why_branch_is_locked(repository, batch)):
         raise problem
     try:
         for offer in offers(repository, batch, unticked_too=True) if batch else ():

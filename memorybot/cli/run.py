@@ -15,11 +15,11 @@ from memorybot.cli.terminal import can_prompt, print_json, progress_bar, say, wa
 from memorybot.config import in_actions, load_models, load_settings, remembered_model, variable
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.pipeline.release import Answer
-from memorybot.pipeline.review import Offer
-from memorybot.pipeline.run import Options, run
+from memorybot.review.local import Offer
+from memorybot.review.release import ReleaseAnswer
+from memorybot.run import RunOptions, run
 
-_ANSWERS: dict[str, Answer] = {
+_ANSWERS: dict[str, ReleaseAnswer] = {
     "y": "yes",
     "yes": "yes",
     "n": "later",
@@ -61,7 +61,7 @@ def command(
         if can_ask and not (remembered or variable("MEMORYBOT_MODEL")):
             chosen, warnings = choose_model(repository, settings, as_of)
             models = load_models(chosen)
-        options = Options(settings, models, dry_run, publish, as_of, with_team=True, is_job=is_job)
+        options = RunOptions(settings, models, dry_run, publish, as_of, with_team=True, is_job=is_job)
         with ExitStack() as bar:
             if can_ask:
                 options = replace(options, ask=partial(_ask_to_release, bar))
@@ -79,7 +79,7 @@ def command(
         show_run(result, options, folder)
 
 
-def _ask_to_release(bar: ExitStack, offer: Offer) -> Answer:
+def _ask_to_release(bar: ExitStack, offer: Offer) -> ReleaseAnswer:
     bar.close()  # The progress bar would draw over the question.
     show_offer(offer)
     say("This comes from a session or a note, and the repository is public. Publishing cannot be undone.")

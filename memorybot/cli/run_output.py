@@ -5,14 +5,14 @@ from pathlib import Path
 
 from rich.table import Table
 
-from memorybot.capture.sweep import agent_folders
 from memorybot.cli.show import folder_flag, show_next_steps, show_offer, show_outcomes
 from memorybot.cli.terminal import MAX_WIDTH, indented, say, show_where_looked, styled
+from memorybot.collect.sweep import agent_folders
 from memorybot.git import Repository
-from memorybot.pipeline.result import Result
-from memorybot.pipeline.run import Options
+from memorybot.propose.drops import DROP_TITLES
 from memorybot.records import Batch, Dropped, Lesson, Quote, Usage
-from memorybot.report.drops import DROP_TITLES
+from memorybot.run import RunOptions
+from memorybot.run_result import RunResult
 from memorybot.text import count, cut_middle, one_line
 
 _DROPS_SHOWN = 4
@@ -29,7 +29,7 @@ def _grounds(lesson: Lesson) -> list[dict[str, str]]:
     ]
 
 
-def run_document(result: Result, options: Options) -> dict[str, object]:
+def run_document(result: RunResult, options: RunOptions) -> dict[str, object]:
     return {
         "proposals": [
             {
@@ -73,7 +73,7 @@ def run_document(result: Result, options: Options) -> dict[str, object]:
     }
 
 
-def show_run(result: Result, options: Options, folder: Path) -> None:
+def show_run(result: RunResult, options: RunOptions, folder: Path) -> None:
     collected = result.collected
     read = (collected.sessions, result.shared, result.pulls, result.documents)
     if not (any(read) or result.batch or result.offers or result.dropped or result.settled):
@@ -110,7 +110,7 @@ def show_run(result: Result, options: Options, folder: Path) -> None:
         _show_branch(result, result.batch, folder)
 
 
-def _show_nothing(result: Result, options: Options, folder: Path) -> None:
+def _show_nothing(result: RunResult, options: RunOptions, folder: Path) -> None:
     say(("Nothing to propose: ", "bold"), _why_nothing(result))
     if not options.models:
         say(
@@ -121,7 +121,7 @@ def _show_nothing(result: Result, options: Options, folder: Path) -> None:
         show_next_steps(None, folder, has_candidates=True)
 
 
-def _show_branch(result: Result, batch: Batch, folder: Path) -> None:
+def _show_branch(result: RunResult, batch: Batch, folder: Path) -> None:
     where = "on" if result.is_new else "still waiting on"
     say((f"{count(len(result.offers), 'proposal')} {where} {batch.branch}", "bold green"))
     if held := sum(each.why == "waiting" and batch.branch in each.detail for each in result.dropped):
@@ -129,7 +129,7 @@ def _show_branch(result: Result, batch: Batch, folder: Path) -> None:
     show_next_steps(batch, folder, bool(result.candidates))
 
 
-def _why_nothing(result: Result) -> str:
+def _why_nothing(result: RunResult) -> str:
     if result.is_capped:
         return "the run reached its cap. The next one goes on from there."
     if result.candidates:
@@ -179,7 +179,7 @@ def _show_row(lesson: Lesson, detail: str = "") -> None:
     indented(row)
 
 
-def describe_cost(usage: Usage, options: Options) -> str:
+def describe_cost(usage: Usage, options: RunOptions) -> str:
     if not options.models:
         return "none, with the builtin engine"
     price = "price unknown" if usage.cost is None else f"${usage.cost:.4f}"

@@ -9,8 +9,8 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import err, indented, print_json, progress_bar, say, styled, warn
 from memorybot.git import Repository
-from memorybot.pipeline.progress import Progress
-from memorybot.pipeline.search import Filters, Hit, Page, Search
+from memorybot.progress import Progress
+from memorybot.report.search.search import Filters, Hit, Page, SearchService
 from memorybot.text import count, near
 
 _DAY = click.DateTime(["%Y-%m-%d"])
@@ -50,7 +50,7 @@ def command(
         since.date() if since else None,
         until.date() if until else None,
     )
-    search = Search(repository.common_dir, lambda warning: warn([warning]))
+    search = SearchService(repository.common_dir, lambda warning: warn([warning]))
     with _progress() as progress:
         search.update(progress)
     page = search.find(" ".join(words), filters, limit=limit)

@@ -6,8 +6,8 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, say, warn
 from memorybot.config import load_settings
+from memorybot.gather.sessions import fetch_team, team_obstacle
 from memorybot.git import Repository
-from memorybot.pipeline.team import fetch_team, team_obstacle
 from memorybot.records import Digest
 from memorybot.store import read_store
 from memorybot.text import count, cut_middle, one_line

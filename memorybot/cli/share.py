@@ -5,15 +5,14 @@ import click
 
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, progress_bar, say, warn
+from memorybot.collect.collect import collect
 from memorybot.config import load_settings
 from memorybot.git import Repository
-from memorybot.pipeline.collect import collect
-from memorybot.pipeline.errands import clear_failure
-from memorybot.pipeline.share import Load, load_of, owes_tombstones, send_tombstones, share
 from memorybot.records import Digest
-from memorybot.share.terms import obstacle
+from memorybot.setup.worker_tasks import clear_failure
 from memorybot.store import open_store
 from memorybot.store.clone import Clone
+from memorybot.team.share import PendingDigests, load_of, obstacle, owes_tombstones, send_tombstones, share
 from memorybot.text import count
 
 
@@ -61,7 +60,7 @@ def command(dry_run: bool, as_json: bool, folder: Path) -> None:
         say(problem.cause, " Nothing leaves until you run ", ("memorybot install --share", "cyan"), ".")
 
 
-def _summary(load: Load, dry_run: bool) -> str:
+def _summary(load: PendingDigests, dry_run: bool) -> str:
     verb = "Dry run: would send" if dry_run else "Sent"
     tombstones = f" {count(len(load.tombstones), 'session')} forgotten." if load.tombstones else ""
     return f"{verb} {count(len(load.new), 'digest')}; {len(load.digests) - len(load.new):,} unchanged.{tombstones}"

@@ -11,9 +11,9 @@ from rich.table import Table
 
 from memorybot.cli.terminal import MAX_WIDTH, out, say, styled
 from memorybot.git import REMOTE, Repository
-from memorybot.pipeline.review import Offer
 from memorybot.records import Batch, Lesson, Outcome, Proposal, Quote
 from memorybot.review import outline
+from memorybot.review.local import Offer
 from memorybot.text import count, cut_middle, one_line
 
 _QUOTES_SHOWN = 3
@@ -32,13 +32,13 @@ _OUTCOMES: dict[Outcome, tuple[str, str]] = {
 
 def show_offer(offer: Offer) -> None:
     proposal = offer.proposal
-    parts = _upkeep(proposal) if proposal.is_upkeep else _lesson(offer)
+    parts = _cleanup(proposal) if proposal.is_cleanup else _lesson(offer)
     label = outline.label(proposal)
     title = styled(
         (proposal.id, "bold cyan"),
         "  ",
         (f"{label}: " if label else "", "bold"),
-        _files(proposal) if proposal.is_upkeep else outline.place(proposal.edit),
+        _files(proposal) if proposal.is_cleanup else outline.place(proposal.edit),
     )
     content = Group(*parts, "", _facts(offer))
     out.print(Panel(content, title=title, title_align="left", width=min(out.width, MAX_WIDTH)))
@@ -65,8 +65,8 @@ def _lesson(offer: Offer) -> list[RenderableType]:
     return parts
 
 
-def _upkeep(proposal: Proposal) -> list[RenderableType]:
-    room = outline.upkeep(proposal)
+def _cleanup(proposal: Proposal) -> list[RenderableType]:
+    room = outline.cleanup(proposal)
     moves = f"\nIt {room.in_words()}." if room.moves else ""
     return [styled((proposal.text, "bold"), moves), "", *_room(room)]
 
@@ -87,7 +87,7 @@ def _change(lines: Iterable[str]) -> RenderableType:
     return change
 
 
-def _room(room: outline.Room) -> list[RenderableType]:
+def _room(room: outline.ExtraEdits) -> list[RenderableType]:
     parts: list[RenderableType] = []
     for move in room.moves:
         shown = move.lines
@@ -153,7 +153,7 @@ def show_outcomes(proposals: Sequence[Proposal], with_text: bool = True) -> None
 
 
 def _wording(proposal: Proposal) -> str:
-    return proposal.text if proposal.is_upkeep else proposal.decisions[-1].wording or proposal.text
+    return proposal.text if proposal.is_cleanup else proposal.decisions[-1].wording or proposal.text
 
 
 def folder_flag(folder: Path) -> str:

@@ -14,13 +14,13 @@ from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.store import read_store
 from memorybot.store.clone import Clone
-from memorybot.store.query import Result, Value, run_query, views
+from memorybot.store.query import QueryResult, Value, run_query, views
 from memorybot.text import count, decoded, loggable, one_line
 
 _CELL_LENGTH = 60
 
 
-def _as_text(result: Result) -> Iterator[str]:
+def _as_text(result: QueryResult) -> Iterator[str]:
     """Only the last column can be long without padding every row."""
     rows = [list(map(_flat, row)) for row in result.rows]
     shortened = 0
@@ -35,11 +35,11 @@ def _as_text(result: Result) -> Iterator[str]:
     click.echo(f"{count(len(rows), 'row')}{note}.", err=True)
 
 
-def _as_csv(result: Result) -> Iterator[str]:
+def _as_csv(result: QueryResult) -> Iterator[str]:
     return csv_lines(result.columns, (list(map(_flat, row)) for row in result.rows))
 
 
-def _as_json(result: Result) -> Iterator[str]:
+def _as_json(result: QueryResult) -> Iterator[str]:
     """A row a line, so that none need be held."""
     line = "["
     for number, row in enumerate(result.rows):
@@ -104,7 +104,7 @@ def _piped_query() -> str:
 def _listing(columns: dict[str, list[str]], form: str, database: Path) -> Iterator[str]:
     if form != "text":
         rows = ((view, column) for view, names in columns.items() for column in names)
-        yield from _FORMATS[form](Result(["view", "column"], rows, []))
+        yield from _FORMATS[form](QueryResult(["view", "column"], rows, []))
         return
     for view, names in columns.items():
         yield view

@@ -7,7 +7,7 @@ from memorybot.cli.options import chosen_format, folder_option, json_option, reb
 from memorybot.cli.stats_output import FORMATS
 from memorybot.cli.terminal import warn
 from memorybot.git import Repository
-from memorybot.pipeline.scorecard import latest_scorecard
+from memorybot.report.scorecard.build import latest_scorecard
 
 
 @click.command("stats")

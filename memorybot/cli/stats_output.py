@@ -12,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from memorybot.cli import stats_words as words
 from memorybot.cli.tables import csv_lines, table_lines
 from memorybot.report.scorecard.card import Scorecard
-from memorybot.review.inert import prose
+from memorybot.review.body import prose
 from memorybot.text import loggable
 
 _ROWS_SHOWN = 5
@@ -37,7 +37,7 @@ def _as_text(card: Scorecard) -> Iterator[str]:
         yield "Next: memorybot run"
 
 
-def _aligned(tables: list[words.Table], width: int) -> Iterator[str]:
+def _aligned(tables: list[words.TextTable], width: int) -> Iterator[str]:
     """Tables with like columns, one under another."""
     if not tables:
         return

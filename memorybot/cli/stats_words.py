@@ -3,14 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from memorybot.report.scorecard.card import NO_SHARING, Corrections, Figure, Group, Rule, Scorecard
+from memorybot.report.scorecard.card import (
+    NO_SHARING,
+    AcceptanceGroup,
+    AcceptedRule,
+    CorrectionCounts,
+    Figure,
+    Scorecard,
+)
 from memorybot.text import count
 
 _RATE_COLUMNS = ("Accepted", "Rate", "95% interval")
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Its first rows matter most."""
 
     header: Sequence[str]
@@ -108,7 +115,7 @@ def _survival(card: Scorecard) -> str:
     return "; ".join(parts)
 
 
-def breakdowns(card: Scorecard) -> list[Table]:
+def breakdowns(card: Scorecard) -> list[TextTable]:
     groups = {
         "Week of": card.by_week[::-1],
         "Kind": card.by_kind,
@@ -116,45 +123,45 @@ def breakdowns(card: Scorecard) -> list[Table]:
         "Engine": card.by_engine,
     }
     return [
-        Table((name, *_RATE_COLUMNS), [_rate(each) for each in found if each.decided])
+        TextTable((name, *_RATE_COLUMNS), [_rate(each) for each in found if each.decided])
         for name, found in groups.items()
     ]
 
 
-def _rate(group: Group) -> tuple[str, ...]:
+def _rate(group: AcceptanceGroup) -> tuple[str, ...]:
     sample = f"{group.accepted:,} of {group.decided:,}"
     return group.name, sample, f"{group.acceptance_rate:.0%}", str(group.interval)
 
 
-def rejections(card: Scorecard) -> Table:
+def rejections(card: Scorecard) -> TextTable:
     rows = [
         (each.count, each.reason if each.stated else f"(none given; {each.reason})")
         for each in card.rejections
     ]
-    return Table(("Rejected", "Reason"), rows)
+    return TextTable(("Rejected", "Reason"), rows)
 
 
-def rules(card: Scorecard) -> Table:
+def rules(card: Scorecard) -> TextTable:
     caption = (
         "Before, After: sessions in which a person said it, 90 days either side of the merge."
         " This shows no cause."
     )
     header = ("Merged", "30 days", "90 days", "Today", "Before", "After", "Rule")
-    return Table(
+    return TextTable(
         header, list(map(_rule, card.rules)), f"{caption} {card.notes.get('corrections', '')}".strip()
     )
 
 
-def _rule(rule: Rule) -> tuple[str, ...]:
+def _rule(rule: AcceptedRule) -> tuple[str, ...]:
     standings = (each.replace("_", " ") for each in (rule.after_30_days, rule.after_90_days, rule.today))
     return f"{rule.merged:%Y-%m-%d}", *standings, _corrected(rule.before), _corrected(rule.after), rule.text
 
 
-def _corrected(found: Corrections | None) -> str:
+def _corrected(found: CorrectionCounts | None) -> str:
     return f"{found.corrected:,} of {found.sessions:,}" if found else "no data"
 
 
-def tokens(card: Scorecard) -> Table:
+def tokens(card: Scorecard) -> TextTable:
     """Where the count changed."""
     earlier = (None, *(each.tokens for each in card.tokens))
     rows = [
@@ -162,4 +169,4 @@ def tokens(card: Scorecard) -> Table:
         for each, last in zip(card.tokens, earlier, strict=False)
         if each.tokens != last
     ]
-    return Table(("Day", "Tokens always loaded"), rows[::-1])
+    return TextTable(("Day", "Tokens always loaded"), rows[::-1])

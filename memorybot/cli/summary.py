@@ -8,14 +8,14 @@ from memorybot.cli.run_output import describe_cost
 from memorybot.cli.terminal import say
 from memorybot.config import variable
 from memorybot.errors import MemorybotError
-from memorybot.pipeline.result import Result
-from memorybot.pipeline.run import Options
-from memorybot.review.announce import held_notice
-from memorybot.review.inert import prose
+from memorybot.review.body import prose
+from memorybot.review.publish import held_notice
+from memorybot.run import RunOptions
+from memorybot.run_result import RunResult
 from memorybot.text import count
 
 
-def report(result: Result, options: Options) -> None:
+def report(result: RunResult, options: RunOptions) -> None:
     rows = _rows(result, options)
     say((_headline(result, options), "bold"))
     for name, value in rows.items():
@@ -34,7 +34,7 @@ def _summarise(headline: str, rows: dict[str, str], warnings: list[str]) -> None
             file.write(render("summary.md.j2", headline=headline, rows=rows, warnings=warnings))
 
 
-def _headline(result: Result, options: Options) -> str:
+def _headline(result: RunResult, options: RunOptions) -> str:
     batch, proposals = result.batch, count(len(result.offers), "proposal")
     if batch and batch.pull_url:
         return f"{proposals} in {batch.pull_url}" if result.is_new else f"Still open: {batch.pull_url}"
@@ -49,7 +49,7 @@ def _headline(result: Result, options: Options) -> str:
     )
 
 
-def _rows(result: Result, options: Options) -> dict[str, str]:
+def _rows(result: RunResult, options: RunOptions) -> dict[str, str]:
     def listed(counts: Counter[str]) -> str:
         return (
             ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in counts.most_common())

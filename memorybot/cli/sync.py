@@ -8,8 +8,8 @@ from memorybot.cli.show import show_outcomes
 from memorybot.cli.terminal import print_json, say, warn
 from memorybot.config import in_actions
 from memorybot.git import Repository
-from memorybot.pipeline.sync import sync
 from memorybot.records import Batch
+from memorybot.review.sync import sync
 from memorybot.text import count
 
 

@@ -12,7 +12,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from memorybot.config import in_actions
-from memorybot.pipeline.progress import Progress, silently
+from memorybot.progress import Progress, silently
 from memorybot.text import displayable, one_line
 
 MAX_WIDTH = 110

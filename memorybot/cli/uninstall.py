@@ -5,9 +5,9 @@ import click
 from memorybot.cli.options import folder_option
 from memorybot.cli.terminal import say, warn
 from memorybot.git import Repository
-from memorybot.pipeline.install import uninstall
-from memorybot.pipeline.share import stop_sharing
+from memorybot.setup.install import uninstall
 from memorybot.store.clone import Clone
+from memorybot.team.share import stop_sharing
 from memorybot.text import near
 
 

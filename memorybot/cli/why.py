@@ -7,8 +7,8 @@ from rich.table import Table
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import MAX_WIDTH, out, print_json, say, styled
 from memorybot.git import Repository
-from memorybot.pipeline.why import explain
-from memorybot.report.why.answer import Answer, Change, Pull, Rule, Told
+from memorybot.report.why.answer import Told, WhyAnswer, WhyChange, WhyPull, WhyRule
+from memorybot.report.why.why import explain
 from memorybot.text import CUT_MARK, count, cut_middle, one_line
 
 _LINE_LENGTH = 90
@@ -54,7 +54,7 @@ def command(place: str, as_json: bool, folder: Path) -> None:
 
 
 class _Sheet:
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: WhyAnswer) -> None:
         self._file = answer.file
         self._is_line = answer.line is not None
         self._lines = _LINES if self._is_line else _FEW_LINES
@@ -62,7 +62,7 @@ class _Sheet:
         self._rows.add_column(style="bold", width=len("Concluded"))
         self._rows.add_column(overflow="fold")
 
-    def show(self, change: Change) -> None:
+    def show(self, change: WhyChange) -> None:
         """A rule's line leads with its proposal. In a list of commits, each heads what belongs to it."""
         for rule in change.proposals if self._is_line else ():
             self._rule(rule)
@@ -88,7 +88,7 @@ class _Sheet:
         if text and text.strip():
             self._add(label, _start(text, self._lines))
 
-    def _commit(self, change: Change) -> None:
+    def _commit(self, change: WhyChange) -> None:
         subject, _, body = change.message.partition("\n")
         was = f", in {change.file}" if change.file != self._file else ""
         self._add("Commit", (change.sha[:10], "cyan"), f" {subject}")
@@ -99,7 +99,7 @@ class _Sheet:
         if pull and not any(url.endswith(f"/pull/{pull.number}") for url in linked):
             self._pull(pull)
 
-    def _pull(self, pull: Pull) -> None:
+    def _pull(self, pull: WhyPull) -> None:
         self._add("PR", (f"#{pull.number}", "cyan"), f" {one_line(pull.title or '')}")
         if pull.url:
             self._add("", (pull.url, "dim"))
@@ -129,7 +129,7 @@ class _Sheet:
         self._text("Agreed", told.agreed)
         self._text("Concluded", told.concluded)
 
-    def _rule(self, rule: Rule) -> None:
+    def _rule(self, rule: WhyRule) -> None:
         self._add("Proposal", (rule.id, "cyan"), f" {rule.text}")
         self._add("", (", ".join(filter(None, (rule.kind, f"{rule.engine} engine", rule.seen))), "dim"))
         self._text("Why", rule.reason)

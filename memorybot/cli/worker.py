@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from memorybot.errors import MemorybotError
-from memorybot.pipeline.worker import work
+from memorybot.setup.worker import work
 
 
 @click.command("worker")

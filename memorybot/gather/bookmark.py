@@ -12,7 +12,7 @@ from memorybot.store.times import check_times, times_in
 _FORMAT = 1
 
 
-class Position(Record):
+class PullCursor(Record):
     """Nothing from before `start` is wanted, and every update before `cursor` has been read.
 
     `done` has the later updates that were read too, and `failed` the pull requests to try last.
@@ -46,7 +46,7 @@ class Bookmark(Record):
     """
 
     format: int = _FORMAT
-    position: Position | None = None
+    position: PullCursor | None = None
     pulls: dict[int, PullFacts] = Field(default_factory=dict)
     joins: tuple[tuple[int, str], ...] = ()
     abandoned: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The base's recent commits: which ones a pull request brought, and which were reverted."""
+"""The commits on pull requests' own branches, which a squash or a closure keeps off the base."""
 
 import re
 from bisect import bisect_left
@@ -36,7 +36,7 @@ def is_memory_commit(message: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Logged:
+class LoggedCommit:
     sha: str
     parents: tuple[str, ...]
     author: str
@@ -48,7 +48,9 @@ class Logged:
         return named_pull(self.message)
 
 
-def read_log(repository: Repository, base: str, since: datetime, until: datetime | None) -> list[Logged]:
+def read_log(
+    repository: Repository, base: str, since: datetime, until: datetime | None
+) -> list[LoggedCommit]:
     """Children before their parents."""
     listing = repository.run(
         "rev-list",
@@ -64,7 +66,7 @@ def read_log(repository: Repository, base: str, since: datetime, until: datetime
     )
     rows = (row.lstrip("\n").split("\n", 4) for row in listing.split("\0")[:-1])
     return [
-        Logged(
+        LoggedCommit(
             header.removeprefix("commit "),
             tuple(parents.split()),
             author,
@@ -75,8 +77,8 @@ def read_log(repository: Repository, base: str, since: datetime, until: datetime
     ]
 
 
-class Mainline:
-    def __init__(self, log: list[Logged], pulls: Mapping[int, PullFacts]) -> None:
+class BaseCommits:
+    def __init__(self, log: list[LoggedCommit], pulls: Mapping[int, PullFacts]) -> None:
         self._commits = {commit.sha: commit for commit in log}
         self._rank = {commit.sha: rank for rank, commit in enumerate(log)}
         self._sorted = sorted(self._commits)
@@ -87,7 +89,7 @@ class Mainline:
         self._landings |= tips
         self._tips = {commit.sha for commit in self._landings.values()}
         self._owners = {tip.sha: number for number, tip in tips.items()}
-        self._brought: dict[int, list[Logged]] = {}
+        self._brought: dict[int, list[LoggedCommit]] = {}
         # The first to merge a commit owns it, or a release's pull request would join all work into one.
         for number, tip in tips.items():
             commits = self._landed_with(tip, pulls[number].base)
@@ -98,7 +100,7 @@ class Mainline:
             if not self.is_reverted(commit.sha):
                 self._apply_revert(commit)
 
-    def find(self, sha: str) -> Logged | None:
+    def find(self, sha: str) -> LoggedCommit | None:
         index = bisect_left(self._sorted, sha)
         found = self._sorted[index] if sha and index < len(self._sorted) else None
         return self._commits[found] if found and found.startswith(sha) else None
@@ -127,7 +129,7 @@ class Mainline:
                 subjects.setdefault(subject, []).append(number)
         return subjects
 
-    def brought_by(self, number: int) -> list[Logged] | None:
+    def brought_by(self, number: int) -> list[LoggedCommit] | None:
         """None until the base holds the pull request's merge."""
         return self._brought.get(number)
 
@@ -154,12 +156,12 @@ class Mainline:
         work = [commit for commit in self._pull_commits(number) if len(commit.parents) < 2]
         return bool(work) and all(self.is_revert(commit.sha) for commit in work)
 
-    def _pull_commits(self, number: int) -> list[Logged]:
+    def _pull_commits(self, number: int) -> list[LoggedCommit]:
         if number in self._brought:
             return self._brought[number]
         return self._landed_with(self._landings[number]) if number in self._landings else []
 
-    def _apply_revert(self, commit: Logged) -> None:
+    def _apply_revert(self, commit: LoggedCommit) -> None:
         """Newest first, so a revert that was itself reverted never comes here."""
         shas = _REVERTS_COMMIT.findall(commit.message)
         for target in filter(None, map(self.find, shas)):
@@ -170,15 +172,15 @@ class Mainline:
                 self._undone_pulls.add(number)
                 self._undo(self._pull_commits(number))
 
-    def _undo(self, commits: Iterable[Logged]) -> None:
+    def _undo(self, commits: Iterable[LoggedCommit]) -> None:
         self._undone.update(commit.sha[:SHORT_ID] for commit in commits)
 
-    def _landed_with(self, tip: Logged, base: str = "") -> list[Logged]:
+    def _landed_with(self, tip: LoggedCommit, base: str = "") -> list[LoggedCommit]:
         if len(tip.parents) > 1 or tip.named_pull or not base:
             return self._merged_by(tip)
         return [tip, *self._rebased_before(tip, base)]
 
-    def _rebased_before(self, tip: Logged, base: str) -> Iterator[Logged]:
+    def _rebased_before(self, tip: LoggedCommit, base: str) -> Iterator[LoggedCommit]:
         commit = tip
         while commit.parents and (parent := self._commits.get(commit.parents[0])):
             is_boundary = parent.sha in self._tips or parent.sha.startswith(base) or len(parent.parents) != 1
@@ -186,7 +188,7 @@ class Mainline:
                 return
             yield (commit := parent)
 
-    def _merged_by(self, merge: Logged) -> list[Logged]:
+    def _merged_by(self, merge: LoggedCommit) -> list[LoggedCommit]:
         """The commit, and what its other parents have that its first does not."""
         found = [merge]
         is_new = {sha: index > 0 for index, sha in enumerate(merge.parents) if sha in self._commits}
@@ -197,3 +199,36 @@ class Mainline:
             for parent in filter(self._commits.__contains__, commit.parents):
                 is_new[parent] = is_new.get(parent, True) and new
         return found
+
+
+# A longer branch collects other work, as for a release.
+_LONGEST_BRANCH = 100
+_FIRST_CLAIM = {"merged": 0, "open": 1, "closed": 2}
+
+
+def branch_owners(repository: Repository, base: str, pulls: Mapping[int, PullFacts]) -> dict[str, int]:
+    """Each commit's pull request, by short id. Of a branch that this clone lacks, only the head is known."""
+    parents = _off_the_base(repository, base, [facts.head for facts in pulls.values()]) if pulls else {}
+    owners: dict[str, int] = {}
+    for number, facts in sorted(pulls.items(), key=lambda pair: (_FIRST_CLAIM[pair[1].state], pair[1].at)):
+        own, waiting = {facts.head}, [facts.head]
+        while waiting and len(own) <= _LONGEST_BRANCH:
+            earlier = parents.get(waiting.pop(), ())
+            new = {sha for sha in earlier if sha in parents and sha not in owners} - own - {facts.base}
+            own |= new
+            waiting += new
+        for sha in own if len(own) <= _LONGEST_BRANCH else (facts.head,):
+            owners.setdefault(sha, number)
+    return owners
+
+
+def _off_the_base(repository: Repository, base: str, heads: list[str]) -> dict[str, list[str]]:
+    def run(*arguments: str, lines: list[str]) -> list[list[str]]:
+        stdin = "".join(f"{line}\n" for line in lines).encode()
+        return [row.split() for row in repository.run(*arguments, stdin=stdin, env=OFFLINE).splitlines()]
+
+    present = [row[0] for row in run("cat-file", "--batch-check", lines=heads) if row[1:2] == ["commit"]]
+    rows = run(
+        "rev-list", "--parents", f"--max-count={_MOST_COMMITS}", "--stdin", lines=[*present, f"^{base}"]
+    )
+    return {sha[:SHORT_ID]: [parent[:SHORT_ID] for parent in parents] for sha, *parents in rows}

@@ -8,10 +8,73 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from memorybot.gather.hidden import without_hidden
 from memorybot.redact import redact
 from memorybot.redact.pasted import without_pasted
 from memorybot.text import one_line
+
+_MARKUP = re.compile(
+    # Code comes first, since a tag inside it is only mentioned.
+    r"^ {0,3}(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+).*?(?:^ {0,3}(?P=fence)|\Z)|`[^`\n]+`"
+    r"|(?P<comment><!--.*?(?:-->|\Z))"
+    r"|<(?P<closes>/)?(?P<tag>details|blockquote|table|del|strike)(?:\s[^<>]*)?>"
+    # What e-mail programs put above the message that is answered.
+    r"|(?P<answered>^(?:On [^\n]{10,200}(?:\n[^\n]{0,100})?wrote:[ \t]*$"
+    r"|-{3,}+ ?(?:Original|Forwarded) message|From: [^\n]+\n(?:Sent|Date): ))",
+    re.IGNORECASE | re.DOTALL | re.MULTILINE,
+)
+# Bots fence their part of a description with two comments; the second often says that it is the end.
+_BOT_START = re.compile(r"(?!.*(?<![a-z])end(?![a-z])).*(?:generated|summary|start|begin|_comment|_hidden)")
+_BOT_END = re.compile(r"/|end(?![a-z])|.{0,60}(?<![^ _:-])(?:end|hidden)$")
+_BOT_TO_THE_END = "this is an auto-generated"
+_LONGEST_LABEL = 400
+
+
+def without_hidden(markdown: str) -> str:
+    """Every line keeps its number."""
+    marks = list(_MARKUP.finditer(markdown))
+    parts, position = [], 0
+    for start, end in sorted([*_comments(marks, len(markdown)), *_elements(marks, len(markdown))]):
+        if end > position:
+            parts += [markdown[position:start], "\n" * markdown.count("\n", max(start, position), end)]
+            position = end
+    return "".join(parts) + markdown[position:]
+
+
+def _comments(marks: Sequence[re.Match[str]], end: int) -> Iterator[tuple[int, int]]:
+    """Each comment, and what a bot wrote between two of them."""
+    opened: list[tuple[int, str]] = []
+    for match in (each for each in marks if each["comment"]):
+        yield match.span()
+        label = " ".join(match[0][4:_LONGEST_LABEL].removesuffix("-->").lower().split())
+        if opened and _BOT_END.match(label):
+            yield opened[0][0], match.end()
+            opened = []
+        elif _BOT_START.match(label):
+            opened.append((match.start(), label))
+    yield from ((start, end) for start, label in opened if label.startswith(_BOT_TO_THE_END))
+
+
+def _elements(marks: Sequence[re.Match[str]], end: int) -> Iterator[tuple[int, int]]:
+    """The outermost folds, quotations and the like, and the e-mail that a reply carries along."""
+    tag, depth, opened = "", 0, 0
+    for match in marks:
+        name = (match["tag"] or "").lower()
+        if depth and name == tag:
+            depth += -1 if match["closes"] else 1
+            if not depth:
+                yield opened, match.end()
+        elif not depth and match["answered"]:
+            yield match.start(), end
+        elif not depth and name and not match["closes"] and _is_element(name, match):
+            tag, depth, opened = name, 1, match.start()
+    if depth:
+        yield opened, end
+
+
+def _is_element(name: str, match: re.Match[str]) -> bool:
+    """Unlike the placeholder in "run migrate <table>"."""
+    return name != "table" or match.string[match.start() - 1 : match.start()] != " "
+
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _SHORT_CODE = 200
@@ -43,7 +106,7 @@ _TRAILER = re.compile(
 
 
 @dataclass(frozen=True)
-class Block:
+class ProseBlock:
     """A paragraph, list item or short piece of code. `line` counts from 0; `lead` introduces its list."""
 
     text: str
@@ -53,7 +116,7 @@ class Block:
     is_code: bool = False
 
 
-def blocks(markdown: str, skip_checklists: bool = True) -> Iterator[Block]:
+def blocks(markdown: str, skip_checklists: bool = True) -> Iterator[ProseBlock]:
     """Redacted while secrets' labels are there. Redact them again: the parser decodes escapes."""
     safe = redact(_NEEDLESS_ESCAPE.sub("", markdown.replace("\r\n", "\n")))
     tokens = _PARSER.parse(without_hidden(safe))
@@ -73,7 +136,7 @@ def blocks(markdown: str, skip_checklists: bool = True) -> Iterator[Block]:
                 )
                 skipped_level = token.tag if is_skipped else None
         elif skipped_level is None and (text := _text(token, tokens[index + 1 : index + 2])):
-            yield Block(text, token.map[0], heading, lead if token.level else "", token.type == "fence")
+            yield ProseBlock(text, token.map[0], heading, lead if token.level else "", token.type == "fence")
             if not token.level:
                 lead = text.rpartition("\n")[2] if text.endswith(":") else ""
 

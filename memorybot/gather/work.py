@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from memorybot.gather.bookmark import Bookmark
-from memorybot.gather.commits import SHORT_ID, Mainline
+from memorybot.gather.commits import SHORT_ID, BaseCommits
 from memorybot.records import Digest, LinkedCommit, Origin
 from memorybot.text import fingerprint
 
@@ -27,7 +27,7 @@ class Work:
     def __init__(
         self,
         digests: Sequence[Digest],
-        mainline: Mainline,
+        mainline: BaseCommits,
         branches: Mapping[str, int],
         bookmark: Bookmark,
         names: Collection[str],

@@ -42,7 +42,7 @@ NO_PROMPTS = {
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 # A path is no pattern.
 LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
-# It changes no ref but those in its refspec, and starts no upkeep, whose locks a kill would leave behind.
+# It changes no ref but those in its refspec, and starts no cleanup, whose locks a kill would leave behind.
 FETCH = (
     "fetch",
     "--quiet",

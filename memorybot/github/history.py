@@ -1,7 +1,4 @@
-"""Past pull requests and what was said on them.
-
-Replies are read as JSON: PyGithub's objects make a request for each field that a list item lacks.
-"""
+"""The pull request that a commit came from."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +9,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AliasPath, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
-from memorybot.github.connection import GitHub
+from memorybot.github.connection import GitHub, GitHubError
 
 PAGE_SIZE = 100
 
@@ -41,7 +38,7 @@ class _Written(BaseModel):
         return bool(self.login) and self.user_type != "Bot" and not _MACHINE_USER.search(self.login)
 
 
-class Pull(_Written):
+class PastPull(_Written):
     number: int
     title: _Text
     author_association: _Text = ""
@@ -61,7 +58,7 @@ class Pull(_Written):
         return self.head_repository != self.base_repository
 
 
-class Comment(_Written):
+class PastComment(_Written):
     """One on the diff has a `path`."""
 
     id: int
@@ -84,14 +81,14 @@ class _Review(_Written):
     submitted_at: AwareDatetime | None = None
 
 
-class Summary(Comment):
+class PullSummary(PastComment):
     """The text at the head of a review."""
 
 
 Item = TypeVar("Item", bound=BaseModel)
 
 
-class History:
+class PullHistory:
     """`began` is GitHub's time at the first reply, and `requests` counts those made."""
 
     def __init__(self, github: GitHub) -> None:
@@ -99,33 +96,35 @@ class History:
         self.began = datetime.now(UTC)
         self.requests = 0
 
-    def pulls(self, since: datetime) -> list[Pull]:
+    def pulls(self, since: datetime) -> list[PastPull]:
         """Those updated since then.
 
         Newest first and in every state, so that a change during paging can repeat an item but hides none
         besides the changed one, which is then newer than all of these.
         """
-        found: dict[int, Pull] = {}
-        for pull in self._all(Pull, "pulls", state="all", sort="updated", direction="desc"):
+        found: dict[int, PastPull] = {}
+        for pull in self._all(PastPull, "pulls", state="all", sort="updated", direction="desc"):
             if pull.updated_at < since:
                 break
             found.setdefault(pull.number, pull)
         return list(found.values())
 
-    def pull(self, number: int) -> Pull | None:
-        return self._github.unless_missing(lambda: Pull.model_validate(self._get(f"pulls/{number}", {})[0]))
+    def pull(self, number: int) -> PastPull | None:
+        return self._github.unless_missing(
+            lambda: PastPull.model_validate(self._get(f"pulls/{number}", {})[0])
+        )
 
-    def comments(self, listing: Listing, since: datetime, until: datetime | None) -> list[Comment]:
+    def comments(self, listing: Listing, since: datetime, until: datetime | None) -> list[PastComment]:
         """The whole repository's, by the time of their last update.
 
         Each page starts from a time and not from an offset, which an edit or a deletion would shift.
         """
-        found: dict[int, Comment] = {}
+        found: dict[int, PastComment] = {}
         start, page = since, 1
         while True:
             moment = f"{start.astimezone(UTC) - _SECOND:%Y-%m-%dT%H:%M:%SZ}"
             query = {"sort": "updated", "direction": "asc", "since": moment}
-            items, has_more = self._page(Comment, f"{listing}/comments", query, page)
+            items, has_more = self._page(PastComment, f"{listing}/comments", query, page)
             found |= {each.id: each for each in items if until is None or each.updated_at <= until}
             if not (items and has_more) or (until and items[-1].updated_at > until):
                 return list(found.values())
@@ -133,12 +132,14 @@ class History:
             # A page that spans only a moment would come back whole.
             start, page = (last, 1) if last - items[0].updated_at > 2 * _SECOND else (start, page + 1)
 
-    def comments_on(self, listing: Listing, number: int) -> list[Comment]:
-        return list(self._all(Comment, f"{listing}/{number}/comments"))
+    def comments_on(self, listing: Listing, number: int) -> list[PastComment]:
+        return list(self._all(PastComment, f"{listing}/{number}/comments"))
 
-    def summaries(self, number: int) -> list[Summary]:
+    def summaries(self, number: int) -> list[PullSummary]:
         return [
-            Summary.model_construct(**dict(each), created_at=each.submitted_at, updated_at=each.submitted_at)
+            PullSummary.model_construct(
+                **dict(each), created_at=each.submitted_at, updated_at=each.submitted_at
+            )
             for each in self._all(_Review, f"pulls/{number}/reviews")
             if each.submitted_at and each.body
         ]
@@ -167,3 +168,29 @@ class History:
         if self.requests == 1 and "date" in headers:
             self.began = parsedate_to_datetime(headers["date"]).replace(tzinfo=UTC)
         return reply, 'rel="next"' in headers.get("link", "")
+
+
+class Described(PastPull):
+    """Only one that was asked for by its number says who merged it."""
+
+    html_url: str
+    merged_by: str | None = Field(None, validation_alias=AliasPath("merged_by", "login"))
+
+
+def numbered(github: GitHub, number: int) -> Described | None:
+    return github.unless_missing(
+        lambda: Described.model_validate(github.request("GET", f"pulls/{number}")[1])
+    )
+
+
+def holding(github: GitHub, sha: str) -> Described | None:
+    """The first that was merged, since a release's pull request holds the commit too; or else an open one."""
+    try:
+        with github.explained():
+            _, reply = github.request("GET", f"commits/{sha}/pulls")
+            pulls = TypeAdapter(list[Described]).validate_python(reply)
+    except GitHubError as error:
+        if error.status != 422:  # It was never pushed.
+            raise
+        return None
+    return min(pulls, key=lambda each: (not each.merged_at, each.merged_at or each.created_at), default=None)

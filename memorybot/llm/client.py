@@ -3,10 +3,12 @@
 import json
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import Enum
 from functools import cache
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -14,14 +16,44 @@ from pydantic import BaseModel
 
 from memorybot.config import Models, Settings, cli_of
 from memorybot.errors import MemorybotError
-from memorybot.llm.budget import ALL, Allowance, Budget, CapReached
+from memorybot.llm.cost import ALL, Allowance, Budget, CapReached, Completion, UsageCounter
 from memorybot.llm.failure import ModelError, too_long
 from memorybot.llm.provider import Provider
 from memorybot.llm.signed_in import CliProvider
-from memorybot.llm.skips import Skip, Unanswered, describe_skips
-from memorybot.llm.usage import Completion, Meter
 from memorybot.records import ModelCall, StepUsage, Usage
-from memorybot.text import fingerprint
+from memorybot.text import count, fingerprint
+
+
+class Unanswered(Enum):
+    """Each value is a kind of failure, and is stored in the cache. What was `CAPPED` has not been asked."""
+
+    DECLINED = "filtered"
+    TOO_LONG = "too_long"
+    MALFORMED = "junk"
+    CAPPED = "capped"
+
+
+_CAUSES = {
+    Unanswered.DECLINED: "The model's content filter declined {}",
+    Unanswered.TOO_LONG: "The model ran out of tokens on {}",
+    Unanswered.MALFORMED: "The model kept replying in the wrong format to {}",
+}
+
+
+@dataclass(frozen=True)
+class Skip:
+    step: str
+    why: Unanswered
+    source: str
+
+
+def describe_skips(skips: Sequence[Skip], name_sources: bool) -> list[str]:
+    alike = Counter((each.step, each.why, each.source if name_sources else "") for each in skips)
+    return [
+        f"{_CAUSES[why].format(source or count(number, 'item'))}, so the {step} step went on without an answer."
+        for (step, why, source), number in alike.items()
+    ]
+
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState
@@ -36,7 +68,7 @@ _BYTES_A_TOKEN = 3
 _REMINDER = "\n\nReply with one JSON object in the required format, and nothing else."
 
 
-class Log(Protocol):
+class CallStore(Protocol):
     def cached(self, key: str) -> str | None: ...
     def record(self, call: ModelCall) -> None: ...
     def add_replies(self, replies: Mapping[str, str]) -> None: ...
@@ -45,7 +77,7 @@ class Log(Protocol):
 
 
 @dataclass(frozen=True)
-class Step:
+class ModelStep:
     """Its first call of a run may go beyond its `allowance`, so that every run gets somewhere."""
 
     name: str
@@ -63,7 +95,7 @@ class Client:
         self,
         models: Models,
         settings: Settings,
-        log: Log,
+        log: CallStore,
         scrub: Callable[[str], str],
         progress: Callable[[str, int, int], None],
         run: str = "",
@@ -77,7 +109,7 @@ class Client:
         self._api = Provider(models, settings.timeout, scrub)
         self._cli = CliProvider(settings.timeout, scrub)
         self._budget = Budget(settings)
-        self._meter = Meter()
+        self._meter = UsageCounter()
         self._failing = threading.Event()
         self._stopped_by: BaseException | None = None
         self._answered: set[tuple[str, type[BaseModel]]] = set()
@@ -99,21 +131,21 @@ class Client:
         """Of all that was skipped. A job's log may be public, and must not name sources."""
         return describe_skips(self._skips, name_sources)
 
-    def skip(self, step: Step, why: Unanswered, source: str = "") -> None:
+    def skip(self, step: ModelStep, why: Unanswered, source: str = "") -> None:
         if why is not Unanswered.CAPPED:
             self._skips.append(Skip(step.name, why, source))
 
-    def request_size(self, step: Step) -> int:
+    def request_size(self, step: ModelStep) -> int:
         """The most bytes that a prompt should have."""
         model = self._model(step)
         provider = self._provider(model)
         room = (self.models.context or provider.context(model)) - provider.reply_limit(model)
         return max(_SMALLEST_REQUEST, min(room * _BYTES_A_TOKEN, LARGEST_REQUEST))
 
-    def has_begun(self, step: Step) -> bool:
+    def has_begun(self, step: ModelStep) -> bool:
         return step.name in self._begun
 
-    def recall(self, step: Step, prompt: str, schema: type[Reply]) -> Reply | None:
+    def recall(self, step: ModelStep, prompt: str, schema: type[Reply]) -> Reply | None:
         """What `remember` was given for this prompt."""
         key = self._part_key(step, prompt, schema)
         if (cached := self._log.cached(key)) is None:
@@ -122,16 +154,16 @@ class Client:
         self._count_cached(step.name, self._model(step))
         return schema.model_validate_json(cached)
 
-    def remember(self, step: Step, prompt: str, reply: BaseModel) -> None:
+    def remember(self, step: ModelStep, prompt: str, reply: BaseModel) -> None:
         """Caches the part of a longer reply that answers this prompt. It has no call, so any erasure takes it."""
         key = self._part_key(step, prompt, type(reply))
         self._log.add_replies({key: reply.model_dump_json()})
         self._log.note_use(step.name, key)
 
-    def _part_key(self, step: Step, prompt: str, schema: type[BaseModel]) -> str:
+    def _part_key(self, step: ModelStep, prompt: str, schema: type[BaseModel]) -> str:
         return fingerprint("part", self._key(self._model(step), prompt, schema), length=40)
 
-    def ask(self, step: Step, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | None]:
+    def ask(self, step: ModelStep, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | None]:
         """For prompts that cannot be made smaller. None stands for one that was skipped, or that a cap stopped."""
         replies = self.attempt(step, prompts, schema)
         for reply in replies:
@@ -140,7 +172,7 @@ class Client:
         return [None if isinstance(reply, Unanswered) else reply for reply in replies]
 
     def attempt(
-        self, step: Step, prompts: Sequence[str], schema: type[Reply], harmless: str = ""
+        self, step: ModelStep, prompts: Sequence[str], schema: type[Reply], harmless: str = ""
     ) -> list[Reply | Unanswered]:
         """One outcome a prompt, or an error. Calls under way finish, and stay cached.
 
@@ -158,18 +190,18 @@ class Client:
                 raise
         return [future.result() for future in futures]
 
-    def is_unanswered(self, step: Step, prompt: str, schema: type[Reply]) -> bool:
+    def is_unanswered(self, step: ModelStep, prompt: str, schema: type[Reply]) -> bool:
         """Whether an earlier call, in any run, has shown that this gets no answer."""
         return self._log.cached(self._unanswered_key(self._model(step), prompt, schema)) is not None
 
-    def is_answered(self, step: Step, prompt: str, schema: type[Reply]) -> bool:
+    def is_answered(self, step: ModelStep, prompt: str, schema: type[Reply]) -> bool:
         return self._log.cached(self._new_call(step, prompt, schema).key) is not None
 
-    def probe(self, step: Step, prompt: str, schema: type[Reply]) -> Reply:
+    def probe(self, step: ModelStep, prompt: str, schema: type[Reply]) -> Reply:
         """One real call, within the caps: not from the cache, and not tried again."""
         return self._call(step, self._new_call(step, prompt, schema), schema)
 
-    def _model(self, step: Step) -> str:
+    def _model(self, step: ModelStep) -> str:
         return self.models.small if step.small else self.models.main
 
     def _provider(self, model: str) -> Provider | CliProvider:
@@ -183,7 +215,7 @@ class Client:
         limit = self._provider(model).reply_limit(model)
         return fingerprint(self._key(model, prompt, schema), limit, length=40)
 
-    def _new_call(self, step: Step, prompt: str, schema: type[Reply]) -> ModelCall:
+    def _new_call(self, step: ModelStep, prompt: str, schema: type[Reply]) -> ModelCall:
         model, prompt = self._model(step), self._scrub(prompt)
         return ModelCall(
             at=datetime.now(UTC),
@@ -196,7 +228,7 @@ class Client:
         )
 
     def _outcome(
-        self, step: Step, prompt: str, schema: type[Reply], harmless: str = ""
+        self, step: ModelStep, prompt: str, schema: type[Reply], harmless: str = ""
     ) -> Reply | Unanswered:
         call = self._new_call(step, prompt, schema)
         if (cached := self._from_cache(call)) is not None:
@@ -239,7 +271,9 @@ class Client:
         self._budget.add(Usage(cached=1))
         self._meter.add(step, model, Usage(cached=1))
 
-    def _call_with_retries(self, step: Step, call: ModelCall, schema: type[Reply], failure_key: str) -> Reply:
+    def _call_with_retries(
+        self, step: ModelStep, call: ModelCall, schema: type[Reply], failure_key: str
+    ) -> Reply:
         import tenacity
 
         retrying = tenacity.Retrying(
@@ -259,7 +293,7 @@ class Client:
                     raise
         raise AssertionError("tenacity either returns or raises")
 
-    def _call(self, step: Step, call: ModelCall, schema: type[Reply], failure_key: str = "") -> Reply:
+    def _call(self, step: ModelStep, call: ModelCall, schema: type[Reply], failure_key: str = "") -> Reply:
         """A failure is logged under its own key, so that what is cached of it is kept and erased with it."""
         if self._stopped_by:
             raise self._stopped_by

@@ -14,10 +14,8 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from memorybot.config import CLIS, Models, variable
-from memorybot.llm.diagnosis import diagnose, may_be_billed
-from memorybot.llm.failure import ModelError, filtered, too_long
-from memorybot.llm.price import ASSUMED, Price, charged
-from memorybot.llm.usage import Completion, most_read, reported
+from memorybot.llm.cost import ASSUMED, Completion, Price, charged, most_read, reported
+from memorybot.llm.failure import ModelError, diagnose, filtered, may_be_billed, too_long
 from memorybot.records import Usage
 
 _IMPORT_LOCK = threading.Lock()

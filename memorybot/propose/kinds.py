@@ -1,19 +1,57 @@
-"""What kind of change a lesson calls for, given what is written already."""
+"""A line may name only paths and commands that the repository has, or that its own sessions are bringing."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from memorybot.knowledge.edit import NoPlaceError
-from memorybot.knowledge.past import Past
-from memorybot.knowledge.paths import is_skill
-from memorybot.knowledge.safety import problem_with
+from memorybot.check.inventory import Inventory
+from memorybot.check.references import Reference, references
+from memorybot.instructions.edit import NoPlaceError
+from memorybot.instructions.history import InstructionHistory
+from memorybot.instructions.paths import is_skill
+from memorybot.instructions.safety import problem_with
 from memorybot.propose.places import Places
-from memorybot.propose.revise import is_stressed, revised, sentence_about, stressed
 from memorybot.propose.screen import Eligible
-from memorybot.records import REPEATED, Dropped, DropReason, Edit, Lesson, Passage, ProposalKind, Verdict
+from memorybot.records import (
+    REPEATED,
+    Digest,
+    Dropped,
+    DropReason,
+    Edit,
+    Lesson,
+    Passage,
+    ProposalKind,
+    Verdict,
+)
 from memorybot.tally import places as seen_in
 from memorybot.tally import tally
 from memorybot.text import cut_middle
+from memorybot.wording import added_sentences, sentences, terms
+
+_STRESSED = re.compile(r"(?i:^\W*(?:important|critical|warning)\b)|\bIMPORTANT\b")
+# "**Tests:** run them with tox" keeps its label.
+_LABEL = re.compile(r"^\*\*[^*]{1,40}(?::\*\*|\*\*:) ")
+
+
+def sentence_about(passage: str, rule: str) -> str:
+    """The one that is nearest to the rule."""
+    parts = sentences(_LABEL.sub("", passage)) or [passage]
+    return max(parts, key=lambda each: len(terms(rule) & terms(each)))
+
+
+def revised(passage: str, sentence: str, line: str) -> str:
+    """The line takes the place of one sentence. The label and the other sentences stay, once."""
+    new = added_sentences(_LABEL.sub("", passage), _LABEL.sub("", line) if _LABEL.match(passage) else line)
+    needs_stop = not passage.endswith(sentence) and not new.endswith((".", "!", "?"))
+    return passage.replace(sentence, f"{new}." if needs_stop else new, 1)
+
+
+def stressed(sentence: str) -> str:
+    return f"IMPORTANT: {sentence}"
+
+
+def is_stressed(passage: str) -> bool:
+    return bool(_STRESSED.search(passage))
 
 
 @dataclass(frozen=True)
@@ -39,7 +77,7 @@ class Change:
 def changes_for(
     judged: Iterable[tuple[Eligible, Verdict | None]],
     places: Places,
-    past: Past,
+    past: InstructionHistory,
     stronger: set[Passage],
 ) -> tuple[list[Change], list[Dropped]]:
     """`stronger` has the passages that earlier changes replace, and gains those of these."""
@@ -83,7 +121,9 @@ def _as_before(item: Eligible, change: Change | Dropped, places: Places) -> Chan
     )
 
 
-def _change(lesson: Lesson, verdict: Verdict | None, places: Places, past: Past) -> Change | Dropped:
+def _change(
+    lesson: Lesson, verdict: Verdict | None, places: Places, past: InstructionHistory
+) -> Change | Dropped:
     if verdict is None:
         return Dropped(
             lesson=lesson, why="waiting", detail="the model has not compared it with what is written"
@@ -123,7 +163,7 @@ def _change(lesson: Lesson, verdict: Verdict | None, places: Places, past: Past)
     )
 
 
-def _reminder(lesson: Lesson, passage: Passage, places: Places, past: Past) -> Change | None:
+def _reminder(lesson: Lesson, passage: Passage, places: Places, past: InstructionHistory) -> Change | None:
     """For a rule that is written, and that people still have to say."""
     if lesson.sightings < REPEATED:
         return None
@@ -174,3 +214,36 @@ def _basis(lesson: Lesson) -> str:
     if lesson.explicit:
         return f"Stated as a standing rule, and seen in {seen}."
     return f"The same point came up in {seen}."
+
+
+def with_references_checked(
+    change: Change, inventory: Inventory, sessions: Sequence[Digest]
+) -> Change | Dropped:
+    """`sessions` are those that the lesson came from."""
+    lesson = change.lesson
+    lines = (change.text if change.edit else lesson.text, *lesson.lines[1:])
+    lacking = [each for line in lines for each in references(line) if inventory.lacks(each)]
+    for reference in lacking:
+        if inventory.once_had(reference):
+            return Dropped(lesson=lesson, why="missing", detail=f"`{reference.text}` has been removed")
+        if not any(_was_there(reference, session) for session in sessions):
+            return Dropped(
+                lesson=lesson, why="missing", detail=f"`{reference.text}` is not in the repository"
+            )
+    if not lacking:
+        return change
+    remark = (
+        f"Merge this after the work that adds `{lacking[0].text}`, which the base branch does not have yet."
+    )
+    waits = Dropped(
+        lesson=lesson, why="missing", detail=f"it waits for the work that adds `{lacking[0].text}`"
+    )
+    return replace(change, reason=f"{change.reason} {remark}", doubt=waits if change.edit else None)
+
+
+def _was_there(reference: Reference, session: Digest) -> bool:
+    words = (word.removeprefix("./") for command in session.ran for word in command.split())
+    name = f"/{reference.name}/"
+    return reference.name in words or (
+        reference.kind != "task" and any(name in f"/{f}/" for f in session.files)
+    )

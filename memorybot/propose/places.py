@@ -2,21 +2,178 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from memorybot.knowledge.edit import NoPlaceError, apply_edit
-from memorybot.knowledge.files import Files, is_for_people
-from memorybot.knowledge.loading import Loading
-from memorybot.knowledge.markdown import Document
-from memorybot.knowledge.path_rules import MECHANISMS, Mechanism, PathRule
-from memorybot.knowledge.paths import file_kind, is_editable, is_for_agents, slug
-from memorybot.knowledge.tree import folders_above, is_within
-from memorybot.propose.skill_places import SkillPlaces
-from memorybot.propose.subject import EVERYWHERE, Subjects
-from memorybot.records import Edit, Lesson, Passage
+from memorybot.instructions.edit import NoPlaceError, apply_edit
+from memorybot.instructions.files import Files, is_for_people
+from memorybot.instructions.loading import MECHANISMS, SHARED_SKILLS, Loading, Mechanism, PathRule
+from memorybot.instructions.markdown import Document
+from memorybot.instructions.paths import file_kind, is_editable, is_for_agents, slug
+from memorybot.instructions.skills import Skill, skills_in
+from memorybot.instructions.tree import folders_above, is_within
+from memorybot.records import Edit, Lesson, Passage, Quote
 from memorybot.wording import terms
+
+EVERYWHERE = re.compile(
+    r"\b(?:(?:in|for|across|throughout) (?:this|the|our) (?:whole |entire )?(?:repo|repository|monorepo|project"
+    r"|codebase)\b(?!['\u2019]s| root)|(?:repo|repository|project)-wide|(?:every|any)where(?! (?:in|under|inside)\b)"
+    r"|(?:every|all|any|each|other) (?:other )?(?:package|crate|folder|app)s?\b(?![.-]\w))",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"`([^`\n]+)`|[\w@.][\w@./*-]*")
+_PACKAGE_NAME = re.compile(r"""^[ \t\r{]*"?name"?\s*[:=]\s*["']([^"'\n]+)""", re.MULTILINE)
+_KIND_OF_PART = re.compile(r" (?:package|crate|module|app|service|workspace|folder|directory)\b")
+_CLAUSE_END = re.compile(r"[,;:.]\s(?!(?:not|never|or|and) (?:in|under|into)\b)")
+# The words before a name, where they send an agent to that place and do not speak of work in it.
+_SENDS = re.compile(
+    r"(?:\b(?:put|place[ds]?|keep|kept|stored?|saved?|add(?:ed)?|created?|write|written|define[ds]?|register(?:ed)?"
+    r"|document(?:ed)?|declared?|list(?:ed)?|look|find|found)\b.{0,400}\b(?:in|under|inside|at)"
+    r"|\b(?:go(?:es)?|lives?|belongs?|is|are|stays?|sits?)(?: \w+)? (?:in|under|inside|at)"
+    r"|\b(?:from|to|into|via|through|with|like|see|read|check|consult|follow|use|reuse|prefer|import|call|run"
+    r"|update|regenerate|rebuild|build|install|instead of|not)"
+    r"|\b(?:use|reuse|call|import) (?:the|our) .{0,400}\bin)"
+    r"(?: (?:the|our|a))?\s*$",
+    re.IGNORECASE,
+)
+
+
+class Subjects:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def of(self, lesson: Lesson) -> list[str]:
+        """The files and folders that the lesson keeps to; none if it must be known everywhere."""
+        said = " ".join([lesson.text, *(quote.text for quote in lesson.quotes)])
+        if lesson.kind in ("pointer", "skill") or EVERYWHERE.search(said):
+            return []
+        touched = [f"/{file}" for quote in lesson.quotes for file in quote.origin.setting.files]
+        named = self._named(lesson.text, [file.replace("\\", "/") for file in touched])
+        return [path for path, sends in named if not sends]
+
+    def folder_of(self, paths: Sequence[str]) -> str:
+        """The deepest that holds them all."""
+        folders = [path if self._files.inside(path) else posixpath.dirname(path) for path in paths]
+        return posixpath.commonpath(folders) if folders else ""
+
+    def _named(self, text: str, touched: Sequence[str]) -> Iterator[tuple[str, bool]]:
+        """Each path that the text names, and whether it sends the agent there."""
+        for match in _NAME.finditer(text):
+            name = (match[1] or match[0].rstrip(".")).removeprefix("./")
+            is_marked = bool(match[1] or re.search(r"[/._]", name) or _KIND_OF_PART.match(text, match.end()))
+            path = self._path(name) if is_marked else self._plain_word(name, touched)
+            if path:
+                yield path, bool(_SENDS.search(_CLAUSE_END.split(text[: match.start()])[-1]))
+
+    def _plain_word(self, word: str, touched: Sequence[str]) -> str | None:
+        """Such as "core" or "docs", which names a package only if the work was there."""
+        folders = self._packages.get(word.lower(), set())
+        folder = next(iter(folders)) if len(folders) == 1 else None
+        is_confirmed = bool(touched) and all(f"/{folder}/" in file for file in touched)
+        return folder if "-" in word or is_confirmed else None
+
+    def _path(self, name: str) -> str | None:
+        if "*" in name:
+            name = posixpath.dirname(name.partition("*")[0]) + "/"
+        path = name.strip("/")
+        if "/" in name and (self._files.inside(path) or self._files.real(path)):
+            return path
+        found = self._packages.get(name.lower()) or {
+            each
+            for each in self._by_name.get(posixpath.basename(path), ())
+            if f"/{each}".endswith(f"/{path}")
+        }
+        return next(iter(found)) if len(found) == 1 else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, set[str]]:
+        paths = defaultdict(set)
+        for path in {each for file in self._files.ours for each in (file, *folders_above(file))}:
+            paths[posixpath.basename(path)].add(path)
+        return paths
+
+    @cached_property
+    def _packages(self) -> dict[str, set[str]]:
+        """The folders that go by each name. The root's own name makes a package's ambiguous."""
+        folders = defaultdict(set)
+        for manifest in self._files.manifests:
+            folder = posixpath.dirname(manifest)
+            declared = _PACKAGE_NAME.search(self._files.content(manifest).decode(errors="replace"))
+            for name in filter(None, (posixpath.basename(folder), declared and declared[1])):
+                folders[name.lower()].add(folder)
+        # A part of a package may repeat its name.
+        return {
+            name: {each for each in found if found.isdisjoint(folders_above(each))}
+            for name, found in folders.items()
+        }
+
+
+# Words that most descriptions hold, whatever the skill is about.
+_COMMON = terms("skill invoke user ask repo project code file change run work new task agent one")
+# It must be known before the skill is loaded.
+_SAYS_TO_USE_A_SKILL = re.compile(
+    r"\b(?:use|invoke|load|run|follow|read)\b[^,.;]{0,60}\bskills?\b", re.IGNORECASE
+)
+
+
+class SkillPlaces:
+    def __init__(self, files: Files, loading: Loading) -> None:
+        self._files = files
+        self._loading = loading
+        # Of two copies, the one that the most used agent loads.
+        loaded = loading.skills_of(loading.team[0])
+        self._skills = sorted(skills_in(files), key=lambda skill: skill.file not in loaded)
+
+    def named(self, name: str, agent: str | None = None) -> Skill | None:
+        """Return the skill of this name. Given an agent, a copy that only others load does not count."""
+        found = (skill for skill in self._skills if name.lower() in skill.names)
+        return next((skill for skill in found if self._loading.sees(agent, skill.file)), None)
+
+    def corrected_by(self, lesson: Lesson) -> Skill | None:
+        """Return the one skill that everyone who said it was using."""
+        if EVERYWHERE.search(lesson.text) or _SAYS_TO_USE_A_SKILL.search(lesson.text):
+            return None
+        skills = {self._in_use(quote, lesson) for quote in lesson.quotes if quote.origin.speaker == "human"}
+        return skills.pop() if len(skills) == 1 else None
+
+    def _in_use(self, quote: Quote, lesson: Lesson) -> Skill | None:
+        setting = quote.origin.setting
+        skill = self.named(setting.skill, lesson.agent)
+        if skill is None or EVERYWHERE.search(quote.text):
+            return None
+        subject = terms(" ".join([*skill.names, skill.description])) - _COMMON
+        return skill if setting.turns_ago <= 1 or subject & terms(lesson.text) else None
+
+    def new_file(self, name: str, proposed: str, agent: str | None = None) -> str | None:
+        """Return where it was `proposed` before, or else a folder that `agent` and most of the team load.
+
+        One that holds skills already comes first.
+        """
+        if proposed.endswith(f"/{name}/SKILL.md") and (file := self._files.vacancy(proposed)):
+            return file
+        loading = self._loading
+        team = list(dict.fromkeys([*loading.team, *loading.readers(agent)]))
+        loaded = [folder for member in team for folder in loading.skill_folders(member)]
+
+        def seen(folders: Iterable[str]) -> list[str]:
+            return [folder for folder in folders if loading.sees(agent, f"{folder}/{name}/SKILL.md")]
+
+        used = seen(filter(loading.skills_under, dict.fromkeys([*loaded, SHARED_SKILLS])))
+        usual = seen(loading.skill_folders(member)[0] for member in team)
+        folders = sorted(used or self._own_folders(agent) or usual, key=loaded.count, reverse=True)
+        return next(filter(None, (self._files.vacancy(f"{each}/{name}/SKILL.md") for each in folders)), None)
+
+    def _own_folders(self, agent: str | None) -> list[str]:
+        """Those that the instructions name. Skills elsewhere may be ones that the project ships to its users."""
+        paths = {*self._loading.always_by_any, self._loading.root_file(agent)}
+        text = " ".join(
+            self._files.document(path).text() for path in paths if self._loading.sees(agent, path)
+        )
+        folders = (posixpath.dirname(posixpath.dirname(skill.file)) for skill in self._skills)
+        return [folder for folder in dict.fromkeys(folders) if folder[:1] not in "." and f"{folder}/" in text]
+
 
 _FILE_TYPE = re.compile(r"(?:\*\*/)?\*\.\w+")
 _PLAIN_FOLDER = re.compile(r"\w[\w./-]*", re.ASCII)

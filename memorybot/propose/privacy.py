@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from memorybot.propose.screen import Eligible, rule_of
 from memorybot.records import Batch, Lesson, Proposal
-from memorybot.store.standing import standing
+from memorybot.store.memory import standing
 
 # Cleanups that are always drawn from what someone said, even if the quotes have since expired.
 _FROM_SESSIONS = ("decision", "retire")

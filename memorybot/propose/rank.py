@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from memorybot.records import Batch, Lesson, Precedent, Proposal, ProposalKind
-from memorybot.store.standing import standing
+from memorybot.store.memory import standing
 from memorybot.tally import tally
 from memorybot.text import cut_middle, one_line
 
@@ -39,7 +39,7 @@ def precedents(batches: Sequence[Batch]) -> list[Precedent]:
             reason=cut_middle(one_line(each.decisions[-1].reason), 200),
         )
         for each in _decided(batches)
-        if each.edit.new and not (each.is_upkeep or each.is_forgotten)
+        if each.edit.new and not (each.is_cleanup or each.is_forgotten)
     ]
     past.sort(key=lambda each: not each.reason)
     return [

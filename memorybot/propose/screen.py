@@ -6,20 +6,74 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from memorybot.propose.conflicts import Opposites, overruled, reversal, with_objections
 from memorybot.propose.rank import strength
-from memorybot.records import WINDOW, Batch, Dropped, DropReason, Lesson, Origin, Proposal
-from memorybot.store.standing import Offered, by_key, standing
+from memorybot.records import WINDOW, Batch, Dropped, DropReason, Lesson, Origin, Proposal, Quote
+from memorybot.store.memory import Offered, by_key, standing
 from memorybot.text import fingerprint
 from memorybot.wording import (
     Neighbours,
     added_sentences,
+    opposite_rules,
     rule_words,
     same_rule,
     same_words,
+    topics,
     without_reason,
     wording,
 )
+
+
+class Opposites:
+    def __init__(self, lessons: Sequence[Lesson]) -> None:
+        self._lessons = lessons
+        self._by_topic: dict[tuple[str, ...], list[int]] = {}
+        for number, lesson in enumerate(lessons):
+            for topic in topics(lesson.text):
+                self._by_topic.setdefault(topic, []).append(number)
+        self._declared = {number for number, each in enumerate(lessons) if each.opposes}
+
+    def of(self, lesson: Lesson) -> list[Lesson]:
+        near = sorted(self._declared.union(*(self._by_topic.get(topic, ()) for topic in topics(lesson.text))))
+        others = self._lessons if lesson.opposes else (self._lessons[number] for number in near)
+        return [other for other in others if _conflict(lesson, other)]
+
+
+def reversal(lesson: Lesson, opposites: Sequence[Lesson]) -> Lesson | None:
+    """An opposite that was said later. An agent's claim cannot reverse what a person said."""
+    later = (other for other in opposites if other.last_seen > lesson.last_seen)
+    return next((other for other in later if other.is_from_person or not lesson.is_from_person), None)
+
+
+def overruled(lesson: Lesson, newer: Lesson) -> Dropped:
+    if _objections(lesson, newer):
+        return Dropped(lesson=lesson, why="disputed", detail=f"someone else has said since: {newer.text}")
+    return Dropped(lesson=lesson, why="superseded", detail=f"said since: {newer.text}")
+
+
+def with_objections(lesson: Lesson, opposites: Sequence[Lesson]) -> Lesson:
+    against = (quote for other in opposites for quote in _objections(other, lesson))
+    return lesson.but(objections=tuple(against))
+
+
+def _conflict(one: Lesson, other: Lesson) -> bool:
+    if one.id == other.id or {one.kind, other.kind} != {"rule"}:
+        return False
+    return one.id in other.opposes or other.id in one.opposes or opposite_rules(one.text, other.text)
+
+
+def _objections(older: Lesson, newer: Lesson) -> list[Quote]:
+    """The words of people who have not come round. A login and a Slack id may be one person."""
+    people = {quote.origin.person for quote in newer.quotes if quote.origin.speaker == "human"} - {""}
+    spaces = {person.partition(":")[0] for person in people}
+    return [
+        quote
+        for quote in older.quotes
+        if quote.origin.speaker == "human"
+        and quote.origin.person not in people
+        and quote.origin.person.partition(":")[0] in spaces
+        and newer.last_seen - quote.origin.at <= WINDOW
+    ]
+
 
 # Closing a pull request and opening its twin in the same minute would only be noise.
 _REST = timedelta(days=1)
@@ -145,7 +199,7 @@ class _Record:
 
     def __init__(self, offers: Sequence[Offered]) -> None:
         self._faults = by_key(offers)
-        self._offers = [each for each in offers if not each.proposal.is_upkeep]
+        self._offers = [each for each in offers if not each.proposal.is_cleanup]
         self._rules = [rule_of(each.proposal) for each in self._offers]
         self._neighbours = Neighbours(self._rules)
         self._has_hashes = any(each.proposal.keys for each in self._offers)
@@ -174,7 +228,7 @@ class _Record:
 
     def pasts(self, proposal: Proposal) -> list[list[Offered]]:
         """The earlier offers of its lesson, or of each fault that it mends, where there are any."""
-        if proposal.is_upkeep:
+        if proposal.is_cleanup:
             return [self._faults[key] for key in proposal.keys if key in self._faults]
         return [past] if (past := self.of(proposal.lesson)) else []
 

@@ -3,7 +3,7 @@
 Digests, lessons and batches are stored as JSON, so a new field needs a default.
 """
 
-from memorybot.records.edits import Edit, Finding, Problem, ReferenceKind, Upkeep
+from memorybot.records.edits import Cleanup, Edit, Finding, Problem, ReferenceKind
 from memorybot.records.lessons import (
     REPEATED,
     WINDOW,
@@ -33,6 +33,7 @@ from memorybot.records.proposals import (
     Precedent,
     Proposal,
     ProposalKind,
+    open_batch,
 )
 from memorybot.records.record import Record
 from memorybot.records.runs import Counts, Funnel, Run, RunEnd
@@ -51,10 +52,10 @@ from memorybot.records.sessions import (
     Search,
     Session,
     SessionKind,
-    Setting,
     Step,
     Tokens,
     Turn,
+    TurnContext,
 )
 from memorybot.records.usage import ModelCall, StepUsage, Usage
 
@@ -69,6 +70,7 @@ __all__ = [
     "Audience",
     "Base",
     "Batch",
+    "Cleanup",
     "Commit",
     "Counts",
     "Decision",
@@ -107,13 +109,13 @@ __all__ = [
     "Search",
     "Session",
     "SessionKind",
-    "Setting",
     "Step",
     "StepUsage",
     "Tally",
     "Tokens",
     "Turn",
-    "Upkeep",
+    "TurnContext",
     "Usage",
     "Verdict",
+    "open_batch",
 ]

@@ -8,7 +8,7 @@ from memorybot.records.record import Record
 # A stale reference gets a "fix" or a "removal". Rules that repeat each other are "merge"d, rules that clash are
 # "resolve"d, one that people have waved aside is "retire"d, and a narrow section "move"s out of what always loads.
 # A "decision" is a new record in the decisions folder.
-UpkeepKind = Literal["fix", "removal", "merge", "resolve", "retire", "move", "decision"]
+CleanupKind = Literal["fix", "removal", "merge", "resolve", "retire", "move", "decision"]
 
 
 class Edit(Record):
@@ -50,14 +50,14 @@ class Finding(Record):
     message: str
 
 
-class Upkeep(Record):
+class Cleanup(Record):
     """A change to the repository's writing that no lesson calls for. Its edits are taken or left together.
 
     `keys` name the faults that it mends. They outlast line numbers and grouping, so a rejection holds by them.
     `summary` is one imperative line, and `facts` are lines of evidence that code has checked.
     """
 
-    kind: UpkeepKind
+    kind: CleanupKind
     summary: str
     reason: str
     edits: tuple[Edit, ...]

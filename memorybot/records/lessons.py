@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Literal, Self
 
 from memorybot.records.record import Record
-from memorybot.records.sessions import Digest, Setting
+from memorybot.records.sessions import Digest, TurnContext
 
 Speaker = Literal["human", "agent"]
 # A "turn" was typed to an agent, a "call" is a command or search that an agent ran,
@@ -33,7 +33,7 @@ class Origin(Record):
     pull: int | None = None
     private: bool = True
     work: str = ""
-    setting: Setting = Setting()
+    setting: TurnContext = TurnContext()
 
     @classmethod
     def in_session(cls, digest: Digest, kind: EvidenceKind, key: str, at: datetime, line: int = 0) -> Self:
@@ -122,7 +122,7 @@ class Lesson(Record):
 
     `file` is where a recalled one was proposed.
     `opposes` has the ids of lessons that cannot be followed with it, and `objections` are other people's
-    words against it. One that stands for an `Upkeep` has its summary as `text`, and its `facts`.
+    words against it. One that stands for a `Cleanup` has its summary as `text`, and its `facts`.
     One that `is_as_typed` is in a person's own words. A candidate `is_passed` once a reviewer has passed it over.
     """
 

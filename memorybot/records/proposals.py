@@ -1,19 +1,19 @@
 """What is put to people, and what they decide."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Literal, Self, get_args
 
 from pydantic import model_validator
 
-from memorybot.records.edits import Edit, UpkeepKind
+from memorybot.records.edits import CleanupKind, Edit
 from memorybot.records.lessons import (
     Lesson,
 )
 from memorybot.records.record import Record
 
 # A rule that is written already is "sharpen"ed, and one that people disagree on is a "dispute".
-ProposalKind = Literal["rule", "command", "pointer", "skill", "rewrite", "sharpen", "dispute", UpkeepKind]
+ProposalKind = Literal["rule", "command", "pointer", "skill", "rewrite", "sharpen", "dispute", CleanupKind]
 
 
 class Load(Record):
@@ -44,7 +44,7 @@ class Decision(Record):
 class Proposal(Record):
     """It has its lesson's id. The last decision stands; the earlier ones are its history.
 
-    `room` has an `Upkeep`'s edits after the first, and `keys` are hashes of the upkeep's. A stored rule may
+    `room` has a `Cleanup`'s edits after the first, and `keys` are hashes of the cleanup's. A stored rule may
     have a cut or a move there, which is taken or left with it.
     `sessions` has the hashed names of those that it quoted when it was published, if the ledger says.
     One that `is_forgotten` quoted a session that has been forgotten. If it has lost its words too,
@@ -75,8 +75,8 @@ class Proposal(Record):
         return self.lesson.id
 
     @property
-    def is_upkeep(self) -> bool:
-        return self.kind in get_args(UpkeepKind)
+    def is_cleanup(self) -> bool:
+        return self.kind in get_args(CleanupKind)
 
     @property
     def is_about_references(self) -> bool:
@@ -89,8 +89,8 @@ class Proposal(Record):
 
     @property
     def text(self) -> str:
-        """What it is in one line: the rule, or an upkeep's summary."""
-        return self.lesson.text if self.is_upkeep else self.edit.new
+        """What it is in one line: the rule, or a cleanup's summary."""
+        return self.lesson.text if self.is_cleanup else self.edit.new
 
     @property
     def edits(self) -> tuple[Edit, ...]:
@@ -191,7 +191,7 @@ class Batch(Record):
     @property
     def learned(self) -> tuple[Proposal, ...]:
         """Those that come from lessons."""
-        return tuple(proposal for proposal in self.proposals if not proposal.is_upkeep)
+        return tuple(proposal for proposal in self.proposals if not proposal.is_cleanup)
 
     @property
     def live_ids(self) -> list[str]:
@@ -217,3 +217,9 @@ class Batch(Record):
 
     def decided(self, outcome_of: Callable[[Proposal], Outcome], at: datetime) -> Self:
         return self.but(proposals=tuple(each.decided(outcome_of(each), at) for each in self.proposals))
+
+
+def open_batch(batches: Sequence[Batch]) -> Batch | None:
+    """New lessons wait for it. This clone's own branch comes before the team's pull request."""
+    newest_first = (batch for batch in reversed(batches) if batch.live)
+    return min(newest_first, key=lambda batch: batch.is_published, default=None)

@@ -18,7 +18,7 @@ class Counts(Record):
     """`sessions`, `pulls` and `notes` were looked at; `read` is what was new in them, by kind of evidence.
 
     Of that, `passed` got through triage, and `barren` then gave no lesson. `lessons` are new, or gained
-    evidence. `proposals` and `dropped`, which is by reason, also count earlier lessons and upkeep.
+    evidence. `proposals` and `dropped`, which is by reason, also count earlier lessons and cleanup.
     """
 
     sessions: int = 0

@@ -86,7 +86,7 @@ class Session(Record):
     transcript_bytes: int = 0
 
 
-class Setting(Record):
+class TurnContext(Record):
     """What the agent was doing when a person spoke.
 
     `skill` was loaded `turns_ago` human turns before this one, and `files` were changed just before or after it.
@@ -141,7 +141,7 @@ class Turn(Record):
     at: datetime
     text: str
     before: str
-    setting: Setting = Setting()
+    setting: TurnContext = TurnContext()
     steps: tuple[Step, ...] = ()
 
 

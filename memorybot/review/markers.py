@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Collection
 
 from memorybot.records import BOX_MARK, Batch, End
-from memorybot.store.events import FORMAT, Proposed, batch_of, proposed
+from memorybot.store.ledger import FORMAT, Proposed, batch_of, proposed
 from memorybot.store.times import check_times, times_in
 
 _BOX = re.compile(rf"^ ?[-*+] \[([ xX])\] ({BOX_MARK}([0-9a-f]+) -->)", re.MULTILINE)

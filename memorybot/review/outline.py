@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import permutations, product
 
-from memorybot.knowledge.markdown import last_title
-from memorybot.knowledge.paths import is_skill
-from memorybot.knowledge.skills import makes_skill
+from memorybot.instructions.markdown import last_title
+from memorybot.instructions.paths import is_skill
+from memorybot.instructions.skills import makes_skill
 from memorybot.records import Edit, Load, Proposal, ProposalKind
 from memorybot.text import count
 
@@ -27,7 +27,7 @@ _LABELS: dict[ProposalKind, str] = {
     "merge": "Merge",
     "resolve": "Resolve",
     "retire": "Retire",
-    "move": "Move",
+    "move": "SectionMove",
     "decision": "Decision record",
 }
 _BULLET = re.compile(r"^\s*[-*+] +")
@@ -46,7 +46,7 @@ class Hunk:
 
 
 @dataclass(frozen=True)
-class Move:
+class SectionMove:
     source: str
     destination: str
     lines: list[str]
@@ -57,10 +57,10 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Room:
+class ExtraEdits:
     """`rest` is every changed line that is not simply moved."""
 
-    moves: list[Move]
+    moves: list[SectionMove]
     rest: list[Hunk]
 
     def in_words(self, path: Callable[[str], str] = str) -> str:
@@ -76,7 +76,7 @@ class Room:
 
 def label(proposal: Proposal) -> str:
     """Empty for a plain rule."""
-    kind = "skill" if makes_skill(proposal.edit) and not proposal.is_upkeep else proposal.kind
+    kind = "skill" if makes_skill(proposal.edit) and not proposal.is_cleanup else proposal.kind
     return _LABELS[kind] or ("Skill edit" if is_skill(proposal.edit.file) else "")
 
 
@@ -95,11 +95,11 @@ def hunk(edit: Edit) -> Hunk:
     return Hunk(edit.file, place(edit), old, template if is_in_template else [*template, *new])
 
 
-def room(proposal: Proposal) -> Room:
+def room(proposal: Proposal) -> ExtraEdits:
     return _with_moves(proposal.room)
 
 
-def upkeep(proposal: Proposal) -> Room:
+def cleanup(proposal: Proposal) -> ExtraEdits:
     """Its edits, without the lines that only say where they go."""
     if proposal.kind == "move":
         return _with_moves(proposal.edits)
@@ -110,10 +110,10 @@ def upkeep(proposal: Proposal) -> Room:
     for each, end in product(hunks, (0, -1)):
         while each.removed and each.added and each.removed[end] == each.added[end]:
             del each.removed[end], each.added[end]
-    return Room([], [each for each in hunks if each.lines])
+    return ExtraEdits([], [each for each in hunks if each.lines])
 
 
-def _with_moves(edits: Sequence[Edit]) -> Room:
+def _with_moves(edits: Sequence[Edit]) -> ExtraEdits:
     hunks = list(map(hunk, edits))
     for each in hunks:
         each.removed, each.added = (
@@ -124,8 +124,8 @@ def _with_moves(edits: Sequence[Edit]) -> Room:
     for source, destination in permutations(hunks, 2):
         if lines := _take_common(source, destination):
             moved.setdefault((source.file, destination.file), []).extend(lines)
-    return Room(
-        [Move(*files, lines) for files, lines in moved.items()], [each for each in hunks if each.lines]
+    return ExtraEdits(
+        [SectionMove(*files, lines) for files, lines in moved.items()], [each for each in hunks if each.lines]
     )
 
 

@@ -5,15 +5,82 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import product
 
-from memorybot.knowledge.edit import NoPlaceError, apply_edit
-from memorybot.knowledge.markdown import Document
-from memorybot.knowledge.reversal import reversal
+from memorybot.instructions.edit import NoPlaceError, apply_edit, headings_over, is_found_at, makes_file
+from memorybot.instructions.markdown import Document, texts_in
+from memorybot.instructions.sandbox import EditSandbox
+from memorybot.instructions.skills import makes_skill
+from memorybot.instructions.splice import shared_start
 from memorybot.records import Batch, Decision, Edit, Proposal
 from memorybot.redact import needs_redaction
 from memorybot.review.branch import under
-from memorybot.review.desk import Desk
-from memorybot.review.workbench import Workbench
+from memorybot.review.context import PullRequestContext
 from memorybot.text import printable
+
+# Lines above and below a change, fewest first. A cut is found again by the line above it, if that will do.
+_REVERSAL_CONTEXTS = [(above, below) for below in range(6) for above in range(6)]
+
+
+def reversal(content: bytes, edit: Edit, original: bytes | None) -> Edit | None:
+    """None if the edit no longer stands in `content`, or cannot be taken out cleanly.
+
+    `original` is the file that the edit was made for, or None if there was none.
+    Taking back the making of a file leaves no bytes, which stands for deleting it.
+    """
+    for reverse in _candidates(Document(content), edit, original):
+        with suppress(NoPlaceError):
+            apply_edit(content, reverse)
+            return reverse
+    return None
+
+
+def _candidates(document: Document, edit: Edit, original: bytes | None) -> Iterator[Edit]:
+    if original is None and document.lines and _holds_only(document, edit):
+        yield Edit(file=edit.file, heading="", old=printable(f"{document.text()}\n"), new="", verbatim=True)
+    if makes_file(edit):
+        return
+    if original and edit.old:
+        with suppress(NoPlaceError):
+            yield from _as_it_stood(document, edit, original)
+    reverse = Edit(file=edit.file, heading=edit.heading, old=edit.new, new=edit.old, verbatim=edit.verbatim)
+    if edit.new:
+        headings = sorted(headings_over(document, edit), key=lambda each: each != edit.heading)
+        yield from (reverse.but(heading=heading) for heading in headings)
+    elif edit.heading not in headings_over(document, reverse):
+        yield reverse
+
+
+def _holds_only(document: Document, edit: Edit) -> bool:
+    """Whether no other proposal or person has put a line there. A skill goes whole in any case."""
+    own = {edit.new, *texts_in(edit.new), *texts_in(edit.template)}
+    return makes_skill(edit) or all(each.text in own for each in document.passages(edit.file))
+
+
+def _as_it_stood(document: Document, edit: Edit, original: bytes) -> Iterator[Edit]:
+    """Swapping `old` and `new` would put a cut line last in its section, and leave a wrapped one unwrapped.
+
+    It takes in as many of the lines around as tell its place from another's.
+    """
+    edited = Document(apply_edit(original, edit))
+    before, after = (each.text().split("\n") for each in (Document(original), edited))
+    start = shared_start(before, after)
+    tail = shared_start(before[start:][::-1], after[start:][::-1])
+    lost = before[start : len(before) - tail]
+    if edit.new and not edit.verbatim and len(lost) == 1 and len(after) == len(before):
+        return
+    if not edit.new:
+        now = document.text().split("\n")
+        if all(now.count(line) >= before.count(line) for line in lost if line.strip()):
+            return
+    for above, below in _REVERSAL_CONTEXTS:
+        first, rest = max(start - above, 0), max(tail - below, 0)
+        old, new = (
+            "".join(f"{line}\n" for line in each[first : len(each) - rest]) for each in (after, before)
+        )
+        reverse = Edit(file=edit.file, heading=edited.section_at(first).path, old=old, new=new, verbatim=True)
+        if old.strip() and printable(new) == new and is_found_at(edited, reverse, first):
+            yield reverse
+            return
+
 
 # How many lines above and below may be named to say where a change goes, fewest first.
 _CONTEXTS = sorted(product(range(4), repeat=2), key=lambda each: (sum(each), each[1]))
@@ -22,19 +89,19 @@ _CONTEXTS = sorted(product(range(4), repeat=2), key=lambda each: (sum(each), eac
 _Splice = tuple[int, int, list[str]]
 
 
-def undoing(desk: Desk, batch: Batch, slipped: list[Proposal]) -> Batch | None:
+def undoing(desk: PullRequestContext, batch: Batch, slipped: list[Proposal]) -> Batch | None:
     """The batch that takes back those that still stand."""
     if not slipped:
         return None
     base = desk.base_now()
     batch = under(desk.settings, batch)
-    bench = Workbench.of(desk.repository, batch.but(base=base, undoes=batch.branch))
-    original = Workbench.of(desk.repository, batch)
+    bench = EditSandbox.of(desk.repository, batch.but(base=base, undoes=batch.branch))
+    original = EditSandbox.of(desk.repository, batch)
     opened = (Decision(outcome="open", at=desk.now),)
     files: dict[str, bytes | None] = {}
     proposals = []
     for each in slipped:
-        if edits := (_restoring if each.is_upkeep else _taking_back)(bench, dict(files), each, original):
+        if edits := (_restoring if each.is_cleanup else _taking_back)(bench, dict(files), each, original):
             lesson = each.lesson.but(quotes=(), objections=())
             undo = each.but(edit=edits[0], room=tuple(edits[1:]), load=None, decisions=opened, lesson=lesson)
             with suppress(NoPlaceError):
@@ -53,7 +120,7 @@ def undoing(desk: Desk, batch: Batch, slipped: list[Proposal]) -> Batch | None:
 
 
 def _taking_back(
-    bench: Workbench, files: dict[str, bytes | None], proposal: Proposal, original: Workbench
+    bench: EditSandbox, files: dict[str, bytes | None], proposal: Proposal, original: EditSandbox
 ) -> list[Edit]:
     """The edits that do so, with its own first. `original` has the files that it was made for."""
     edits = []
@@ -79,7 +146,7 @@ def _taking_back(
 
 
 def _restoring(
-    bench: Workbench, files: dict[str, bytes | None], proposal: Proposal, original: Workbench
+    bench: EditSandbox, files: dict[str, bytes | None], proposal: Proposal, original: EditSandbox
 ) -> list[Edit]:
     """None at all if a line cannot be put back. `original` has the files that it was made for."""
     try:

@@ -6,15 +6,14 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from memorybot.errors import MemorybotError
-from memorybot.store import aside, spare
+from memorybot.store import aside, memory
 from memorybot.store.archive import Archive
 from memorybot.store.calls import CallLog
 from memorybot.store.catalog import Catalog
-from memorybot.store.clone import Clone
+from memorybot.store.clone import Clone, turn
 from memorybot.store.connections import DamageError, explained, is_outside_fault, reader
 from memorybot.store.erasure import Erasure, clear_log
 from memorybot.store.links import Links
-from memorybot.store.locks import turn
 from memorybot.store.memory import Memory
 from memorybot.store.migrations import is_current, migrate
 from memorybot.store.runs import RunLog
@@ -51,9 +50,9 @@ def open_store(common_dir: Path) -> Iterator[Store]:
             try:
                 yield Store(connection)
             except MemorybotError:  # What the command decided or erased before it stopped still holds.
-                spare.refresh(connection, path.parent)
+                memory.refresh(connection, path.parent)
                 raise
-            spare.refresh(connection, path.parent)
+            memory.refresh(connection, path.parent)
             # Closing does this, as quietly, but only if no other program has the file open.
             with suppress(sqlite3.OperationalError):
                 clear_log(connection)

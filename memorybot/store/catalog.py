@@ -13,7 +13,7 @@ _LARGEST = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Summary:
+class SessionSummary:
     """`turns` counts the human ones. `opening` starts the first, or else whatever came first."""
 
     id: str
@@ -29,10 +29,10 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Listing:
+class SessionPage:
     """`total` counts all that the filter lets through."""
 
-    sessions: list[Summary]
+    sessions: list[SessionSummary]
     total: int
 
 
@@ -44,7 +44,7 @@ class StoredSession:
     events' text and output.
     """
 
-    summary: Summary
+    summary: SessionSummary
     digest: Digest
     version: str
     imported: bool
@@ -52,11 +52,11 @@ class StoredSession:
     transcript_bytes: int | None
     kept_bytes: int
     tokens: list[Tokens]
-    relatives: list[Summary]
+    relatives: list[SessionSummary]
 
 
 @dataclass(frozen=True)
-class Position:
+class EventPosition:
     """`index` counts the session's events from 0, as `Catalog.events` does."""
 
     session: str
@@ -73,12 +73,12 @@ class Catalog:
         query = "SELECT agent, count(*) FROM sessions WHERE kind != 'subagent' GROUP BY agent ORDER BY agent"
         return dict(self._db.execute(query))
 
-    def sessions(self, offset: int = 0, limit: int = 50, agent: str = "") -> Listing:
+    def sessions(self, offset: int = 0, limit: int = 50, agent: str = "") -> SessionPage:
         """Newest first. Subagents are left to their session's `relatives`."""
         chosen = "FROM sessions WHERE kind != 'subagent' AND ?1 IN ('', agent)"
         (total,) = self._db.execute(f"SELECT count(*) {chosen}", (agent,)).fetchone()
         page = f"id IN (SELECT id {chosen} ORDER BY began DESC, id DESC LIMIT ?2 OFFSET ?3)"
-        return Listing(self._summaries(page, agent, limit, min(offset, _LARGEST)), total)
+        return SessionPage(self._summaries(page, agent, limit, min(offset, _LARGEST)), total)
 
     def session(self, session: str) -> StoredSession | None:
         query = "SELECT digest, version, imported, transcript_bytes, family FROM sessions WHERE id = ?"
@@ -103,20 +103,20 @@ class Catalog:
     def events(self, session: str, offset: int = 0, limit: int = 200) -> list[Event]:
         return self._archive.events(session, min(offset, _LARGEST), limit)
 
-    def locate(self, key: str) -> Position | None:
+    def locate(self, key: str) -> EventPosition | None:
         """Where the event with this key lies. A turn's evidence has that key as its origin's id."""
         query = (
             "SELECT session, (SELECT count(*) FROM events WHERE session = found.session AND rowid < found.rowid)"
             " FROM events AS found WHERE key = ?"
         )
         row = self._db.execute(query, (key,)).fetchone()
-        return Position(*row) if row else None
+        return EventPosition(*row) if row else None
 
-    def _summaries(self, condition: str, *values: object) -> list[Summary]:
+    def _summaries(self, condition: str, *values: object) -> list[SessionSummary]:
         query = f"SELECT {_SUMMARY} FROM sessions WHERE {condition} ORDER BY began DESC, id DESC"
         rows = self._db.execute(query, values).fetchall()
         return [
-            Summary(
+            SessionSummary(
                 id=name,
                 family=family,
                 agent=agent,

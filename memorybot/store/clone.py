@@ -5,16 +5,45 @@ They are not in it, so that the worker can still report a database that is locke
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Generic, TypeVar
+
+import filelock
 
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.records import Record
 from memorybot.store.aside import new_folder
-from memorybot.store.locks import turn
+
+_UNNOTICED_SECONDS = 0.5
+
+
+def turn(path: Path, seconds: float = -1) -> AbstractContextManager[None]:
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    return holding(filelock.FileLock(path, mode=0o600), seconds)
+
+
+@contextmanager
+def holding(lock: filelock.BaseFileLock, seconds: float = -1) -> Iterator[None]:
+    """Waits that long, or for ever, and says so."""
+    try:
+        lock.acquire(_UNNOTICED_SECONDS)
+    except filelock.Timeout:
+        sys.stderr.write("Waiting for another memorybot command in this clone to finish...\n")
+        try:
+            lock.acquire(seconds)
+        except filelock.Timeout as error:
+            raise MemorybotError(
+                "Another memorybot command is at work in this clone.", "Run this again when it has finished."
+            ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
 
 _FORMAT = 1
 
@@ -72,7 +101,7 @@ class Sharing(Record):
     abandoned: tuple[str, ...] = ()
 
 
-class Failure(Record):
+class WorkerFailure(Record):
     at: datetime
     cause: str
     remedy: str
@@ -84,7 +113,7 @@ class Health(Record):
     fired: dict[str, datetime] = {}  # noqa: RUF012
     probes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    failures: dict[str, Failure] = {}  # noqa: RUF012
+    failures: dict[str, WorkerFailure] = {}  # noqa: RUF012
 
 
 State = TypeVar("State", bound=Record)

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from memorybot.errors import DISK_FULL, NOT_WRITABLE, MemorybotError
-from memorybot.store import spare
+from memorybot.store import memory
 from memorybot.store.migrations import format_of, migrate
 from memorybot.store.sqlite import error_code
 
@@ -35,7 +35,7 @@ def reader(path: Path, is_alone: bool = False) -> Iterator[sqlite3.Connection]:
     """Changes nothing that was committed to the file or its log. With `is_alone`, no other command is writing."""
     has_log = _size(Path(f"{path}-wal")) > 0
     # SQLite would take it for a new one, and delete its log.
-    if path.exists() and not _size(path) and (has_log or _size(path.with_name(spare.FILE))):
+    if path.exists() and not _size(path) and (has_log or _size(path.with_name(memory.FILE))):
         raise DamageError("it is empty")
     # A command that was killed as it made the store leaves a journal, which only a writer can roll back.
     has_journal = Path(f"{path}-journal").exists()

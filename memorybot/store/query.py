@@ -20,7 +20,7 @@ _NOT_THE_QUERYS_FAULT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.
 
 
 @dataclass(frozen=True)
-class Result:
+class QueryResult:
     """`rows` are read as they are taken. `internal` names the tables of a query that used no view."""
 
     columns: list[str]
@@ -41,7 +41,7 @@ def _names(connection: sqlite3.Connection, kind: str) -> list[str]:
     return [row[0] for row in connection.execute(query, (kind,))]
 
 
-def run_query(connection: sqlite3.Connection, query: str) -> Result:
+def run_query(connection: sqlite3.Connection, query: str) -> QueryResult:
     """The connection keeps the limits that this sets."""
     public, tables = _names(connection, "view"), _names(connection, "table")
     guard = _Guard(public)
@@ -60,7 +60,7 @@ def run_query(connection: sqlite3.Connection, query: str) -> Result:
             yield from iter(cursor.fetchone, None)
 
     internal = [name for name in tables if name in guard.read] if guard.read.isdisjoint(public) else []
-    return Result(_distinct([each[0] for each in cursor.description]), rows(), internal)
+    return QueryResult(_distinct([each[0] for each in cursor.description]), rows(), internal)
 
 
 class _Guard:

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from memorybot.disk import read_file
-from memorybot.store import spare
+from memorybot.store import memory
 from memorybot.store.archive import SALVAGED, SUMMARISE, UNKNOWN_AGENT
 from memorybot.store.erasure import session_name
 from memorybot.store.migrations import migrate
 from memorybot.store.pages import Pages, Row
-from memorybot.store.soundness import Table, tables
+from memorybot.store.soundness import TableSchema, tables
 from memorybot.store.sqlite import error_code
 from memorybot.text import count
 
@@ -52,7 +52,7 @@ def _copy(pages: Pages, db: sqlite3.Connection, folder: Path) -> set[str]:
         refused = root is None or sum(not _insert(db, table, row) for row in pages.rows(root))
         if refused or pages.faults > faults:
             partial.add(table.name)
-        for row in spare.rows_of(table.name, folder):
+        for row in memory.rows_of(table.name, folder):
             _insert(db, table, row)
     sought = [table for table in wanted if table.name in partial & _RECOGNISABLE.keys()]
     for row in pages.strays() if sought else ():
@@ -69,7 +69,7 @@ def _roots(schema: Iterable[Row]) -> dict[str, int]:
     return roots
 
 
-def _insert(db: sqlite3.Connection, table: Table, row: Row) -> bool:
+def _insert(db: sqlite3.Connection, table: TableSchema, row: Row) -> bool:
     """Of two with one key, the first stays. False if it is no row of this table."""
     row_id, values = row
     named: dict[str, object] = dict(zip((each.name for each in table.columns), values, strict=False))

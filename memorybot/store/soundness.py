@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from memorybot.records import Batch, Commit, Digest, EventKind, Funnel, Lesson, Run, SessionKind
 from memorybot.store.erasure import Reason
-from memorybot.store.link_records import Activity, CommitFacts, Survey
+from memorybot.store.links import Activity, CommitFacts, ScanState
 from memorybot.store.migrations import format_of, migrate
 from memorybot.store.query import Value
 
@@ -26,7 +26,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
     "lessons.lesson": Lesson.model_validate_json,
     "link_activity.activity": Activity.model_validate_json,
     "link_commits.facts": CommitFacts.model_validate_json,
-    "link_survey.survey": Survey.model_validate_json,
+    "link_survey.survey": ScanState.model_validate_json,
     "model_calls.at": datetime.fromisoformat,
     "runs.funnel": Funnel.model_validate_json,
     "runs.run": Run.model_validate_json,
@@ -47,7 +47,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSchema:
     """`columns` are in the order in which a row is stored."""
 
     name: str
@@ -68,14 +68,14 @@ class Table:
         return isinstance(value, _TYPES.get(column.type, object))
 
 
-def tables(connection: sqlite3.Connection) -> list[Table]:
+def tables(connection: sqlite3.Connection) -> list[TableSchema]:
     listing = "SELECT name, sql LIKE '%WITHOUT ROWID' FROM sqlite_master WHERE type = 'table' ORDER BY rowid"
     columns = (
         "SELECT name, type, \"notnull\" OR (pk AND type = 'TEXT') FROM pragma_table_info(?1)"
         " ORDER BY ?2 AND NOT pk, ?2 * pk, cid"
     )
     return [
-        Table(table[0], [Column(*each) for each in connection.execute(columns, table)])
+        TableSchema(table[0], [Column(*each) for each in connection.execute(columns, table)])
         for table in connection.execute(listing).fetchall()
     ]
 

@@ -11,7 +11,7 @@ from werkzeug.routing import BaseConverter
 
 from memorybot import __version__, assets
 from memorybot.errors import MemorybotError, as_failure
-from memorybot.report.drops import DROP_TITLES
+from memorybot.propose.drops import DROP_TITLES
 from memorybot.viewer import formats, guard, proposals, runs, scorecard, search, sessions
 from memorybot.viewer.access import Access
 from memorybot.viewer.page import MissingError, page

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from memorybot.report.scorecard.card import Group, Weighing
+from memorybot.report.scorecard.card import AcceptanceGroup, WeeklyTokens
 from memorybot.viewer.formats import compact
 
 _MOST_LABELS = 4
@@ -32,7 +32,7 @@ class Chart:
     limit: tuple[float, str] | None = None
 
 
-def acceptance(weeks: Sequence[Group]) -> Chart | None:
+def acceptance(weeks: Sequence[AcceptanceGroup]) -> Chart | None:
     decided = [each for each in weeks if each.interval][-_WEEKS_SHOWN:]
     places, labels = _time_axis([date.fromisoformat(each.name) for each in decided])
     points = [
@@ -43,7 +43,7 @@ def acceptance(weeks: Sequence[Group]) -> Chart | None:
     return Chart(points, [(1 - level, f"{level:.0%}") for level in (0, 0.5, 1)], labels) if points else None
 
 
-def tokens(weighings: Sequence[Weighing], budget: int) -> Chart | None:
+def tokens(weighings: Sequence[WeeklyTokens], budget: int) -> Chart | None:
     if not weighings:
         return None
     most = max(each.tokens for each in weighings)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from memorybot.distill.builtin.score import score
+from memorybot.engine.score import score
 from memorybot.records import Digest, Event
 from memorybot.report.exchanges import CALLS
-from memorybot.viewer.fates import Fate
+from memorybot.viewer.fates import MessageOutcome
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,11 @@ class Shown:
     event: Event
     is_target: bool
     score: float | None
-    fate: Fate
+    fate: MessageOutcome
 
 
 def blocks(
-    events: Sequence[Event], target: int | None, digest: Digest, fates: Mapping[str, Fate]
+    events: Sequence[Event], target: int | None, digest: Digest, fates: Mapping[str, MessageOutcome]
 ) -> Iterator[list[Shown]]:
     """Each message alone, and each row of calls together. `target` is an index of `events`."""
     turns = {turn.key: turn for turn in digest.turns}
@@ -30,7 +30,7 @@ def blocks(
         turn, scored = turns.get(event.key), None
         if event.kind == "human":  # The engine reads the digest's shorter copy.
             scored = score((turn or event).text)
-        return Shown(event, index == target, scored, fates.get(event.key) or Fate())
+        return Shown(event, index == target, scored, fates.get(event.key) or MessageOutcome())
 
     everything = (shown(*each) for each in enumerate(events))
     for are_calls, group in groupby(everything, lambda each: each.event.kind in CALLS):

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from memorybot.pipeline.runs import Runs
 from memorybot.records import Dropped, Lesson, Proposal
+from memorybot.report.runs import KnownRuns
 from memorybot.store import Store
 
 # Each run screens every lesson again, so older ones add little.
@@ -12,7 +12,7 @@ _RUNS_READ = 5
 
 
 @dataclass
-class Fate:
+class MessageOutcome:
     """`quotes` are the message's words that either sort quotes."""
 
     proposals: dict[str, Proposal] = field(default_factory=dict)
@@ -20,11 +20,11 @@ class Fate:
     quotes: set[str] = field(default_factory=set)
 
 
-def fates(store: Store, runs: Runs) -> dict[str, Fate]:
+def fates(store: Store, runs: KnownRuns) -> dict[str, MessageOutcome]:
     """By the id of the message's evidence."""
-    found: dict[str, Fate] = defaultdict(Fate)
+    found: dict[str, MessageOutcome] = defaultdict(MessageOutcome)
 
-    def of(lesson: Lesson) -> list[Fate]:
+    def of(lesson: Lesson) -> list[MessageOutcome]:
         quotes = (*lesson.quotes, *lesson.objections)
         for quote in quotes:
             found[quote.origin.id].quotes.add(quote.text)

@@ -15,7 +15,7 @@ _TARGETS = ("at", "line", "commit")
 
 
 @dataclass(frozen=True)
-class Pages:
+class Pagination:
     """`argument` names the page's number in the URL, as one page may hold two lists."""
 
     total: int
@@ -24,7 +24,7 @@ class Pages:
     argument: str = "page"
 
     @classmethod
-    def asked(cls, total: int, size: int, argument: str = "page") -> "Pages":
+    def asked(cls, total: int, size: int, argument: str = "page") -> "Pagination":
         return cls(total, size, request.args.get(argument, 1, type=int), argument)
 
     @property

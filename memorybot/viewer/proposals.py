@@ -6,16 +6,16 @@ from flask import Blueprint, request
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.pipeline.review import offers
 from memorybot.records import Batch, Proposal
-from memorybot.report.stats import counted
 from memorybot.review import outline
-from memorybot.store.standing import Offered, standing
+from memorybot.review.local import offers
+from memorybot.review.stats import counted
+from memorybot.store.memory import Offered, standing
 from memorybot.tally import people_and_places, tally
 from memorybot.viewer import diffs
 from memorybot.viewer.evidence import cited
 from memorybot.viewer.page import MissingError, current_site, page
-from memorybot.viewer.paging import Pages
+from memorybot.viewer.paging import Pagination
 
 pages = Blueprint("proposals", __name__)
 
@@ -29,7 +29,7 @@ def index() -> str:
     site = current_site()
     batches, state = site.batches.get(site.repository()), request.args.get("state", "")
     chosen = latest_offers(batches, state)
-    paging = Pages.asked(len(chosen), _PROPOSALS_A_PAGE)
+    paging = Pagination.asked(len(chosen), _PROPOSALS_A_PAGE)
     return page(
         "proposals",
         offers=paging.of(chosen),
@@ -55,7 +55,7 @@ def one(proposal: str) -> str:
     with site.store() as store:
         runs = site.runs(repository, store)
         said = sorted(lesson.quotes or runs.quotes(proposal), key=lambda each: each.origin.at, reverse=True)
-        paging = Pages.asked(len(lesson.objections) + len(said), _QUOTES_A_PAGE)
+        paging = Pagination.asked(len(lesson.objections) + len(said), _QUOTES_A_PAGE)
         evidence = cited(site, store, paging.of([*lesson.objections, *said]))
         run = runs.proposing(proposal)
     files, problem = _change(repository, latest)

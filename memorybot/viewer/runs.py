@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from flask import Blueprint, request
 
-from memorybot.pipeline.runs import Runs
+from memorybot.propose.drops import DROP_TITLES, with_id
 from memorybot.records import Funnel, Quote, Run
-from memorybot.report.drops import DROP_TITLES, with_id
+from memorybot.report.runs import KnownRuns
 from memorybot.viewer.evidence import cited
 from memorybot.viewer.page import MissingError, current_site, page
-from memorybot.viewer.paging import Pages
+from memorybot.viewer.paging import Pagination
 from memorybot.viewer.proposals import by_id
 
 pages = Blueprint("runs", __name__)
@@ -25,7 +25,7 @@ def index() -> str:
     site = current_site()
     with site.store() as store:
         runs = site.runs(site.repository(), store)
-        paging = Pages.asked(runs.count(), _RUNS_A_PAGE)
+        paging = Pagination.asked(runs.count(), _RUNS_A_PAGE)
         return page(
             "runs", runs=runs.newest(paging.size, paging.offset), warnings=runs.warnings, pages=paging
         )
@@ -53,9 +53,9 @@ def one(run: str) -> str:
             "lessons": [each for each in funnel.lessons if each.id not in settled],
             "passed": [Quote(text=each.text, origin=each.origin, explicit=False) for each in funnel.passed],
         }
-        paging = {name: Pages.asked(len(items), _ITEMS_A_PAGE, name) for name, items in lists.items()}
+        paging = {name: Pagination.asked(len(items), _ITEMS_A_PAGE, name) for name, items in lists.items()}
         calls = runs.calls(run)
-        paging["calls"] = Pages.asked(len(calls), _CALLS_A_PAGE, "calls")
+        paging["calls"] = Pagination.asked(len(calls), _CALLS_A_PAGE, "calls")
         return page(
             "run",
             run=found,
@@ -89,7 +89,7 @@ def call(run: str, number: int) -> str:
     )
 
 
-def _found(runs: Runs, run: str) -> Run:
+def _found(runs: KnownRuns, run: str) -> Run:
     if found := runs.get(run):
         return found
     raise MissingError(f"No run has the id {run}.", "The weekly job keeps only its recent runs.")

@@ -4,7 +4,7 @@ from flask import Blueprint
 
 from memorybot.viewer import charts
 from memorybot.viewer.page import current_site, page
-from memorybot.viewer.paging import Pages
+from memorybot.viewer.paging import Pagination
 from memorybot.viewer.proposals import latest_offers
 
 pages = Blueprint("scorecard", __name__)
@@ -30,6 +30,6 @@ def index() -> str:
         pending=latest_offers(site.batches.get(site.repository()), "pending"),
         weeks=charts.acceptance(card.by_week),
         tokens=charts.tokens(card.tokens, card.token_budget),
-        rule_pages=Pages.asked(len(card.rules), _RULES_A_PAGE),
-        reason_pages=Pages.asked(len(card.rejections), _REASONS_A_PAGE, "reasons"),
+        rule_pages=Pagination.asked(len(card.rules), _RULES_A_PAGE),
+        reason_pages=Pagination.asked(len(card.rejections), _REASONS_A_PAGE, "reasons"),
     )

@@ -4,10 +4,10 @@ from datetime import date
 
 from flask import Blueprint, request
 
-from memorybot.pipeline.search import Filters
+from memorybot.report.search.search import Filters
 from memorybot.viewer.evidence import turn_url
 from memorybot.viewer.page import current_site, page
-from memorybot.viewer.paging import Pages
+from memorybot.viewer.paging import Pagination
 
 pages = Blueprint("search", __name__)
 
@@ -31,7 +31,7 @@ def index() -> tuple[str, int]:
         filters = Filters(file=form["file"], agent=form["agent"], since=since, until=until)
         offset = (max(request.args.get("page", 1, type=int), 1) - 1) * _HITS_A_PAGE
         found = site.search.find(form["q"], filters, offset, _HITS_A_PAGE)
-        paging = Pages.asked(found.total, _HITS_A_PAGE)
+        paging = Pagination.asked(found.total, _HITS_A_PAGE)
         if paging.offset != offset:  # It asked for a page past the last.
             found = site.search.find(form["q"], filters, paging.offset, _HITS_A_PAGE)
         shown |= {"found": found, "pages": paging, "is_whole": is_whole}

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 
 from flask import Blueprint, request
 
-from memorybot.distill.builtin.score import EXPLICIT
+from memorybot.engine.score import EXPLICIT
 from memorybot.records import Digest, Event
 from memorybot.report.exchanges import CALLS
 from memorybot.store import Store
 from memorybot.viewer import shared
 from memorybot.viewer.conversation import blocks
 from memorybot.viewer.page import MissingError, current_site, page
-from memorybot.viewer.paging import Pages
+from memorybot.viewer.paging import Pagination
 
 pages = Blueprint("sessions", __name__)
 
@@ -29,7 +29,7 @@ def index() -> str:
         own, theirs = store.catalog.agents(), site.shared.listed(store)
         source = request.args.get("from", "team" if theirs and not own else "clone")
         agents = Counter(each.agent for each in theirs) if source == "team" else Counter(own)
-        paging = Pages.asked(agents[agent] if agent else agents.total(), _SESSIONS_A_PAGE)
+        paging = Pagination.asked(agents[agent] if agent else agents.total(), _SESSIONS_A_PAGE)
         if source == "team":
             listed = paging.of([each for each in theirs if agent in ("", each.agent)])
         else:
@@ -73,19 +73,19 @@ def one(session: str) -> str:
         cut_off=EXPLICIT,
         pages=paging,
         commit_pages=_commit_pages(digest),
-        relative_pages=Pages.asked(len(stored.relatives) if stored else 0, _ASIDE_A_PAGE, "related"),
+        relative_pages=Pagination.asked(len(stored.relatives) if stored else 0, _ASIDE_A_PAGE, "related"),
     )
 
 
 def _page(
     total: int, target: int | None, read: Callable[[int, int], Sequence[Event]], size: int = _EVENTS_A_PAGE
-) -> tuple[Pages, Sequence[Event], int | None]:
+) -> tuple[Pagination, Sequence[Event], int | None]:
     """The page that holds the target, or else the one that was asked for; its events; the target among them."""
-    paging = Pages.asked(total, size) if target is None else Pages(total, size, target // size + 1)
+    paging = Pagination.asked(total, size) if target is None else Pagination(total, size, target // size + 1)
     return paging, read(paging.offset, size), None if target is None else target % size
 
 
-def _digest_page(digest: Digest, only_turns: bool) -> tuple[Pages, Sequence[Event], int | None]:
+def _digest_page(digest: Digest, only_turns: bool) -> tuple[Pagination, Sequence[Event], int | None]:
     events = [each for each in shared.events_of(digest) if each.kind == "human" or not only_turns]
     size = _TURNS_A_PAGE if only_turns else _EVENTS_A_PAGE
     return _page(len(events), _target(events), lambda start, limit: events[start : start + limit], size)
@@ -107,8 +107,8 @@ def _target(events: Sequence[Event]) -> int | None:
     return next(found, None)
 
 
-def _commit_pages(digest: Digest) -> Pages:
+def _commit_pages(digest: Digest) -> Pagination:
     shas, wanted = [each.sha for each in digest.commits], request.args.get("commit")
     if wanted in shas:
-        return Pages(len(shas), _ASIDE_A_PAGE, shas.index(wanted) // _ASIDE_A_PAGE + 1, "commits")
-    return Pages.asked(len(shas), _ASIDE_A_PAGE, "commits")
+        return Pagination(len(shas), _ASIDE_A_PAGE, shas.index(wanted) // _ASIDE_A_PAGE + 1, "commits")
+    return Pagination.asked(len(shas), _ASIDE_A_PAGE, "commits")

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from memorybot.records import Action, Digest, Event, EventKind
-from memorybot.share.inbox import is_forgotten
 from memorybot.store import Store
-from memorybot.store.catalog import Summary
+from memorybot.store.catalog import SessionSummary
+from memorybot.store.inbox import is_forgotten
 
 _NEVER = datetime.fromtimestamp(0, UTC)
 
@@ -20,7 +20,7 @@ class SharedSessions:
         self._listed = sorted(listed, key=lambda each: (each.began, each.id), reverse=True)
         self._holders = {turn.key: each.session for each in self._digests.values() for turn in each.turns}
 
-    def listed(self, store: Store) -> list[Summary]:
+    def listed(self, store: Store) -> list[SessionSummary]:
         """Newest first, without those that this clone has in full."""
         own, forgotten = store.archive.families(self._digests), store.erasure.forgotten()
         return [
@@ -37,10 +37,10 @@ class SharedSessions:
         return self.digest(store, self._holders[key]) if key in self._holders else None
 
 
-def summary_of(digest: Digest) -> Summary:
+def summary_of(digest: Digest) -> SessionSummary:
     times = [*(turn.at for turn in digest.turns), *(commit.at for commit in digest.commits)]
     times = times or [digest.collected or _NEVER]
-    return Summary(
+    return SessionSummary(
         id=digest.session,
         family=digest.family,
         agent=digest.agent,

@@ -5,14 +5,14 @@ from datetime import UTC, datetime, timedelta
 
 from memorybot.config import WORKFLOW_FILE, load_settings
 from memorybot.errors import MemorybotError
+from memorybot.gather.sessions import team_for_run
 from memorybot.git import Repository
-from memorybot.pipeline.decisions import fetch_ledger, known_batches
-from memorybot.pipeline.forget import obey_tombstones
-from memorybot.pipeline.runs import Runs, fetch_job_runs
-from memorybot.pipeline.scorecard import scorecard
-from memorybot.pipeline.search import Search
-from memorybot.pipeline.team import team_for_run
+from memorybot.report.runs import KnownRuns, fetch_job_runs
+from memorybot.report.scorecard.build import scorecard
+from memorybot.report.search.search import SearchService
+from memorybot.review.decisions import fetch_ledger, known_batches
 from memorybot.store import Store, open_store, read_store
+from memorybot.team.forget import obey_tombstones
 from memorybot.viewer.background import Background
 from memorybot.viewer.fates import fates
 from memorybot.viewer.memo import Memo
@@ -42,7 +42,7 @@ class Site:
         self._fetched: datetime | None = None
         self.shared = SharedSessions(())
         self.fetching = Background(self._fetch)
-        self.search = Search(repository.common_dir, self.notices.append)
+        self.search = SearchService(repository.common_dir, self.notices.append)
         self.indexing = Background(self.search.update)
         self.batches = Memo(known_batches)
         self.scorecard = Memo(scorecard)
@@ -86,5 +86,5 @@ class Site:
         """One for each request too: threads cannot share its `git cat-file`."""
         return Repository(self._root, offline=True)
 
-    def runs(self, repository: Repository, store: Store) -> Runs:
-        return Runs(repository, store, self._settings)
+    def runs(self, repository: Repository, store: Store) -> KnownRuns:
+        return KnownRuns(repository, store, self._settings)

@@ -8,7 +8,7 @@ import random
 import pytest
 import zstandard
 
-from memorybot.agents import limits
+from memorybot.agents import source
 from tests.support.damage import SEEDS, damaged, encoded, retyped
 from tests.support.project import cli, cli_json
 from tests.support.reading import collected, stored, turns_in
@@ -113,7 +113,7 @@ def test_a_transcript_reads_the_same_however_it_was_saved(project, tmp_path, age
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        (lambda: b'{"a": "' + b"x" * limits.LINE + b'"}\n', "line 2 is longer than 64 MB"),
+        (lambda: b'{"a": "' + b"x" * source.LINE + b'"}\n', "line 2 is longer than 64 MB"),
         (
             lambda: b'{"a":' * 1025 + b"1" + b"}" * 1025 + b"\n",
             "line 2 is nested more than 1,024 levels deep",
@@ -149,7 +149,7 @@ def test_a_document_beyond_the_limit_is_refused(project, tmp_path, agent):
         file.write(busy(agent, project).data())
         file.flush()
         assert "thanks" in turns_in(path)
-        file.truncate(limits.DOCUMENT + 1)
+        file.truncate(source.DOCUMENT + 1)
     assert project.json("collect", path)["warnings"] == [
         "Skipped whole: its format is read whole, and it is larger than 256 MB."
     ]

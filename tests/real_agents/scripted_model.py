@@ -2,7 +2,7 @@
 
 import json
 
-from memorybot.distill.model import replies
+from memorybot.engine import replies
 from tests.support.fake_model import FakeModel
 from tests.support.server import JsonServer
 

@@ -7,11 +7,11 @@ from pydantic import BaseModel
 
 from memorybot.config import Settings, load_models
 from memorybot.errors import MemorybotError
-from memorybot.llm.client import Client, Step
-from memorybot.pipeline.progress import silently
+from memorybot.llm.client import Client, ModelStep
+from memorybot.progress import silently
 from memorybot.store import open_store
 
-STEP = Step("survey")
+STEP = ModelStep("survey")
 
 
 class Tree(BaseModel):

@@ -1,14 +1,14 @@
 """Runs the search for stale references on a project."""
 
 from memorybot.check.stale import stale_references
-from memorybot.check.subject import Subject
+from memorybot.check.subject import CheckContext
 from memorybot.git import Repository
-from memorybot.knowledge.files import Files
+from memorybot.instructions.files import Files
 
 
 def subject_of(project, commit=None):
     """The work tree, unless a commit is given."""
-    return Subject(Files(Repository(project.root), commit and project.git("rev-parse", commit)))
+    return CheckContext(Files(Repository(project.root), commit and project.git("rev-parse", commit)))
 
 
 def findings(project, commit=None):

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from memorybot.config import load_settings
+from memorybot.gather.gather import Scope, gather_evidence
 from memorybot.git import Repository
-from memorybot.pipeline.connect import reader
-from memorybot.pipeline.evidence import Scope, gather_evidence
+from memorybot.review.context import reader
 from memorybot.store import open_store
 from tests.support.fake_github.clock import now, stamp
 

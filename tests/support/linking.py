@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from memorybot.capture.link import link_sessions
+from memorybot.collect.link import link_sessions
 from memorybot.git import Repository
 from memorybot.records import Hints
 from memorybot.store import open_store

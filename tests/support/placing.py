@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 from memorybot.config import Settings
 from memorybot.git import Repository
-from memorybot.knowledge.files import Files
+from memorybot.instructions.files import Files
 from memorybot.propose.edits import propose
 from memorybot.propose.kinds import Change
 from memorybot.propose.places import Places
-from memorybot.records import Lesson, Origin, Quote, Setting
+from memorybot.records import Lesson, Origin, Quote, TurnContext
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 RULES = "# Rules\n\n- Be brief.\n- Be kind.\n"
@@ -65,7 +65,7 @@ def quote(text, agent="claude-code", **setting):
         agent=agent,
         speaker="human",
         at=NOW,
-        setting=Setting(**setting),
+        setting=TurnContext(**setting),
     )
     return Quote(text=text, origin=origin, explicit=True)
 

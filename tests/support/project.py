@@ -9,7 +9,7 @@ from contextlib import closing
 from click.testing import CliRunner
 
 from memorybot.cli.main import main
-from memorybot.pipeline.worker import is_working
+from memorybot.setup.worker import is_working
 from tests.support.transcripts import Claude, Codex
 
 

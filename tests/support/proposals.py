@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from memorybot.config import load_settings
 from memorybot.git import Repository
-from memorybot.pipeline.review import save_and_write
 from memorybot.records import Base, Batch, Decision, Edit, Lesson, Load, Origin, Procedure, Proposal, Quote
-from memorybot.review.base import local_base
 from memorybot.review.branch import new_batch
+from memorybot.review.context import local_base
+from memorybot.review.local import save_and_write
 from memorybot.store import open_store
 from memorybot.text import fingerprint
 

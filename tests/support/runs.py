@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from memorybot.config import load_settings
 from memorybot.git import Repository
-from memorybot.pipeline.runs import Runs, fetch_job_runs
+from memorybot.report.runs import KnownRuns, fetch_job_runs
 from memorybot.store import read_store
 
 
@@ -14,7 +14,7 @@ def reading(project, fetch=False):
     if fetch:
         assert fetch_job_runs(repository) == []
     with read_store(repository.common_dir) as store:
-        yield Runs(repository, store, load_settings(project.root))
+        yield KnownRuns(repository, store, load_settings(project.root))
 
 
 def whole_runs(project, fetch=False):

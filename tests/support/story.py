@@ -11,9 +11,8 @@ import zlib
 from datetime import UTC, datetime, timedelta
 
 from memorybot.review.markers import boxes
-from memorybot.share.parcel import DIGESTS, parse, unseal
-from memorybot.store.keyring import find_keys
-from memorybot.store.sealing import Opener
+from memorybot.store.outbox import DIGESTS, parse, unseal
+from memorybot.store.sealing import Opener, find_keys
 from tests.support.memory_pr import RULES
 from tests.support.team import add_settings, public_key, shared_refs
 

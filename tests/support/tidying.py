@@ -3,13 +3,13 @@
 import re
 from datetime import UTC, datetime
 
+from memorybot.cleanup.rule_removals import find_rule_removals
 from memorybot.config import Settings, load_models
 from memorybot.git import Repository
-from memorybot.knowledge.edit import apply_edit
-from memorybot.knowledge.files import Files
+from memorybot.instructions.edit import apply_edit
+from memorybot.instructions.files import Files
 from memorybot.llm.client import Client
-from memorybot.pipeline.progress import silently
-from memorybot.pipeline.tidy import tidy
+from memorybot.progress import silently
 from memorybot.propose.places import Places
 from memorybot.records import Decision, Edit, Evidence, Lesson, Origin, Proposal, Quote
 from memorybot.redact import redact
@@ -137,10 +137,10 @@ class Tidier:
         with open_store(self.repository.common_dir) as store:
             client = client_for(store, **settings)
             places = Places(files, files.target(agents), agents)
-            return tidy(client, places, turns, lessons, proposals, lambda key: key in settled)
+            return find_rule_removals(client, places, turns, lessons, proposals, lambda key: key in settled)
 
     def after(self, tidied, file="AGENTS.md"):
         data = self.repository.read(self.tip, file)
-        for edit in (edit for each in tidied.upkeeps for edit in each.edits if edit.file == file):
+        for edit in (edit for each in tidied.cleanups for edit in each.edits if edit.file == file):
             data = apply_edit(data, edit)
         return data.decode()

@@ -1,7 +1,7 @@
-"""Upkeep of each kind, made by hand, and the files that it fits."""
+"""Cleanup of each kind, made by hand, and the files that it fits."""
 
-from memorybot.propose.upkeep.proposals import as_proposal
-from memorybot.records import Edit, Upkeep
+from memorybot.cleanup.proposals import as_proposal
+from memorybot.records import Cleanup, Edit
 from tests.support.proposals import NOW, quote
 
 STALE = "- The press is driven by `old/press.py`."
@@ -55,13 +55,13 @@ def corrected(heading, old, **fields):
     return lines(heading, old, old.replace("old/", "new/"), **fields)
 
 
-def upkeep(kind, summary, *edits, keys=None, **fields):
+def cleanup(kind, summary, *edits, keys=None, **fields):
     fields = {"reason": "It no longer holds.", "facts": ("It was checked.",)} | fields
-    return Upkeep(kind=kind, summary=summary, edits=edits, keys=keys or (summary,), **fields)
+    return Cleanup(kind=kind, summary=summary, edits=edits, keys=keys or (summary,), **fields)
 
 
 def proposed(*arguments, **fields):
-    return as_proposal(upkeep(*arguments, **fields), NOW)
+    return as_proposal(cleanup(*arguments, **fields), NOW)
 
 
 FIX = proposed(

@@ -6,13 +6,21 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
+from memorybot.llm.cost import ASSUMED, Completion, most_read, reported
 from memorybot.llm.failure import ModelError
-from memorybot.llm.price import ASSUMED
-from memorybot.llm.signed_in.child import Launcher, locate
 from memorybot.llm.signed_in.claude import Claude
 from memorybot.llm.signed_in.codex import Codex
-from memorybot.llm.signed_in.exchange import REPLY_TOKENS, Answer, CliError, Login, Program, Question, explain
-from memorybot.llm.usage import Completion, most_read, reported
+from memorybot.llm.signed_in.process import (
+    REPLY_TOKENS,
+    CliAnswer,
+    CliError,
+    CliQuestion,
+    Launcher,
+    Login,
+    Program,
+    explain,
+    locate,
+)
 from memorybot.records import Usage
 
 _PREAMBLE_TOKENS = 1000
@@ -53,7 +61,7 @@ class CliProvider:
 
     def complete(self, model: str, prompt: str, schema: type[BaseModel]) -> Completion:
         login = self._login(model)
-        question = Question(model.partition("/")[2], prompt, schema.model_json_schema())
+        question = CliQuestion(model.partition("/")[2], prompt, schema.model_json_schema())
         try:
             answer = self._cli(model).ask(question, login)
         except (CliError, subprocess.TimeoutExpired) as error:
@@ -66,7 +74,7 @@ class CliProvider:
             raise failure from error
         return Completion(answer.text, self._used(model, prompt, schema, answer))
 
-    def _used(self, model: str, prompt: str, schema: type[BaseModel], answer: Answer) -> Usage:
+    def _used(self, model: str, prompt: str, schema: type[BaseModel], answer: CliAnswer) -> Usage:
         read, written = reported(answer.input_tokens, prompt), reported(answer.output_tokens, answer.text)
         usage = Usage(calls=1, input_tokens=read, output_tokens=written, cost=None)
         if not self._login(model).is_billed:

@@ -9,15 +9,15 @@ from pydantic import BaseModel, Field
 
 from memorybot.config import variable
 from memorybot.llm.failure import ModelError
-from memorybot.llm.signed_in.child import Launcher
-from memorybot.llm.signed_in.exchange import (
+from memorybot.llm.signed_in.process import (
     INSTRUCTIONS,
     REPLY_TOKENS,
-    Answer,
+    CliAnswer,
     CliError,
+    CliQuestion,
+    Launcher,
     Login,
     Program,
-    Question,
 )
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
@@ -98,7 +98,7 @@ class Claude:
         self._has_subscription = is_signed_in and not is_billed
         return Login(is_billed, withheld)
 
-    def ask(self, question: Question, login: Login) -> Answer:
+    def ask(self, question: CliQuestion, login: Login) -> CliAnswer:
         variables = _VARIABLES | (
             {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(REPLY_TOKENS)} if login.is_billed else {}
         )
@@ -112,7 +112,7 @@ class Claude:
         text = result.result if result.structured_output is None else json.dumps(result.structured_output)
         used = result.usage
         read = used.input_tokens + used.cache_creation_input_tokens + used.cache_read_input_tokens
-        answer = Answer(text, read, used.output_tokens, result.total_cost_usd)
+        answer = CliAnswer(text, read, used.output_tokens, result.total_cost_usd)
         words = result.result or " ".join(result.errors) or result.subtype
         if result.stop_reason == "refusal":
             raise CliError(words, "filtered", answer)

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import Literal
 
 from memorybot.records import ProposalKind, Record
-from memorybot.report.stats import Stats
+from memorybot.review.stats import Stats
 
 Figure = Literal["cost", "tokens", "clones", "survival", "corrections"]
 NO_SHARING = "Sharing is not set up."
@@ -12,7 +12,7 @@ NO_SHARING = "Sharing is not set up."
 Standing = Literal["stands", "gone", "too_new", "unknown"]
 
 
-class Group(Stats):
+class AcceptanceGroup(Stats):
     """The proposals of one week (named for its Monday), kind, evidence source or engine."""
 
     name: str
@@ -48,7 +48,7 @@ class Cost(Record):
     per_accepted: float | None
 
 
-class Weighing(Record):
+class WeeklyTokens(Record):
     day: date
     tokens: int
 
@@ -69,7 +69,7 @@ class Survival(Record):
     judged: int
 
 
-class Corrections(Record):
+class CorrectionCounts(Record):
     """In how many of these `sessions` a person said what the rule says."""
 
     corrected: int
@@ -77,7 +77,7 @@ class Corrections(Record):
     per_session: float
 
 
-class Rule(Record):
+class AcceptedRule(Record):
     """An accepted rule, in the words that were merged."""
 
     id: str
@@ -88,8 +88,8 @@ class Rule(Record):
     after_30_days: Standing
     after_90_days: Standing
     today: Standing
-    before: Corrections | None
-    after: Corrections | None
+    before: CorrectionCounts | None
+    after: CorrectionCounts | None
 
 
 class Scorecard(Stats):
@@ -99,16 +99,16 @@ class Scorecard(Stats):
     """
 
     edited: int
-    by_week: tuple[Group, ...]
-    by_kind: tuple[Group, ...]
-    by_source: tuple[Group, ...]
-    by_engine: tuple[Group, ...]
+    by_week: tuple[AcceptanceGroup, ...]
+    by_kind: tuple[AcceptanceGroup, ...]
+    by_source: tuple[AcceptanceGroup, ...]
+    by_engine: tuple[AcceptanceGroup, ...]
     rejections: tuple[Rejection, ...]
     time_to_decide: TimeToDecide | None
     cost: Cost | None
-    tokens: tuple[Weighing, ...]
+    tokens: tuple[WeeklyTokens, ...]
     token_budget: int
     clones: Clones | None
     survival: tuple[Survival, ...]
-    rules: tuple[Rule, ...]
+    rules: tuple[AcceptedRule, ...]
     notes: dict[Figure, str]

@@ -11,7 +11,7 @@ Basis = LinkBasis | Literal["pull", "files"]
 Fate = Literal["accepted", "edited", "pending", "rejected", "expired"]
 
 
-class Pull(Record):
+class WhyPull(Record):
     """Without GitHub, only its `number` is known."""
 
     number: int
@@ -51,7 +51,7 @@ class Said(Record):
     at: datetime
 
 
-class Rule(Record):
+class WhyRule(Record):
     """A proposal that wrote the line. `text` is as it was proposed, and `seen` counts its evidence."""
 
     id: str
@@ -68,7 +68,7 @@ class Rule(Record):
     url: str | None
 
 
-class Change(Record):
+class WhyChange(Record):
     """`file` is the name that the file had then."""
 
     sha: str
@@ -76,16 +76,16 @@ class Change(Record):
     at: datetime
     message: str
     file: str
-    pull: Pull | None
+    pull: WhyPull | None
     exchanges: tuple[Told, ...]
-    proposals: tuple[Rule, ...]
+    proposals: tuple[WhyRule, ...]
 
 
-class Answer(Record):
+class WhyAnswer(Record):
     """`notes` say what could not be known, and how to learn it."""
 
     file: str
     line: int | None
     text: str | None
-    commits: tuple[Change, ...]
+    commits: tuple[WhyChange, ...]
     notes: tuple[str, ...]

@@ -1,5 +1,6 @@
 """The commits behind a line or a file."""
 
+import os
 import re
 import tempfile
 from codecs import escape_decode
@@ -9,9 +10,64 @@ from os import fsdecode, fsencode
 from pathlib import Path
 
 from memorybot.errors import MemorybotError
-from memorybot.git import LITERAL, OFFLINE, UNDATED, GitError, Repository, commit_time
-from memorybot.report.why.target import LEAVE_LINE_OUT, Target
-from memorybot.text import named_pull
+from memorybot.git import LITERAL, OFFLINE, UNDATED, GitError, Repository, commit_time, common_dir_at
+from memorybot.text import count, encoding_of, named_pull
+
+LEAVE_LINE_OUT = "Leave the line out, to see the file's latest commits."
+
+# Compilers and editors add a column, and grep a last colon.
+_PLACE = re.compile(r":(-?\d{1,12})(?::\d{1,12})?:?\Z")
+_SNIFFED = 8_000  # As git does.
+
+
+@dataclass(frozen=True)
+class Target:
+    """`file` is from the root. `content` is the work tree's, and is read only for a `line`."""
+
+    file: str
+    line: int | None = None
+    content: bytes = b""
+    exists: bool = True
+
+
+def find_target(repository: Repository, folder: Path, given: str) -> Target:
+    name, line = _split(folder, given)
+    path = Path(os.path.realpath(folder / name))  # CLAUDE.md is often a symlink to AGENTS.md.
+    if not path.is_relative_to(repository.root):
+        raise MemorybotError(f"{name} is outside {repository.root}.", "Name its repository with -C PATH.")
+    if path.is_dir():
+        raise MemorybotError(f"{name or '.'} is a folder.", "Name a file in it, as PATH or PATH:LINE.")
+    if common_dir_at(path.parent) != repository.common_dir:
+        raise MemorybotError(f"{name} is in a submodule or another repository.", "Name that with -C PATH.")
+    file = path.relative_to(repository.root).as_posix()
+    if not path.is_file():
+        return Target(file, line, exists=False)
+    return Target(file) if line is None else Target(file, line, _content(path, file, line))
+
+
+def _split(folder: Path, given: str) -> tuple[str, int | None]:
+    """A file whose own name ends like a line number is that file."""
+    if os.path.lexists(folder / given) or not (place := _PLACE.search(given)):
+        return given, None
+    name, _, last = given.rpartition(":")
+    if last.isdecimal() and len(last) <= 12 and os.path.lexists(folder / name):
+        return name, int(last)
+    return given[: place.start()], int(place[1])
+
+
+def _content(path: Path, file: str, line: int) -> bytes:
+    content = path.read_bytes()
+    if b"\0" in content[:_SNIFFED]:
+        kind = ", as it does all UTF-16" if encoding_of(content) != "utf-8" else ""
+        raise MemorybotError(f"git takes {file} for binary{kind}, so it has no lines.", LEAVE_LINE_OUT)
+    length = content.count(b"\n") + (content[-1:] not in (b"", b"\n"))
+    if not 1 <= line <= length:
+        raise MemorybotError(
+            f"{file} has {count(length, 'line')}, so there is no line {line}.",
+            f"Give one from 1 to {length}." if length > 1 else LEAVE_LINE_OUT,
+        )
+    return content
+
 
 _LATEST = 3
 
@@ -24,7 +80,7 @@ _PLAIN = ("--no-show-signature", "--encoding=UTF-8", "--no-color")
 
 
 @dataclass(frozen=True)
-class Logged:
+class BlamedCommit:
     sha: str
     author: str
     authored: datetime
@@ -44,20 +100,20 @@ class Logged:
 
 
 @dataclass(frozen=True)
-class Written:
+class BlamedLines:
     """`file` is the name in `commit`. For a line, `text` is that and `around` the commit's lines beside it."""
 
-    commit: Logged
+    commit: BlamedCommit
     file: str
     text: str = ""
     around: str = ""
 
 
-def logged(repository: Repository, sha: str) -> Logged:
+def logged(repository: Repository, sha: str) -> BlamedCommit:
     form = "--format=%H%n%aN%n%at%n%cN%n%ce%n%ct%n%P%n%B"
     shown = _text(repository.run("log", "-1", *_PLAIN, form, sha, "--"))
     sha, author, authored, committer, address, committed, parents, message = shown.split("\n", 7)
-    return Logged(
+    return BlamedCommit(
         sha,
         author,
         commit_time(authored) or UNDATED,
@@ -73,7 +129,7 @@ def _text(output: str) -> str:
     return fsencode(output).decode(errors="replace")
 
 
-def written(repository: Repository, target: Target) -> list[Written]:
+def written(repository: Repository, target: Target) -> list[BlamedLines]:
     """The commit that wrote a line, or a file's latest ones."""
     file, head = target.file, repository.resolve("HEAD")
     ignored = _ignored(repository)
@@ -102,7 +158,7 @@ def _ignored(repository: Repository) -> set[str]:
     return {sha for path in paths for sha in _LISTED.findall(path.read_text("utf-8-sig", "replace"))}
 
 
-def _blame(repository: Repository, file: str, line: int, ignored: set[str]) -> Written:
+def _blame(repository: Repository, file: str, line: int, ignored: set[str]) -> BlamedLines:
     with tempfile.TemporaryDirectory() as folder:
         listing = Path(folder, "ignored")
         listing.write_text("".join(f"{sha}\n" for sha in ignored))
@@ -127,14 +183,14 @@ def _blame(repository: Repository, file: str, line: int, ignored: set[str]) -> W
             "Commit it, or leave the line out to see the file's latest commits.",
         )
     around = "\n".join(each for other, _, each in rows.values() if other == sha)
-    return Written(logged(repository, sha), name, text, around)
+    return BlamedLines(logged(repository, sha), name, text, around)
 
 
 def _unquoted(name: str) -> str:
     return fsdecode(escape_decode(fsencode(name[1:-1]))[0]) if name.startswith('"') else name
 
 
-def _latest(repository: Repository, file: str, ignored: set[str]) -> list[Written]:
+def _latest(repository: Repository, file: str, ignored: set[str]) -> list[BlamedLines]:
     options = ("--follow", "--name-status", "-z", "--format=%H", f"--max-count={_LATEST + len(ignored)}")
     fields = repository.run("log", *_PLAIN, *options, "HEAD", "--", file, env=LITERAL).split("\0")
     pairs = []
@@ -144,10 +200,10 @@ def _latest(repository: Repository, file: str, ignored: set[str]) -> list[Writte
         if field.startswith("\nC"):  # git would go on into the history of the file that this one is like.
             break
     kept = [(sha, name) for sha, name in pairs if sha not in ignored] or pairs
-    return [Written(logged(repository, sha), name) for sha, name in kept[:_LATEST]]
+    return [BlamedLines(logged(repository, sha), name) for sha, name in kept[:_LATEST]]
 
 
-def last_change(repository: Repository, written: Written) -> datetime:
+def last_change(repository: Repository, written: BlamedLines) -> datetime:
     """When the file was last changed before this commit."""
     search = ("log", "-1", *_PLAIN, "--format=%ct", *written.commit.parents, "--", written.file)
     return commit_time(repository.run(*search, env=LITERAL) if written.commit.parents else "0") or UNDATED
@@ -159,7 +215,7 @@ def changed_files(repository: Repository, sha: str) -> set[str] | None:
     return None if names is None else set(names.split("\0")[:-1])
 
 
-def adds(repository: Repository, sha: str, line: Written) -> bool:
+def adds(repository: Repository, sha: str, line: BlamedLines) -> bool:
     """Whether this commit, which was later squashed into another, added the line."""
     patch = _diff(repository, sha, "-p", "-U0", paths=(line.file,)) or ""
     return any(row[1:].strip() == line.text for row in _text(patch).split("\n") if row.startswith("+"))
@@ -175,7 +231,7 @@ def _diff(repository: Repository, sha: str, *options: str, paths: tuple[str, ...
         raise
 
 
-def merge_of(repository: Repository, sha: str, tip: str) -> Logged | None:
+def merge_of(repository: Repository, sha: str, tip: str) -> BlamedCommit | None:
     """The merge commit that brought a commit into `tip`'s own line of history, if one did."""
     descendants = set(repository.run("rev-list", "--ancestry-path", f"{sha}..{tip}", "--").split())
     mainline = repository.run("rev-list", "--first-parent", "--parents", f"{sha}..{tip}", "--").splitlines()

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from memorybot.git import BOT_EMAIL, UNDATED, Repository, commit_time
-from memorybot.knowledge.markdown import Document, texts_in
+from memorybot.instructions.markdown import Document, texts_in
 from memorybot.records import TRAILER, Batch, Edit, Proposal, Quote
-from memorybot.report.why.answer import Fate, Pull, Rule, Said
-from memorybot.report.why.blame import Logged, Written, logged, merge_of
-from memorybot.report.why.target import Target
-from memorybot.store.standing import Offered, standing
+from memorybot.report.why.answer import Fate, Said, WhyPull, WhyRule
+from memorybot.report.why.blame import BlamedCommit, BlamedLines, Target, logged, merge_of
+from memorybot.store.memory import Offered, standing
 from memorybot.tally import people_and_places, tally
 from memorybot.text import one_line
 from memorybot.wording import same_rule
@@ -19,12 +18,12 @@ _TRAILER = re.compile(rf"^[ \t]*{TRAILER}: *([0-9a-f]+)", re.MULTILINE)
 _GITHUB = "noreply@github.com"
 
 
-def proposal_ids(commit: Logged) -> list[str]:
+def proposal_ids(commit: BlamedCommit) -> list[str]:
     return _TRAILER.findall(commit.message)
 
 
 def offers_behind(
-    repository: Repository, batches: Sequence[Batch], target: Target, written: Written
+    repository: Repository, batches: Sequence[Batch], target: Target, written: BlamedLines
 ) -> list[Offered]:
     """For a line, latest first: a fix or a move may have followed the proposal that added it."""
     commit, passage = written.commit, _passage(target) or written.text
@@ -44,7 +43,9 @@ def offers_behind(
         if is_landed and commit.committer_address == BOT_EMAIL:
             return True
         # A line that only made room for a rule has a reason of its own.
-        added = set(_added(proposal, proposal.edits if proposal.is_upkeep or is_landed else (proposal.edit,)))
+        added = set(
+            _added(proposal, proposal.edits if proposal.is_cleanup or is_landed else (proposal.edit,))
+        )
         if (is_here and added & {passage, written.text} - {""}) or _was_moved(repository, proposal, passage):
             return is_landed or proposal.was_merged or is_later(offer)
         return (
@@ -58,7 +59,7 @@ def offers_behind(
     return list(reversed(latest.values()))
 
 
-def _lands(commit: Logged, offer: Offered) -> bool:
+def _lands(commit: BlamedCommit, offer: Offered) -> bool:
     """A squash may have lost the trailers."""
     number = offer.batch.pull_number
     return offer.proposal.id in proposal_ids(commit) or (number is not None and number == commit.named_pull)
@@ -85,7 +86,7 @@ def _added(proposal: Proposal, edits: Sequence[Edit]) -> Iterator[str]:
 
 def _was_moved(repository: Repository, proposal: Proposal, passage: str) -> bool:
     """It is the rule word for word, and has left the file that it was proposed for."""
-    if proposal.is_upkeep or passage != (proposal.decisions[-1].wording or proposal.text):
+    if proposal.is_cleanup or passage != (proposal.decisions[-1].wording or proposal.text):
         return False
     home = Document(repository.read("HEAD", proposal.edit.file) or b"")
     return all(each.text != passage for each in home.passages(""))
@@ -93,24 +94,28 @@ def _was_moved(repository: Repository, proposal: Proposal, passage: str) -> bool
 
 def _rewords(passage: str, proposal: Proposal) -> bool:
     wordings = (proposal.text, proposal.decisions[-1].wording)
-    return not proposal.is_upkeep and any(same_rule(each, passage) for each in wordings)
+    return not proposal.is_cleanup and any(same_rule(each, passage) for each in wordings)
 
 
 def rule(
-    repository: Repository, offer: Offered, written: Written, pull: Pull | None, quotes: Sequence[Quote]
-) -> Rule:
+    repository: Repository,
+    offer: Offered,
+    written: BlamedLines,
+    pull: WhyPull | None,
+    quotes: Sequence[Quote],
+) -> WhyRule:
     """`pull` is the proposal's own, if GitHub could be asked."""
     proposal, lesson = offer.proposal, offer.proposal.lesson
     by, at = (
         (pull.merged_by, pull.merged_at) if pull and pull.merged_at else _merge(repository, offer, written)
     )
-    return Rule(
+    return WhyRule(
         id=proposal.id,
         kind=proposal.kind,
         text=proposal.text,
         reason=proposal.reason,
         engine=lesson.engine,
-        seen=None if proposal.is_upkeep else people_and_places(lesson.recalled or tally(lesson)),
+        seen=None if proposal.is_cleanup else people_and_places(lesson.recalled or tally(lesson)),
         facts=lesson.facts,
         evidence=tuple(
             Said(quote=each.text, source=each.origin.source, at=each.origin.at) for each in quotes
@@ -130,7 +135,9 @@ def _fate(proposal: Proposal, is_merged: bool) -> Fate:
     return "rejected" if outcome == "rejected" else "expired" if outcome == "expired" else "pending"
 
 
-def _merge(repository: Repository, offer: Offered, written: Written) -> tuple[str | None, datetime | None]:
+def _merge(
+    repository: Repository, offer: Offered, written: BlamedLines
+) -> tuple[str | None, datetime | None]:
     """Who merged it and when, as far as git knows. GitHub commits a squash under its own name."""
     proposal, batch = offer.proposal, offer.batch
     recorded = proposal.decisions[-1].at if proposal.was_merged else None
@@ -139,7 +146,7 @@ def _merge(repository: Repository, offer: Offered, written: Written) -> tuple[st
     tip = next((each for each in tips if repository.is_ancestor(sha, each)), None)
     if tip is None:
         return None, recorded
-    commit: Logged | None = written.commit
+    commit: BlamedCommit | None = written.commit
     if not _lands(written.commit, offer):
         search = ("-1", "--fixed-strings", f"--grep={TRAILER}: {proposal.id}")
         found = repository.run("rev-list", *search, tip, "--")

@@ -1,1 +1,0 @@
-"""From transcript files to redacted sessions and digests in the store."""

@@ -1,0 +1,1 @@
+"""Proposals that correct, remove or move what the instruction files say already."""

@@ -1,0 +1,209 @@
+"""Turns cleanup into proposals, as far as past decisions allow, and unless it would copy a secret."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+from memorybot.cleanup.fixes import key_of
+from memorybot.git import LITERAL, OFFLINE
+from memorybot.instructions.files import Files
+from memorybot.propose.rank import unwelcome_kinds
+from memorybot.propose.screen import Eligible, offered_again
+from memorybot.records import (
+    Batch,
+    Cleanup,
+    Decision,
+    Dropped,
+    DropReason,
+    Edit,
+    Finding,
+    Lesson,
+    Passage,
+    Proposal,
+)
+from memorybot.redact import needs_redaction, redact
+from memorybot.store.memory import Offered, by_key, standing
+from memorybot.text import fingerprint, one_line
+
+_UNSAID = Lesson(text="", confidence=1, engine="", quotes=())
+
+
+def stored(key: str) -> str:
+    """A key may be made of any text, and the ledger holds only what a pull request shows."""
+    return fingerprint("upkeep", key, length=16)
+
+
+class PastCleanups:
+    def __init__(self, batches: Sequence[Batch], files: Files, now: datetime) -> None:
+        self._past = [each for each in standing(batches) if each.proposal.is_cleanup]
+        self._offers = by_key(self._past)
+        self._files = files
+        self._now = now
+        self.unwelcome = unwelcome_kinds(batches)
+
+    def follow_reference(self, finding: Finding) -> None:
+        """Its key names its file, but a decision outlasts the file's renaming, and the line's move to another."""
+
+        def has_come_from(proposal: Proposal, edit: Edit) -> bool:
+            former = stored(key_of(finding.but(file=edit.file)))
+            return former in proposal.keys and not self._holds(edit.file, finding.reference)
+
+        self._inherit(key_of(finding), has_come_from)
+
+    def follow_lines(self, cleanup: Cleanup) -> None:
+        """Likewise, and also when its key has changed for a heading above, or for the rule that it keeps."""
+        if cleanup.kind not in ("fix", "removal", "decision"):
+            for key in cleanup.keys:
+                self._follow_edit(key, cleanup.kind, cleanup.edits[0])
+
+    def has_refused_move(self, key: str, cut: Edit) -> bool:
+        self._follow_edit(key, "move", cut)
+        result = self.on_key(key, _UNSAID)
+        return isinstance(result, Dropped) and result.why == "rejected"
+
+    def _follow_edit(self, key: str, kind: str, own: Edit) -> None:
+        def is_the_same(proposal: Proposal, edit: Edit) -> bool:
+            return (
+                proposal.kind == kind
+                and one_line(edit.old) == one_line(own.old)
+                and (edit.file == own.file or not self._holds(edit.file, own.old))
+            )
+
+        self._inherit(key, is_the_same)
+
+    def _inherit(self, key: str, is_ancestor: Callable[[Proposal, Edit], bool]) -> None:
+        name = stored(key)
+        self._offers[name] = [
+            offer
+            for offer in self._past
+            if name in (proposal := offer.proposal).keys
+            or (proposal.outcome != "accepted" and any(is_ancestor(proposal, e) for e in proposal.edits))
+        ]
+
+    def _holds(self, file: str, text: str) -> bool:
+        """A symlink may be all that is left under the old name."""
+        return self._files.real(file) == file and text in self._files.document(file).text()
+
+    def is_settled(self, key: str) -> bool:
+        """Whether it is under review or decided, so that only people's words could bring it back."""
+        return not isinstance(self.on_key(key, _UNSAID), Eligible)
+
+    def on_key(self, key: str, lesson: Lesson) -> Eligible | Dropped | None:
+        """None while it is under review."""
+        offers = self._offers.get(stored(key))
+        if not offers:
+            return Eligible(lesson)
+        result = offered_again(lesson, offers, self._now)
+        if not (isinstance(result, Dropped) and result.why == "covered"):
+            return result
+        last = offers[-1].proposal
+        day = f"{last.decisions[-1].at:%Y-%m-%d}"
+        if not self._has_reached_the_base(offers[-1]):
+            return result.but(why="waiting", detail=f"accepted on {day}, but not merged into this base yet")
+        if last.kind == "retire" or lesson.quotes:  # The team has put the rule back since people spoke.
+            return result.but(why="rejected", detail=f"accepted on {day}, and written again since")
+        if last.outcome == "edited" and self._has_an_edit_left(offers[-1]):
+            return result.but(why="rejected", detail=f"left out of what was merged on {day}")
+        return Eligible(lesson, f"Accepted on {day}, but needed again.")
+
+    def _has_reached_the_base(self, offer: Offered) -> bool:
+        """A merge into a feature branch, or one that is not pushed, leaves the fault standing here."""
+        commits = f"{offer.batch.base.commit}..{self._files.commit}"
+        search = (
+            "rev-list",
+            "-1",
+            "--full-history",
+            commits,
+            "--",
+            *(each.file for each in offer.proposal.edits),
+        )
+        repository = self._files.repository
+        with repository.suppress_if_incomplete():
+            if repository.resolve(offer.batch.base.commit):
+                return bool(repository.run(*search, env=OFFLINE | LITERAL))
+        return True  # Its base is in no history that this clone has.
+
+    def _has_an_edit_left(self, offer: Offered) -> bool:
+        """If its file has gone, that cannot be told, and the doubt goes to the team's no."""
+        return any(
+            each.old and (self._files.real(each.file) != each.file or self._holds(each.file, each.old))
+            for each in offer.proposal.edits
+        )
+
+
+SECRET = "its lines may hold a secret, an address or a home path, which a pull request would repeat"
+
+
+def proposals_for(
+    cleanups: Iterable[Cleanup], memory: PastCleanups, now: datetime
+) -> tuple[list[Proposal], list[Dropped]]:
+    """What is owed its place comes first, and the kinds that the team tends to reject last."""
+    ranked: list[tuple[tuple[bool, bool], Proposal]] = []
+    dropped = []
+    for cleanup in cleanups:
+        proposal = as_proposal(cleanup, now)
+        memory.follow_lines(cleanup)
+        standings = [memory.on_key(key, proposal.lesson) for key in cleanup.keys]
+        if None in standings or any(proposal.names & earlier.names for _, earlier in ranked):
+            continue
+        held = next((each for each in standings if isinstance(each, Dropped)), None)
+        if drop := held or _unpublishable(proposal):
+            dropped.append(drop)
+            continue
+        eligible = [each for each in standings if isinstance(each, Eligible)]
+        remark = next((each.remark for each in eligible if each.remark), "")
+        is_owed = any(each.returns for each in eligible)
+        rank = (not is_owed, cleanup.kind in memory.unwelcome)
+        ranked.append((rank, proposal.but(reason=f"{proposal.reason} {remark}".strip())))
+    return [each for _, each in sorted(ranked, key=lambda each: each[0])], dropped
+
+
+def as_proposal(cleanup: Cleanup, now: datetime) -> Proposal:
+    """Its id comes from its keys alone, so it is the same in every clone, and new once it is regrouped."""
+    keys = tuple(sorted(set(map(stored, cleanup.keys))))
+    facts = cleanup.facts or (() if cleanup.quotes else (cleanup.reason,))
+    lesson = Lesson(
+        id=fingerprint(*keys, length=8),
+        text=_shown(cleanup.summary),
+        confidence=1,
+        engine=cleanup.engine,
+        quotes=cleanup.quotes,
+        facts=tuple(map(_shown, facts)),
+    )
+    return Proposal(
+        lesson=lesson,
+        kind=cleanup.kind,
+        edit=cleanup.edits[0],
+        room=cleanup.edits[1:],
+        keys=keys,
+        reason=_shown(cleanup.reason),
+        decisions=(Decision(outcome="open", at=now),),
+    )
+
+
+def unmended(finding: Finding, why: str) -> Dropped:
+    passage = Passage(file=finding.file, line=finding.line, heading="", text=_shown(finding.reference))
+    return notice(f"{finding.file}:{finding.line}: {finding.message}", "stale", why).but(passage=passage)
+
+
+def notice(fault: str, why: DropReason, detail: str) -> Dropped:
+    """Of a fault that is left to a person."""
+    text = _shown(fault)
+    lesson = Lesson(text=text, confidence=1, engine="builtin", quotes=(), facts=(text,))
+    return Dropped(lesson=lesson, why=why, detail=detail)
+
+
+def _shown(text: str) -> str:
+    return one_line(redact(text))
+
+
+def copies_a_secret(edits: Iterable[Edit]) -> bool:
+    """An edit holds the team's lines word for word, so it cannot be redacted."""
+    copied = (text for each in edits for text in (each.heading, each.old, each.new, each.template))
+    # A template keeps its source's line endings, which redaction would change.
+    return any(needs_redaction(text.replace("\r\n", "\n").replace("\r", "\n")) for text in copied)
+
+
+def _unpublishable(proposal: Proposal) -> Dropped | None:
+    if copies_a_secret(proposal.edits):
+        return Dropped(lesson=proposal.lesson, why="unsafe", detail=SECRET)
+    return None

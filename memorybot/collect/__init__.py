@@ -1,0 +1,1 @@
+"""Reads agents' transcripts into the store, redacted, and links them to commits."""

@@ -1,0 +1,187 @@
+"""Everything that a run may learn from, as evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+from memorybot.config import Settings, variable
+from memorybot.gather.bookmark import Bookmark, PullCursor, open_bookmark
+from memorybot.gather.commits import BaseCommits, branch_owners, read_log
+from memorybot.gather.notes import read_notes
+from memorybot.gather.pull_evidence import Recurring, authors_evidence, comment_evidence, template_sentences
+from memorybot.gather.pull_reader import FIRST_RUN, PullActivity, PullReader, as_of, updated_facts
+from memorybot.gather.sessions import session_evidence
+from memorybot.gather.work import Work
+from memorybot.git import Repository
+from memorybot.github.connection import GitHub
+from memorybot.github.history import PullHistory
+from memorybot.records import Digest, Evidence, Lesson, Origin, Quote
+from memorybot.text import cut_middle, one_line
+
+# A pull request's commits are older than its merge.
+_BRANCH_AGE = timedelta(days=60)
+_MESSAGE_LENGTH = 1_000
+_CONTEXT_LENGTH = 400
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`base` is the commit that proposals build on, and `until` is set by --as-of."""
+
+    settings: Settings
+    base: str
+    now: datetime
+    until: datetime | None
+    bookmark: str
+
+    @property
+    def present(self) -> datetime:
+        """--as-of may lie in the future, and a bookmark that did would hide today from later runs."""
+        return min(self.now, datetime.now(UTC))
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """`bookmark` is to be saved with the lessons. `pulls` and `notes` count those that were read."""
+
+    evidence: list[Evidence]
+    bookmark: str
+    work: Work
+    pulls: int = 0
+    notes: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def joined(self, lesson: Lesson) -> Lesson:
+        """With each quote's piece of work and context as they are now, which a late digest can change."""
+        return lesson.but(quotes=tuple(map(self._current, lesson.quotes)))
+
+    def _current(self, quote: Quote) -> Quote:
+        quote = quote.but(origin=self._joined(quote.origin))
+        source = self.by_id.get(quote.origin.id)
+        return with_context(quote, source) if source else quote
+
+    @cached_property
+    def by_id(self) -> dict[str, Evidence]:
+        return {each.origin.id: each for each in self.evidence}
+
+    def turns(self) -> list[Evidence]:
+        """Most stand alone, and need no copy."""
+        return [
+            each
+            if self.work.current(each.origin) is each.origin
+            else each.but(origin=self._joined(each.origin))
+            for each in self.evidence
+            if each.origin.kind == "turn"
+        ]
+
+    def _joined(self, origin: Origin) -> Origin:
+        return origin.but(work=self.work.current(origin).sighting)
+
+    def is_abandoned(self, origin: Origin) -> bool:
+        return self.work.is_abandoned(origin)
+
+    def standing_work(self, digests: Sequence[Digest], until: datetime | None) -> list[Digest]:
+        """The sessions whose work was not given up, with the commits that they had made by then."""
+        return [
+            digest.but(commits=tuple(each for each in digest.commits if until is None or each.at <= until))
+            for digest in digests
+            if not self.work.is_given_up(digest.family)
+        ]
+
+
+def with_context(quote: Quote, source: Evidence) -> Quote:
+    context, *later = (
+        cut_middle(one_line(text), _CONTEXT_LENGTH) for text in (source.context, *source.later)
+    )
+    whole = one_line(source.text)
+    message = "" if whole == one_line(quote.text) else cut_middle(whole, _MESSAGE_LENGTH)
+    return quote.but(message=message, context=context, later=tuple(later))
+
+
+def gather_evidence(
+    repository: Repository, github: GitHub | None, digests: Sequence[Digest], scope: Scope
+) -> Gathered:
+    warnings: list[str] = []
+    bookmark = open_bookmark(scope.bookmark, warnings)
+    # First, so that a bad setting costs no request.
+    notes = read_notes(repository, scope.settings, bookmark.notes, scope.until)
+    bookmark = bookmark.but(notes=tuple(sorted(notes.marks)))
+    reading = _read_github(github, bookmark, scope) if github else None
+    if reading:
+        facts = updated_facts(bookmark.pulls, reading, scope.present, scope.until)
+        bookmark = bookmark.but(position=reading.position, pulls=facts)
+
+    visible = bookmark.but(pulls=as_of(bookmark.pulls, scope.until))
+    mainline = _mainline(repository, digests, visible, scope)
+    branches = branch_owners(repository, scope.base, visible.pulls if digests else {})
+    work = Work(digests, mainline, branches, visible, _names(repository, github))
+    evidence = [*session_evidence(digests), *notes.evidence]
+    if reading:
+        found, bookmark = _pull_evidence(repository, scope.base, reading, mainline, digests, bookmark)
+        evidence += [item.but(origin=work.current(item.origin)) for item in found]
+        if scope.until is None:
+            bookmark = bookmark.but(joins=work.joins, abandoned=work.abandoned)
+    return Gathered(
+        _in_order(evidence, scope.until),
+        bookmark.text(),
+        work,
+        pulls=len(reading.threads) if reading else 0,
+        notes=notes.files,
+        warnings=[*warnings, *(reading.warnings if reading else ()), *notes.warnings],
+    )
+
+
+def _read_github(github: GitHub, bookmark: Bookmark, scope: Scope) -> PullActivity:
+    start = (scope.present - FIRST_RUN).replace(microsecond=0)
+    position = bookmark.position or PullCursor(start=start, cursor=start)
+    return PullReader(PullHistory(github), position, scope.until, scope.settings.branch_prefix).read()
+
+
+def _mainline(
+    repository: Repository, digests: Sequence[Digest], bookmark: Bookmark, scope: Scope
+) -> BaseCommits:
+    times = [
+        *(facts.at for facts in bookmark.pulls.values()),
+        *(commit.at for digest in digests for commit in digest.commits),
+        *(turn.at for digest in digests if digest.pull_requests for turn in digest.turns[:1]),
+    ]
+    log = read_log(repository, scope.base, min(times) - _BRANCH_AGE, scope.until) if times else []
+    return BaseCommits(log, bookmark.pulls)
+
+
+def _names(repository: Repository, github: GitHub | None) -> set[str]:
+    if github:
+        return {github.name.lower(), github.repository.full_name.lower()}
+    name = variable("GITHUB_REPOSITORY") or repository.address().partition("/")[2]
+    return {name.lower()} - {""}
+
+
+def _pull_evidence(
+    repository: Repository,
+    base: str,
+    reading: PullActivity,
+    mainline: BaseCommits,
+    digests: Sequence[Digest],
+    bookmark: Bookmark,
+) -> tuple[list[Evidence], Bookmark]:
+    """A local base may lack a merge as yet, and then that pull request's commits stay owed."""
+    owing = (number for number, facts in bookmark.pulls.items() if facts.owes_commits)
+    commits = {number: brought for number in owing if (brought := mainline.brought_by(number)) is not None}
+    if not (reading.threads or commits):
+        return [], bookmark
+    heard = (each for d in digests if d.kind != "headless" for each in d.commits if each.basis != "inferred")
+    linked = {sha for commit in heard for sha in (commit.sha, *commit.became)}
+    template, recurring = template_sentences(repository, base), Recurring(bookmark.boilerplate)
+    found = [
+        *comment_evidence(reading, recurring),
+        *authors_evidence(reading, commits, linked, template, recurring),
+    ]
+    paid = {number: bookmark.pulls[number].but(owes_commits=False) for number in commits}
+    return found, bookmark.but(pulls=bookmark.pulls | paid, boilerplate=recurring.remembered)
+
+
+def _in_order(evidence: Sequence[Evidence], until: datetime | None) -> list[Evidence]:
+    """Oldest first, so that requests made from it stay the same as later evidence arrives."""
+    found = {item.origin.id: item for item in evidence if until is None or item.origin.at <= until}
+    return sorted(found.values(), key=lambda item: (item.origin.at, item.origin.id))

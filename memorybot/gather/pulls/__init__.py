@@ -1,1 +1,0 @@
-"""Merged pull requests: their descriptions, review threads and commit messages."""

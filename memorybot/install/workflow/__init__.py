@@ -1,1 +1,0 @@
-"""The GitHub Actions workflow: its file, and which memorybot it installs."""

@@ -1,0 +1,1 @@
+"""Instruction files: their Markdown, which agent loads what, and applying and checking an edit."""

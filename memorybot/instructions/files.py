@@ -1,0 +1,233 @@
+"""The instruction files and docs at one commit, and which of them a new rule belongs in."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+from memorybot.errors import MemorybotError
+from memorybot.git import Repository
+from memorybot.instructions.generated import in_block, why_generated
+from memorybot.instructions.markdown import MAX_BYTES, TOO_LARGE, Document
+from memorybot.instructions.paths import is_editable, is_for_agents, is_markdown, is_skill
+from memorybot.instructions.tree import Tree
+from memorybot.parsing import json_value, toml_table
+from memorybot.records import Passage
+from memorybot.text import decoded
+
+CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
+AGENTS_FILES = ("AGENTS.override.md", "AGENTS.md")
+GEMINI_FILES = ("GEMINI.md",)
+
+_FOR_PEOPLE = re.compile(r"^(?:\.github/)?(?:readme|contributing)(?:\.(?:md|rst|txt))?$", re.IGNORECASE)
+_DOCS = re.compile(rf"{_FOR_PEOPLE.pattern}|^docs?/.*\.mdx?$", re.IGNORECASE)
+_NOT_OURS = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata)/")
+# Given both files, these prefer AGENTS.md. Copilot loads both, and Gemini CLI and Aider neither.
+_AGENTS_FILE_READERS = ("codex", "cursor", "opencode", "pi")
+_NEW_FILES = {"claude-code": "CLAUDE.md", "gemini-cli": "GEMINI.md"}
+_MANIFESTS = (
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "Cargo.toml",
+    "go.mod",
+    "pom.xml",
+    "composer.json",
+)
+_MAX_COMPARED_BYTES = 4 << 20
+
+
+def is_for_people(path: str) -> bool:
+    return bool(_FOR_PEOPLE.search(path))
+
+
+class Files(Tree):
+    def __init__(self, repository: Repository, commit: str | None) -> None:
+        super().__init__(repository, commit)
+        # The same instruction files are asked about again and again, and docs only once.
+        self.document = lru_cache(maxsize=512)(self._parse)
+        self.imports = cache(self._find_imports)
+        self.why_generated = cache(lambda path: why_generated(self, path, self.document(path)))
+
+    def _parse(self, path: str, limit: int = MAX_BYTES) -> Document:
+        data = self.content(path)
+        return Document(data if len(data) <= limit else b"")
+
+    @cached_property
+    def ours(self) -> list[str]:
+        """The paths that are neither others' code nor test data."""
+        return [path for path in self.paths if not _NOT_OURS.search(path)]
+
+    @cached_property
+    def skills(self) -> list[str]:
+        """The real path of every SKILL.md, wherever it is kept."""
+        named = (path for path in self.ours if "/" in path and is_skill(path))
+        return list(dict.fromkeys(real for path in named if (real := self.real(path)) and is_editable(real)))
+
+    @cached_property
+    def manifests(self) -> list[str]:
+        """The files that make their folder a package."""
+        return [path for path in self.ours if posixpath.basename(path) in _MANIFESTS]
+
+    @cached_property
+    def configured_names(self) -> dict[str, tuple[str, ...]]:
+        """Return, by agent, the names of instruction files that its committed settings give."""
+        return {
+            "codex": self._names_in(".codex/config.toml", toml_table, "project_doc_fallback_filenames"),
+            "gemini-cli": self._names_in(".gemini/settings.json", json_value, "context", "fileName"),
+        }
+
+    def _names_in(self, settings: str, parse: Callable[[str], Any], *keys: str) -> tuple[str, ...]:
+        if not (path := self.real(settings)):
+            return ()
+        try:
+            value = parse(decoded(self.content(path)))
+        except ValueError:  # The agent reports its own damaged settings.
+            return ()
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        names = value if isinstance(value, list) else [value]
+        return tuple(name for name in names if isinstance(name, str) and is_editable(name))
+
+    @cached_property
+    def configured_files(self) -> list[str]:
+        """Return the real paths of the root files that an agent's settings name."""
+        names = (name for names in self.configured_names.values() for name in names)
+        return [real for name in names if (real := self.real(name)) and is_editable(real)]
+
+    def _find_imports(self, path: str) -> list[str]:
+        """The real paths that its `@` imports name, Markdown or not."""
+        named = (posixpath.join(posixpath.dirname(path), each) for each in self.document(path).imports())
+        return [real for each in named if (real := self.real(each))]
+
+    def _imported(self, path: str) -> list[str]:
+        return [each for each in self.imports(path) if is_editable(each)]
+
+    def loaded(self, paths: Sequence[str]) -> list[str]:
+        """These files, and all the Markdown that they import."""
+        loaded = list(paths)
+        for path in loaded:
+            loaded.extend(each for each in self._imported(path) if each not in loaded)
+        return loaded
+
+    def passages(self, docs_folder: str) -> Iterator[Passage]:
+        """Instruction files first. Edits that are not committed yet count as written."""
+        instructions = [real for path in self.ours if is_for_agents(path) and (real := self.real(path))]
+        loaded = self.loaded([*instructions, *self.configured_files])
+        plain = (each for path in loaded for each in self.imports(path) if each.endswith(".txt"))
+        moved = filter(is_markdown, self.inside(docs_folder.rstrip("/")))
+        for path in dict.fromkeys(
+            [*loaded, *plain, *self._other_writing(), *filter(None, map(self.real, moved))]
+        ):
+            document = self.document(path)
+            if not document.lines:
+                document = self._parse(path, _MAX_COMPARED_BYTES)
+            if path in self.skills and (description := document.field("description")):
+                yield Passage(file=path, line=1, heading="", text=description)
+            yield from document.passages(path)
+        for path, data in self._uncommitted().items():
+            yield from Document(data).passages(path)
+
+    def _other_writing(self) -> list[str]:
+        folders = [*filter(None, map(posixpath.dirname, self.skills)), ".claude/commands", ".claude/agents"]
+        prompts = [real for folder in folders for _, real in self.walk(folder) if real.endswith(".md")]
+        packages = {posixpath.dirname(path) for path in (*self.manifests, *filter(is_for_agents, self.ours))}
+        docs = (
+            path
+            for path in self.ours
+            if _DOCS.search(path)
+            or (posixpath.dirname(path) in packages and is_for_people(posixpath.basename(path)))
+        )
+        return [
+            *(each for each in prompts if not _NOT_OURS.search(each)),
+            *filter(None, map(self.real, docs)),
+        ]
+
+    def why_closed(self, path: str, line: int) -> str | None:
+        """Why another tool would undo a change to this line, counted from 0."""
+        return self.why_generated(path) or in_block(path, self.document(path), [line])
+
+    def why_generated_on_disk(self, path: str) -> str | None:
+        """For a root file that no commit has yet."""
+        data = None if path in self.entries else self._uncommitted().get(path)
+        return why_generated(self, path, Document(data[:MAX_BYTES])) if data else None
+
+    def _uncommitted(self) -> dict[str, bytes]:
+        changed = {}
+        for path in (*CLAUDE_FILES, *AGENTS_FILES, *GEMINI_FILES):
+            file = self.repository.root / path
+            is_shared = file.is_file() and file.resolve() == file and not self.repository.is_ignored(path)
+            if is_shared and (data := file.read_bytes()) != self.read(path):
+                changed[path] = data
+        return changed
+
+    def _entry_points(self, names: Sequence[str]) -> list[str]:
+        """Any letter case counts: on macOS and Windows a second spelling would be the same file."""
+        found = []
+        for name in names:
+            spellings = [name] if name in self._tree else [p for p in self._tree if p.lower() == name.lower()]
+            path = spellings[0] if spellings else name
+            real = self.real(path)
+            if spellings and not (real and is_editable(real)):
+                raise MemorybotError(
+                    f"{path} is a symlink that does not lead to a committed Markdown file in this repository.",
+                    "Point it at one, or replace it with a regular file, and commit that.",
+                )
+            if real and len(self.content(real)) > MAX_BYTES:
+                raise MemorybotError(f"{real} {TOO_LARGE}.", "Move most of it into docs or skills.")
+            if real:
+                found.append(real)
+        return found
+
+    def behind_shim(self, path: str) -> str:
+        imported = self._imported(path)
+        is_shim = len(imported) == 1 and self.document(path).is_shim()
+        return imported[0] if is_shim and not is_for_people(imported[0]) else path
+
+    def target(self, agents: Sequence[str]) -> str:
+        """The file to edit, given the agent of each session. A new one is made only if there is none."""
+        claude, neutral = self._entry_points(CLAUDE_FILES), self._entry_points(AGENTS_FILES)
+        if 2 * agents.count("gemini-cli") > len(agents) and (gemini := self._entry_points(GEMINI_FILES)):
+            loaded = self.loaded(gemini)
+            shared = (
+                path for path in (*neutral, *claude) if path in loaded or self.points_to(gemini[0], path)
+            )
+            return self.behind_shim(next(shared, gemini[0]))
+        if not (claude or neutral):
+            return self._new_file(agents)
+        if not (claude and neutral):
+            return self.behind_shim((claude or neutral)[0])
+        if neutral[0] in self.loaded(claude) or self.points_to(claude[0], neutral[0]):
+            # Beside a generated file, a CLAUDE.md with rules of its own is where the team writes by hand.
+            is_by_hand = (
+                set(agents) == {"claude-code"}
+                and self.why_generated(neutral[0])
+                and not self.document(claude[0]).is_shim()
+            )
+            is_first = is_by_hand or self.points_to(neutral[0], claude[0])
+            return claude[0] if is_first else self.behind_shim(neutral[0])
+        neutral_readers = sum(agent in _AGENTS_FILE_READERS for agent in agents)
+        if self.points_to(neutral[0], claude[0]) or agents.count("claude-code") > neutral_readers:
+            return self.behind_shim(claude[0])
+        return self.behind_shim(neutral[0])
+
+    def _new_file(self, agents: Sequence[str]) -> str:
+        own = [path for agent, path in _NEW_FILES.items() if set(agents) == {agent}]
+        for path in (*self._uncommitted(), *own, "AGENTS.md", "CLAUDE.md"):
+            if self.can_make(path):
+                return path
+        raise MemorybotError(
+            "git ignores both CLAUDE.md and AGENTS.md here, so there is no file to propose rules for.",
+            "Commit the one that the team should share, and run this again.",
+        )
+
+    def can_make(self, path: str) -> bool:
+        """Return whether a new root file may take this name. A generated one is refused later, with its source."""
+        # An ignored file is someone's own, and a merge would overwrite it without a word.
+        is_own = self.repository.is_ignored(path) and not self.why_generated(path)
+        return not is_own and path.lower() not in self._spellings
+
+    def points_to(self, path: str, other: str) -> bool:
+        document = self.document(path)
+        return document.is_shim() and posixpath.basename(other) in "".join(document.lines)

@@ -1,0 +1,384 @@
+"""Which files each of the team's agents loads: always, in a folder, and as skills."""
+
+import json
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from pathspec import GitIgnoreSpec
+
+from memorybot.instructions.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES, Files, is_for_people
+from memorybot.instructions.paths import file_kind, is_editable, is_skill, matcher
+
+_EVERYTHING = ("*", "**", "**/*")
+_BRACES = re.compile(r"\{([^{}]*)\}")
+_MAX_GLOBS = 200
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """One agent's kind of rule file. `form` is the front matter of a new one."""
+
+    agent: str
+    folder: str
+    suffix: str
+    field: str
+    form: str
+
+    def template(self, folder: str) -> str:
+        glob = f"{folder}/**"
+        return f"---\n{self.form.format(glob=glob, quoted=json.dumps(glob))}\n---\n\n# `{folder}`\n"
+
+
+MECHANISMS = (
+    Mechanism("claude-code", ".claude/rules", ".md", "paths", "paths:\n  - {quoted}"),
+    # Cursor takes quotes for a part of the glob.
+    Mechanism("cursor", ".cursor/rules", ".mdc", "globs", "globs: {glob}\nalwaysApply: false"),
+    Mechanism("copilot-cli", ".github/instructions", ".instructions.md", "applyTo", "applyTo: {quoted}"),
+)
+
+
+@dataclass(frozen=True)
+class PathRule:
+    """One with no `globs` is loaded `always`, or else when the agent asks for it."""
+
+    file: str
+    mechanism: Mechanism
+    globs: tuple[str, ...]
+    always: bool
+
+    @cached_property
+    def _spec(self) -> GitIgnoreSpec:
+        return matcher(self.globs)
+
+    def matches(self, path: str) -> bool:
+        return self._spec.match_file(path)
+
+    @cached_property
+    def folders(self) -> list[str]:
+        """Where its globs start. One that goes by a file's name or type alone starts nowhere."""
+        fixed = (
+            re.split(r"[*?\[]", glob)[0] if re.search(r"[*?\[]", glob) else f"{glob}/" for glob in self.globs
+        )
+        return list(filter(None, map(posixpath.dirname, fixed)))
+
+
+def path_rules(files: Files) -> Iterator[PathRule]:
+    for mechanism in MECHANISMS:
+        marker = f"/{mechanism.folder}/"
+        bases = {f"{path.partition(marker)[0]}/" for path in files.ours if marker in path}
+        for base in ("", *sorted(bases)):
+            for shown, real in files.walk(base + mechanism.folder):
+                if shown.endswith(mechanism.suffix) and is_editable(real):
+                    yield _read(files, real, mechanism, base)
+
+
+def _read(files: Files, path: str, mechanism: Mechanism, base: str) -> PathRule:
+    document = files.document(path)
+    globs = [glob for value in document.values(mechanism.field) for glob in _globs(value)]
+    if mechanism.agent == "cursor":
+        always = document.field("alwaysApply").lower() == "true"
+    else:
+        always = mechanism.agent == "claude-code" and not globs
+    always = always or any(glob in _EVERYTHING for glob in globs)
+    if base:  # A package's own rules speak for that package.
+        return PathRule(path, mechanism, (f"{base}**",), always=False)
+    return PathRule(path, mechanism, () if always else tuple(globs), always)
+
+
+def _globs(value: str) -> list[str]:
+    """Split at commas, with braces spelled out."""
+    pending = [each.strip(" \"'") for each in re.split(r",(?![^{]{0,1000}\})", value)]
+    globs: list[str] = []
+    while pending and len(globs) < _MAX_GLOBS:
+        glob = pending.pop()
+        if braces := _BRACES.search(glob):
+            pending += [glob[: braces.start()] + each + glob[braces.end() :] for each in braces[1].split(",")]
+        else:
+            globs.append(glob.removeprefix("./").lstrip("/"))
+    return list(filter(None, reversed(globs)))
+
+
+@dataclass(frozen=True)
+class _Habits:
+    """Of each group of `names`, it loads the first that a folder has. If it `descends`, in subfolders too.
+
+    `signs` are the instruction files and the folders that show that someone uses it. `borrows` are other
+    agents' root files that it reads too, and `prompts` the folders of its commands and subagents.
+    """
+
+    title: str
+    signs: tuple[str, ...]
+    names: tuple[tuple[str, ...], ...]
+    skills: tuple[str, ...] = ()
+    imports: bool = False
+    descends: bool = True
+    borrows: tuple[str, ...] = ()
+    prompts: tuple[str, ...] = ()
+
+
+SHARED_SKILLS = ".agents/skills"
+_HABITS = {
+    "claude-code": _Habits(
+        "Claude Code",
+        ("CLAUDE.md", ".claude"),
+        tuple((name,) for name in CLAUDE_FILES),
+        (".claude/skills",),
+        imports=True,
+        prompts=(".claude/commands", ".claude/agents"),
+    ),
+    # It loads only those from the root down to where it starts, and leaves its model to open the others.
+    "codex": _Habits(
+        "Codex", (*AGENTS_FILES, ".codex", SHARED_SKILLS), (AGENTS_FILES,), (SHARED_SKILLS, ".codex/skills")
+    ),
+    "gemini-cli": _Habits(
+        "Gemini CLI", GEMINI_FILES, (GEMINI_FILES,), (SHARED_SKILLS, ".gemini/skills"), imports=True
+    ),
+    "cursor": _Habits(
+        "Cursor",
+        (".cursorrules", ".cursor"),
+        (("AGENTS.md",), (".cursorrules",)),
+        (SHARED_SKILLS, ".cursor/skills", ".claude/skills"),
+        borrows=("CLAUDE.md",),
+    ),
+    "copilot-cli": _Habits(
+        "Copilot CLI",
+        (".github/copilot-instructions.md", ".github/instructions", ".github/skills"),
+        ((".github/copilot-instructions.md",), ("AGENTS.md",), ("CLAUDE.md",), GEMINI_FILES),
+        (SHARED_SKILLS, ".github/skills", ".claude/skills"),
+        imports=True,
+        borrows=(".claude/CLAUDE.md",),
+    ),
+    "opencode": _Habits(
+        "OpenCode",
+        (".opencode",),
+        (("AGENTS.md", "CLAUDE.md"),),
+        (SHARED_SKILLS, ".opencode/skills", ".claude/skills"),
+        descends=False,
+    ),
+    "pi": _Habits(
+        "pi", (".pi",), (("AGENTS.md", "CLAUDE.md"),), (SHARED_SKILLS, ".pi/skills"), descends=False
+    ),
+}
+_NAMES = tuple(sorted({name.lower() for each in _HABITS.values() for group in each.names for name in group}))
+_INSTRUCTION_FILE = re.compile(rf"(?:(.+?)/)??({'|'.join(map(re.escape, _NAMES))})", re.IGNORECASE)
+_USUAL_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_USUAL_READERS = {"claude.md": "claude-code", "gemini.md": "gemini-cli"}
+# One try of another agent should not decide where the team's rules go.
+_MIN_SHARE_OF_SESSIONS = 0.1
+
+
+def title_of(agent: str) -> str:
+    return _HABITS[agent].title
+
+
+class Layout:
+    """What each agent would load, whether or not the team uses it."""
+
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.rules = list(path_rules(files))
+
+    @cached_property
+    def provided_for(self) -> list[str]:
+        """The agents that the repository has files of their own for."""
+        names = {name for entries in self._entries.values() for name in entries}
+        return [
+            agent
+            for agent, habits in _HABITS.items()
+            if any(
+                sign.lower() in names or self.files.inside(self.files.followed(sign) or sign)
+                for sign in habits.signs
+            )
+        ]
+
+    @cached_property
+    def _entries(self) -> dict[str, dict[str, str]]:
+        """By folder, the real path behind each instruction file's name."""
+        entries: dict[str, dict[str, str]] = {}
+        # The root's are asked for by name, as `.claude` may be a symlink.
+        for path in (*CLAUDE_FILES, *self.files.ours):
+            named = _INSTRUCTION_FILE.fullmatch(path) if path.lower().endswith(_NAMES) else None
+            if named and (real := self.files.real(path)) and is_editable(real):
+                entries.setdefault(named[1] or "", {})[named[2].lower()] = real
+        for name in (name for names in self.files.configured_names.values() for name in names):
+            if (real := self.files.real(name)) and is_editable(real):
+                entries.setdefault("", {})[name.lower()] = real
+        return entries
+
+    @cached_property
+    def at_root(self) -> list[str]:
+        """Any agent's root files, with their imports."""
+        return self.files.loaded(list(self._entries.get("", {}).values()))
+
+    @cached_property
+    def folders(self) -> dict[str, list[str]]:
+        """The subfolders that have instruction files, with those files and their imports."""
+        return {
+            folder: self.files.loaded(list(entries.values()))
+            for folder, entries in self._entries.items()
+            if folder
+        }
+
+    def _names(self, agent: str, folder: str) -> tuple[tuple[str, ...], ...]:
+        if folder and not _HABITS[agent].descends:
+            return ()
+        if agent == "claude-code" and not any(
+            name.lower() in self._entries.get("", {}) for name in CLAUDE_FILES
+        ):
+            return (("CLAUDE.md", "AGENTS.md"),)
+        if configured := self.files.configured_names.get(agent):
+            # Codex falls back on them, and Gemini CLI loads them all in place of its own.
+            return ((*AGENTS_FILES, *configured),) if agent == "codex" else tuple(zip(configured))
+        return _HABITS[agent].names
+
+    def usual_names(self, agent: str, folder: str) -> list[str]:
+        """Those of AGENTS.md, CLAUDE.md and GEMINI.md that it would load there."""
+        return [name for name in _USUAL_NAMES if any(name in group for group in self._names(agent, folder))]
+
+    def entry_points(self, agent: str, folder: str) -> list[str]:
+        """The files that it loads by their names."""
+        names, entries = self._names(agent, folder), self._entries.get(folder, {})
+        firsts = (next((entries[n.lower()] for n in group if n.lower() in entries), None) for group in names)
+        return list(dict.fromkeys(filter(None, firsts)))
+
+    def in_folder(self, agent: str, folder: str) -> list[str]:
+        found = self.entry_points(agent, folder)
+        return self.files.loaded(found) if _HABITS[agent].imports else found
+
+    def at_start(self, agent: str) -> list[str]:
+        """Its root files with their imports, and its rules that name no paths."""
+        paths = self.in_folder(agent, "")
+        imported = [each for path in paths for each in self.files.imports(path) if _HABITS[agent].imports]
+        rules = [rule.file for rule in self.rules if rule.always and rule.mechanism.agent == agent]
+        return list(dict.fromkeys([*paths, *imported, *rules]))
+
+    @staticmethod
+    def skill_folders(agent: str) -> tuple[str, ...]:
+        return _HABITS[agent].skills
+
+    def skills_under(self, folder: str) -> set[str]:
+        return {real for path, real in self.files.walk(folder) if is_skill(path)}
+
+    def skills_of(self, agent: str) -> set[str]:
+        return set().union(*map(self.skills_under, self.skill_folders(agent)))
+
+
+class Loading(Layout):
+    """`team` has the agents in regular use, most used first, or else the one that `target` is named for.
+
+    `used` has every agent with a session.
+    """
+
+    def __init__(self, files: Files, target: str, agents: Sequence[str]) -> None:
+        super().__init__(files)
+        self._target = target
+        counts = Counter(agent for agent in agents if agent in _HABITS)
+        regular = [name for name, n in counts.most_common() if n >= _MIN_SHARE_OF_SESSIONS * counts.total()]
+        self.used = set(counts)
+        self._loaded_by = cache(self._find_loaded)
+        self.root_file = cache(self._find_root_file)
+        self.team = regular or [_USUAL_READERS.get(posixpath.basename(target).lower(), "codex")]
+
+    @cached_property
+    def always(self) -> dict[str, set[str]]:
+        """By agent. A target that none would load is new, or is named in an agent's own settings."""
+        always = {agent: set(self.at_start(agent)) for agent in self.team}
+        if any(self._target in paths for paths in always.values()):
+            return always
+        return {agent: {*paths, self._target} for agent, paths in always.items()}
+
+    @cached_property
+    def always_by_any(self) -> set[str]:
+        return set().union(*self.always.values())
+
+    @cached_property
+    def root_files(self) -> set[str]:
+        """Return the target, and the root file of each agent that has a session."""
+        return {self._target, *map(self.root_file, self.used)}
+
+    def readers(self, agent: str | None) -> list[str]:
+        """Return the agents that would see a rule for this one at the root, and so must wherever else it goes."""
+        root = self.root_file(agent)
+        team = [member for member in self.team if root in self.always[member] and self.sees(member, root)]
+        return list(dict.fromkeys([agent, *team] if agent in _HABITS else team)) or self.team
+
+    def _find_root_file(self, agent: str | None) -> str:
+        """Return the file for a rule that this agent must always see. It need not exist yet."""
+        if agent not in _HABITS or self._target in self._reached(agent, ""):
+            return self._target
+        if own := self._opened(agent, ""):
+            behind = [path for path in self._pointed_to(own[0], "") if not is_for_people(path)]
+            return self.files.behind_shim(behind[0] if len(behind) == 1 else own[0])
+        names = [name for group in self._names(agent, "") for name in group if name in _USUAL_NAMES]
+        if self._target in names:
+            return self._target
+        return next(filter(self.files.can_make, names), self._target)
+
+    def opening(self, file: str) -> str:
+        """Return the text that a root file starts with if it is new, or else an empty one."""
+        if file in self.files.entries:
+            return ""
+        # OpenCode and pi stop loading CLAUDE.md once there is an AGENTS.md.
+        hides = file == "AGENTS.md" and self.used & {"opencode", "pi"} and self.files.real("CLAUDE.md")
+        return f"# {posixpath.basename(file)}\n" + ("\nRead `CLAUDE.md` too.\n" if hides else "")
+
+    def sees(self, agent: str | None, file: str) -> bool:
+        """Return False for a file that only other agents load. Ordinary docs are open to all."""
+        if agent not in _HABITS or is_for_people(posixpath.basename(file)):
+            return True
+        if file == self.root_file(agent) or self._loads(agent, file) or self._is_sent_to(agent, file):
+            return True
+        is_instruction = file_kind(file) in ("root", "nested", "path_rule")
+        return not (is_instruction or any(self._loads(other, file) for other in _HABITS))
+
+    def _loads(self, agent: str, file: str) -> bool:
+        habits = _HABITS[agent]
+        rules = (mechanism.folder for mechanism in MECHANISMS if mechanism.agent == agent)
+        if any(f"/{folder}/" in f"/{file}" for folder in (*habits.skills, *habits.prompts, *rules)):
+            return True
+        if file in self.files.entries:
+            return file in self._loaded_by(agent)
+        # Of a file that is not committed yet, only the name is known.
+        return any(f"/{file}".endswith(f"/{name}") for group in self._names(agent, "") for name in group)
+
+    def _find_loaded(self, agent: str) -> set[str]:
+        habits = _HABITS[agent]
+        return {
+            *self.at_start(agent),
+            *(path for folder in ("", *self.folders) for path in self._reached(agent, folder)),
+            *(rule.file for rule in self.rules if rule.mechanism.agent == agent),
+            *(real for folder in (*habits.skills, *habits.prompts) for _, real in self.files.walk(folder)),
+        }
+
+    def _is_sent_to(self, agent: str, file: str) -> bool:
+        """Return whether its root files name this narrower one, as the line that a move leaves does."""
+        if file_kind(file) == "root":
+            return False
+        named = re.compile(rf"(?<![@\w./-]){re.escape(file)}")
+        return any(named.search(self.files.document(path).text()) for path in self._reached(agent, ""))
+
+    def _opened(self, agent: str, folder: str) -> list[str]:
+        borrowed = () if folder else map(self.files.real, _HABITS[agent].borrows)
+        return [*self.entry_points(agent, folder), *(path for path in borrowed if path and is_editable(path))]
+
+    def _reached(self, agent: str, folder: str) -> list[str]:
+        """Return the files that it loads there, by name, by an import that it follows, or by a pointer."""
+        paths = self._opened(agent, folder)
+        for path in paths:
+            imported = self.files.loaded([path]) if _HABITS[agent].imports else []
+            paths.extend(
+                other for other in (*imported, *self._pointed_to(path, folder)) if other not in paths
+            )
+        return paths
+
+    def _pointed_to(self, path: str, folder: str) -> list[str]:
+        """Return the folder's other instruction files that this one names, if it says little else."""
+        others = self.folders[folder] if folder else self.at_root
+        linked = {name: self.files.real(posixpath.join(folder, name)) for name in _USUAL_NAMES}
+        names = {**linked, **{other: other for other in others}}
+        found = (real for name, real in names.items() if real in others and self.files.points_to(path, name))
+        return [real for real in dict.fromkeys(found) if real and real != path]

@@ -1,1 +1,0 @@
-"""Runs the stages in order, handing each its input as values."""

@@ -1,1 +1,0 @@
-"""Changes to what is written already: fixes, removals, merges and moves."""

@@ -1,0 +1,183 @@
+"""Searching the archive, for people. The store is only read, and the index is brought up to date on demand."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import filelock
+
+from memorybot.errors import MemorybotError
+from memorybot.llm.embeddings import load_embedder
+from memorybot.progress import Progress, silently
+from memorybot.report.exchanges import PROMPTS
+from memorybot.report.search.compact import compact, record_text
+from memorybot.report.search.exchanges import Exchange, Segment, exchanges_of, rooted, snippet
+from memorybot.report.search.query import NOTHING_STORED, advice, fuse, match_keywords, parse_query, terms
+from memorybot.store import Store, read_store
+from memorybot.store.clone import Clone, holding
+from memorybot.store.search_index import (
+    FILE,
+    CompactRecord,
+    Entry,
+    Filters,
+    SearchIndex,
+    UnusableIndexError,
+    discard,
+    open_index,
+)
+from memorybot.text import printable
+
+__all__ = ["CompactRecord", "Filters", "Hit", "Page", "SearchService", "Segment"]
+
+# Each batch is committed, so a first search that is interrupted goes on from there.
+_SESSIONS_A_BATCH = 50
+_VECTORS_A_BATCH = 128
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`key`, `line` and `at` are those of the exchange's first event."""
+
+    session: str
+    key: str
+    line: int
+    at: datetime
+    agent: str
+    record: CompactRecord
+    snippet: tuple[Segment, ...]
+
+
+@dataclass(frozen=True)
+class Page:
+    """`total` counts the hits of all pages. If it is 0, `advice` says what to try."""
+
+    hits: list[Hit]
+    total: int
+    by_meaning: bool = False
+    advice: str = ""
+
+
+class SearchService:
+    """Threads may share one, and so load the embedding model once."""
+
+    def __init__(self, common_dir: Path, warn: Callable[[str], None]) -> None:
+        self._common_dir = common_dir
+        self._clone = Clone(common_dir)
+        self._embedder = load_embedder(self._clone.folder, warn)
+        self._turn = filelock.FileLock(self._clone.folder / "search.lock", mode=0o600)
+
+    def update(self, progress: Progress = silently) -> None:
+        """Indexes what was collected since last time. Callers take turns; `find` does not wait for it."""
+        if self._clone.database.exists():
+            with holding(self._turn):
+                self._mending(partial(self._update, progress), progress)
+
+    def find(self, text: str, filters: Filters | None = None, offset: int = 0, limit: int = 10) -> Page:
+        """Best first, among what `update` has indexed. With no text, the latest that pass the filters."""
+        if not self._clone.database.exists():
+            return Page([], 0, advice=NOTHING_STORED)
+        given = filters or Filters()
+        filters = replace(given, file=printable(given.file), agent=printable(given.agent))
+        window = slice(max(offset, 0), max(offset, 0) + limit)
+        return self._mending(partial(self._find, text.strip(), filters, window), silently)
+
+    def _mending(self, work: Callable[[Store, SearchIndex], _Result], progress: Progress) -> _Result:
+        with suppress(UnusableIndexError):
+            return self._with_index(work)
+        with holding(self._turn):
+            with suppress(UnusableIndexError):  # Another thread may have mended it meanwhile.
+                return self._with_index(work)
+            discard(self._clone.folder)
+            self._with_index(partial(self._update, progress), is_new=True)
+            return self._with_index(work, is_new=True)
+
+    def _with_index(self, work: Callable[[Store, SearchIndex], _Result], is_new: bool = False) -> _Result:
+        with read_store(self._common_dir) as store:
+            try:
+                with open_index(self._clone.folder) as index:
+                    return work(store, index)
+            except UnusableIndexError as error:
+                if is_new and error.__cause__:  # Then it is the store that is damaged.
+                    raise error.__cause__ from None
+                raise
+            except sqlite3.OperationalError as error:
+                raise MemorybotError(
+                    f"Cannot use {self._clone.folder / FILE}: {error}.",
+                    "Check its permissions and the free disk space, or delete it: it is made again.",
+                ) from error
+
+    def _update(self, progress: Progress, store: Store, index: SearchIndex) -> None:
+        if index.erased(store.connection):
+            index.drop_erased(store.connection)
+        outdated = index.outdated(store.connection)
+        for done in range(0, len(outdated), _SESSIONS_A_BATCH):
+            progress("index", done, len(outdated))
+            batch = outdated[done : done + _SESSIONS_A_BATCH]
+            entries = [self._entries(store, session, cwd) for session, _, _, cwd in batch]
+            with index.writing():
+                for (session, agent, collected_at, _), each in zip(batch, entries, strict=True):
+                    index.put(store.connection, session, agent, collected_at, each)
+        self._embed(index, progress)
+
+    def _entries(self, store: Store, session: str, cwd: str) -> list[Entry]:
+        from_root = rooted(cwd, self._common_dir)
+        return [_entry(each, from_root) for each in exchanges_of(store.archive.events(session))]
+
+    def _embed(self, index: SearchIndex, progress: Progress) -> None:
+        if not self._embedder or index.is_empty() or not (model := self._embedder.identity()):
+            return
+        missing = index.without_vectors(model)
+        for done in range(0, len(missing), _VECTORS_A_BATCH):
+            progress("embed", done, len(missing))
+            records = index.records(missing[done : done + _VECTORS_A_BATCH])
+            if (vectors := self._embedder.vectors(list(map(record_text, records.values())))) is None:
+                return
+            index.put_vectors(model, zip(records, vectors, strict=True))
+
+    def _find(self, text: str, filters: Filters, window: slice, store: Store, index: SearchIndex) -> Page:
+        query = parse_query(text)
+        keywords = match_keywords(index, text)
+        cosines = self._cosines(index, text) if query.any_word else {}
+        ranked = fuse(keywords, cosines) if text else index.passing(filters)
+        if query.required:
+            ranked = list(filter(index.matching(query.required).__contains__, ranked))
+        is_found = bool(ranked) or not text
+        if text and filters != Filters():
+            ranked = list(filter(set(index.passing(filters)).__contains__, ranked))
+        if not ranked:
+            return Page([], 0, bool(cosines), advice(index, query, filters, is_found, bool(cosines)))
+        return Page(_hits(store, index, ranked[window], keywords.expression), len(ranked), bool(cosines))
+
+    def _cosines(self, index: SearchIndex, text: str) -> dict[int, float]:
+        if not self._embedder or index.is_empty() or not (model := self._embedder.identity()):
+            return {}
+        vectors = index.vectors(model)
+        return dict(zip(vectors, self._embedder.cosines(text, list(vectors.values())) or (), strict=False))
+
+
+def _entry(exchange: Exchange, from_root: Callable[[str], str]) -> Entry:
+    asked, said, did = (
+        terms("\n".join(exchange.texts(*kinds))) for kinds in (PROMPTS, ("agent",), ("command", "tool"))
+    )
+    first, paths = exchange.first, sorted(set(map(from_root, exchange.changed)))
+    return Entry(first.key, len(exchange.events), first.at, paths, compact(exchange), (asked, said, did))
+
+
+def _hits(store: Store, index: SearchIndex, numbers: Sequence[int], expression: str) -> list[Hit]:
+    places, records = index.places(numbers), index.records(numbers)
+    sessions = {session for session, _, _ in places.values()}
+    stored = {each.first.key: each for name in sessions for each in exchanges_of(store.archive.events(name))}
+    hits = []
+    for number in filter(records.__contains__, numbers):
+        session, key, agent = places[number]
+        if exchange := stored.get(key):  # Unless it was erased a moment ago.
+            at, passage = exchange.first.at.astimezone(UTC), snippet(exchange, expression)
+            hits.append(Hit(session, key, exchange.first.line, at, agent, records[number], passage))
+    return hits

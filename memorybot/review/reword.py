@@ -1,0 +1,220 @@
+"""Makes a proposal in a reviewer's own words, from another proposal, a candidate or a left-out lesson."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from memorybot.config import Settings
+from memorybot.errors import MemorybotError
+from memorybot.gather.sessions import pool
+from memorybot.git import Repository
+from memorybot.instructions.files import Files
+from memorybot.instructions.safety import problem_with
+from memorybot.instructions.sandbox import EditSandbox
+from memorybot.instructions.skills import makes_skill
+from memorybot.propose.candidates import unanswered
+from memorybot.propose.drops import with_id
+from memorybot.propose.edits import propose
+from memorybot.propose.kinds import Change
+from memorybot.propose.places import Places
+from memorybot.records import Base, Batch, Decision, Dropped, Funnel, Lesson, Proposal, Run
+from memorybot.redact import needs_redaction
+from memorybot.store import Store
+from memorybot.store.inbox import TeamDigests
+from memorybot.store.runs import FUNNELS_KEPT
+from memorybot.text import one_line
+from memorybot.wording import same_words
+
+
+class LeftOut:
+    """It reads the runs' funnels, since a dry run stores no lessons."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def candidates(self, batches: Sequence[Batch]) -> list[Lesson]:
+        """Return the latest run's candidates that nobody has answered since."""
+        funnel = next((funnel for _, funnel in self._runs()), Funnel())
+        listed = [self._current(drop.lesson) for drop in funnel.dropped if drop.why == "candidate"]
+        return unanswered([lesson for lesson in listed if lesson.is_candidate and lesson.quotes], batches)
+
+    def find(self, lesson_id: str) -> Proposal | Lesson | None:
+        """Return what the latest run to list this id made of it."""
+        for _, funnel in self._runs():
+            for proposal in funnel.proposals:
+                if proposal.id == lesson_id:
+                    return proposal
+            for drop in map(with_id, funnel.dropped):
+                if drop.lesson.id == lesson_id:
+                    return self._current(drop.lesson)
+        return self._stored.get(lesson_id)
+
+    def save(self, lessons: Sequence[Lesson]) -> None:
+        """Store these lessons, so that no run learns them afresh over what the reviewer made of them."""
+        memory = self._store.memory
+        quoted = {quote.origin.id for lesson in lessons for quote in lesson.quotes}
+        for run, funnel in self._runs() if lessons else ():
+            if run.dry_run and (read := quoted.intersection(item.origin.id for item in funnel.passed)):
+                unread = read - memory.processed(run.engine)
+                # A message counts as read only with all the lessons that it gave.
+                given = [
+                    lesson
+                    for lesson in funnel.lessons
+                    if any(quote.origin.id in unread for quote in lesson.quotes)
+                ]
+                memory.save_progress(run.engine, unread, given, memory.bookmark(run.engine))
+        memory.save_lessons(lessons)
+
+    def list_again(self, candidate: Lesson) -> None:
+        """Add a reopened candidate to the latest run's, so that `review` shows it without another run."""
+        for run, funnel in self._runs():
+            if all(drop.lesson.id != candidate.id for drop in funnel.dropped):
+                dropped = (*funnel.dropped, Dropped(lesson=candidate, why="candidate", detail=""))
+                self._store.runs.save(run.but(funnel=funnel.but(dropped=dropped)))
+            return
+
+    def _current(self, listed: Lesson) -> Lesson:
+        """Return it as the reviewer has left it: worded, passed over or reopened."""
+        stored = self._stored.get(listed.id)
+        if stored is None:
+            return listed
+        return stored if stored.is_as_typed else listed.but(is_passed=stored.is_passed)
+
+    @cached_property
+    def _stored(self) -> dict[str, Lesson]:
+        return {lesson.id: lesson for lesson in self._store.memory.lessons()}
+
+    def _runs(self) -> Iterator[tuple[Run, Funnel]]:
+        """Yield those that came as far as listing anything, newest first."""
+        for listed in self._store.runs.newest(FUNNELS_KEPT):
+            run = self._store.runs.get(listed.id) if listed.end in ("finished", "capped") else None
+            if run and run.funnel:
+                yield run, run.funnel
+
+
+_REASON = "A reviewer put it in these words."
+_ACCEPT_FIRST = "Accept it, and then edit the file on the branch or after merging."
+_BY_HAND = "Make the change by hand."
+
+
+def why_not_rewordable(source: Proposal | Lesson, batches: Sequence[Batch]) -> MemorybotError | None:
+    """Return why a reviewer cannot give it other words, if so."""
+    if refusal := _refused_by_history(source.id, batches) or _refused_by_kind(source):
+        state, remedy = refusal
+        return MemorybotError(f"{source.id} {state}, so it cannot be reworded here.", remedy)
+    return None
+
+
+def _refused_by_history(name: str, batches: Sequence[Batch]) -> tuple[str, str] | None:
+    offers = [(batch, proposal) for batch in batches for proposal in batch.proposals if proposal.id == name]
+    if pull := next((batch for batch, _ in offers if batch.is_published and batch.live), None):
+        remedy = "Tick it there, and then commit your wording to that pull request's branch."
+        return f"is published in {pull.pull_url or pull.branch}", remedy
+    if offers and (last := offers[-1][1]).was_merged:
+        return "has been merged", f"Edit {last.edit.file} by hand."
+    return None
+
+
+def _refused_by_kind(source: Proposal | Lesson) -> tuple[str, str] | None:
+    if isinstance(source, Proposal):
+        if source.is_cleanup or source.edit.verbatim:
+            return "is a cleanup", _ACCEPT_FIRST
+        if makes_skill(source.edit):
+            return "is a new skill", _ACCEPT_FIRST
+        return ("quoted a session that was forgotten", _BY_HAND) if source.is_forgotten else None
+    if source.facts:
+        return "is a cleanup", _BY_HAND
+    if source.procedure:
+        return "is a new skill", _BY_HAND
+    return None if source.quotes else ("has no evidence that a proposal could show", _BY_HAND)
+
+
+class Rewording:
+    """Places lines in the files of one base commit."""
+
+    def __init__(
+        self, repository: Repository, store: Store, settings: Settings, base: Base, now: datetime
+    ) -> None:
+        self._settings = settings
+        self._now = now
+        files = Files(repository, base.commit)
+        agents = [
+            digest.agent for digest in pool(store, TeamDigests()).digests if digest.kind == "interactive"
+        ]
+        self._places = Places(files, files.target(agents), agents)
+
+    def proposal(self, source: Proposal | Lesson, typed: str) -> Proposal:
+        """Return a chosen proposal in exactly these words. One that was a proposal keeps its place."""
+        text = _checked(source, typed)
+        if isinstance(source, Lesson):
+            lesson = _in_words(source, text).but(reason=_REASON)
+            source = self._placed(Change(lesson, lesson.kind, text, _REASON))
+        elif text == source.text:
+            return source.decided("chosen", self._now)
+        lesson, edit = _in_words(source.lesson, text), source.edit
+        edit = edit.but(new=text, template=edit.template.replace(edit.new, text))
+        placed = self._placed(Change(lesson, source.kind, text, source.reason, edit=edit))
+        # The decisions may be published, and an earlier wording would be in no pull request.
+        earlier = (decision.but(wording="") for decision in source.decisions)
+        chosen = Decision(outcome="chosen", at=self._now, wording=text)
+        return source.but(lesson=lesson, edit=edit, room=(), load=placed.load, decisions=(*earlier, chosen))
+
+    def _placed(self, change: Change) -> Proposal:
+        placed, dropped = propose([change], self._places, self._settings, self._now)
+        if dropped:
+            raise _unfit(change.lesson.id, dropped[0].detail)
+        edit = placed[0].edit
+        for passage in self._places.files.document(edit.file).passages(edit.file):
+            if passage.text != edit.old and same_words(passage.text, edit.new):
+                raise _unfit(change.lesson.id, f"{edit.file}:{passage.line} says the same")
+        return placed[0]
+
+
+def check_fit(repository: Repository, batch: Batch, reworded: Proposal) -> None:
+    """Raise unless it can be taken or left whatever becomes of the branch's other proposals."""
+    others = [proposal for proposal in batch.live if proposal.id != reworded.id]
+    if twin := next((other for other in others if same_words(other.text, reworded.text)), None):
+        raise _unfit(reworded.id, f"{twin.id} says the same")
+    *_, (_, error) = EditSandbox.of(repository, batch).sift([*others, reworded])
+    if error:
+        raise _unfit(reworded.id, str(error))
+
+
+def _checked(source: Proposal | Lesson, typed: str) -> str:
+    """Return the line as Markdown reads it, with single spaces."""
+    text = one_line(typed)
+    old = source.edit.old if isinstance(source, Proposal) else ""
+    if len(typed.strip().splitlines()) != 1:
+        problem: str | None = "it is not one line of text"
+    elif needs_redaction(text):
+        problem = "it holds a secret, an address, a home path or the mark of one that was removed"
+    elif old:  # The passage that it replaces may be long, or start with a bold label.
+        rule = text.removeprefix("**")
+        problem = problem_with(rule) and problem_with(rule, max_length=2 * len(source.text))
+    else:
+        problem = problem_with(text)
+    if problem:
+        raise MemorybotError(
+            f"Your wording of {source.id} was refused, and nothing was changed: {problem}.",
+            "Give one plain line of at most 300 characters, with no list marker, and put code in backticks.",
+        )
+    return text
+
+
+def _in_words(lesson: Lesson, text: str) -> Lesson:
+    """Return it as a standing rule whose words no other sighting's, and no engine's, will replace."""
+    return lesson.but(
+        text=text,
+        confidence=1,
+        quotes=tuple(quote.but(rule="", reason="", explicit=True) for quote in lesson.quotes),
+        is_personal=False,
+        is_as_typed=True,
+        is_passed=False,
+    )
+
+
+def _unfit(lesson_id: str, why: str) -> MemorybotError:
+    return MemorybotError(
+        f"Your wording of {lesson_id} cannot be put on the branch, and nothing was changed: {why.rstrip('.')}.",
+        "Word it differently, or add it to the file by hand.",
+    )

@@ -1,0 +1,99 @@
+"""Erases what derives from forgotten sessions: proposals, lessons, funnels and model calls."""
+
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+
+from memorybot.git import Repository
+from memorybot.propose.screen import wording_hashes
+from memorybot.records import Batch, Edit, Lesson, Proposal
+from memorybot.review.branch import why_branch_is_locked
+from memorybot.review.local import current_batches, save_and_write
+from memorybot.store import Store
+from memorybot.store.erasure import without_messages, without_sessions
+from memorybot.store.unquote import quotes_any, unquoted, without_forgotten
+
+_ERASED = "[forgotten]"
+
+
+def erase_derived(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+    """Returns notes on the proposals that it affects."""
+    now, lessons = datetime.now(UTC), store.memory.lessons()
+    notes: list[str] = []
+    for batch in current_batches(repository, store, now):
+        notes += _notes(repository, batch, [each for each in batch.proposals if _rests_on(each, names)])
+        if (marked := with_forgotten_marked(batch, names, now)) != batch:
+            store.memory.save_batches([marked])
+        drop_withdrawn(repository, store, marked)
+    changed = [each for each in lessons if quotes_any(each, names)]
+    reworded = {each.id: each for each in without_forgotten(changed, names)}
+    undone = [unquoted(each, names) for each in changed if each.id not in reworded]
+    store.memory.revise_lessons(reworded.values(), undone)
+    store.runs.revise_funnels(lambda funnel: without_messages(without_sessions(funnel, names)))
+    store.erasure.erase_model_texts(now)
+    return notes
+
+
+def with_forgotten_marked(batch: Batch, names: Collection[str], now: datetime) -> Batch:
+    proposals = (
+        _forgotten(each, batch, names, now)
+        if _rests_on(each, names)
+        else each.but(lesson=unquoted(each.lesson, names))
+        for each in batch.proposals
+    )
+    return batch.but(proposals=tuple(filter(None, proposals)))
+
+
+def drop_withdrawn(repository: Repository, store: Store, batch: Batch) -> Batch:
+    """Rebuilds an unpublished branch without them, once it may be rewritten. `sync` tends a published one."""
+    if batch.withdrawn_ids and not (batch.is_published or why_branch_is_locked(repository, batch)):
+        batch = batch.but(proposals=tuple(each for each in batch.proposals if not each.is_withdrawn))
+        batch = save_and_write(repository, store, batch)
+        if repository.tip(batch.branch):
+            repository.run("reflog", "expire", "--expire=now", f"refs/heads/{batch.branch}")
+    if not batch.proposals:
+        store.memory.delete_batch(batch.branch)
+    return batch
+
+
+def _rests_on(proposal: Proposal, names: Collection[str]) -> bool:
+    """A published one goes by the ledger: this clone's quotes for its lesson may be others."""
+    if proposal.sessions is None:
+        return quotes_any(proposal.lesson, names)
+    return any(each in names for each in proposal.sessions)
+
+
+def _forgotten(proposal: Proposal, batch: Batch, names: Collection[str], now: datetime) -> Proposal | None:
+    """Even one that others support too may be in that session's words, and counts it."""
+    lesson = unquoted(proposal.lesson, names)
+    if proposal.was_merged:
+        return proposal.but(lesson=lesson.but(reason=""), reason="")
+    marked = proposal.forgotten(now)
+    if batch.is_published or proposal in batch.live:  # Its line may yet be merged, and must be recognised.
+        return marked.but(lesson=lesson)
+    if marked.is_withdrawn:
+        return None
+    # A new file may be named after what was said.
+    file = _ERASED if proposal.edit.template else proposal.edit.file
+    return marked.but(
+        lesson=Lesson(id=lesson.id, text=_ERASED, confidence=0, engine=lesson.engine, quotes=lesson.quotes),
+        edit=Edit(file=file, heading="", new=_ERASED),
+        room=(),
+        decisions=tuple(decision.but(wording="") for decision in marked.decisions),
+        reason="Its words were erased with a forgotten session.",
+        keys=proposal.keys or tuple(sorted(wording_hashes(proposal.lesson))),
+    )
+
+
+def _notes(repository: Repository, batch: Batch, affected: Iterable[Proposal]) -> Iterator[str]:
+    for proposal in affected:
+        start = f"Proposal {proposal.id} quoted a forgotten session"
+        if proposal.was_merged:
+            yield f"{start}. It was merged, so its line stays in {proposal.edit.file}."
+        elif proposal not in batch.live:
+            continue
+        elif batch.is_published:
+            yield f"{start}, so it leaves {batch.pull_url or batch.branch} if that is still open."
+        elif problem := why_branch_is_locked(repository, batch):
+            yield f"{start}, but is still on its branch. {problem}"
+        else:
+            yield f"{start}, and was withdrawn. What other evidence supports will be proposed afresh."

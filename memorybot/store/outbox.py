@@ -1,0 +1,156 @@
+"""The files that this clone's ref should hold.
+
+They lie in a private folder and not in a local ref, where `git push --mirror` would take them anywhere.
+"""
+
+import json
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
+
+from memorybot.disk import DRAFT_PREFIX, read_file, write_file
+from memorybot.records import Action, Digest, LinkedCommit, Turn
+from memorybot.store.erasure import session_name
+from memorybot.store.ledger import ID_FORM
+from memorybot.store.sealing import Opener, SealError, is_sealed, key_id, seal
+from memorybot.store.times import check_times
+from memorybot.text import count, fingerprint
+
+DIGESTS = "digests"
+TOMBSTONES = "forgotten"
+SIZE_LIMIT = 4_000_000
+TOO_LARGE = f"larger than {SIZE_LIMIT // 1_000_000} MB"
+# Of one ref: files in a folder, bytes once opened, and the turns, commits, commands and searches in those.
+MOST_FILES = 20_000
+MOST_BYTES = 50_000_000
+MOST_ENTRIES = 200_000
+REF_LIMITS = (
+    f"{MOST_FILES:,} files in a folder, {MOST_BYTES // 1_000_000} MB,"
+    f" or {MOST_ENTRIES:,} turns, commits, commands and searches"
+)
+
+# They are handed to git, which would take anything else for an option or a revision.
+_COMMIT_IDS = TypeAdapter(list[Annotated[str, Field(pattern=ID_FORM)]])
+
+
+class DigestFileError(Exception):
+    """The message completes "the digest is ..."."""
+
+
+class UnpackError(DigestFileError):
+    """zlib does not say how much it had unpacked by then."""
+
+
+def pack(content: bytes, public_key: str | None) -> bytes:
+    return seal(zlib.compress(content), public_key) if public_key else content
+
+
+def unseal(data: bytes, opener: Opener, allows_plain_text: bool) -> bytes:
+    """Cut off just beyond the limit."""
+    if not (is_sealed(data) or allows_plain_text):
+        raise DigestFileError("damaged, or not sealed")
+    try:
+        return zlib.decompressobj().decompress(opener.open(data), SIZE_LIMIT + 1) if is_sealed(data) else data
+    except SealError as error:
+        raise DigestFileError(str(error)) from error
+    except zlib.error as error:
+        raise UnpackError("damaged") from error
+
+
+def parse(content: bytes) -> Digest:
+    if len(content) > SIZE_LIMIT:
+        raise DigestFileError(TOO_LARGE)
+    try:
+        if json.loads(content)["format"] > Digest.model_fields["format"].default:
+            raise DigestFileError("from a newer memorybot")
+        digest = Digest.model_validate_json(content)
+        check_times([digest.collected, *(each.at for each in entries_of(digest))])
+        _COMMIT_IDS.validate_python([sha for each in digest.commits for sha in (each.sha, *each.became)])
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise DigestFileError("damaged") from error
+    return digest
+
+
+def entries_of(digest: Digest) -> list[Turn | LinkedCommit | Action]:
+    steps = (step for turn in digest.turns for step in turn.steps)
+    return [*digest.turns, *digest.commits, *digest.failures, *digest.searches, *steps]
+
+
+def content_of(digest: Digest) -> bytes:
+    return digest.model_dump_json().encode()
+
+
+def within_limits(digests: Sequence[Digest]) -> tuple[list[Digest], list[str]]:
+    """Those that readers will take, and warnings. The oldest give way, or readers would refuse the whole ref."""
+    kept, warnings = set[str](), []
+    size = entries = crowded_out = 0
+    for each in sorted(digests, key=lambda each: (each.collected, each.session), reverse=True):
+        if (own := len(content_of(each))) > SIZE_LIMIT:
+            warnings.append(f"Left out session {each.session}: its digest is {TOO_LARGE}.")
+            continue
+        size, entries = size + own, entries + len(entries_of(each))
+        if len(kept) < MOST_FILES and size <= MOST_BYTES and entries <= MOST_ENTRIES:
+            kept.add(each.session)
+        else:
+            crowded_out += 1
+    if crowded_out:
+        warnings.append(
+            f"Left out the oldest {count(crowded_out, 'session')}: a ref holds at most {REF_LIMITS}."
+        )
+    return [each for each in digests if each.session in kept], warnings
+
+
+def file_name(digest: Digest, key: str | None) -> str:
+    """Sealing never gives the same bytes twice, so the name tells whether it needs doing again."""
+    return f"{DIGESTS}/{session_name(digest.session)}.{fingerprint(key, digest.model_dump_json(), length=12)}"
+
+
+def tombstone_name(session: str) -> str:
+    return f"{TOMBSTONES}/{session}"
+
+
+def session_in(name: str) -> str:
+    return name.partition("/")[2].partition(".")[0]
+
+
+class Outbox:
+    def __init__(self, state: Path) -> None:
+        self.folder = state / "outbox"
+
+    def names(self) -> list[str]:
+        found = (path for path in self.folder.glob("*/*") if not path.name.startswith("."))
+        return sorted(path.relative_to(self.folder).as_posix() for path in found)
+
+    def add(self, digests: Mapping[str, Digest], key: str | None) -> None:
+        for name in digests.keys() - self.names():
+            self._write(name, pack(content_of(digests[name]), key))
+
+    def tombstones(self) -> set[str]:
+        """They are never removed, and so outlast a store that was lost."""
+        return {session_in(name) for name in self.names() if name.startswith(TOMBSTONES)}
+
+    def is_current(self, name: str, key: str | None, since: datetime) -> bool:
+        """Whether a digest was packed for this key, and since then."""
+        if not (data := read_file(self.folder / name)):
+            return False
+        sealed_to = data.partition(b"\n")[0].split()[-1] if is_sealed(data) else None
+        is_recent = (self.folder / name).stat().st_mtime >= since.timestamp()
+        return is_recent and sealed_to == (key and key_id(key).encode())
+
+    def keep_only(self, digests: Collection[str], tombstones: Iterable[str]) -> None:
+        for draft in self.folder.glob(f"*/{DRAFT_PREFIX}*"):  # Left by a kill.
+            draft.unlink()
+        for name in set(tombstones) - self.tombstones():
+            self._write(tombstone_name(name), b"")
+        for name in set(self.names()) - set(digests):
+            if name.startswith(DIGESTS):
+                (self.folder / name).unlink()
+
+    def _write(self, name: str, content: bytes) -> None:
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        (self.folder / name).parent.mkdir(mode=0o700, exist_ok=True)
+        write_file(self.folder / name, content)

@@ -1,0 +1,1 @@
+"""What a team shares: digests, the weekly job's workflow and state, and requests to forget."""

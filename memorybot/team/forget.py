@@ -1,0 +1,79 @@
+"""Erases sessions with what derives from them: on request, or on a teammate's tombstone."""
+
+from collections.abc import Collection
+
+from memorybot.errors import MemorybotError
+from memorybot.git import Repository
+from memorybot.store import Store, aside
+from memorybot.store.clone import Clone
+from memorybot.store.erasure import session_name
+from memorybot.store.inbox import drop_fetched
+from memorybot.store.outbox import session_in
+
+_SHORTEST_PREFIX = 4
+_STILL_READ = (
+    "Another program is still reading the store, so the erased text is still in its file."
+    " Stop that program, such as `memorybot sql` or Datasette, and run `memorybot collect`."
+)
+
+
+def family_of(repository: Repository, store: Store, wanted: str) -> str:
+    """For a session's id, or the start of one."""
+    families = {digest.session: digest.family for digest in store.archive.digests()}
+    clone, name = Clone(repository.common_dir), session_name(wanted)
+    # A store that was damaged may have lost a session that is still shared.
+    if (
+        wanted in families
+        or store.erasure.reasons([name])
+        or name in map(session_in, clone.sharing.read().sent)
+    ):
+        return families.get(wanted, wanted)
+    matches = {family for session, family in families.items() if session.startswith(wanted)}
+    if len(matches) == 1 and len(wanted) >= _SHORTEST_PREFIX:
+        return matches.pop()
+    raise MemorybotError(
+        f"`{wanted}` is too short to tell which session you mean, so nothing was erased."
+        if matches
+        else f"No stored session has the id `{wanted}`, so nothing was erased.",
+        f"`memorybot sessions` lists the ids; give at least {_SHORTEST_PREFIX} characters."
+        " A teammate's session can be forgotten only in their clone."
+        + "".join(
+            f"\nA damaged store was set aside in {each}, and may hold it."
+            for each in aside.stores(clone.database)
+        ),
+    )
+
+
+def forget(repository: Repository, store: Store, families: Collection[str]) -> list[str]:
+    """Returns notes on its proposals. The sessions go last, so that a killed `forget` can be repeated."""
+    notes = _erase_derived(repository, store, set(map(session_name, families)))
+    store.erasure.erase(families, for_good=True)
+    drop_fetched(repository)  # They include this clone's own ref.
+    return [*_compact(repository, store), *notes]
+
+
+def obey_tombstones(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+    """Anyone who can push can write a tombstone, so it never deletes from this clone's own archive."""
+    known = store.erasure.forgotten()
+    unseen = set(names) - known
+    if known:  # A clone that lacked a tombstone may have published since this one obeyed it.
+        published = (each for batch in store.memory.batches() for each in batch.proposals)
+        standing = (each for each in published if not (each.is_forgotten or each.was_merged))
+        unseen |= known.intersection(name for each in standing for name in each.sessions or ())
+    if not unseen:
+        return []
+    notes = _erase_derived(repository, store, unseen)
+    store.erasure.mark(unseen, "obeyed")
+    return [*_compact(repository, store), *notes]
+
+
+def _compact(repository: Repository, store: Store) -> list[str]:
+    """Says where the erased text remains."""
+    copies = aside.unerased(Clone(repository.common_dir).database)
+    return copies if store.erasure.compact() else [*copies, _STILL_READ]
+
+
+def _erase_derived(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+    from memorybot.review.withdraw import erase_derived
+
+    return erase_derived(repository, store, names)

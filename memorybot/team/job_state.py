@@ -1,0 +1,266 @@
+"""Carries the weekly job's progress from its ref into an empty runner's store, and back with its runs."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+
+from memorybot.config import Settings
+from memorybot.gather.sessions import Digests
+from memorybot.git import Repository
+from memorybot.records import WINDOW, Funnel, Lesson, ModelCall, Origin, Proposal, Run
+from memorybot.store import Store
+from memorybot.store.erasure import session_name
+from memorybot.store.job_state import (
+    ATTEMPTS,
+    REF,
+    JobCall,
+    JobProgress,
+    JobRun,
+    State,
+    StateRef,
+    is_rerun,
+    with_run,
+)
+from memorybot.store.sealing import VARIABLE, find_keys, team_keys
+from memorybot.store.unquote import quotes_any, without_forgotten
+
+# What a step's prompts show. Any other step's may show any session.
+_SHOW_NEW_EVIDENCE = ("triage", "extract", "consolidate")
+_SHOW_NO_EVIDENCE = ("compare", "tidy")
+
+
+class Retention:
+    def __init__(self, sources: Digests, oldest: datetime) -> None:
+        self._sources = sources
+        self._oldest = oldest
+        shared = sorted((each.collected, each.family) for each in sources.digests if each.collected)
+        self._collected = {family: at for at, family in shared}
+
+    def stays(self, origin: Origin) -> bool:
+        return (
+            not _is_session(origin) or origin.at >= self._oldest or origin.sighting in self._sources.families
+        )
+
+    def may_yet_count(self, origin: Origin) -> bool:
+        """A pull request's words wait until no session that is still shared could make a second sighting."""
+        return (
+            self.stays(origin)
+            if origin.private
+            else origin.kind == "note" or origin.at >= self._oldest - WINDOW
+        )
+
+    def dated(
+        self, calls: Sequence[ModelCall], read: Sequence[Origin], lessons: Sequence[Lesson]
+    ) -> tuple[JobCall, ...]:
+        """A prompt mixes sessions, so it is as old as the oldest that it may show."""
+        new = [self._date(origin) for origin in read if _is_session(origin)]
+        rules = [
+            (each.text, max(self._date(quote.origin) for quote in each.quotes))
+            for each in lessons
+            if each.quotes and all(_is_session(quote.origin) for quote in each.quotes)
+        ]
+
+        def words_from(call: ModelCall) -> datetime:
+            dates = [call.at, *(at for text, at in rules if text in call.prompt)]
+            if call.step not in _SHOW_NO_EVIDENCE:
+                dates += new if call.step in _SHOW_NEW_EVIDENCE else self._collected.values()
+            return min(dates)
+
+        return tuple(JobCall(**dict(each), words_from=words_from(each)) for each in calls)
+
+    def _date(self, origin: Origin) -> datetime:
+        return max(origin.at, self._collected.get(origin.sighting, origin.at))
+
+
+def _is_session(origin: Origin) -> bool:
+    return origin.private and origin.kind != "note"
+
+
+# Every run asks these again, whatever it has read before.
+_REPEATED_STEPS = ("compare", "edit", "retire", "tidy", "decisions")
+# Its prompts show stored quotes with what was said around them, and its answers may repeat that.
+_QUOTING_STEP = "edit"
+# In place of a day: an edited note is offered again whole, and its old text must not pass for a new sighting.
+_FOR_EVER = 0
+
+
+class JobState:
+    def __init__(self, repository: Repository, store: Store, settings: Settings, warnings: list[str]) -> None:
+        self._store = store
+        self._warnings = warnings
+        self._started = datetime.now(UTC) - timedelta(seconds=1)
+        self._oldest = self._started - timedelta(days=settings.retention_days)
+        self._ref = StateRef(repository, find_keys(settings.share_key))
+        self._loaded = self._ref.found.state.progress
+        # Sealed only to a key that will be there to open it.
+        self._key = settings.share_key if settings.share_key and team_keys(settings.share_key) else None
+        self._sources: Digests | None = None
+        self._read: Sequence[Origin] = ()
+        if problem := self._ref.found.problem:
+            warnings.append(f"{REF} is {problem}, so the evidence is read afresh.")
+
+    def load(self) -> None:
+        state, memory = self._loaded, self._store.memory
+        for engine, reading in state.engines.items():
+            memory.save_progress(engine, reading.evidence, (), reading.bookmark)
+        memory.save_lessons(state.lessons)
+        self._store.calls.add_replies(state.replies)
+        self._store.erasure.mark(state.forgotten, "obeyed")
+
+    def save(
+        self,
+        run: Run,
+        sources: Digests,
+        read: Sequence[Origin],
+        held: Sequence[Proposal],
+        is_private: bool,
+        is_finished: bool,
+    ) -> bool:
+        """False if another run saved its progress first. An unfinished run keeps every reply, for the next."""
+        self._sources, self._read = sources, read
+        waiting = self._waiting(held if is_finished else self._loaded.held, sources)
+        progress = self._current(sources, is_finished).but(held=waiting)
+        is_private |= bool(waiting)
+        is_private |= any(quote.origin.private for each in progress.lessons for quote in each.quotes)
+        if self._key is None and (is_private or self._ref.found.is_sealed):
+            self._warnings.append(
+                f"Progress was not saved, since it must be sealed and {VARIABLE} does not hold the team's key."
+                " `memorybot init` makes one, and says how to store it."
+            )
+            self.record(run)
+            return True
+        for _ in range(ATTEMPTS):
+            if self._ref.replace(self._with_run(progress, run), self._key):
+                return True
+            if self._ref.found.problem or self._ref.found.state.progress != self._loaded:
+                return False
+            # The other only recorded a run, which takes nobody's turn.
+        return False
+
+    def record(self, run: Run) -> None:
+        """Adds the run, or brings it up to date, and leaves the progress as it finds it."""
+        for _ in range(ATTEMPTS):
+            found = self._ref.found
+            if found.problem or (found.is_sealed and self._key is None):
+                return
+            if self._ref.replace(self._with_run(found.state, run), self._key):
+                return
+        self._warnings.append(f"{REF} kept changing, so it lacks the end of this run.")
+
+    def _waiting(self, held: Sequence[Proposal], sources: Digests) -> tuple[Proposal, ...]:
+        """One that waited before keeps its date, so that a rerun changes nothing."""
+        stays = Retention(sources, self._oldest).may_yet_count
+        since = {each.id: each.decisions for each in self._loaded.held}
+        return tuple(
+            each.but(lesson=lesson, decisions=since.get(each.id, each.decisions))
+            for each in held
+            if (lesson := each.lesson.quoting(stays)).quotes
+            and not quotes_any(each.lesson, sources.forgotten)
+        )
+
+    def _current(self, sources: Digests, is_finished: bool) -> State:
+        memory = self._store.memory
+        proposed = memory.proposed_ids()
+        lessons = without_forgotten(memory.lessons(), sources.forgotten)
+        stays = Retention(sources, self._oldest).may_yet_count
+        # A proposed lesson with no quotes left stays, or its line would return from the ledger.
+        emptied = [each for each in lessons if not each.quotes and each.id in proposed]
+        retained = [kept for each in lessons if (kept := _retained(each, stays))]
+        return State(
+            engines={each: self._reading(each, sources) for each in memory.engines()},
+            lessons=(*emptied, *retained),
+            replies=self._replies(sources, is_finished),
+            forgotten=tuple(sorted(sources.forgotten)),
+        )
+
+    def _replies(self, sources: Digests, is_finished: bool) -> dict[str, str]:
+        """Return those that the next run may need, without any that may draw on a session that has expired."""
+        calls, found = self._store.calls, self._ref.found.state
+        replies: dict[str, str] = {}
+        for step in _REPEATED_STEPS if is_finished else (None,):
+            replies |= calls.used_since(self._started, step)
+        if any(at < self._oldest for at in self._unshared_quote_dates(sources)):
+            quoting = calls.used_since(self._started, _QUOTING_STEP)
+            return {key: reply for key, reply in replies.items() if key not in quoting}
+        # A reply that this run did not use does not say which sessions it is about.
+        has_lost_a_session = set(found.sessions) - found.departed.keys() - self._session_names(sources)
+        if not (is_finished or has_lost_a_session):
+            replies |= {key: reply for key in self._loaded.replies if (reply := calls.cached(key))}
+        return replies
+
+    def _unshared_quote_dates(self, sources: Digests) -> list[datetime]:
+        """Return when the stored quotes were said whose sessions are no longer shared."""
+        quoted = (quote.origin for lesson in self._store.memory.lessons() for quote in lesson.quotes)
+        return [
+            origin.at
+            for origin in quoted
+            if origin.private and origin.kind != "note" and origin.sighting not in sources.families
+        ]
+
+    def _reading(self, engine: str, sources: Digests) -> JobProgress:
+        """Without what was read long ago and is no longer shared."""
+        memory, today = self._store.memory, self._started.toordinal()
+        before = self._loaded.engines.get(engine, JobProgress(evidence=(), bookmark=""))
+        shared = {turn.key for each in sources.digests for turn in each.turns}
+        shared |= {commit.sha for each in sources.digests for commit in each.commits}
+        days = dict.fromkeys(shared, today)
+        days |= {each.id: _FOR_EVER if each.kind == "note" else today for each in self._read}
+        days |= dict.fromkeys(before.evidence, _FOR_EVER)  # An earlier version noted no days, and no kinds.
+        days |= dict(zip(before.evidence, before.days, strict=False))
+        oldest = min(self._oldest, self._started - WINDOW).toordinal()
+        kept = sorted(
+            each
+            for each in memory.processed(engine) & days.keys()
+            if each in shared or days[each] == _FOR_EVER or days[each] >= oldest
+        )
+        return JobProgress(
+            evidence=tuple(kept), bookmark=memory.bookmark(engine), days=tuple(map(days.__getitem__, kept))
+        )
+
+    def _with_run(self, progress: State, run: Run) -> State:
+        found, sources = self._ref.found.state, self._sources
+        runs, sessions, new = found.runs, set(found.sessions), JobRun(run=run)
+        departed = found.departed
+        if self._key is None:
+            new = new.counted()
+        elif sources:  # A run that failed sooner has read nothing, and cannot tell which sessions are left.
+            retention = Retention(sources, self._oldest)
+            forgotten, unheard = sessions & sources.forgotten, set(found.forgotten) - sources.forgotten
+            runs = tuple(each.forgetting(forgotten).retaining(self._oldest, retention.stays) for each in runs)
+            new = self._with_calls(run, retention, sources).forgetting(unheard)
+            new = new.retaining(self._oldest, retention.stays)
+            present = self._session_names(sources) - sources.forgotten
+            absent = sorted(sessions - present - sources.forgotten)
+            # Every run from before the oldest day has lost its words by now.
+            departed = {each: at for each in absent if (at := departed.get(each, run.at)) >= self._oldest}
+            sessions = present | departed.keys()
+        if progress.progress != found.progress or not is_rerun(new.run, runs):
+            runs = with_run(runs, new)
+        return progress.but(
+            runs=runs, sessions=tuple(sorted(sessions)), departed=departed, refused=found.refused
+        )
+
+    def _with_calls(self, run: Run, retention: Retention, sources: Digests) -> JobRun:
+        """A cache hit's texts are with the call that it repeats."""
+        calls = [each.wordless() if each.usage.cached else each for each in self._store.calls.of_run(run.id)]
+        funnel = run.funnel or Funnel()
+        judged = [each.lesson for each in funnel.proposals] + [each.lesson for each in funnel.dropped]
+        quoted = self._unshared_quote_dates(sources)
+        dated = (
+            call.but(words_from=min([call.words_from, *quoted])) if call.step == _QUOTING_STEP else call
+            for call in retention.dated(calls, self._read, [*self._store.memory.lessons(), *judged])
+        )
+        return JobRun(run=run, calls=tuple(dated))
+
+    def _session_names(self, sources: Digests) -> set[str]:
+        quoted = (each.origin for lesson in self._store.memory.lessons() for each in lesson.quotes)
+        shared = (name for each in sources.digests for name in (each.session, each.family))
+        return set(map(session_name, {*shared, *(each.sighting for each in quoted if each.private)}))
+
+
+def _retained(lesson: Lesson, stays: Callable[[Origin], bool]) -> Lesson | None:
+    """Its wording goes with the quote that gave it, or private words would come to pass for a pull request's."""
+    rest = lesson.quoting(stays)
+    if rest.quotes != lesson.quotes and (reworded := rest.worded_from(rest.quotes)):
+        return reworded
+    was_private, is_private = (any(quote.origin.private for quote in each.quotes) for each in (lesson, rest))
+    return rest if rest.quotes and was_private == is_private else None

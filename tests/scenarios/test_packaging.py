@@ -1,0 +1,64 @@
+"""What ships: the wheel, the hook, and docs that match the product."""
+
+import re
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+from memorybot.cli.main import COMMANDS
+from memorybot.config import WORKFLOW_FILE
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_wheel_holds_every_asset_and_runs_the_demo(tmp_path):
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        shipped = set(wheel.namelist())
+    assets = [path for name in ("hooks", "templates") for path in (ROOT / name).rglob("*") if path.is_file()]
+    assert {f"memorybot/_assets/{path.relative_to(ROOT)}" for path in assets} <= shipped
+    pins = tmp_path / "site/memorybot/_assets/constraints.txt"
+    assert pins.read_text() == (ROOT / "constraints.txt").read_text()
+    assert f"site-packages/{pins.relative_to(tmp_path / 'site')}" in (ROOT / WORKFLOW_FILE).read_text()
+    demo = subprocess.check_output([sys.executable, "-m", "memorybot", "demo"], cwd=tmp_path / "site")
+    assert b"3 proposals" in demo
+
+
+def test_the_build_tools_have_the_pins_of_constraints_txt():
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
+    assert set(required) <= set((ROOT / "constraints.txt").read_text().split())
+
+
+def test_the_weekly_job_installs_the_semantic_extra_with_pins():
+    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"][
+        "semantic"
+    ]
+    pinned = {line.partition("==")[0] for line in (ROOT / "constraints.txt").read_text().split()}
+    assert {each.partition(">=")[0] for each in extra} <= pinned
+    assert (ROOT / WORKFLOW_FILE).read_text().count('"$pins" -- "memorybot[semantic]"') == 1
+
+
+def test_every_command_has_a_generated_section():
+    manual = (ROOT / "docs/reference.md").read_text()
+    assert sorted(re.findall(r'cog command\("(\w+)"\)', manual)) == sorted(COMMANDS)
+
+
+def test_every_link_between_the_manuals_pages_leads_to_a_page_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+    links = [
+        ((page.parent / file if file else page), anchor, page.name)
+        for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"))
+        for file, anchor in re.findall(
+            r"\]\(([\w./-]*)#?([\w-]*)\)", re.sub(r"`[^`]*`", "", page.read_text())
+        )
+    ]
+    assert len(links) > 100
+    broken = [each for each in links if not each[0].exists() or (each[1] and each[1] not in anchors(each[0]))]
+    assert broken == []
