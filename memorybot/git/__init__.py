@@ -1,7 +1,7 @@
 """The repository. Nothing here touches the work tree, the index or HEAD."""
 
-from memorybot.git.dates import UNDATED, commit_time
 from memorybot.git.default_branch import DefaultBranch, find_default
+from memorybot.git.history import UNDATED, BlameLine, LogEntry, ReflogEntry, commit_time
 from memorybot.git.objects import BOT_EMAIL, TreeEntry, UnreadableObjectError, bot_identity, tree_entries
 from memorybot.git.places import common_dir_at, remote_address
 from memorybot.git.process import (
@@ -26,9 +26,12 @@ __all__ = [
     "PUSH",
     "REMOTE",
     "UNDATED",
+    "BlameLine",
     "CloneError",
     "DefaultBranch",
     "GitError",
+    "LogEntry",
+    "ReflogEntry",
     "Repository",
     "TreeEntry",
     "UnreadableObjectError",

@@ -9,6 +9,16 @@ from pathlib import Path
 
 from memorybot.disk import read_file
 from memorybot.git.default_branch import find_default
+from memorybot.git.history import (
+    LOG_FORMAT,
+    REFLOG_FORMAT,
+    BlameLine,
+    LogEntry,
+    ReflogEntry,
+    parse_blame,
+    parse_log,
+    parse_reflog,
+)
 from memorybot.git.places import common_dir_at, remote_address
 from memorybot.git.process import LITERAL, OFFLINE, REMOTE, GitError
 from memorybot.git.refs import Refs, commit_here
@@ -25,6 +35,86 @@ class Repository(Refs):
 
     def default_branch(self) -> str | None:
         return find_default(self).name
+
+    def log(
+        self,
+        revisions: str | Collection[str],
+        *options: str,
+        paths: Collection[str] = (),
+        offline: bool = False,
+        mailmap: bool = False,
+    ) -> list[LogEntry]:
+        """Return the commits that `git log` lists, newest first unless an option says otherwise.
+
+        `revisions` is one revision or range, or any number of them; none gives no commits. `options` are
+        those that choose and order commits, such as `-1`, `--no-walk`, `--first-parent` or `--grep=...`.
+        `paths` are literal. With `offline`, a partial clone fails rather than fetch. With `mailmap`,
+        people have the names that .mailmap gives them.
+        """
+        layout = LOG_FORMAT.replace("%an", "%aN").replace("%cn", "%cN") if mailmap else LOG_FORMAT
+        return list(parse_log(self._log(layout, revisions, options, paths, offline)))
+
+    def commit_ids(
+        self,
+        revisions: str | Collection[str],
+        *options: str,
+        paths: Collection[str] = (),
+        offline: bool = False,
+    ) -> list[str]:
+        """Return only the ids of the commits that `log` would, which is quicker for a long history."""
+        return self._log("%H", revisions, options, paths, offline).decode().split("\0")[:-1]
+
+    def _log(
+        self,
+        layout: str,
+        revisions: str | Collection[str],
+        options: Collection[str],
+        paths: Collection[str],
+        offline: bool,
+    ) -> bytes:
+        if not revisions:
+            return b""
+        wanted = os.fsencode(revisions if isinstance(revisions, str) else "\n".join(revisions))
+        command = (
+            "log",
+            "-z",
+            "--no-show-signature",
+            f"--format={layout}",
+            *options,
+            "--stdin",
+            "--",
+            *paths,
+        )
+        return self._execute(command, wanted + b"\n", LITERAL | (OFFLINE if offline else {}))
+
+    def reflog(self, *options: str, refs: Collection[str] = ()) -> list[ReflogEntry]:
+        """Return the reflog entries of `refs`, or of those that an option such as `--all` names, newest first."""
+        command = (
+            "log",
+            "--walk-reflogs",
+            "-z",
+            "--no-show-signature",
+            "--date=unix",
+            f"--format={REFLOG_FORMAT}",
+        )
+        wanted = os.fsencode("".join(f"{ref}\n" for ref in refs))
+        return list(parse_reflog(self._execute((*command, *options, "--stdin", "--"), wanted, {})))
+
+    def blame(
+        self, path: str, *options: str, ignored: Collection[str] = (), offline: bool = False
+    ) -> list[BlameLine]:
+        """Return the lines of a work tree's file, each with the commit that last changed more than its spacing.
+
+        `options` are those of `git blame`, such as `-L1,9`, `-M` or `-C`. The `ignored` commits are
+        passed over, and those that the user's settings list are not.
+        """
+        command = ("blame", "--line-porcelain", "-w", "--no-textconv", "--no-ignore-revs-file", *options)
+        with tempfile.TemporaryDirectory() as folder:
+            # A file, since `--ignore-rev` refuses a commit that this clone lacks.
+            listing = Path(folder, "ignored")
+            listing.write_text("".join(f"{sha}\n" for sha in ignored))
+            arguments = (*command, f"--ignore-revs-file={listing}", "--", path)
+            return list(parse_blame(self._execute(arguments, b"", LITERAL | (OFFLINE if offline else {}))))
 
     def has_uncommitted(self, path: str) -> bool:
         # Without the first variable, `git status` would refresh the index.
