@@ -27,7 +27,7 @@ _LABELS: dict[ProposalKind, str] = {
     "merge": "Merge",
     "resolve": "Resolve",
     "retire": "Retire",
-    "move": "SectionMove",
+    "move": "Move",
     "decision": "Decision record",
 }
 _BULLET = re.compile(r"^\s*[-*+] +")
