@@ -12,8 +12,8 @@ from memorybot.store.migrations import MIGRATIONS
 from tests.compat.story import REASON, SESSIONS
 from tests.support.project import Project, drops, git, texts
 
-FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
-WITH_A_TEAM = [each for each in FORMATS if (each / "refs").is_dir()]
+FORMATS = sorted(Path(__file__).parent.glob("formats/store-*"))
+WITH_A_TEAM = [folder for folder in FORMATS if (folder / "refs").is_dir()]
 # What the demo proposed when the folders were saved.
 ACCEPTED = "Don't use `time.sleep` in tests, freeze the clock."
 REJECTED = "Add a new migration instead of editing an old one."
@@ -37,7 +37,7 @@ def clone(saved, tmp_path, home, time_machine):
 
 
 def turns(sessions):
-    return {each["session_id"]: each["turns"] for each in sessions}
+    return {session["session_id"]: session["turns"] for session in sessions}
 
 
 def decisions(clone):
@@ -46,7 +46,7 @@ def decisions(clone):
 
 
 def test_the_current_format_is_saved():
-    assert f"store-{max(MIGRATIONS)}" in [each.name for each in FORMATS], (
+    assert f"store-{max(MIGRATIONS)}" in [folder.name for folder in FORMATS], (
         "Run `pytest tests/compat/record.py`."
     )
 
@@ -76,7 +76,7 @@ def test_the_digests_the_ledger_and_the_jobs_state_serve_a_fresh_clone(saved, cl
     monkeypatch.setenv("MEMORYBOT_KEY", (saved / "key").read_text())
     assert turns(clone.json("sessions", "--team")) == SESSIONS
     assert decisions(clone) == [3, 1, 1, 0]
-    assert [each["reason"] for each in clone.json("stats")["rejections"]] == [REASON]
+    assert [rejection["reason"] for rejection in clone.json("stats")["rejections"]] == [REASON]
     line = (clone.root / "AGENTS.md").read_text().splitlines().index(f"- {ACCEPTED}") + 1
     (proposal,) = clone.json("why", f"AGENTS.md:{line}")["commits"][0]["proposals"]
     assert "time.sleep" in proposal["evidence"][0]["quote"]
