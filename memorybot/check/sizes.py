@@ -12,7 +12,7 @@ from memorybot.instructions.skills import MAX_DESCRIPTION, MAX_NAME
 from memorybot.instructions.tokens import (
     CODEX_SETTINGS,
     LIMIT_SETTING,
-    Chain,
+    CodexChain,
     LoadedTokens,
     chain_to,
     tokens,
@@ -87,7 +87,7 @@ def _largest_part(weight: LoadedTokens) -> tuple[str, str, str]:
 def _cut_by_codex(layout: Layout) -> Iterator[Oversize]:
     """One for each file that is the largest of a chain, as a long root file pushes many folders over."""
     folders = [each for each in ("", *sorted(layout.folders)) if layout.entry_points("codex", each)]
-    blamed: dict[str, list[Chain]] = {}
+    blamed: dict[str, list[CodexChain]] = {}
     for chain in (chain_to(layout, folder) for folder in folders):
         if chain.is_cut:
             first, size = chain.files[0]
@@ -107,7 +107,7 @@ def _cut_by_codex(layout: Layout) -> Iterator[Oversize]:
         )
 
 
-def _loss(files: Files, chain: Chain, others: int) -> str:
+def _loss(files: Files, chain: CodexChain, others: int) -> str:
     if len(chain.files) == 1:
         line = files.content(chain.files[0][0])[: chain.limit].count(b"\n") + 1
         return f"Codex reads {chain.limit:,} of these {chain.size:,} bytes, and stops in line {line:,}."

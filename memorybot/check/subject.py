@@ -11,11 +11,10 @@ from memorybot.check.lines import Line, lines_in
 from memorybot.check.listing import Listing, Unlisted
 from memorybot.check.past import Blame, Past, Snapshot, read_blobs
 from memorybot.git import Repository
-from memorybot.instructions import tree
 from memorybot.instructions.files import Files
 from memorybot.instructions.markdown import TOO_LARGE
 from memorybot.instructions.paths import is_for_agents, is_markdown, is_skill
-from memorybot.instructions.tree import folders_above
+from memorybot.instructions.tree import folders_above, read_from_disk
 from memorybot.text import count, decoded
 
 _SKILLS = re.compile(r"^(?:.*?/)??\.\w+/skills(?=/|$)")
@@ -122,7 +121,7 @@ class CheckContext:
         """Yield each file with its content, in any order. What a sparse checkout leaves out comes from git."""
         files, stored = self.files, defaultdict(list)
         for path in paths:
-            if (data := None if files.commit else tree.read(files.repository, path)) is None:
+            if (data := None if files.commit else read_from_disk(files.repository, path)) is None:
                 stored[files.entries[path].sha].append(path)
             else:
                 yield path, data

@@ -1,4 +1,4 @@
-"""Makes edits from line numbers, which count from 1. An edit is then found by its text, on any later base."""
+"""Makes and applies edits. One is made from a line number, from 1, and is then found by its text on any base."""
 
 import re
 import textwrap
@@ -42,22 +42,6 @@ _OF_RULES = re.compile(
     re.IGNORECASE,
 )
 
-
-def is_catalogue(bullets: SyntaxTreeNode) -> bool:
-    """Whether most items are links, files, labelled values or boxes to tick."""
-    entries = [bool(_ENTRY.search(prose_of(item).replace("**", "")[:400])) for item in bullets.children]
-    return 2 * sum(entries) > len(entries)
-
-
-def is_introduced(bullets: SyntaxTreeNode) -> bool:
-    """Whether a line such as "Never do these:" or "When you release:" says what the items are."""
-    lead = prose_before(bullets)
-    is_label = lead.rstrip("*_").endswith(":") or (
-        lead.startswith("**") and not lead.rstrip("*").endswith(".")
-    )
-    return is_label and not _OF_RULES.search(lead)
-
-
 # A hundred edits may be tried on one file, and a dozen in a row more than once.
 document_of = lru_cache(maxsize=32)(Document)
 
@@ -75,15 +59,14 @@ class NoPlaceError(Exception):
 
 
 def apply_edit(data: bytes, edit: Edit) -> bytes:
-    """No bytes stand for no file, in `data` and in the result."""
+    """Return the file's bytes after the edit, or raise NoPlaceError. No bytes stand for no file."""
     if makes_file(edit):
         if data:
             raise NoPlaceError(f"{edit.file} exists already")
         return edit.template.encode()
-    # It may have come from a ref.
-    if not edit.verbatim and any(
-        "\n" in text or printable(text) != text for text in (edit.new, edit.heading)
-    ):
+    # The edit may have come from a shared ref, which anyone could write.
+    text = edit.new + edit.heading
+    if not edit.verbatim and ("\n" in text or printable(text) != text):
         raise NoPlaceError("it is not one line of text")
     if len(data) > MAX_BYTES:
         raise NoPlaceError(f"{edit.file} {TOO_LARGE}")
@@ -105,8 +88,9 @@ def apply_edit(data: bytes, edit: Edit) -> bytes:
 
 @lru_cache(maxsize=64)
 def splice_for(document: Document, edit: Edit) -> Splice:
+    """Return the change of lines that the edit comes to in this document, or raise NoPlaceError."""
     if edit.verbatim:
-        wanted = _verbatim(document, edit)
+        wanted = _change_lines(document, edit)
     elif edit.new:
         wanted = _replace(document, edit) if edit.old else _add(document, edit)
     else:
@@ -117,251 +101,21 @@ def splice_for(document: Document, edit: Edit) -> Splice:
 
 
 def makes_file(edit: Edit) -> bool:
-    """Whether writing its template is the whole edit."""
+    """Return whether writing its template is the whole edit."""
     return bool(edit.template and headings_over(Document(edit.template.encode()), edit))
 
 
 def headings_over(document: Document, edit: Edit) -> list[str]:
-    """The heading of each place where the edit's new text stands."""
+    """Return the heading of each place where the edit's new text stands."""
     if edit.verbatim:
-        return [document.section_at(start).path for start, _ in _runs(document, edit.new)]
+        return [document.section_at(start).path for start, _ in _find_lines(document, edit.new)]
     return [passage.heading for passage in document.passages(edit.file) if passage.text == edit.new]
 
 
-def _lines_of(text: str) -> list[str]:
-    return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")] if text else []
-
-
-def _runs(document: Document, text: str) -> list[tuple[int, int]]:
-    """Where these whole lines stand."""
-    wanted, lines = _lines_of(text), _lines_of(document.text() + "\n")
-    starts = (n for n, line in enumerate(lines) if wanted and line == wanted[0])
-    return [(n, n + len(wanted)) for n in starts if lines[n : n + len(wanted)] == wanted]
-
-
-def _verbatim(document: Document, edit: Edit) -> Splice:
-    new = _lines_of(edit.new)
-    if not edit.old:
-        return _add_lines(document, edit, new)
-    if not new and _lines_of(edit.old) == _lines_of(printable(document.text() + "\n")):
-        return Splice(0, len(document.lines), [])
-    found = _old_lines(document, edit)
-    if found is None:
-        lines = (line for run in _runs(document, edit.old) for line in range(*run))
-        raise NoPlaceError(
-            in_block(edit.file, document, lines) or f"the lines that it changes are not in {edit.file}"
-        )
-    return Splice(*found, new) if new else _cut(document, *found)
-
-
-def _old_lines(document: Document, edit: Edit) -> tuple[int, int] | None:
-    """The last copy under the heading, so that of a line that is there twice the first stays."""
-    found = (
-        (start, end)
-        for start, end in reversed(_runs(document, edit.old))
-        if start >= document.front_matter_end
-        and (not edit.heading or document.section_at(start).path == edit.heading)
-        and document.managed_lines.isdisjoint(range(start, end))
-    )
-    return next(found, None)
-
-
 def is_found_at(document: Document, edit: Edit, line: int) -> bool:
-    """Whether a verbatim edit would take the lines that start there, and can be stored as text."""
-    found = _old_lines(document, edit)
-    return found is not None and found[0] == line and printable(edit.old) == edit.old
-
-
-def _paragraph(document: Document, edit: Edit) -> SyntaxTreeNode:
-    for section, node in document.nodes("paragraph"):
-        wanted = (section.path, prose_of(node)) == (edit.heading, edit.old)
-        if wanted and document.managed_lines.isdisjoint(range(*span(node))):
-            return node
-    lines = (each.line - 1 for each in document.passages(edit.file) if each.text == edit.old)
-    raise NoPlaceError(
-        in_block(edit.file, document, lines)
-        or f"the rule that it replaces is not a paragraph or list item of {edit.file}"
-    )
-
-
-def _replace(document: Document, edit: Edit) -> Splice:
-    """Replace only the words that differ, so that the paragraph keeps its spaces and line breaks."""
-    node = _paragraph(document, edit)
-    markers, words = {}, []
-    for number, content in enumerate(node.children[0].content.split("\n"), span(node)[0]):
-        line = document.text(number, number + 1)
-        markers[number], found, _ = line.rpartition(content.strip() or " ")
-        if not found:
-            raise NoPlaceError(f"the rule that it replaces holds bytes that are not text, in {edit.file}")
-        words += [(number, word) for word in _WORD.finditer(line, len(markers[number]))]
-    old, new = [word[0] for _, word in words], edit.new.split()
-    # At least one word is replaced, and by at least one.
-    most = min(len(old), len(new)) - 1
-    before = min(shared_start(old, new), most)
-    after = min(shared_start(old[::-1], new[::-1]), most - before)
-    (start, first), (end, last) = words[before], words[-after - 1]
-    marker, rest = markers[start], last.string[last.end() :]
-    text = (
-        first.string[len(marker) : first.start()] + " ".join(new[before : len(new) - after]) + rest.rstrip()
-    )
-    *lines, final = _wrapped(document, marker, text)
-    return Splice(start, end + 1, [*lines, final + rest[len(rest.rstrip()) :]])
-
-
-def _wrapped(document: Document, marker: str, text: str) -> list[str]:
-    """Return the text after its marker, broken into lines if the file is wrapped by hand."""
-    paragraphs = [range(*span(node)) for _, node in document.nodes("paragraph")]
-    broken = [len(document.lines[n].rstrip()) for lines in paragraphs for n in lines[:-1]]
-    widest = max((len(document.lines[n].rstrip()) for lines in paragraphs for n in lines), default=0)
-    if sum(width in _WRAPPED_WIDTHS for width in broken) < 2 or widest not in _WRAPPED_WIDTHS:
-        return [marker + text]
-    joined = _STARTS_BLOCK.sub(_JOINT, CODE_SPAN.sub(lambda code: code[0].replace(" ", _JOINT), text))
-    lines = textwrap.wrap(
-        joined,
-        widest,
-        initial_indent=marker,
-        subsequent_indent=re.sub(r"[^>\t]", " ", marker),
-        expand_tabs=False,
-        replace_whitespace=False,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return [line.replace(_JOINT, " ") for line in lines]
-
-
-def _remove(document: Document, edit: Edit) -> Splice:
-    node = _paragraph(document, edit)
-    if node.parent and node.parent.type == "list_item" and len(node.siblings) > 1:
-        raise NoPlaceError(f"other lines of {edit.file} hang from the rule that it removes")
-    start, end = span(node)
-    return _cut(document, document.cut_start(start, end), end)
-
-
-def _cut(document: Document, start: int, end: int) -> Splice:
-    """Of the gaps above and below it, one goes too."""
-    lines = document.lines
-    if is_gap("".join(lines[end : end + 1])):
-        if start and is_gap(lines[start - 1]):
-            start -= 1
-        elif not start and end < len(lines):
-            end += 1
-    return Splice(start, end, [])
-
-
-def _section(document: Document, edit: Edit) -> Section | None:
-    sections = [document.sections[0], *document.open_sections()]
-    # A main heading that an earlier edit created has the file's title above it in its path.
-    titled = (s for s in sections if s.title == last_title(edit.heading))
-    made = (s for s in titled if not edit.after or (s.level <= 2 and s.title == edit.heading))
-    return next((s for s in sections if s.path == edit.heading), None) or next(made, None)
-
-
-def _add(document: Document, edit: Edit) -> Splice:
-    section = _section(document, edit)
-    anchor = _anchor(document, edit, section) if edit.after else None
-    if anchor and section and anchor.heading == section.path:
-        return _add_after(document, anchor.line - 1, edit.new)
-    blocks = document.own_blocks(section) if section else []
-    # Only a closing list is continued: an earlier one is introduced as a list of something else.
-    if not blocks or blocks[-1].type != "bullet_list":
-        marker = _usual_bullet(document)
-    elif is_catalogue(blocks[-1]) or is_introduced(blocks[-1]):
-        marker = ""
-    else:
-        marker = _bullet(document, blocks[-1].children[-1])
-    added = _wrapped(document, marker, edit.new) if anchor else [marker + edit.new]
-    return _add_lines(document, edit, added, anchor.line - 1 if anchor else None)
-
-
-def _anchor(document: Document, edit: Edit, section: Section | None) -> Passage:
-    """Return the passage that the edit follows. It is under another heading if the edit makes its own."""
-    found = [passage for passage in document.passages(edit.file) if passage.text == edit.after]
-    if not found:
-        raise NoPlaceError(f"the line that it follows is no longer in {edit.file}")
-    return next((passage for passage in found if section and passage.heading == section.path), found[0])
-
-
-def _add_after(document: Document, line: int, text: str) -> Splice:
-    """Add the next item of the list that holds the line, or else a paragraph after its block."""
-    block = next(block for block in reversed(document.section_at(line).blocks) if span(block)[0] <= line)
-    inner = [node for node in block.walk() if line in range(*span(node))]
-    item = next((node for node in outwards(inner[-1]) if node.type == "list_item"), None) if inner else None
-    if item is None or item.parent is None or block.type == "blockquote":
-        return _insert(document, document.content_end(*span(block)), _wrapped(document, "", text), apart=True)
-    items = item.parent.children
-    if item.parent.type == "ordered_list":  # Anywhere else it would change the later items' numbers.
-        item = items[-1]
-    marker = _bullet(document, item)
-    if item.info and (len(items) == 1 or item.info != items[0].info):
-        marker = _NUMBER.sub(str(int(item.info) + 1), marker)
-    end = document.content_end(*span(item))
-    return _insert(document, end, _wrapped(document, marker, text), apart=_is_loose(document, items))
-
-
-def _is_loose(document: Document, items: list[SyntaxTreeNode]) -> bool:
-    return len(items) > 1 and not document.lines[span(items[1])[0] - 1].strip()
-
-
-def _add_lines(document: Document, edit: Edit, added: list[str], after: int | None = None) -> Splice:
-    section = _section(document, edit)
-    if section is None:
-        return _add_section(document, edit.heading, added, after)
-    blocks = document.own_blocks(section)
-    end = document.content_end(section.start, span(blocks[-1])[1] if blocks else section.start)
-    items = blocks[-1].children if blocks and blocks[-1].type == "bullet_list" else []
-    joins = bool(items and added) and added[0].lstrip().startswith(
-        (f"{items[0].markup} ", f"{items[0].markup}\t")
-    )
-    return _insert(document, end, added, apart=_is_loose(document, items) or not joins)
-
-
-def _add_section(document: Document, path: str, added: list[str], after: int | None) -> Splice:
-    """Add it after the section that holds the line `after`, or else at the end of the file."""
-    marks, end = _heading_marks(document), document.marks.end
-    if after is not None:
-        above = path.rpartition(HEADING_SEPARATOR)[0]
-        parent = next((each for each in document.sections[1:] if each.path == above), None)
-        if parent or document.section_at(after).level > 1:
-            marks = "#" * ((parent.level if parent else 1) + 1)
-    lines = [f"{marks} {last_title(path)}", "", *added]
-    later = (each for each in document.open_sections() if after is not None and after < each.top < end)
-    following = next((each for each in later if each.level <= len(marks)), None)
-    if following is None:
-        return _insert(document, end, lines, apart=True)
-    # A divider or an anchor leads into the next heading, and stays with it.
-    previous = document.section_at(following.top - 1)
-    leads = list(takewhile(closes_a_section, reversed(previous.blocks)))
-    start = (
-        span(leads[-1])[0] if leads and document.managed_lines.isdisjoint(span(leads[-1])) else following.top
-    )
-    if leads and leads[-1].type == "hr" and following.level == len(marks):
-        lines = [document.text(*span(leads[-1])), "", *lines]
-    return _insert(document, start, lines, apart=True)
-
-
-def _insert(document: Document, index: int, added: list[str], apart: bool) -> Splice:
-    before, after = document.lines[:index], document.lines[index:]
-    if apart and before and before[-1].strip():
-        added = ["", *added]
-    if apart and after and after[0].strip():
-        added = [*added, ""]
-    return Splice(index, index, added)
-
-
-def _bullet(document: Document, item: SyntaxTreeNode) -> str:
-    indent, marker, rest = document.lines[span(item)[0]].partition(item.markup)
-    return indent + marker + (rest[: len(rest) - len(rest.lstrip(" \t"))][:3] or " ")
-
-
-def _usual_bullet(document: Document) -> str:
-    markers = [node.markup for _, node in document.nodes("bullet_list")]
-    return max("-*+", key=markers.count) + " "
-
-
-def _heading_marks(document: Document) -> str:
-    """A lone top heading is the file's title, so new sections go one level below it."""
-    levels = [section.level for section in document.sections[1:]]
-    return "#" if levels.count(1) > 1 else "##"
+    """Return whether a verbatim edit would take the lines that start there, and can be stored as text."""
+    place = _find_old_lines(document, edit)
+    return place is not None and place[0] == line and printable(edit.old) == edit.old
 
 
 def passage_at(document: Document, file: str, line: int | None) -> Passage | None:
@@ -398,9 +152,8 @@ def replacement_at(document: Document, file: str, line: int | None, old: str, ne
     if not (line and passage and old and len(words.findall(passage.text)) == 1):
         raise NoPlaceError(f"the words that it replaces are not on that line of {file}, or are there twice")
     _check_line(document, file, line, passage)
-    return Edit(
-        file=file, heading=passage.heading, old=passage.text, new=words.sub(lambda _: new, passage.text)
-    )
+    text = words.sub(lambda _: new, passage.text)
+    return Edit(file=file, heading=passage.heading, old=passage.text, new=text)
 
 
 def _new_path(document: Document, passage: Passage | None, heading: str) -> str:
@@ -418,12 +171,252 @@ def _check_line(document: Document, file: str, line: int, passage: Passage | Non
         raise NoPlaceError(f"{file} has no line {line}")
     if problem := in_block(file, document, [line - 1]):
         raise NoPlaceError(problem)
-    if (
-        passage
-        and sum(
-            (other.heading, other.text) == (passage.heading, passage.text)
-            for other in document.passages(file)
-        )
-        > 1
-    ):
+    places = [(other.heading, other.text) for other in document.passages(file)]
+    if passage and places.count((passage.heading, passage.text)) > 1:
         raise NoPlaceError(f"line {line} of {file} cannot be told from another under the same heading")
+
+
+def _lines_of(text: str) -> list[str]:
+    return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def _find_lines(document: Document, text: str) -> list[tuple[int, int]]:
+    """Return the span of each place where the document has these whole lines."""
+    wanted, lines = _lines_of(text), _lines_of(document.text() + "\n")
+    starts = (start for start, line in enumerate(lines) if wanted and line == wanted[0])
+    return [(start, start + len(wanted)) for start in starts if lines[start : start + len(wanted)] == wanted]
+
+
+def _change_lines(document: Document, edit: Edit) -> Splice:
+    new = _lines_of(edit.new)
+    if not edit.old:
+        return _add_lines(document, edit, new)
+    if not new and _lines_of(edit.old) == _lines_of(printable(document.text() + "\n")):
+        return Splice(0, len(document.lines), [])
+    place = _find_old_lines(document, edit)
+    if place is None:
+        lines = (line for run in _find_lines(document, edit.old) for line in range(*run))
+        raise NoPlaceError(
+            in_block(edit.file, document, lines) or f"the lines that it changes are not in {edit.file}"
+        )
+    return Splice(*place, new) if new else _cut(document, *place)
+
+
+def _find_old_lines(document: Document, edit: Edit) -> tuple[int, int] | None:
+    """Return the last copy of the old lines under the heading, so that of two copies the first stays."""
+    places = (
+        (start, end)
+        for start, end in reversed(_find_lines(document, edit.old))
+        if start >= document.front_matter_end
+        and (not edit.heading or document.section_at(start).path == edit.heading)
+        and document.managed_lines.isdisjoint(range(start, end))
+    )
+    return next(places, None)
+
+
+def _find_paragraph(document: Document, edit: Edit) -> SyntaxTreeNode:
+    for section, node in document.nodes("paragraph"):
+        wanted = (section.path, prose_of(node)) == (edit.heading, edit.old)
+        if wanted and document.managed_lines.isdisjoint(range(*span(node))):
+            return node
+    lines = (passage.line - 1 for passage in document.passages(edit.file) if passage.text == edit.old)
+    raise NoPlaceError(
+        in_block(edit.file, document, lines)
+        or f"the rule that it replaces is not a paragraph or list item of {edit.file}"
+    )
+
+
+def _replace(document: Document, edit: Edit) -> Splice:
+    """Replace only the words that differ, so that the paragraph keeps its spaces and line breaks."""
+    node = _find_paragraph(document, edit)
+    markers, words = {}, []
+    for number, content in enumerate(node.children[0].content.split("\n"), span(node)[0]):
+        line = document.text(number, number + 1)
+        markers[number], matched, _ = line.rpartition(content.strip() or " ")
+        if not matched:
+            raise NoPlaceError(f"the rule that it replaces holds bytes that are not text, in {edit.file}")
+        words += [(number, word) for word in _WORD.finditer(line, len(markers[number]))]
+    old, new = [word[0] for _, word in words], edit.new.split()
+    # At least one word is replaced, and by at least one.
+    most = min(len(old), len(new)) - 1
+    before = min(shared_start(old, new), most)
+    after = min(shared_start(old[::-1], new[::-1]), most - before)
+    (start, first), (end, last) = words[before], words[-after - 1]
+    marker, rest = markers[start], last.string[last.end() :]
+    head, changed = first.string[len(marker) : first.start()], " ".join(new[before : len(new) - after])
+    *lines, final = _wrapped(document, marker, head + changed + rest.rstrip())
+    return Splice(start, end + 1, [*lines, final + rest[len(rest.rstrip()) :]])
+
+
+def _wrapped(document: Document, marker: str, text: str) -> list[str]:
+    """Return the text after its marker, broken into lines if the file is wrapped by hand."""
+    paragraphs = [range(*span(node)) for _, node in document.nodes("paragraph")]
+    broken = [len(document.lines[number].rstrip()) for lines in paragraphs for number in lines[:-1]]
+    widest = max(
+        (len(document.lines[number].rstrip()) for lines in paragraphs for number in lines), default=0
+    )
+    if sum(width in _WRAPPED_WIDTHS for width in broken) < 2 or widest not in _WRAPPED_WIDTHS:
+        return [marker + text]
+    joined = _STARTS_BLOCK.sub(_JOINT, CODE_SPAN.sub(lambda code: code[0].replace(" ", _JOINT), text))
+    lines = textwrap.wrap(
+        joined,
+        widest,
+        initial_indent=marker,
+        subsequent_indent=re.sub(r"[^>\t]", " ", marker),
+        expand_tabs=False,
+        replace_whitespace=False,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [line.replace(_JOINT, " ") for line in lines]
+
+
+def _remove(document: Document, edit: Edit) -> Splice:
+    node = _find_paragraph(document, edit)
+    if node.parent and node.parent.type == "list_item" and len(node.siblings) > 1:
+        raise NoPlaceError(f"other lines of {edit.file} hang from the rule that it removes")
+    start, end = span(node)
+    return _cut(document, document.cut_start(start, end), end)
+
+
+def _cut(document: Document, start: int, end: int) -> Splice:
+    """Remove the lines, and one of the blank lines above and below them."""
+    lines = document.lines
+    if is_gap("".join(lines[end : end + 1])):
+        if start and is_gap(lines[start - 1]):
+            start -= 1
+        elif not start and end < len(lines):
+            end += 1
+    return Splice(start, end, [])
+
+
+def _find_section(document: Document, edit: Edit) -> Section | None:
+    sections = [document.sections[0], *document.open_sections()]
+    exact = (section for section in sections if section.path == edit.heading)
+    # A main heading that an earlier edit created has the file's title above it in its path.
+    titled = (section for section in sections if section.title == last_title(edit.heading))
+    if edit.after:
+        titled = (section for section in titled if section.level <= 2 and section.title == edit.heading)
+    return next(exact, None) or next(titled, None)
+
+
+def _add(document: Document, edit: Edit) -> Splice:
+    section = _find_section(document, edit)
+    anchor = _find_anchor(document, edit, section) if edit.after else None
+    if anchor and section and anchor.heading == section.path:
+        return _add_after(document, anchor.line - 1, edit.new)
+    blocks = document.own_blocks(section) if section else []
+    # Only a closing list is continued: an earlier one is introduced as a list of something else.
+    if not blocks or blocks[-1].type != "bullet_list":
+        marker = _usual_bullet(document)
+    elif is_catalogue(blocks[-1]) or is_introduced(blocks[-1]):
+        marker = ""
+    else:
+        marker = _bullet(document, blocks[-1].children[-1])
+    added = _wrapped(document, marker, edit.new) if anchor else [marker + edit.new]
+    return _add_lines(document, edit, added, anchor.line - 1 if anchor else None)
+
+
+def _find_anchor(document: Document, edit: Edit, section: Section | None) -> Passage:
+    """Return the passage that the edit follows. It is under another heading if the edit makes its own."""
+    copies = [passage for passage in document.passages(edit.file) if passage.text == edit.after]
+    if not copies:
+        raise NoPlaceError(f"the line that it follows is no longer in {edit.file}")
+    return next((passage for passage in copies if section and passage.heading == section.path), copies[0])
+
+
+def _add_after(document: Document, line: int, text: str) -> Splice:
+    """Add the next item of the list that holds the line, or else a paragraph after its block."""
+    block = next(block for block in reversed(document.section_at(line).blocks) if span(block)[0] <= line)
+    inner = [node for node in block.walk() if line in range(*span(node))]
+    item = next((node for node in outwards(inner[-1]) if node.type == "list_item"), None) if inner else None
+    if item is None or item.parent is None or block.type == "blockquote":
+        return _insert(document, document.content_end(*span(block)), _wrapped(document, "", text), apart=True)
+    items = item.parent.children
+    if item.parent.type == "ordered_list":  # Anywhere else it would change the later items' numbers.
+        item = items[-1]
+    marker = _bullet(document, item)
+    if item.info and (len(items) == 1 or item.info != items[0].info):
+        marker = _NUMBER.sub(str(int(item.info) + 1), marker)
+    end = document.content_end(*span(item))
+    return _insert(document, end, _wrapped(document, marker, text), apart=_is_loose(document, items))
+
+
+def _is_loose(document: Document, items: list[SyntaxTreeNode]) -> bool:
+    return len(items) > 1 and not document.lines[span(items[1])[0] - 1].strip()
+
+
+def _add_lines(document: Document, edit: Edit, added: list[str], after: int | None = None) -> Splice:
+    section = _find_section(document, edit)
+    if section is None:
+        return _add_section(document, edit.heading, added, after)
+    blocks = document.own_blocks(section)
+    end = document.content_end(section.start, span(blocks[-1])[1] if blocks else section.start)
+    items = blocks[-1].children if blocks and blocks[-1].type == "bullet_list" else []
+    joins = items and added and added[0].lstrip()[:2] in (f"{items[0].markup} ", f"{items[0].markup}\t")
+    return _insert(document, end, added, apart=_is_loose(document, items) or not joins)
+
+
+def _add_section(document: Document, path: str, added: list[str], after: int | None) -> Splice:
+    """Add it after the section that holds the line `after`, or else at the end of the file."""
+    marks, end = _heading_marks(document), document.marks.end
+    if after is not None:
+        above = path.rpartition(HEADING_SEPARATOR)[0]
+        parent = next((section for section in document.sections[1:] if section.path == above), None)
+        if parent or document.section_at(after).level > 1:
+            marks = "#" * ((parent.level if parent else 1) + 1)
+    lines = [f"{marks} {last_title(path)}", "", *added]
+    later = (
+        section for section in document.open_sections() if after is not None and after < section.top < end
+    )
+    following = next((section for section in later if section.level <= len(marks)), None)
+    if following is None:
+        return _insert(document, end, lines, apart=True)
+    # A divider or an anchor leads into the next heading, and stays with it.
+    previous = document.section_at(following.top - 1)
+    leads = list(takewhile(closes_a_section, reversed(previous.blocks)))
+    is_ours = leads and document.managed_lines.isdisjoint(span(leads[-1]))
+    start = span(leads[-1])[0] if is_ours else following.top
+    if leads and leads[-1].type == "hr" and following.level == len(marks):
+        lines = [document.text(*span(leads[-1])), "", *lines]
+    return _insert(document, start, lines, apart=True)
+
+
+def _insert(document: Document, index: int, added: list[str], apart: bool) -> Splice:
+    before, after = document.lines[:index], document.lines[index:]
+    if apart and before and before[-1].strip():
+        added = ["", *added]
+    if apart and after and after[0].strip():
+        added = [*added, ""]
+    return Splice(index, index, added)
+
+
+def _bullet(document: Document, item: SyntaxTreeNode) -> str:
+    indent, marker, rest = document.lines[span(item)[0]].partition(item.markup)
+    return indent + marker + (rest[: len(rest) - len(rest.lstrip(" \t"))][:3] or " ")
+
+
+def _usual_bullet(document: Document) -> str:
+    markers = [node.markup for _, node in document.nodes("bullet_list")]
+    return max("-*+", key=markers.count) + " "
+
+
+def _heading_marks(document: Document) -> str:
+    """Return the `#` marks of a new section. A lone top heading is the title, so it goes below that."""
+    levels = [section.level for section in document.sections[1:]]
+    return "#" if levels.count(1) > 1 else "##"
+
+
+def is_catalogue(bullets: SyntaxTreeNode) -> bool:
+    """Return whether most of the list's items are links, files, labelled values or boxes to tick."""
+    entries = [bool(_ENTRY.search(prose_of(item).replace("**", "")[:400])) for item in bullets.children]
+    return 2 * sum(entries) > len(entries)
+
+
+def is_introduced(bullets: SyntaxTreeNode) -> bool:
+    """Return whether a line such as "Never do these:" or "When you release:" says what the items are."""
+    lead = prose_before(bullets)
+    is_label = lead.rstrip("*_").endswith(":") or (
+        lead.startswith("**") and not lead.rstrip("*").endswith(".")
+    )
+    return is_label and not _OF_RULES.search(lead)

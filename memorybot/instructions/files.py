@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from itertools import filterfalse
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
@@ -26,7 +26,7 @@ _NOT_OURS = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|fixtures|test
 # Given both files, these prefer AGENTS.md. Copilot loads both, and Gemini CLI and Aider neither.
 _AGENTS_FILE_READERS = ("codex", "cursor", "opencode", "pi")
 _NEW_FILES = {"claude-code": "CLAUDE.md", "gemini-cli": "GEMINI.md"}
-_MANIFESTS = (
+_MANIFESTS = {
     "package.json",
     "pyproject.toml",
     "setup.py",
@@ -34,23 +34,26 @@ _MANIFESTS = (
     "go.mod",
     "pom.xml",
     "composer.json",
-)
+}
 _MAX_COMPARED_BYTES = 4 << 20
 
 
 def is_for_people(path: str) -> bool:
+    """Return whether it is the repository's README or CONTRIBUTING."""
     return bool(_FOR_PEOPLE.search(path))
 
 
 class Files(Tree):
+    """A tree whose files are read as Markdown, with their imports. `document` parses one."""
+
     def __init__(self, repository: Repository, commit: str | None) -> None:
         super().__init__(repository, commit)
         # The same instruction files are asked about again and again, and docs only once.
-        self.document = lru_cache(maxsize=512)(self._parse)
+        self.document = lru_cache(maxsize=512)(self._read_document)
         self.imports = cache(self._find_imports)
         self.why_generated = cache(lambda path: why_generated(self, path, self.document(path)))
 
-    def _parse(self, path: str, limit: int = MAX_BYTES) -> Document:
+    def _read_document(self, path: str, limit: int = MAX_BYTES) -> Document:
         data = self.content(path)
         return Document(data if len(data) <= limit else b"")
 
@@ -62,8 +65,9 @@ class Files(Tree):
     @cached_property
     def skills(self) -> list[str]:
         """The real path of every SKILL.md, wherever it is kept."""
-        named = (path for path in self.ours if "/" in path and is_skill(path))
-        return list(dict.fromkeys(real for path in named if (real := self.real(path)) and is_editable(real)))
+        return list(
+            dict.fromkeys(self.editable(path for path in self.ours if "/" in path and is_skill(path)))
+        )
 
     @cached_property
     def manifests(self) -> list[str]:
@@ -72,64 +76,70 @@ class Files(Tree):
 
     @cached_property
     def configured_names(self) -> dict[str, tuple[str, ...]]:
-        """Return, by agent, the names of instruction files that its committed settings give."""
+        """By agent, the names of instruction files that its committed settings give."""
         return {
-            "codex": self._names_in(".codex/config.toml", toml_table, "project_doc_fallback_filenames"),
-            "gemini-cli": self._names_in(".gemini/settings.json", json_value, "context", "fileName"),
+            "codex": _file_names(self.setting(".codex/config.toml", "project_doc_fallback_filenames")),
+            "gemini-cli": _file_names(self.setting(".gemini/settings.json", "context", "fileName")),
         }
 
-    def _names_in(self, settings: str, parse: Callable[[str], Any], *keys: str) -> tuple[str, ...]:
-        if not (path := self.real(settings)):
-            return ()
+    def setting(self, file: str, *keys: str) -> object:
+        """Return the value under these nested keys in an agent's TOML or JSON settings, or None."""
+        if not (path := self.real(file)):
+            return None
+        parse = toml_table if file.endswith(".toml") else json_value
         try:
-            value = parse(decoded(self.content(path)))
+            value: object = parse(decoded(self.content(path)))
         except ValueError:  # The agent reports its own damaged settings.
-            return ()
+            return None
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
-        names = value if isinstance(value, list) else [value]
-        return tuple(name for name in names if isinstance(name, str) and is_editable(name))
+        return value
 
     @cached_property
     def configured_files(self) -> list[str]:
-        """Return the real paths of the root files that an agent's settings name."""
-        names = (name for names in self.configured_names.values() for name in names)
-        return [real for name in names if (real := self.real(name)) and is_editable(real)]
+        """The real paths of the root files that an agent's settings name."""
+        return self.editable(name for names in self.configured_names.values() for name in names)
+
+    def editable(self, paths: Iterable[str]) -> list[str]:
+        """Return the real paths of those that lead to a file in which a rule could be written."""
+        return [real for path in paths if (real := self.real(path)) and is_editable(real)]
 
     def _find_imports(self, path: str) -> list[str]:
-        """The real paths that its `@` imports name, Markdown or not."""
-        named = (posixpath.join(posixpath.dirname(path), each) for each in self.document(path).imports())
-        return [real for each in named if (real := self.real(each))]
+        """Return the real paths that the file's `@` imports name, Markdown or not."""
+        named = (posixpath.join(posixpath.dirname(path), name) for name in self.document(path).imports())
+        return list(filter(None, map(self.real, named)))
 
     def _imported(self, path: str) -> list[str]:
-        return [each for each in self.imports(path) if is_editable(each)]
+        return list(filter(is_editable, self.imports(path)))
 
     def loaded(self, paths: Sequence[str]) -> list[str]:
-        """These files, and all the Markdown that they import."""
+        """Return these files, and all the Markdown that they import."""
         loaded = list(paths)
         for path in loaded:
-            loaded.extend(each for each in self._imported(path) if each not in loaded)
+            loaded.extend(imported for imported in self._imported(path) if imported not in loaded)
         return loaded
 
     def passages(self, docs_folder: str) -> Iterator[Passage]:
-        """Instruction files first. Edits that are not committed yet count as written."""
-        instructions = [real for path in self.ours if is_for_agents(path) and (real := self.real(path))]
+        """Yield all that the repository has written down, instruction files first.
+
+        Edits to root files that are not committed yet count as written.
+        """
+        instructions = filter(None, map(self.real, filter(is_for_agents, self.ours)))
         loaded = self.loaded([*instructions, *self.configured_files])
-        plain = (each for path in loaded for each in self.imports(path) if each.endswith(".txt"))
+        plain = (imported for path in loaded for imported in self.imports(path) if imported.endswith(".txt"))
         moved = filter(is_markdown, self.inside(docs_folder.rstrip("/")))
-        for path in dict.fromkeys(
-            [*loaded, *plain, *self._other_writing(), *filter(None, map(self.real, moved))]
-        ):
+        docs = [*self._prompts_and_docs(), *filter(None, map(self.real, moved))]
+        for path in dict.fromkeys([*loaded, *plain, *docs]):
             document = self.document(path)
             if not document.lines:
-                document = self._parse(path, _MAX_COMPARED_BYTES)
+                document = self._read_document(path, _MAX_COMPARED_BYTES)
             if path in self.skills and (description := document.field("description")):
                 yield Passage(file=path, line=1, heading="", text=description)
             yield from document.passages(path)
         for path, data in self._uncommitted().items():
             yield from Document(data).passages(path)
 
-    def _other_writing(self) -> list[str]:
+    def _prompts_and_docs(self) -> list[str]:
         folders = [*filter(None, map(posixpath.dirname, self.skills)), ".claude/commands", ".claude/agents"]
         prompts = [real for folder in folders for _, real in self.walk(folder) if real.endswith(".md")]
         packages = {posixpath.dirname(path) for path in (*self.manifests, *filter(is_for_agents, self.ours))}
@@ -139,17 +149,14 @@ class Files(Tree):
             if _DOCS.search(path)
             or (posixpath.dirname(path) in packages and is_for_people(posixpath.basename(path)))
         )
-        return [
-            *(each for each in prompts if not _NOT_OURS.search(each)),
-            *filter(None, map(self.real, docs)),
-        ]
+        return [*filterfalse(_NOT_OURS.search, prompts), *filter(None, map(self.real, docs))]
 
     def why_closed(self, path: str, line: int) -> str | None:
-        """Why another tool would undo a change to this line, counted from 0."""
+        """Return why another tool would undo a change to this line, counted from 0, or None."""
         return self.why_generated(path) or in_block(path, self.document(path), [line])
 
     def why_generated_on_disk(self, path: str) -> str | None:
-        """For a root file that no commit has yet."""
+        """Return why another tool would undo a change to a root file that no commit has yet, or None."""
         data = None if path in self.entries else self._uncommitted().get(path)
         return why_generated(self, path, Document(data[:MAX_BYTES])) if data else None
 
@@ -163,13 +170,16 @@ class Files(Tree):
         return changed
 
     def _entry_points(self, names: Sequence[str]) -> list[str]:
-        """Any letter case counts: on macOS and Windows a second spelling would be the same file."""
-        found = []
+        """Return the real paths of the root files with these names.
+
+        Any letter case counts, as on macOS and Windows a second spelling would be the same file.
+        """
+        paths = []
         for name in names:
-            spellings = [name] if name in self._tree else [p for p in self._tree if p.lower() == name.lower()]
-            path = spellings[0] if spellings else name
+            spellings = (path for path in self._files if path.lower() == name.lower())
+            path = name if name in self._files else next(spellings, name)
             real = self.real(path)
-            if spellings and not (real and is_editable(real)):
+            if path in self._files and not (real and is_editable(real)):
                 raise MemorybotError(
                     f"{path} is a symlink that does not lead to a committed Markdown file in this repository.",
                     "Point it at one, or replace it with a regular file, and commit that.",
@@ -177,16 +187,17 @@ class Files(Tree):
             if real and len(self.content(real)) > MAX_BYTES:
                 raise MemorybotError(f"{real} {TOO_LARGE}.", "Move most of it into docs or skills.")
             if real:
-                found.append(real)
-        return found
+                paths.append(real)
+        return paths
 
     def behind_shim(self, path: str) -> str:
+        """Return the file that this one does nothing but import, or else this one."""
         imported = self._imported(path)
         is_shim = len(imported) == 1 and self.document(path).is_shim()
         return imported[0] if is_shim and not is_for_people(imported[0]) else path
 
     def target(self, agents: Sequence[str]) -> str:
-        """The file to edit, given the agent of each session. A new one is made only if there is none."""
+        """Return the file to edit, given the agent of each session. It is a new one only if there is none."""
         claude, neutral = self._entry_points(CLAUDE_FILES), self._entry_points(AGENTS_FILES)
         if 2 * agents.count("gemini-cli") > len(agents) and (gemini := self._entry_points(GEMINI_FILES)):
             loaded = self.loaded(gemini)
@@ -229,5 +240,11 @@ class Files(Tree):
         return not is_own and path.lower() not in self._spellings
 
     def points_to(self, path: str, other: str) -> bool:
+        """Return whether the file names the other one, and says little else."""
         document = self.document(path)
         return document.is_shim() and posixpath.basename(other) in "".join(document.lines)
+
+
+def _file_names(setting: object) -> tuple[str, ...]:
+    names = setting if isinstance(setting, list) else [setting]
+    return tuple(name for name in names if isinstance(name, str) and is_editable(name))

@@ -17,24 +17,6 @@ from memorybot.wording import same_rule, sentences
 
 _MIN_WORDS = 3
 
-
-def undermines(proposal: Proposal, other: Proposal) -> bool:
-    """Whether it takes away a rule that the other keeps in the stead of one that it removes."""
-    taken = [text for edit in proposal.edits for text in texts_in(edit.old)]
-    said = (each for rule in taken for each in sentences(rule) if len(each.split()) >= _MIN_WORDS)
-    # What a merge or a resolution keeps is named only in its facts.
-    grounds = "\n".join(other.lesson.facts) if other.kind in ("merge", "resolve") else ""
-    return any(each in grounds for each in said) or any(
-        rule == each or same_rule(rule, each) for rule, each in product(taken, _repeats(other))
-    )
-
-
-def _repeats(proposal: Proposal) -> list[str]:
-    """The rules that it may remove only because another line says the same."""
-    edits = proposal.edits if proposal.kind == "merge" else () if proposal.is_cleanup else proposal.room
-    return [text for edit in edits if not edit.new for text in texts_in(edit.old)]
-
-
 _ROOT_FILES = {name.lower() for name in (*CLAUDE_FILES, *AGENTS_FILES, *GEMINI_FILES)}
 _OVERLAPS = "it overlaps a stronger proposal"
 
@@ -42,17 +24,18 @@ _OVERLAPS = "it overlaps a stronger proposal"
 def buildable(
     repository: Repository, settings: Settings, base: Base, proposals: Sequence[Proposal]
 ) -> tuple[list[Proposal], list[Dropped]]:
-    """Those that may share a branch. Of two that change the same lines, the first stays."""
-    bench = EditSandbox(
+    """Return the proposals that may share a branch, and why the rest may not. Of two that clash, the first stays."""
+    sandbox = EditSandbox(
         repository, base.commit, settings.docs_folder, decisions_folder=settings.decisions_folder
     )
     kept: list[Proposal] = []
     dropped = []
-    for proposal, error in bench.sift(proposals):
+    for proposal, error in sandbox.sift(proposals):
         lesson = proposal.lesson
-        if error is None and not _is_at_odds(proposal, kept):
+        at_odds = (_undermines(proposal, other) or _undermines(other, proposal) for other in kept)
+        if error is None and not (proposal.is_cleanup and any(at_odds)):
             kept.append(proposal)
-        elif _all_fit(bench, [proposal]):
+        elif _all_fit(sandbox, [proposal]):
             dropped.append(Dropped(lesson=lesson, why="waiting", detail=_OVERLAPS))
         elif isinstance(error, RefusedError):
             dropped.append(Dropped(lesson=lesson, why="unsafe", detail=str(error)))
@@ -61,22 +44,34 @@ def buildable(
     return kept, dropped
 
 
-def _is_at_odds(proposal: Proposal, earlier: Sequence[Proposal]) -> bool:
-    return proposal.is_cleanup and any(
-        undermines(proposal, each) or undermines(each, proposal) for each in earlier
+def _undermines(proposal: Proposal, other: Proposal) -> bool:
+    """Return whether it takes away a rule that the other relies on, in place of one that the other removes."""
+    taken = [text for edit in proposal.edits for text in texts_in(edit.old)]
+    said = (sentence for rule in taken for sentence in sentences(rule) if len(sentence.split()) >= _MIN_WORDS)
+    # What a merge or a resolution keeps is named only in its facts.
+    grounds = "\n".join(other.lesson.facts) if other.kind in ("merge", "resolve") else ""
+    return any(sentence in grounds for sentence in said) or any(
+        rule == repeat or same_rule(rule, repeat) for rule, repeat in product(taken, _removed_repeats(other))
     )
 
 
-def _all_fit(bench: EditSandbox, proposals: Sequence[Proposal]) -> bool:
-    return not any(error for _, error in bench.sift(proposals))
+def _removed_repeats(proposal: Proposal) -> list[str]:
+    """Return the rules that the proposal may remove only because another line says the same."""
+    edits = proposal.edits if proposal.kind == "merge" else () if proposal.is_cleanup else proposal.room
+    return [text for edit in edits if not edit.new for text in texts_in(edit.old)]
+
+
+def _all_fit(sandbox: EditSandbox, proposals: Sequence[Proposal]) -> bool:
+    return not any(error for _, error in sandbox.sift(proposals))
 
 
 def can_build(repository: Repository, batch: Batch) -> bool:
+    """Return whether all that the batch offers applies to its own base."""
     return _all_fit(EditSandbox.of(repository, batch), batch.offered)
 
 
 def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: datetime) -> Batch:
-    """The batch on another base, whose root instruction file is `target`.
+    """Return the batch on another base, whose root instruction file is `target`.
 
     What no longer fits is put off, to be compared afresh.
     """
@@ -84,7 +79,7 @@ def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: 
 
     def has_lost_its_place(path: str) -> bool:
         folder = posixpath.dirname(path)
-        had_folder, has_folder = (repository.has_path(each.commit, folder) for each in (batch.base, base))
+        had_folder, has_folder = (repository.has_path(side.commit, folder) for side in (batch.base, base))
         return (old.read(path) is None) != (new.read(path) is None) or (had_folder and not has_folder)
 
     def at_root(proposal: Proposal) -> Edit:
@@ -99,32 +94,34 @@ def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: 
         return edit if file == edit.file else edit.but(file=file, template=loading.opening(file))
 
     moved = {}
-    for proposal in (each for each in batch.proposals if each.awaits_merge):
-        edit = proposal.edit
+    for proposal in (proposal for proposal in batch.proposals if proposal.awaits_merge):
         if proposal.is_cleanup:
             if _still_holds(proposal, old, new):
                 moved[proposal.id] = proposal
-        elif edit.file.lower() in _ROOT_FILES and not proposal.room:
+        elif proposal.edit.file.lower() in _ROOT_FILES and not proposal.room:
             moved[proposal.id] = proposal.but(edit=at_root(proposal))
-        elif not any(has_lost_its_place(each.file) for each in proposal.edits):
+        elif not any(has_lost_its_place(edit.file) for edit in proposal.edits):
             moved[proposal.id] = proposal
-    fitting = {each.id: each for each, error in new.sift(moved.values()) if error is None}
+    fitting = {proposal.id: proposal for proposal, error in new.sift(moved.values()) if error is None}
     proposals = (
-        fitting.get(each.id) or each.decided("later", now) if each.awaits_merge else each
-        for each in batch.proposals
+        fitting.get(proposal.id) or proposal.decided("later", now) if proposal.awaits_merge else proposal
+        for proposal in batch.proposals
     )
     return batch.but(base=base, proposals=tuple(proposals))
 
 
 def _still_holds(cleanup: Proposal, old: EditSandbox, new: EditSandbox) -> bool:
-    """One that chooses between rules rests on a line that it does not edit, and that may have gone."""
+    """Return whether a cleanup's grounds are the same on the new base.
+
+    One that chooses between rules rests on a line that it does not edit, and that may have gone.
+    """
     if cleanup.kind in ("merge", "resolve"):
-        return all(old.read(each.file) == new.read(each.file) for each in cleanup.edits)
-    return all((old.read(each.file) is None) == (new.read(each.file) is None) for each in cleanup.edits)
+        return all(old.read(edit.file) == new.read(edit.file) for edit in cleanup.edits)
+    return all((old.read(edit.file) is None) == (new.read(edit.file) is None) for edit in cleanup.edits)
 
 
 def is_outdated(repository: Repository, batch: Batch, base: Base, target: str) -> bool:
-    """Whether it does not fit, or merging it might conflict, hide a new file or bring back dropped commits."""
+    """Return whether it does not fit, or merging it might conflict, hide a new file or bring back dropped commits."""
     if base.commit == batch.base.commit:
         return not can_build(repository, batch)
     if not repository.is_ancestor(batch.base.commit, base.commit):
@@ -137,20 +134,20 @@ def is_outdated(repository: Repository, batch: Batch, base: Base, target: str) -
 
 
 def cannot_merge(repository: Repository, batch: Batch, base: str) -> bool:
-    """Whether what is offered would conflict with the commit `base`, or bring back commits that it has dropped."""
+    """Return whether what is offered would conflict with `base`, or bring back commits that it has dropped."""
     if not (repository.is_ancestor(batch.base.commit, base) or repository.is_shallow()):
         return True
-    bench = EditSandbox.of(repository, batch)
+    sandbox = EditSandbox.of(repository, batch)
     newer = EditSandbox(repository, base, batch.docs_folder, decisions_folder=batch.decisions_folder)
     edited: dict[str, bytes | None] = {}
     try:
         for proposal in batch.offered:
-            edited |= bench.apply(proposal, edited)
+            edited |= sandbox.apply(proposal, edited)
             newer.check_paths(proposal)
     except NoPlaceError:
         return True
     for file, ours in edited.items():
-        old, theirs = bench.read(file), newer.read(file)
+        old, theirs = sandbox.read(file), newer.read(file)
         if theirs != old and (
             ours is None or old is None or theirs is None or not repository.merges_cleanly(ours, old, theirs)
         ):

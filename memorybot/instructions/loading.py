@@ -17,6 +17,12 @@ _EVERYTHING = ("*", "**", "**/*")
 _BRACES = re.compile(r"\{([^{}]*)\}")
 _MAX_GLOBS = 200
 
+SHARED_SKILLS = ".agents/skills"
+_USUAL_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_USUAL_READERS = {"claude.md": "claude-code", "gemini.md": "gemini-cli"}
+# One try of another agent should not decide where the team's rules go.
+_MIN_SHARE_OF_SESSIONS = 0.1
+
 
 @dataclass(frozen=True)
 class Mechanism:
@@ -42,8 +48,75 @@ MECHANISMS = (
 
 
 @dataclass(frozen=True)
+class _AgentFiles:
+    """The files that one agent loads.
+
+    Of each group of `names`, it loads the first that a folder has, and in subfolders too if it `descends`.
+    `signs` are the files and folders that show that someone uses it. `borrows` are other agents' root files
+    that it reads too, and `prompts` the folders of its commands and subagents.
+    """
+
+    title: str
+    signs: tuple[str, ...]
+    names: tuple[tuple[str, ...], ...]
+    skills: tuple[str, ...] = ()
+    imports: bool = False
+    descends: bool = True
+    borrows: tuple[str, ...] = ()
+    prompts: tuple[str, ...] = ()
+
+
+_AGENTS = {
+    "claude-code": _AgentFiles(
+        "Claude Code",
+        ("CLAUDE.md", ".claude"),
+        tuple((name,) for name in CLAUDE_FILES),
+        (".claude/skills",),
+        imports=True,
+        prompts=(".claude/commands", ".claude/agents"),
+    ),
+    # It loads only those from the root down to where it starts, and leaves its model to open the others.
+    "codex": _AgentFiles(
+        "Codex", (*AGENTS_FILES, ".codex", SHARED_SKILLS), (AGENTS_FILES,), (SHARED_SKILLS, ".codex/skills")
+    ),
+    "gemini-cli": _AgentFiles(
+        "Gemini CLI", GEMINI_FILES, (GEMINI_FILES,), (SHARED_SKILLS, ".gemini/skills"), imports=True
+    ),
+    "cursor": _AgentFiles(
+        "Cursor",
+        (".cursorrules", ".cursor"),
+        (("AGENTS.md",), (".cursorrules",)),
+        (SHARED_SKILLS, ".cursor/skills", ".claude/skills"),
+        borrows=("CLAUDE.md",),
+    ),
+    "copilot-cli": _AgentFiles(
+        "Copilot CLI",
+        (".github/copilot-instructions.md", ".github/instructions", ".github/skills"),
+        ((".github/copilot-instructions.md",), ("AGENTS.md",), ("CLAUDE.md",), GEMINI_FILES),
+        (SHARED_SKILLS, ".github/skills", ".claude/skills"),
+        imports=True,
+        borrows=(".claude/CLAUDE.md",),
+    ),
+    "opencode": _AgentFiles(
+        "OpenCode",
+        (".opencode",),
+        (("AGENTS.md", "CLAUDE.md"),),
+        (SHARED_SKILLS, ".opencode/skills", ".claude/skills"),
+        descends=False,
+    ),
+    "pi": _AgentFiles(
+        "pi", (".pi",), (("AGENTS.md", "CLAUDE.md"),), (SHARED_SKILLS, ".pi/skills"), descends=False
+    ),
+}
+_NAMES = tuple(
+    sorted({name.lower() for agent in _AGENTS.values() for group in agent.names for name in group})
+)
+_INSTRUCTION_FILE = re.compile(rf"(?:(.+?)/)??({'|'.join(map(re.escape, _NAMES))})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
 class PathRule:
-    """One with no `globs` is loaded `always`, or else when the agent asks for it."""
+    """A rule file for certain paths. One with no `globs` is loaded `always`, or else when the agent asks."""
 
     file: str
     mechanism: Mechanism
@@ -59,120 +132,13 @@ class PathRule:
 
     @cached_property
     def folders(self) -> list[str]:
-        """Where its globs start. One that goes by a file's name or type alone starts nowhere."""
-        fixed = (
-            re.split(r"[*?\[]", glob)[0] if re.search(r"[*?\[]", glob) else f"{glob}/" for glob in self.globs
-        )
-        return list(filter(None, map(posixpath.dirname, fixed)))
-
-
-def path_rules(files: Files) -> Iterator[PathRule]:
-    for mechanism in MECHANISMS:
-        marker = f"/{mechanism.folder}/"
-        bases = {f"{path.partition(marker)[0]}/" for path in files.ours if marker in path}
-        for base in ("", *sorted(bases)):
-            for shown, real in files.walk(base + mechanism.folder):
-                if shown.endswith(mechanism.suffix) and is_editable(real):
-                    yield _read(files, real, mechanism, base)
-
-
-def _read(files: Files, path: str, mechanism: Mechanism, base: str) -> PathRule:
-    document = files.document(path)
-    globs = [glob for value in document.values(mechanism.field) for glob in _globs(value)]
-    if mechanism.agent == "cursor":
-        always = document.field("alwaysApply").lower() == "true"
-    else:
-        always = mechanism.agent == "claude-code" and not globs
-    always = always or any(glob in _EVERYTHING for glob in globs)
-    if base:  # A package's own rules speak for that package.
-        return PathRule(path, mechanism, (f"{base}**",), always=False)
-    return PathRule(path, mechanism, () if always else tuple(globs), always)
-
-
-def _globs(value: str) -> list[str]:
-    """Split at commas, with braces spelled out."""
-    pending = [each.strip(" \"'") for each in re.split(r",(?![^{]{0,1000}\})", value)]
-    globs: list[str] = []
-    while pending and len(globs) < _MAX_GLOBS:
-        glob = pending.pop()
-        if braces := _BRACES.search(glob):
-            pending += [glob[: braces.start()] + each + glob[braces.end() :] for each in braces[1].split(",")]
-        else:
-            globs.append(glob.removeprefix("./").lstrip("/"))
-    return list(filter(None, reversed(globs)))
-
-
-@dataclass(frozen=True)
-class _Habits:
-    """Of each group of `names`, it loads the first that a folder has. If it `descends`, in subfolders too.
-
-    `signs` are the instruction files and the folders that show that someone uses it. `borrows` are other
-    agents' root files that it reads too, and `prompts` the folders of its commands and subagents.
-    """
-
-    title: str
-    signs: tuple[str, ...]
-    names: tuple[tuple[str, ...], ...]
-    skills: tuple[str, ...] = ()
-    imports: bool = False
-    descends: bool = True
-    borrows: tuple[str, ...] = ()
-    prompts: tuple[str, ...] = ()
-
-
-SHARED_SKILLS = ".agents/skills"
-_HABITS = {
-    "claude-code": _Habits(
-        "Claude Code",
-        ("CLAUDE.md", ".claude"),
-        tuple((name,) for name in CLAUDE_FILES),
-        (".claude/skills",),
-        imports=True,
-        prompts=(".claude/commands", ".claude/agents"),
-    ),
-    # It loads only those from the root down to where it starts, and leaves its model to open the others.
-    "codex": _Habits(
-        "Codex", (*AGENTS_FILES, ".codex", SHARED_SKILLS), (AGENTS_FILES,), (SHARED_SKILLS, ".codex/skills")
-    ),
-    "gemini-cli": _Habits(
-        "Gemini CLI", GEMINI_FILES, (GEMINI_FILES,), (SHARED_SKILLS, ".gemini/skills"), imports=True
-    ),
-    "cursor": _Habits(
-        "Cursor",
-        (".cursorrules", ".cursor"),
-        (("AGENTS.md",), (".cursorrules",)),
-        (SHARED_SKILLS, ".cursor/skills", ".claude/skills"),
-        borrows=("CLAUDE.md",),
-    ),
-    "copilot-cli": _Habits(
-        "Copilot CLI",
-        (".github/copilot-instructions.md", ".github/instructions", ".github/skills"),
-        ((".github/copilot-instructions.md",), ("AGENTS.md",), ("CLAUDE.md",), GEMINI_FILES),
-        (SHARED_SKILLS, ".github/skills", ".claude/skills"),
-        imports=True,
-        borrows=(".claude/CLAUDE.md",),
-    ),
-    "opencode": _Habits(
-        "OpenCode",
-        (".opencode",),
-        (("AGENTS.md", "CLAUDE.md"),),
-        (SHARED_SKILLS, ".opencode/skills", ".claude/skills"),
-        descends=False,
-    ),
-    "pi": _Habits(
-        "pi", (".pi",), (("AGENTS.md", "CLAUDE.md"),), (SHARED_SKILLS, ".pi/skills"), descends=False
-    ),
-}
-_NAMES = tuple(sorted({name.lower() for each in _HABITS.values() for group in each.names for name in group}))
-_INSTRUCTION_FILE = re.compile(rf"(?:(.+?)/)??({'|'.join(map(re.escape, _NAMES))})", re.IGNORECASE)
-_USUAL_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-_USUAL_READERS = {"claude.md": "claude-code", "gemini.md": "gemini-cli"}
-# One try of another agent should not decide where the team's rules go.
-_MIN_SHARE_OF_SESSIONS = 0.1
+        """The folders where its globs start. One that goes by a file's name or type alone has none."""
+        starts = (re.split(r"[*?\[]", f"{glob}/")[0] for glob in self.globs)
+        return list(filter(None, map(posixpath.dirname, starts)))
 
 
 def title_of(agent: str) -> str:
-    return _HABITS[agent].title
+    return _AGENTS[agent].title
 
 
 class Layout:
@@ -180,24 +146,21 @@ class Layout:
 
     def __init__(self, files: Files) -> None:
         self.files = files
-        self.rules = list(path_rules(files))
+        self.rules = list(_path_rules(files))
 
     @cached_property
     def provided_for(self) -> list[str]:
         """The agents that the repository has files of their own for."""
         names = {name for entries in self._entries.values() for name in entries}
-        return [
-            agent
-            for agent, habits in _HABITS.items()
-            if any(
-                sign.lower() in names or self.files.inside(self.files.followed(sign) or sign)
-                for sign in habits.signs
-            )
-        ]
+
+        def is_there(sign: str) -> bool:
+            return sign.lower() in names or bool(self.files.inside(self.files.followed(sign) or sign))
+
+        return [agent for agent, known in _AGENTS.items() if any(map(is_there, known.signs))]
 
     @cached_property
     def _entries(self) -> dict[str, dict[str, str]]:
-        """By folder, the real path behind each instruction file's name."""
+        """The real path behind each instruction file's lowercase name, by folder."""
         entries: dict[str, dict[str, str]] = {}
         # The root's are asked for by name, as `.claude` may be a symlink.
         for path in (*CLAUDE_FILES, *self.files.ours):
@@ -224,41 +187,42 @@ class Layout:
         }
 
     def _names(self, agent: str, folder: str) -> tuple[tuple[str, ...], ...]:
-        if folder and not _HABITS[agent].descends:
+        """Return the groups of names that the agent looks for in the folder. It loads the first of each."""
+        if folder and not _AGENTS[agent].descends:
             return ()
-        if agent == "claude-code" and not any(
-            name.lower() in self._entries.get("", {}) for name in CLAUDE_FILES
-        ):
+        at_root = self._entries.get("", {})
+        if agent == "claude-code" and not any(name.lower() in at_root for name in CLAUDE_FILES):
             return (("CLAUDE.md", "AGENTS.md"),)
         if configured := self.files.configured_names.get(agent):
             # Codex falls back on them, and Gemini CLI loads them all in place of its own.
             return ((*AGENTS_FILES, *configured),) if agent == "codex" else tuple(zip(configured))
-        return _HABITS[agent].names
+        return _AGENTS[agent].names
 
     def usual_names(self, agent: str, folder: str) -> list[str]:
-        """Those of AGENTS.md, CLAUDE.md and GEMINI.md that it would load there."""
+        """Return those of AGENTS.md, CLAUDE.md and GEMINI.md that the agent would load in the folder."""
         return [name for name in _USUAL_NAMES if any(name in group for group in self._names(agent, folder))]
 
     def entry_points(self, agent: str, folder: str) -> list[str]:
-        """The files that it loads by their names."""
-        names, entries = self._names(agent, folder), self._entries.get(folder, {})
-        firsts = (next((entries[n.lower()] for n in group if n.lower() in entries), None) for group in names)
-        return list(dict.fromkeys(filter(None, firsts)))
+        """Return the files that the agent loads in the folder because of their names."""
+        entries = self._entries.get(folder, {})
+        groups = (map(entries.get, map(str.lower, group)) for group in self._names(agent, folder))
+        return list(dict.fromkeys(path for group in groups if (path := next(filter(None, group), None))))
 
     def in_folder(self, agent: str, folder: str) -> list[str]:
-        found = self.entry_points(agent, folder)
-        return self.files.loaded(found) if _HABITS[agent].imports else found
+        """Return the agent's files in the folder, with their imports if it follows those."""
+        paths = self.entry_points(agent, folder)
+        return self.files.loaded(paths) if _AGENTS[agent].imports else paths
 
     def at_start(self, agent: str) -> list[str]:
-        """Its root files with their imports, and its rules that name no paths."""
+        """Return the agent's root files with their imports, and its rules that name no paths."""
         paths = self.in_folder(agent, "")
-        imported = [each for path in paths for each in self.files.imports(path) if _HABITS[agent].imports]
+        imported = [file for path in paths for file in self.files.imports(path) if _AGENTS[agent].imports]
         rules = [rule.file for rule in self.rules if rule.always and rule.mechanism.agent == agent]
         return list(dict.fromkeys([*paths, *imported, *rules]))
 
     @staticmethod
     def skill_folders(agent: str) -> tuple[str, ...]:
-        return _HABITS[agent].skills
+        return _AGENTS[agent].skills
 
     def skills_under(self, folder: str) -> set[str]:
         return {real for path, real in self.files.walk(folder) if is_skill(path)}
@@ -268,16 +232,18 @@ class Layout:
 
 
 class Loading(Layout):
-    """`team` has the agents in regular use, most used first, or else the one that `target` is named for.
+    """What the team's agents load, given the root file to edit and the agent of each session.
 
-    `used` has every agent with a session.
+    `team` has the agents in regular use, most used first, or else the one that `target` is named for. `used`
+    has every agent with a session.
     """
 
     def __init__(self, files: Files, target: str, agents: Sequence[str]) -> None:
         super().__init__(files)
         self._target = target
-        counts = Counter(agent for agent in agents if agent in _HABITS)
-        regular = [name for name, n in counts.most_common() if n >= _MIN_SHARE_OF_SESSIONS * counts.total()]
+        counts = Counter(agent for agent in agents if agent in _AGENTS)
+        least = _MIN_SHARE_OF_SESSIONS * counts.total()
+        regular = [agent for agent, sessions in counts.most_common() if sessions >= least]
         self.used = set(counts)
         self._loaded_by = cache(self._find_loaded)
         self.root_file = cache(self._find_root_file)
@@ -285,7 +251,10 @@ class Loading(Layout):
 
     @cached_property
     def always(self) -> dict[str, set[str]]:
-        """By agent. A target that none would load is new, or is named in an agent's own settings."""
+        """The files that each of the team's agents loads in every session.
+
+        A target that none would load is new, or is named in an agent's own settings, so it counts for all.
+        """
         always = {agent: set(self.at_start(agent)) for agent in self.team}
         if any(self._target in paths for paths in always.values()):
             return always
@@ -297,18 +266,18 @@ class Loading(Layout):
 
     @cached_property
     def root_files(self) -> set[str]:
-        """Return the target, and the root file of each agent that has a session."""
+        """The target, and the root file of each agent that has a session."""
         return {self._target, *map(self.root_file, self.used)}
 
     def readers(self, agent: str | None) -> list[str]:
         """Return the agents that would see a rule for this one at the root, and so must wherever else it goes."""
         root = self.root_file(agent)
         team = [member for member in self.team if root in self.always[member] and self.sees(member, root)]
-        return list(dict.fromkeys([agent, *team] if agent in _HABITS else team)) or self.team
+        return list(dict.fromkeys([agent, *team] if agent in _AGENTS else team)) or self.team
 
     def _find_root_file(self, agent: str | None) -> str:
         """Return the file for a rule that this agent must always see. It need not exist yet."""
-        if agent not in _HABITS or self._target in self._reached(agent, ""):
+        if agent not in _AGENTS or self._target in self._reached(agent, ""):
             return self._target
         if own := self._opened(agent, ""):
             behind = [path for path in self._pointed_to(own[0], "") if not is_for_people(path)]
@@ -328,17 +297,17 @@ class Loading(Layout):
 
     def sees(self, agent: str | None, file: str) -> bool:
         """Return False for a file that only other agents load. Ordinary docs are open to all."""
-        if agent not in _HABITS or is_for_people(posixpath.basename(file)):
+        if agent not in _AGENTS or is_for_people(posixpath.basename(file)):
             return True
         if file == self.root_file(agent) or self._loads(agent, file) or self._is_sent_to(agent, file):
             return True
         is_instruction = file_kind(file) in ("root", "nested", "path_rule")
-        return not (is_instruction or any(self._loads(other, file) for other in _HABITS))
+        return not (is_instruction or any(self._loads(other, file) for other in _AGENTS))
 
     def _loads(self, agent: str, file: str) -> bool:
-        habits = _HABITS[agent]
+        known = _AGENTS[agent]
         rules = (mechanism.folder for mechanism in MECHANISMS if mechanism.agent == agent)
-        if any(f"/{folder}/" in f"/{file}" for folder in (*habits.skills, *habits.prompts, *rules)):
+        if any(f"/{folder}/" in f"/{file}" for folder in (*known.skills, *known.prompts, *rules)):
             return True
         if file in self.files.entries:
             return file in self._loaded_by(agent)
@@ -346,12 +315,12 @@ class Loading(Layout):
         return any(f"/{file}".endswith(f"/{name}") for group in self._names(agent, "") for name in group)
 
     def _find_loaded(self, agent: str) -> set[str]:
-        habits = _HABITS[agent]
+        known = _AGENTS[agent]
         return {
             *self.at_start(agent),
             *(path for folder in ("", *self.folders) for path in self._reached(agent, folder)),
             *(rule.file for rule in self.rules if rule.mechanism.agent == agent),
-            *(real for folder in (*habits.skills, *habits.prompts) for _, real in self.files.walk(folder)),
+            *(real for folder in (*known.skills, *known.prompts) for _, real in self.files.walk(folder)),
         }
 
     def _is_sent_to(self, agent: str, file: str) -> bool:
@@ -362,17 +331,15 @@ class Loading(Layout):
         return any(named.search(self.files.document(path).text()) for path in self._reached(agent, ""))
 
     def _opened(self, agent: str, folder: str) -> list[str]:
-        borrowed = () if folder else map(self.files.real, _HABITS[agent].borrows)
-        return [*self.entry_points(agent, folder), *(path for path in borrowed if path and is_editable(path))]
+        borrowed = () if folder else self.files.editable(_AGENTS[agent].borrows)
+        return [*self.entry_points(agent, folder), *borrowed]
 
     def _reached(self, agent: str, folder: str) -> list[str]:
         """Return the files that it loads there, by name, by an import that it follows, or by a pointer."""
         paths = self._opened(agent, folder)
         for path in paths:
-            imported = self.files.loaded([path]) if _HABITS[agent].imports else []
-            paths.extend(
-                other for other in (*imported, *self._pointed_to(path, folder)) if other not in paths
-            )
+            imported = self.files.loaded([path]) if _AGENTS[agent].imports else []
+            paths.extend(file for file in (*imported, *self._pointed_to(path, folder)) if file not in paths)
         return paths
 
     def _pointed_to(self, path: str, folder: str) -> list[str]:
@@ -380,5 +347,45 @@ class Loading(Layout):
         others = self.folders[folder] if folder else self.at_root
         linked = {name: self.files.real(posixpath.join(folder, name)) for name in _USUAL_NAMES}
         names = {**linked, **{other: other for other in others}}
-        found = (real for name, real in names.items() if real in others and self.files.points_to(path, name))
-        return [real for real in dict.fromkeys(found) if real and real != path]
+        pointed = (
+            real for name, real in names.items() if real in others and self.files.points_to(path, name)
+        )
+        return [real for real in dict.fromkeys(pointed) if real and real != path]
+
+
+def _path_rules(files: Files) -> Iterator[PathRule]:
+    for mechanism in MECHANISMS:
+        marker = f"/{mechanism.folder}/"
+        bases = {f"{path.partition(marker)[0]}/" for path in files.ours if marker in path}
+        for base in ("", *sorted(bases)):
+            for shown, real in files.walk(base + mechanism.folder):
+                if shown.endswith(mechanism.suffix) and is_editable(real):
+                    yield _read_rule(files, real, mechanism, base)
+
+
+def _read_rule(files: Files, path: str, mechanism: Mechanism, base: str) -> PathRule:
+    document = files.document(path)
+    globs = [glob for value in document.values(mechanism.field) for glob in _globs(value)]
+    if mechanism.agent == "cursor":
+        always = document.field("alwaysApply").lower() == "true"
+    else:
+        always = mechanism.agent == "claude-code" and not globs
+    always = always or any(glob in _EVERYTHING for glob in globs)
+    if base:  # A package's own rules speak for that package.
+        return PathRule(path, mechanism, (f"{base}**",), always=False)
+    return PathRule(path, mechanism, () if always else tuple(globs), always)
+
+
+def _globs(value: str) -> list[str]:
+    """Split a list of globs at its commas, with braces spelled out."""
+    pending = [part.strip(" \"'") for part in re.split(r",(?![^{]{0,1000}\})", value)]
+    globs: list[str] = []
+    while pending and len(globs) < _MAX_GLOBS:
+        glob = pending.pop()
+        if braces := _BRACES.search(glob):
+            pending += [
+                glob[: braces.start()] + choice + glob[braces.end() :] for choice in braces[1].split(",")
+            ]
+        else:
+            globs.append(glob.removeprefix("./").lstrip("/"))
+    return list(filter(None, reversed(globs)))

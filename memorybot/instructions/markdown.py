@@ -23,11 +23,11 @@ SHELLS = ("bash", "sh", "shell", "zsh", "console", "fish", "powershell")
 # Lines, counted from 0: the first, and the one after the last.
 Span = tuple[int, int]
 
-# Of a file that is checked or edited. Some of that work grows faster than the file.
+# The largest file that is checked or edited. Some of that work grows faster than the file.
 MAX_BYTES = 256 << 10
 TOO_LARGE = f"is over {MAX_BYTES >> 10} KiB, more than memorybot checks or edits"
 
-_SEQUEL = 240
+_MAX_CONTEXT = 240
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 # Claude Code takes any punctuation after the path for a part of it, and then finds no file.
@@ -56,10 +56,12 @@ class Section:
 
 
 def last_title(path: str) -> str:
+    """Return the innermost heading of a section's path."""
     return path.rpartition(HEADING_SEPARATOR)[2]
 
 
 def ending(line: str) -> str:
+    """Return the line's line break, if it has one."""
     return line[len(line.rstrip("\r\n")) :]
 
 
@@ -68,57 +70,61 @@ def span(node: SyntaxTreeNode) -> Span:
 
 
 def code_lines(node: SyntaxTreeNode) -> range:
-    """Without the marks that fence them."""
+    """Return a block's lines, without the marks that fence code."""
     start, end = span(node)
-    return (
-        range(start + 1, start + 1 + node.content.count("\n")) if node.type == "fence" else range(start, end)
-    )
+    if node.type == "fence":
+        return range(start + 1, start + 1 + node.content.count("\n"))
+    return range(start, end)
 
 
 def code_language(node: SyntaxTreeNode) -> str | None:
-    """None if it is no code block, and "" for one that names none."""
+    """Return a code block's language, "" if it names none, or None if the node is no code block."""
     return "".join(node.info.lower().split()[:1]) if node.type in CODE else None
 
 
 def outwards(node: SyntaxTreeNode) -> Iterator[SyntaxTreeNode]:
-    """It and the blocks that it is in."""
+    """Yield the node and the blocks that it is in, innermost first."""
     while node.parent:
         yield node
         node = node.parent
 
 
 def is_numbered(node: SyntaxTreeNode) -> bool:
-    return any(each.type == "ordered_list" for each in outwards(node))
+    """Return whether the node is in a numbered list."""
+    return any(block.type == "ordered_list" for block in outwards(node))
 
 
 def prose_of(node: SyntaxTreeNode) -> str:
-    """The text of a paragraph, or of a list item's first one, as one line."""
+    """Return the text of a paragraph, or of a list item's first one, as one line."""
     paragraph = node.children[0] if node.type == "list_item" and node.children else node
     return one_line(paragraph.children[0].content) if paragraph.type == "paragraph" else ""
 
 
 @lru_cache(maxsize=16)  # Each item of a list asks for the same one.
 def prose_before(node: SyntaxTreeNode) -> str:
+    """Return the text of the paragraph or list item right before the node, or ""."""
     return prose_of(node.previous_sibling) if node.previous_sibling else ""
 
 
 def _leads(node: SyntaxTreeNode) -> tuple[str, ...]:
     """Return the lines, such as "Don't:", that introduce the lists that a block is in."""
     lines = (prose_before(block) for block in outwards(node) if block.type in LISTS)
-    return tuple(cut_middle(line, _SEQUEL) for line in lines if line.endswith((":", "**")))
+    return tuple(cut_middle(line, _MAX_CONTEXT) for line in lines if line.endswith((":", "**")))
 
 
 def parsed(lines: Iterable[str]) -> SyntaxTreeNode:
-    """Its line numbers are theirs, whatever their endings."""
+    """Parse the lines into blocks whose line numbers are theirs, whatever their endings."""
     return SyntaxTreeNode(_PARSER.parse(printable("".join(line.rstrip("\r\n") + "\n" for line in lines))))
 
 
 def closes_a_section(block: SyntaxTreeNode) -> bool:
-    """A divider, a comment or an anchor."""
+    """Return whether the block is a divider, a comment or an anchor."""
     return block.type == "hr" or (block.type == "html_block" and block.content.startswith(("<!--", "<a ")))
 
 
 class Document:
+    """A Markdown file whose `lines`, which keep their endings, encode to the very bytes that were read."""
+
     def __init__(self, data: bytes) -> None:
         self._encoding = encoding_of(data)
         if len(data) % 2:
@@ -134,21 +140,25 @@ class Document:
 
     @property
     def is_in_code_page(self) -> bool:
-        return any("\udc80" <= each <= "\udcff" for each in set(self.text()))
+        """Whether it has bytes that are not UTF-8, as a file in a legacy code page does."""
+        return any("\udc80" <= character <= "\udcff" for character in set(self.text()))
 
     @cached_property
     def newline(self) -> str:
+        """The line ending that the file uses most."""
         endings = list(map(ending, self.lines))
         return max(("\n", "\r\n", "\r"), key=endings.count)
 
     @cached_property
     def front_matter_end(self) -> int:
+        """The first line after the front matter, or 0 if there is none."""
         if not self.lines or self.lines[0].rstrip() != "---":
             return 0
-        return next((n + 1 for n, line in enumerate(self.lines) if n and line.rstrip() in ("---", "...")), 0)
+        ends = (number for number, line in enumerate(self.lines[1:], 2) if line.rstrip() in ("---", "..."))
+        return next(ends, 0)
 
     def text(self, start: int = 0, end: int | None = None) -> str:
-        """Whole lines, with "\\n" between them whatever the file has."""
+        """Return whole lines, with "\\n" between them whatever the file has."""
         return "\n".join(self._bare_lines[start:end]) if start or end is not None else self._whole
 
     @cached_property
@@ -160,7 +170,7 @@ class Document:
         return "\n".join(self._bare_lines)
 
     def values(self, name: str) -> list[str]:
-        """Of a field of the front matter. Each is read alone, as agents forgive much that is not YAML."""
+        """Return the values of a front matter field. It is read alone, as agents forgive much that is not YAML."""
         fields = dict(_FIELD.findall(printable(self.text(1, max(self.front_matter_end - 1, 0)))))
         source = fields.get(name, "")
         try:
@@ -168,16 +178,16 @@ class Document:
         except ValueError:
             value = None
         if not isinstance(value, str | list):
-            value = [each.strip(" \t\n[]\"'") for each in re.split(r"\n[^\S\n]*- ", source)]
-        found = [value] if isinstance(value, str) else value
-        return [one_line(each) for each in found if isinstance(each, str) and each.strip()]
+            value = [item.strip(" \t\n[]\"'") for item in re.split(r"\n[^\S\n]*- ", source)]
+        items = [value] if isinstance(value, str) else value
+        return [one_line(item) for item in items if isinstance(item, str) and item.strip()]
 
     def field(self, name: str) -> str:
         return ", ".join(self.values(name))
 
     @cached_property
     def sections(self) -> list[Section]:
-        """The first has no heading, and holds whatever comes before one."""
+        """The sections in order. The first has no heading, and holds whatever comes before one."""
         sections = [Section("", "", 0, self.front_matter_end, self.front_matter_end)]
         above: list[Section] = []
         for node in parsed([""] * self.front_matter_end + self.lines[self.front_matter_end :]).children:
@@ -194,7 +204,7 @@ class Document:
     @property
     def title(self) -> str | None:
         """Its first heading, if that is of the top level."""
-        return next((each.title for each in self.sections[1:2] if each.level == 1), None)
+        return next((section.title for section in self.sections[1:2] if section.level == 1), None)
 
     @cached_property
     def lines_in_code(self) -> set[int]:
@@ -202,43 +212,45 @@ class Document:
 
     @cached_property
     def marks(self) -> Marks:
-        headings = [each.top for each in self.sections[1:]]
+        headings = [section.top for section in self.sections[1:]]
         return Marks(self._bare_lines, self.lines_in_code, headings, self.front_matter_end)
 
     @cached_property
     def managed_lines(self) -> set[int]:
-        """Those of other tools' blocks, which they would overwrite."""
+        """The lines of other tools' blocks, which those would overwrite."""
         return {line for block in self.marks.blocks for line in block.lines}
 
     @cached_property
     def _closed_lines(self) -> set[int]:
-        """Nothing is added among them."""
+        """The lines among which nothing is added."""
         return self.managed_lines | self.marks.doubtful_lines
 
     def section_at(self, line: int) -> Section:
-        return self.sections[max(bisect(self.sections, line, key=lambda each: each.top) - 1, 0)]
+        return self.sections[max(bisect(self.sections, line, key=lambda section: section.top) - 1, 0)]
 
     def end_of(self, section: Section) -> int:
-        """With the sections under it."""
-        later = (each.top for each in self.sections if each.top > section.top and each.level <= section.level)
+        """Return the line after the section and the sections under it."""
+        later = (
+            other.top for other in self.sections if other.top > section.top and other.level <= section.level
+        )
         return next(later, len(self.lines))
 
     def cut_start(self, start: int, end: int) -> int:
-        """Where a cut of these lines starts: at their heading, if nothing else stands under it."""
+        """Return where a cut of these lines starts: at their heading, if nothing else stands under it."""
         section = self.section_at(start)
-        later = next((each for each in self.sections if each.top > start), None)
+        later = next((other for other in self.sections if other.top > start), None)
         rest = self.text(section.start, start) + self.text(end, later.top if later else None)
         is_leaf = section.level > 1 and not (later and later.level > section.level)
         return section.top if is_leaf and not rest.strip() else start
 
     def content_end(self, start: int, end: int) -> int:
-        """`end`, less the blank lines before it."""
+        """Return `end`, less the blank lines before it."""
         while end > start and not self.lines[end - 1].strip():
             end -= 1
         return end
 
     def own_blocks(self, section: Section) -> list[SyntaxTreeNode]:
-        """Without another tool's, and without what only leads into the next heading."""
+        """Return the section's blocks, without another tool's or those that only lead into the next heading."""
         blocks = [
             block
             for block in section.blocks
@@ -249,60 +261,59 @@ class Document:
         return blocks
 
     def open_sections(self) -> list[Section]:
-        """The headed sections that a rule may be added to."""
+        """Return the headed sections that a rule may be added to."""
         return [section for section in self.sections[1:] if section.start - 1 not in self._closed_lines]
 
     def nodes(self, *types: str) -> Iterator[tuple[Section, SyntaxTreeNode]]:
+        """Yield the blocks of these types, at any depth, each with its section."""
         return ((section, node) for kind, section, node in self._nodes if kind in types)
 
     @cached_property
     def _nodes(self) -> list[tuple[str, Section, SyntaxTreeNode]]:
-        return [
-            (node.type, each, node)
-            for each in self.sections
-            for block in each.blocks
-            for node in block.walk()
-        ]
+        blocks = ((section, block) for section in self.sections for block in section.blocks)
+        return [(node.type, section, node) for section, block in blocks for node in block.walk()]
 
     def passages(self, file: str) -> Iterator[Passage]:
-        found = []
+        """Yield each paragraph, table row and code block. One that ends in a colon has what follows it too."""
+        passages = []
         for section, node in self._without_tools_tags.nodes("paragraph", "tr", *CODE):
-            parts = (each.content for each in node.walk() if each.type in ("inline", *CODE))
+            parts = (part.content for part in node.walk() if part.type in ("inline", *CODE))
             if text := one_line(" ".join(parts)):
-                found.append(
-                    Passage(
-                        file=file, line=span(node)[0] + 1, heading=section.path, text=text, leads=_leads(node)
-                    )
-                )
-        for index, passage in enumerate(found, 1):
+                line, leads = span(node)[0] + 1, _leads(node)
+                passages.append(Passage(file=file, line=line, heading=section.path, text=text, leads=leads))
+        for index, passage in enumerate(passages, 1):
             if passage.text.rstrip("*").endswith(":"):
-                later = (each.text for each in found[index : index + 2] if each.heading == passage.heading)
-                yield passage.but(sequel=cut_middle(" ".join(later), _SEQUEL))
+                later = (
+                    other.text for other in passages[index : index + 2] if other.heading == passage.heading
+                )
+                yield passage.but(sequel=cut_middle(" ".join(later), _MAX_CONTEXT))
             else:
                 yield passage
 
     @cached_property
     def _without_tools_tags(self) -> "Document":
-        """To Markdown, the lines right after a tag are HTML. To an agent they are rules like any other."""
-        tags = {n for n in self.managed_lines if _LONE_TAG.fullmatch(self.lines[n])} - self.lines_in_code
+        """A copy without other tools' tags, after which Markdown sees HTML where an agent sees rules."""
+        tags = {
+            line for line in self.managed_lines - self.lines_in_code if _LONE_TAG.fullmatch(self.lines[line])
+        }
         if not tags:
             return self
-        return Document(
-            self.encode([("" if n in tags else each) + "\n" for n, each in enumerate(self._bare_lines)])
-        )
+        lines = ["\n" if number in tags else f"{line}\n" for number, line in enumerate(self._bare_lines)]
+        return Document(self.encode(lines))
 
     def _prose(self) -> str:
         return "\n".join(node.children[0].content for _, node in self.nodes("paragraph"))
 
     def imports(self) -> list[str]:
-        """Claude Code loads each `@path` that stands outside code."""
+        """Return each `@path` that stands outside code, which Claude Code loads."""
         return _IMPORT.findall(CODE_SPAN.sub("", self._prose()))
 
     def is_shim(self) -> bool:
-        """Whether it says no more than a line or so, as a file that points to another does."""
+        """Return whether it says no more than a line or so, as a file that points to another does."""
         return len(self._prose()) <= 200 and not any(self.nodes(*LISTS, "fence", "table"))
 
 
 def texts_in(markdown: str) -> list[str]:
+    """Return the text of each passage in a piece of Markdown."""
     document = Document(textwrap.dedent(markdown).encode(errors="replace"))
     return [passage.text for passage in document.passages("")]

@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate
 
 from memorybot.text import CODE_SPAN, blotted, cut_middle, displayable, one_line
 
@@ -34,37 +34,6 @@ _IN_A_COMMENT = re.compile(
 _LABELS_A_PATH = re.compile(r":[* ]{0,9}`")
 _MAX_LENGTH = 2000
 
-
-def _clauses(text: str) -> list[str]:
-    """A mark is a clause of its own, which tells "Do not edit" from "Do not edit generated files"."""
-    parts = _CLAUSE_END.split(re.sub(r"[`*]|\[!\w+\]", "", text[:_MAX_LENGTH].lower()))
-    bare = (_DECORATION.sub("", one_line(part)).strip("_") for part in parts)
-    return [each for each in bare if each not in _LABELS]
-
-
-def names_its_file(text: str, name: str = "") -> bool:
-    """Whether it says that "this file", or the file of that name, is generated."""
-    subject = f"{_ITSELF}|(?:this )?{re.escape(name.lower())}" if name else _ITSELF
-    form = rf"(?:{subject}) (?:is|was|has been) (?:an? )?(?:{_GENERATED}|automatically compiled)\b"
-    return any(each.startswith("@generated") or re.match(form, each) for each in _clauses(text))
-
-
-def opens_with_mark(prose: str) -> bool:
-    """After a colon or another clause, a mark is about what stands beside it."""
-    introduces = prose.rstrip("* ").endswith(":") or (
-        _LABELS_A_PATH.search(prose) and "generated" not in prose.lower()
-    )
-    return not introduces and any(map(_OF_A_FILE.fullmatch, _clauses(prose)[:1]))
-
-
-def comment_has_mark(comment: str) -> bool:
-    return any(_OF_A_FILE.fullmatch(each) or _IN_A_COMMENT.fullmatch(each) for each in _clauses(comment))
-
-
-def comment_marks_a_part(comment: str) -> bool:
-    return any(map(_OF_A_PART.fullmatch, _clauses(comment)))
-
-
 _HEAD_LINES = 10
 _LONGEST_QUOTE = 240
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
@@ -84,7 +53,7 @@ _TOOLS_TAGS = ("laravel-boost-guidelines", "claude-mem-context", "skills_system"
 
 @dataclass(frozen=True)
 class Mark:
-    """`text` claims the `lines`, counted from 0, or stands on them."""
+    """Some `text` that claims the `lines`, counted from 0, or stands on them."""
 
     lines: range
     text: str
@@ -109,17 +78,21 @@ class _Comment(Mark):
     @cached_property
     def role(self) -> str:
         """The word by which it begins or ends a block, if any. "BEGIN front-end" has both."""
-        edges = [each for each in self.words[:1] + self.words[-1:] if each in _BEGINS | _ENDS]
-        within = [each for each in self.words if each in _BEGINS | _ENDS]
+        edges = [word for word in self.words[:1] + self.words[-1:] if word in _BEGINS | _ENDS]
+        within = [word for word in self.words if word in _BEGINS | _ENDS]
         return edges[0] if edges else within[0] if len(within) == 1 else ""
 
     @cached_property
     def name(self) -> list[str]:
-        return [each for each in self.words if each not in _BEGINS | _ENDS]
+        return [word for word in self.words if word not in _BEGINS | _ENDS]
 
 
 class Marks:
-    """`code` has the lines of code blocks, `headings` those of headings, and `body` the first after front matter."""
+    """The marks in one file.
+
+    `code` has the lines of code blocks, `headings` those of headings, and `body` is the first line after the
+    front matter.
+    """
 
     def __init__(self, lines: list[str], code: set[int], headings: Sequence[int], body: int) -> None:
         self._lines, self._code, self._headings, self._body = lines, code, headings, body
@@ -129,16 +102,16 @@ class Marks:
 
     @cached_property
     def blocks(self) -> list[Mark]:
-        """What a tool writes again, with the markers."""
+        """The blocks that a tool writes again, with their markers."""
         blocks = list(self._parts)
         if self._manual is not None and (notice := self._notice("")):
             around = (range(self._manual.start), range(self._manual.stop, len(self._lines)))
-            blocks += [Mark(each, notice.text) for each in around if each]
+            blocks += [Mark(lines, notice.text) for lines in around if lines]
         return blocks
 
     @cached_property
     def doubtful_lines(self) -> set[int]:
-        """Between tags that are named as tools name theirs, but may be the team's."""
+        """The lines between tags that are named as tools name theirs, but may be the team's."""
         return {line for name, tag in self._tags if "-" in name for line in tag.lines}
 
     @cached_property
@@ -147,28 +120,31 @@ class Marks:
         if self._manual is not None and self._notice(""):
             return self._manual.stop
         last = len(self._lines)
-        rest = (each for each in self._parts if each.lines.stop == last and _says_below(each))
-        return min((each.lines.start for each in rest), default=last)
+        rest = (part for part in self._parts if part.lines.stop == last and _says_below(part))
+        return min((part.lines.start for part in rest), default=last)
 
     def notice(self, name: str) -> Mark | None:
-        """That the whole file, of this name, is generated. Not if it keeps a place for additions."""
+        """Return the notice that the whole file, of this name, is generated, unless it keeps a place for additions."""
         return None if self._manual is not None and self._notice("") else self._notice(name)
 
     @cached_property
-    def comments(self) -> list[_Comment]:
-        return [each for each in self._comments if each.lines.start not in self._code]
+    def _comments_in_prose(self) -> list[_Comment]:
+        return [comment for comment in self._comments if comment.lines.start not in self._code]
 
     def _lines_of(self, start: int, end: int) -> range:
         return range(bisect(self._starts, start) - 1, bisect(self._starts, end - 1))
 
     @cached_property
     def _comments(self) -> list[_Comment]:
-        spans = (each.span() for each in _COMMENT.finditer(self._outside_spans))
+        spans = (match.span() for match in _COMMENT.finditer(self._outside_spans))
         return [_Comment(self._lines_of(start, end), self._text[start:end]) for start, end in spans]
 
     @cached_property
     def _pairs(self) -> list[tuple[_Comment, _Comment]]:
-        """An end counts inside code too: a stray fence in a block does not hide it from its tool."""
+        """The comments that begin and end each block.
+
+        An end counts inside code too, since a stray fence in a block does not hide it from its tool.
+        """
         pairs = []
         # By each word of its name, the latest comment that could begin a block.
         begun: dict[str, _Comment] = {}
@@ -178,11 +154,11 @@ class Marks:
         for comment in self._comments:
             name, in_code = comment.name, comment.lines.start in self._code
             if comment.role in _ENDS:
-                found = [named.get(tuple(name)), *map(begun.get, name or ["*"]), named.get(())]
+                openers = [named.get(tuple(name)), *map(begun.get, name or ["*"]), named.get(())]
                 if name and (other := plain.get(name[0])) and other.name[: len(name)] == name:
-                    found.append(other)
-                possible = found[:1] if in_code else found
-                if first := next((each for each in possible if each and each not in closed), None):
+                    openers.append(other)
+                possible = openers[:1] if in_code else openers
+                if first := next((opener for opener in possible if opener and opener not in closed), None):
                     closed.add(first)
                     pairs.append((first, comment))
             elif comment.role and not in_code:
@@ -194,7 +170,7 @@ class Marks:
 
     @cached_property
     def _tags(self) -> list[tuple[str, Mark]]:
-        """Each pair, by its name. The opening tag starts a line."""
+        """Each pair of tags, with its name. The opening tag starts a line."""
         pairs = []
         opened: dict[str, Mark] = {}
         for tag in _TAG.finditer(self._outside_spans):
@@ -207,21 +183,24 @@ class Marks:
 
     @cached_property
     def _parts(self) -> list[Mark]:
+        """The blocks that markers, tags or a single comment claim."""
         parts = [
             Mark(range(first.lines.start, last.lines.stop), first.text)
             for first, last in self._pairs
             if first.name[:1] not in ([_MANUAL], [_FORMATTER])
         ]
         marking = [
-            each for each in self.comments if comment_marks_a_part(each.inner) or comment_has_mark(each.inner)
+            comment
+            for comment in self._comments_in_prose
+            if _comment_marks_a_part(comment.inner) or _comment_has_mark(comment.inner)
         ]
-        marked = {each.lines.start for each in marking if not names_its_file(each.inner)}
+        marked = {comment.lines.start for comment in marking if not _says_file_is_generated(comment.inner)}
         parts += [
             tag
             for name, tag in self._tags
             if name in _TOOLS_TAGS or not marked.isdisjoint(tag.lines[:_HEAD_LINES])
         ]
-        taken = {line for each in parts for line in each.lines}
+        taken = {line for part in parts for line in part.lines}
         for comment in marking:
             after = self._next_text(comment.lines.stop)
             if comment.lines.start not in taken and not self._is_about_the_file(comment):
@@ -233,7 +212,9 @@ class Marks:
         return parts
 
     def _next_text(self, line: int) -> int:
-        return next((n for n in range(line, len(self._lines)) if self._lines[n].strip()), len(self._lines))
+        return next(
+            (later for later in range(line, len(self._lines)) if self._lines[later].strip()), len(self._lines)
+        )
 
     def _section_end(self, line: int) -> int:
         later = bisect(self._headings, line)
@@ -243,15 +224,15 @@ class Marks:
     def _introduction(self) -> range:
         """The first lines, as far as a heading that is not the title."""
         start = self._next_text(self._body)
-        later = (each for each in self._headings if not self._lines[each].startswith("# "))
+        later = (line for line in self._headings if not self._lines[line].startswith("# "))
         return range(start, min(start + _HEAD_LINES, next(later, len(self._lines))))
 
     def _is_about_the_file(self, comment: _Comment) -> bool:
         is_last = self._next_text(comment.lines.stop) == len(self._lines)
-        return names_its_file(comment.inner) or (
+        return _says_file_is_generated(comment.inner) or (
             (comment.lines.start in self._introduction or is_last)
-            and comment_has_mark(comment.inner)
-            and not comment_marks_a_part(comment.inner)
+            and _comment_has_mark(comment.inner)
+            and not _comment_marks_a_part(comment.inner)
         )
 
     @cached_property
@@ -260,45 +241,80 @@ class Marks:
         for first, last in self._pairs:
             if first.name[:1] == [_MANUAL]:
                 return range(first.lines.stop, max(last.lines.start, first.lines.stop))
-        single = (each for each in self.comments if each.inner.startswith("MANUAL:"))
-        return next((range(each.lines.stop, len(self._lines)) for each in single), None)
+        single = (comment for comment in self._comments_in_prose if comment.inner.startswith("MANUAL:"))
+        return next((range(comment.lines.stop, len(self._lines)) for comment in single), None)
 
     def _notice(self, name: str) -> Mark | None:
-        taken = {line for each in self._parts for line in each.lines}
-        return next((each for each in self._notices(name) if each.lines.start not in taken), None)
+        taken = {line for part in self._parts for line in part.lines}
+        return next((notice for notice in self._notices(name) if notice.lines.start not in taken), None)
 
     def _notices(self, name: str) -> Iterator[Mark]:
         for number, line in enumerate(self._lines[: self._body]):
-            if _FRONT_MATTER_FIELD.match(line) or (line.startswith("#") and comment_has_mark(line)):
+            if _FRONT_MATTER_FIELD.match(line) or (line.startswith("#") and _comment_has_mark(line)):
                 yield Mark(range(number, number + 1), line)
-        for index, comment in enumerate(self.comments):
-            if self._is_about_the_file(comment) or names_its_file(comment.inner, name):
+        for index, comment in enumerate(self._comments_in_prose):
+            if self._is_about_the_file(comment) or _says_file_is_generated(comment.inner, name):
                 # The next one may name the source.
-                later = self.comments[index + 1 : index + 2]
-                beside = (each for each in later if each.lines.start == self._next_text(comment.lines.stop))
-                yield Mark(comment.lines, " ".join(each.text for each in (comment, *beside)))
+                later = self._comments_in_prose[index + 1 : index + 2]
+                beside = (
+                    other for other in later if other.lines.start == self._next_text(comment.lines.stop)
+                )
+                yield Mark(comment.lines, " ".join(part.text for part in (comment, *beside)))
         for paragraph in self._first_paragraphs():
             # In a list or under a later heading, "this file" is the one that is named there.
             text, start = paragraph.text, paragraph.lines.start
             can_open = start in self._introduction and not _LIST_OR_TABLE.match(text)
-            if (can_open and opens_with_mark(text)) or (
-                (can_open or start in self._headings) and names_its_file(text, name)
+            if (can_open and _opens_with_mark(text)) or (
+                (can_open or start in self._headings) and _says_file_is_generated(text, name)
             ):
                 yield paragraph
 
     def _first_paragraphs(self) -> Iterator[Mark]:
-        """A heading is one too."""
+        """Yield the paragraphs and headings in the first few lines."""
         start = self._introduction.start
         head = range(start, min(start + _HEAD_LINES, len(self._lines)))
-        hidden = self._code.union(*(each.lines for each in self.comments))
-        shown = (n for n in head if self._lines[n].strip() and n not in hidden)
-        for _, run in groupby(enumerate(shown), lambda each: (each[1] - each[0], self._place(each[1]))):
-            numbers = [number for _, number in run]
-            text = " ".join(self._lines[number].lstrip("> ") for number in numbers)
-            yield Mark(range(numbers[0], numbers[-1] + 1), text)
+        hidden = self._code.union(*(comment.lines for comment in self._comments_in_prose))
+        paragraphs: list[list[int]] = []
+        for line in (line for line in head if self._lines[line].strip() and line not in hidden):
+            follows = paragraphs and paragraphs[-1][-1] == line - 1
+            if not follows or line in self._headings or line - 1 in self._headings:
+                paragraphs.append([])
+            paragraphs[-1].append(line)
+        for lines in paragraphs:
+            text = " ".join(self._lines[line].lstrip("> ") for line in lines)
+            yield Mark(range(lines[0], lines[-1] + 1), text)
 
-    def _place(self, line: int) -> tuple[int, bool]:
-        return bisect(self._headings, line), line in self._headings
+
+def _clauses(text: str) -> list[str]:
+    """Split text into its clauses. A mark is a whole one: "Do not edit", but not "Do not edit generated files"."""
+    parts = _CLAUSE_END.split(re.sub(r"[`*]|\[!\w+\]", "", text[:_MAX_LENGTH].lower()))
+    bare = (_DECORATION.sub("", one_line(part)).strip("_") for part in parts)
+    return [clause for clause in bare if clause not in _LABELS]
+
+
+def _says_file_is_generated(text: str, name: str = "") -> bool:
+    """Return whether the text says that "this file", or the file of that name, is generated."""
+    itself = f"{_ITSELF}|(?:this )?{re.escape(name.lower())}" if name else _ITSELF
+    form = rf"(?:{itself}) (?:is|was|has been) (?:an? )?(?:{_GENERATED}|automatically compiled)\b"
+    return any(clause.startswith("@generated") or re.match(form, clause) for clause in _clauses(text))
+
+
+def _opens_with_mark(prose: str) -> bool:
+    """Return whether the prose starts by marking its file. After a colon, a mark is about what follows."""
+    introduces = prose.rstrip("* ").endswith(":") or (
+        _LABELS_A_PATH.search(prose) and "generated" not in prose.lower()
+    )
+    return not introduces and any(map(_OF_A_FILE.fullmatch, _clauses(prose)[:1]))
+
+
+def _comment_has_mark(comment: str) -> bool:
+    return any(
+        _OF_A_FILE.fullmatch(clause) or _IN_A_COMMENT.fullmatch(clause) for clause in _clauses(comment)
+    )
+
+
+def _comment_marks_a_part(comment: str) -> bool:
+    return any(map(_OF_A_PART.fullmatch, _clauses(comment)))
 
 
 def _says_below(mark: Mark) -> bool:

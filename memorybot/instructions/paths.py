@@ -1,4 +1,4 @@
-"""Globs that users write, read as git reads `.gitignore`."""
+"""What a path says about its file, and matching paths against the globs that users write."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ _INSTRUCTIONS = (
     r"(?:(?:\.claude/)?claude|claude\.local|agents|agents\.override|gemini|\.github/copilot-instructions)\.md"
     r"|\.(?:cursor|cline|windsurf)?rules"
 )
-_FORMS: dict[FileKind, str] = {
+_KINDS: dict[FileKind, str] = {
     "skill": r"(?:.*/)?skill\.md",
     "path_rule": r"(?>(?:.*?/)??\.(?:(?:claude|cursor|windsurf)/|cline)rules/).+\.mdc?"
     r"|(?>(?:.*?/)??\.github/instructions/).+\.instructions\.md",
@@ -23,29 +23,36 @@ _FORMS: dict[FileKind, str] = {
     "guide": r"(?:.*/)?(?:readme|contributing)[^/]*",
     "doc": r"(?:.*/)?docs?/.+",
 }
-_PATTERNS = {kind: re.compile(form, re.IGNORECASE) for kind, form in _FORMS.items()}
+_KIND_PATTERNS = {kind: re.compile(form, re.IGNORECASE) for kind, form in _KINDS.items()}
 _MARKDOWN = re.compile(r"\.(?:md|mdc|markdown)$", re.IGNORECASE)
 _VENDORED = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|testdata)/")
 # Windows drops a name's last dots and spaces, and knows `.git` as `git~1` too.
 _BAD_PART = re.compile(r"(?:\.git|git~1)?[. ]*|[^\\:]*[\\:].*", re.IGNORECASE)
 
+_MAX_LENGTH = 1000
+_MAX_DEEP_WILDCARDS = 4
+# In pathspec's expression for a glob: a star, and what stands between it and the next one in the same name.
+_BETWEEN_STARS = re.compile(
+    r"\[\^/\]\*((?:\\.|\[\^?+\]?+(?:\\.|[^\]\\]){0,200}+\]|[^\\/(\[]){0,200}?)(?=\[\^/\]\*)"
+)
+
 
 def file_kind(path: str) -> FileKind:
-    """A file that agents load only through an import or a symlink is known by its own name, not by that."""
-    return next((kind for kind, pattern in _PATTERNS.items() if pattern.fullmatch(path)), "other")
+    """Return what the path's name alone makes it, whatever imports or symlinks lead there."""
+    return next((kind for kind, pattern in _KIND_PATTERNS.items() if pattern.fullmatch(path)), "other")
 
 
 def is_for_agents(path: str) -> bool:
-    """Whether its name alone makes some agent load it."""
+    """Return whether some agent loads the file because of its name."""
     return file_kind(path) in ("root", "nested", "path_rule", "skill")
 
 
 def is_skill(path: str) -> bool:
-    return bool(_PATTERNS["skill"].fullmatch(path))
+    return bool(_KIND_PATTERNS["skill"].fullmatch(path))
 
 
 def is_command(path: str) -> bool:
-    """Whether it is one of Claude Code's slash commands, which it loads as it does a skill."""
+    """Return whether it is one of Claude Code's slash commands, which are loaded as skills are."""
     return path.startswith(".claude/commands/") and path.endswith(".md")
 
 
@@ -58,30 +65,32 @@ def is_vendored(path: str) -> bool:
 
 
 def is_safe_path(path: str) -> bool:
-    """Whether every system takes it for a place in the work tree."""
+    """Return whether every operating system takes it for a place in the work tree."""
     return path.isprintable() and not any(map(_BAD_PART.fullmatch, path.split("/")))
 
 
 def is_editable(path: str) -> bool:
-    """Whether a rule could be written there, if agents load it."""
+    """Return whether a rule could be written there, provided that agents load it."""
     return is_safe_path(path) and (is_markdown(path) or is_for_agents(path))
 
 
 def slug(text: str) -> str:
-    """A name for a file, which is empty if the text has no ASCII letter or digit."""
+    """Return a file name for the text, which is empty if the text has no ASCII letter or digit."""
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:64].rstrip("-")
 
 
-_MAX_LENGTH = 1000
-_MAX_DEEP_WILDCARDS = 4
-# In pathspec's expression for a glob: a star, and what stands between it and the next one in the same name.
-_BETWEEN_STARS = re.compile(
-    r"\[\^/\]\*((?:\\.|\[\^?+\]?+(?:\\.|[^\]\\]){0,200}+\]|[^\\/(\[]){0,200}?)(?=\[\^/\]\*)"
-)
+def matcher(globs: Iterable[str]) -> GitIgnoreSpec:
+    """Compile globs as git reads `.gitignore`. One that is invalid or too large matches nothing."""
+    patterns = list(GitIgnoreSpec.from_lines(filter(_is_usable_glob, globs)).patterns)
+    for pattern in patterns:
+        if pattern.regex:
+            # As in fnmatch, the first fit after a star will do. Trying all takes exponential time.
+            pattern.regex = re.compile(_BETWEEN_STARS.sub(r"(?>[^/]*?\1)", pattern.regex.pattern))
+    return GitIgnoreSpec(patterns)
 
 
-def _is_glob(glob: str) -> bool:
-    """Each `**` multiplies the ways to try a path."""
+def _is_usable_glob(glob: str) -> bool:
+    """Return whether the glob is valid and small. Each `**` multiplies the ways to try a path."""
     if len(glob) > _MAX_LENGTH or glob.split("/").count("**") > _MAX_DEEP_WILDCARDS:
         return False
     try:
@@ -89,13 +98,3 @@ def _is_glob(glob: str) -> bool:
     except (ValueError, re.error):
         return False
     return True
-
-
-def matcher(globs: Iterable[str]) -> GitIgnoreSpec:
-    """What is no glob matches nothing."""
-    patterns = list(GitIgnoreSpec.from_lines(filter(_is_glob, globs)).patterns)
-    for each in patterns:
-        if each.regex:
-            # As in fnmatch, the first fit after a star will do. Trying all takes exponential time.
-            each.regex = re.compile(_BETWEEN_STARS.sub(r"(?>[^/]*?\1)", each.regex.pattern))
-    return GitIgnoreSpec(patterns)

@@ -37,27 +37,8 @@ _UNSEEN = re.compile(
 )
 
 
-def _is_invisible(text: str) -> bool:
-    return bool(_INVISIBLE.search(text)) or any(
-        unicodedata.category(c) in _INVISIBLE_CATEGORIES for c in text
-    )
-
-
-def hidden_in(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each part that a reader would not see, or that an agent would load or run, after the line that has it."""
-    has_plain_code = not any(_ODD_TICKS.search(line) or line.count("`") % 2 for line in lines)
-    for line in lines:
-        words = filter(_is_invisible, re.findall(r"[^ \t]+", line))
-        prose = CODE_SPAN.split(line) if has_plain_code else [line]
-        unseen = (part for each in prose for part in _UNSEEN.findall(each))
-        yield from ((line, part) for part in (*words, *_RUNS.findall(line), *unseen))
-
-
-def problem_in_skill(line: str) -> str | None:
-    return "it holds syntax that a skill would fill in or run" if _LIVE_IN_A_SKILL.search(line) else None
-
-
 def problem_with(rule: str, max_length: int = MAX_LENGTH) -> str | None:
+    """Return why the rule is not safe to write to an instruction file, or None if it is."""
     if not 0 < len(rule) <= max_length:
         return "it is not one short line"
     if _is_invisible(rule):
@@ -69,4 +50,25 @@ def problem_with(rule: str, max_length: int = MAX_LENGTH) -> str | None:
     prose = CODE_SPAN.sub("code", rule)
     return next(
         (f"it holds {what}" for what, pattern in _OUTSIDE_CODE.items() if pattern.search(prose)), None
+    )
+
+
+def problem_in_skill(line: str) -> str | None:
+    """Return why the line is not safe in a skill or a slash command, or None if it is."""
+    return "it holds syntax that a skill would fill in or run" if _LIVE_IN_A_SKILL.search(line) else None
+
+
+def hidden_in(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each line with each part of it that a reader would not see, or an agent would load or run."""
+    has_plain_code = not any(_ODD_TICKS.search(line) or line.count("`") % 2 for line in lines)
+    for line in lines:
+        words = filter(_is_invisible, re.findall(r"[^ \t]+", line))
+        prose = CODE_SPAN.split(line) if has_plain_code else [line]
+        unseen = (part for stretch in prose for part in _UNSEEN.findall(stretch))
+        yield from ((line, part) for part in (*words, *_RUNS.findall(line), *unseen))
+
+
+def _is_invisible(text: str) -> bool:
+    return bool(_INVISIBLE.search(text)) or any(
+        unicodedata.category(character) in _INVISIBLE_CATEGORIES for character in text
     )

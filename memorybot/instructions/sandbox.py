@@ -1,223 +1,31 @@
-"""Applies proposals to the files of one commit, in memory. Every edit's path and content are checked here."""
+"""Applies proposals to the files of one commit, in memory, and checks every edit's path and content."""
 
-import posixpath
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from urllib.parse import unquote
 
 from memorybot.git import LITERAL, OFFLINE, Repository
-from memorybot.instructions.edit import NoPlaceError, apply_edit
+from memorybot.instructions.edit import NoPlaceError, apply_edit, document_of, makes_file, splice_for
 from memorybot.instructions.files import Files
-from memorybot.instructions.footprint import EditFootprint, footprint
-from memorybot.instructions.loading import MECHANISMS
-from memorybot.instructions.markdown import Document
-from memorybot.instructions.paths import is_command, is_for_agents, is_markdown, is_safe_path, is_skill
-from memorybot.instructions.safety import hidden_in, problem_in_skill
+from memorybot.instructions.guard import ChangedFile, PathGuard, problem_with_content
+from memorybot.instructions.markdown import Document, Section
+from memorybot.instructions.paths import is_command, is_skill
 from memorybot.instructions.skills import makes_skill
-from memorybot.instructions.tree import Tree
+from memorybot.instructions.splice import Splice
 from memorybot.records import Batch, Edit, Proposal
-
-_IN_AGENTS_FOLDER = re.compile(r"(?:^|/)\.(?:claude|cursor|github)(?:/|$)")
-
-
-class PathGuard:
-    """For the files of one commit."""
-
-    def __init__(self, files: Files, docs_folder: str) -> None:
-        self._files = files
-        self._tree = files.entries
-        self._docs = f"{docs_folder.rstrip('/')}/"
-
-    def problem_with(self, path: str, makes_room: bool, made: Iterable[str] = ()) -> str | None:
-        """`made` are the files that earlier edits have written."""
-        if not is_safe_path(path):
-            return "its path is not inside the repository"
-        if obstacle := self._in_the_way(path, made):
-            return obstacle
-        is_doc = makes_room and path.startswith(self._docs) and is_markdown(path)
-        if is_doc or is_for_agents(path) or is_command(path) or (is_markdown(path) and self._is_loaded(path)):
-            return None
-        return f"{path} is not a file that memorybot edits"
-
-    def problem_with_record(
-        self, path: str, folder: str | None, undoes: bool, made: Iterable[str]
-    ) -> str | None:
-        """A decision record is a new file, right in its folder, that no agent loads."""
-        if not (
-            folder
-            and is_safe_path(path)
-            and is_markdown(path)
-            and posixpath.dirname(path) == folder.rstrip("/")
-        ):
-            return f"{path} is not in the folder that `decisions_folder` names"
-        if is_for_agents(path) or self._is_loaded(path):
-            return f"agents would load {path}"
-        if path in self._tree and not undoes:
-            return f"{path} exists already"
-        return self._in_the_way(path, made)
-
-    def _in_the_way(self, path: str, made: Iterable[str]) -> str | None:
-        if entry := self._tree.get(path):
-            return None if entry.is_file else f"{path} is a symlink or a submodule"
-        # On macOS and Windows, a second spelling is the same file.
-        ours = f"{path.casefold()}/"
-        for other in (*self._tree, *made):
-            theirs = f"{other.casefold()}/"
-            if other != path and (ours.startswith(theirs) or theirs.startswith(ours)):
-                return f"{path} cannot be made, as {other} is in its way"
-        return None
-
-    def _is_loaded(self, path: str) -> bool:
-        """Under another name, through a symlinked folder; or through a symlink or an import."""
-        for link in self._links:
-            folder = self._files.followed(link)
-            if folder and path.startswith(f"{folder}/") and is_for_agents(link + path.removeprefix(folder)):
-                return True
-        return path in self._reached
-
-    @cached_property
-    def _links(self) -> list[str]:
-        return [
-            path for path, entry in self._tree.items() if entry.is_symlink and _IN_AGENTS_FOLDER.search(path)
-        ]
-
-    @cached_property
-    def _reached(self) -> list[str]:
-        named = map(self._files.real, filter(is_for_agents, self._files.paths))
-        linked = (
-            real for link in self._links for shown, real in self._files.walk(link) if is_for_agents(shown)
-        )
-        return self._files.loaded(list(filter(None, (*named, *linked, *self._files.configured_files))))
-
-
-# With its scheme, if it has one, so that no part of a URL is taken for a path.
-_TARGET = re.compile(r"([\w./%@+~\\-]+(?::[\w./%@+~\\:-]+)?)")
-_POINTS = re.compile(r"@|\][(:]|<[A-Za-z]")
-
-
-def repointed_parts(gone: Sequence[str], gained: Sequence[str], file: str, tree: Tree) -> set[str]:
-    """The hidden parts of the gained lines that each take the place of one that was there."""
-    old, new = (
-        Counter(part for _, part in hidden_in(lines) if _POINTS.match(part)) for lines in (gone, gained)
-    )
-    spare = list((old - new).elements())
-    found = set()
-    for part in (new - old).elements():
-        if dead := next((each for each in spare if is_repointed(each, part, file, tree)), None):
-            spare.remove(dead)
-            found.add(part)
-    return found
-
-
-def is_repointed(old: str, new: str, file: str, tree: Tree) -> bool:
-    before, after = _TARGET.split(old), _TARGET.split(new)
-    if len(before) != len(after) or before[::2] != after[::2]:
-        return False
-    changed = [pair for pair in zip(before[1::2], after[1::2], strict=True) if pair[0] != pair[1]]
-    return bool(changed) and all(_succeeds(*pair, file, tree) for pair in changed)
-
-
-def _succeeds(old: str, new: str, file: str, tree: Tree) -> bool:
-    is_import = new.startswith("@")
-    if is_import != old.startswith("@"):
-        return False
-    old, new = (unquote(each.removeprefix("@").removeprefix("mdc:")).rstrip(".") for each in (old, new))
-    if re.search(r"[:\\]|^~|^//", new) or (is_import and (new.startswith("/") or not _is_alike(old, new))):
-        return False
-    if not re.search(r"[/.]", old) and old.lower() != posixpath.basename(new).lower():  # A word, and no path.
-        return False
-    folder = posixpath.dirname(file)
-    is_dead = not _exists(posixpath.join(folder, old), tree)
-    return is_dead and (_exists(posixpath.join(folder, new), tree) or _exists(new.removeprefix("/"), tree))
-
-
-def _is_alike(old: str, new: str) -> bool:
-    """An import is read into every session, so a dead one must not become any file at all."""
-    names = [posixpath.basename(each).lower() for each in (old, new)]
-    suffix = posixpath.splitext(names[0])[1]
-    return names[0] == names[1] or bool(suffix and (names[1].endswith(suffix) or is_markdown(new)))
-
-
-def _exists(path: str, tree: Tree) -> bool:
-    real = tree.followed(path)
-    return bool(real and (real in tree.entries or tree.inside(real)))
-
-
-_SKILL_FRONT_MATTER = re.compile(r"---\nname: [\w'-]+\ndescription: (?!.*---).+\n---")
-_PATH_FIELDS = "|".join(each.field for each in MECHANISMS)
-_RULE_FRONT_MATTER = re.compile(rf"---\n(?:(?:{_PATH_FIELDS}|alwaysApply):.*\n|  - .*\n)+---")
-
-
-@dataclass(frozen=True)
-class Changed:
-    """A file that stays. One that is `in_skill` may be so through a symlink."""
-
-    path: str
-    before: Document
-    after: Document
-    in_skill: bool
-
-
-def problem_with_content(
-    files: Iterable[Changed], tree: Tree, is_restored: Callable[[str, str], bool]
-) -> str | None:
-    """What is only moved, or kept from a line that is rewritten, was the team's own.
-
-    So is a line that `is_restored` to a path, and one whose dead paths now lead to the `tree`'s files.
-    """
-    files = list(files)
-    lost = Counter(line for each in files for line in _beyond(each.before, each.after))
-    titles = (section.title for each in files for section in each.before.sections)
-    own = {hidden for _, hidden in hidden_in([*lost, *titles])}
-    for each in files:
-        if not _has_plain_front_matter(each):
-            return f"it writes front matter that memorybot does not, in {each.path}"
-        gained, gone = _beyond(each.after, each.before), _beyond(each.before, each.after)
-        for line in gained if each.in_skill else ():
-            problem = problem_in_skill(line)
-            is_corrected = problem and any(is_repointed(old, line, each.path, tree) for old in gone)
-            if problem and not is_corrected and not is_restored(each.path, line):
-                return problem
-        corrected = repointed_parts(gone, gained, each.path, tree)
-        for line, hidden in hidden_in(list(Counter(gained) - lost)):
-            if hidden not in own and hidden not in corrected and not is_restored(each.path, line):
-                return f"it writes hidden text, an import or a command to {each.path}"
-    return None
-
-
-def _beyond(document: Document, other: Document) -> list[str]:
-    ours, theirs = (Counter(each.text().split("\n")) for each in (document, other))
-    return list((ours - theirs).elements())
-
-
-def _front_matter(document: Document) -> str:
-    """With what a more forgiving reader might take for its start."""
-    text = document.text(0, document.front_matter_end)
-    return text or ("---" if document.text().lstrip().startswith("---") else "")
-
-
-def _has_plain_front_matter(file: Changed) -> bool:
-    """It can grant tools and run hooks."""
-    written = _front_matter(file.after)
-    if written == _front_matter(file.before):
-        return True
-    if file.before.lines:
-        return False
-    return bool((_SKILL_FRONT_MATTER if is_skill(file.path) else _RULE_FRONT_MATTER).fullmatch(written))
-
+from memorybot.text import one_line
 
 # By path. None is a file that is not there.
 Contents = Mapping[str, bytes | None]
 
 
 class RefusedError(NoPlaceError):
-    pass
+    """The edit is not safe to make, on this base or any other."""
 
 
 class EditSandbox:
+    """The files of one commit, to try proposals on. A branch that `undoes` another may delete and restore."""
+
     def __init__(
         self,
         repository: Repository,
@@ -231,7 +39,7 @@ class EditSandbox:
         self._docs_folder = docs_folder
         self._decisions_folder = decisions_folder
         self._undoes = undoes
-        self._read: dict[str, bytes | None] = {}
+        self._contents: dict[str, bytes | None] = {}
 
     @classmethod
     def of(cls, repository: Repository, batch: Batch) -> "EditSandbox":
@@ -250,13 +58,15 @@ class EditSandbox:
         return PathGuard(self._files, self._docs_folder)
 
     def read(self, path: str, earlier: Contents | None = None) -> bytes | None:
+        """Return a file as `earlier` proposals left it, or None if it is not there."""
         if earlier and path in earlier:
             return earlier[path]
-        if path not in self._read:
-            self._read[path] = self._repository.read(self._commit, path)
-        return self._read[path]
+        if path not in self._contents:
+            self._contents[path] = self._repository.read(self._commit, path)
+        return self._contents[path]
 
     def check_paths(self, proposal: Proposal, made: Iterable[str] = ()) -> None:
+        """Raise NoPlaceError unless the proposal may edit its files. Earlier ones wrote those in `made`."""
         files = [*made, *(edit.file for edit in proposal.edits)]
         for index, edit in enumerate(proposal.edits):
             if proposal.kind == "decision":
@@ -271,7 +81,7 @@ class EditSandbox:
                 raise NoPlaceError(reason)
 
     def apply(self, proposal: Proposal, earlier: Contents | None = None) -> Contents:
-        """The files that it changes, on top of those that earlier proposals did."""
+        """Return the files that the proposal changes, on top of those that earlier proposals did."""
         earlier = earlier or {}
         self.check_paths(proposal, earlier)
         files = dict(earlier)
@@ -283,21 +93,17 @@ class EditSandbox:
         raise NoPlaceError("it changes nothing")
 
     def _check_content(self, changed: Contents, earlier: Contents) -> None:
-        files = (
-            Changed(
-                path,
-                Document(self.read(path, earlier) or b""),
-                Document(data),
-                in_skill=is_skill(path) or is_command(path) or path in self._files.skills,
-            )
-            for path, data in changed.items()
-            if data is not None
-        )
+        files = []
+        for path, data in changed.items():
+            if data is not None:
+                before = Document(self.read(path, earlier) or b"")
+                in_skill = is_skill(path) or is_command(path) or path in self._files.skills
+                files.append(ChangedFile(path, before, Document(data), in_skill))
         if problem := problem_with_content(files, self._files, self._is_restored):
             raise RefusedError(problem)
 
     def _is_restored(self, path: str, line: str) -> bool:
-        """Whether this batch undoes another, and the file once had the line."""
+        """Return whether this branch undoes another, and the file once had the line."""
         if not self._undoes or "\0" in line:
             return False
         search = ("log", "-1", "--format=%H", "--no-show-signature", f"-S{line}", self._commit, "--", path)
@@ -306,6 +112,7 @@ class EditSandbox:
         return False
 
     def edited(self, content: bytes | None, edit: Edit) -> bytes | None:
+        """Return the content after one edit, or None if that deletes the file."""
         if is_skill(edit.file) and makes_skill(edit) != (content is None):
             raise NoPlaceError(f"{edit.file} {'is not there' if content is None else 'is there already'}")
         edited = apply_edit(content or b"", edit)
@@ -314,15 +121,18 @@ class EditSandbox:
         return edited or None
 
     def sift(self, proposals: Iterable[Proposal]) -> Iterator[tuple[Proposal, NoPlaceError | None]]:
-        """Each with why it does not fit. It must do the same alone as after any of those before it that do."""
+        """Yield each proposal with why it does not fit, or None.
+
+        One fits if it does the same alone as after any of the earlier ones that fit.
+        """
         files: dict[str, bytes | None] = {}
-        earlier: list[EditFootprint] = []
+        earlier: list[_Footprint] = []
         for proposal in proposals:
             try:
                 if files and not self._undoes:
                     self.apply(proposal)
                 changed = self.apply(proposal, files)
-                own = EditFootprint() if self._undoes else footprint(proposal.edits, self.read)
+                own = _Footprint() if self._undoes else _footprint(proposal.edits, self.read)
                 if any(map(own.clashes_with, earlier)):
                     raise NoPlaceError("an earlier proposal changes what it is found by")
             except NoPlaceError as error:
@@ -331,3 +141,83 @@ class EditSandbox:
                 files |= changed
                 earlier.append(own)
                 yield proposal, None
+
+
+@dataclass
+class _Footprint:
+    """What some edits change and are found by, which tells whether other edits could lead them astray.
+
+    They change the lines `taken`, are found by the lines in `needs`, look for the text `sought`, and add the
+    text `written`. Each member is a file with some text, or with a line's number as it first stood.
+    """
+
+    taken: set[tuple[str, int]] = field(default_factory=set)
+    needs: set[tuple[str, int]] = field(default_factory=set)
+    sought: set[tuple[str, str]] = field(default_factory=set)
+    written: set[tuple[str, str]] = field(default_factory=set)
+
+    def clashes_with(self, earlier: "_Footprint") -> bool:
+        is_misled = any(
+            file == other and text in written
+            for file, text in self.sought
+            for other, written in earlier.written
+        )
+        return is_misled or bool(self.taken & (earlier.taken | earlier.needs) or self.needs & earlier.taken)
+
+
+def _footprint(edits: Iterable[Edit], read: Callable[[str], bytes | None]) -> _Footprint:
+    """Return what the edits change and are found by, or raise NoPlaceError if they do not apply."""
+    footprint = _Footprint()
+    files: dict[str, bytes] = {}
+    # Where each line first stood. A written one stood nowhere.
+    origins: dict[str, dict[int, int]] = {}
+    for edit in edits:
+        file = edit.file
+        data = files.setdefault(file, read(file) or b"")
+        document, files[file] = document_of(data), apply_edit(data, edit)
+        if not data or makes_file(edit):
+            origins[file] = {}
+            continue
+        splice = splice_for(document, edit)
+        origin = origins.get(file, {line: line for line, text in enumerate(document.lines) if text.strip()})
+        footprint.taken |= {
+            (file, origin[line]) for line in range(splice.start, splice.end) if line in origin
+        }
+        for section in _headings_found_by(document, splice, edit):
+            if section.top in origin:
+                footprint.needs.add((file, origin[section.top]))
+                footprint.sought.add((file, one_line(document.text(section.top, section.start))))
+        if edit.old.strip():
+            longest = max(map(one_line, edit.old.split("\n")), key=len)
+            footprint.sought.add((file, longest))
+            later = _lines_that_could_repeat(document, splice, edit, longest)
+            footprint.needs |= {(file, origin[line]) for line in later if line in origin}
+        footprint.written.add((file, one_line(" ".join(splice.new))))
+        shift = len(splice.new) - (splice.end - splice.start)
+        origins[file] = {
+            line + shift * (line >= splice.end): first
+            for line, first in origin.items()
+            if not splice.start <= line < splice.end
+        }
+    return footprint
+
+
+def _lines_that_could_repeat(document: Document, splice: Splice, edit: Edit, longest: str) -> range:
+    """Return the later lines, if a change to them could complete a copy of the several that the edit takes."""
+    later = range(splice.end, len(document.lines)) if "\n" in edit.old.strip() else range(0)
+    copies = (document.section_at(line).path for line in later if one_line(document.lines[line]) == longest)
+    return later if any(path.startswith(edit.heading) for path in copies) else range(0)
+
+
+def _headings_found_by(document: Document, splice: Splice, edit: Edit) -> Iterator[Section]:
+    """Yield the headings that the edit is found by: none, if it makes its own."""
+    line = next(
+        (number for number in range(splice.start, splice.end) if document.lines[number].strip()),
+        splice.start - 1,
+    )
+    sections = [section for section in document.sections[1:] if section.top <= line]
+    level = 7 if sections and edit.heading.endswith(sections[-1].title) else 0
+    for section in reversed(sections):
+        if section.level < level:
+            level = section.level
+            yield section

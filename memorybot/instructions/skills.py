@@ -21,7 +21,7 @@ _MAX_STEPS = 100
 
 @dataclass(frozen=True)
 class Skill:
-    """It goes by its folder's name and by the one in its front matter, which should be the same."""
+    """A skill, whose `names` are its folder's and its front matter's, which should be the same."""
 
     file: str
     names: frozenset[str]
@@ -29,12 +29,12 @@ class Skill:
 
 
 def skills_in(files: Files) -> list[Skill]:
-    found = []
+    skills = []
     for path in files.skills:
         document = files.document(path)
         names = {posixpath.basename(posixpath.dirname(path)).lower(), document.field("name").lower()}
-        found.append(Skill(path, frozenset(names - {""}), document.field("description")))
-    return found
+        skills.append(Skill(path, frozenset(names - {""}), document.field("description")))
+    return skills
 
 
 def makes_skill(edit: Edit) -> bool:
@@ -42,6 +42,7 @@ def makes_skill(edit: Edit) -> bool:
 
 
 def problem_with_skill(procedure: Procedure, summary: str) -> str | None:
+    """Return why the procedure cannot be written as a skill, or None if it can."""
     if not _NAME.fullmatch(procedure.name):
         return "a skill's name is at most 64 lowercase letters, digits and single hyphens"
     if not 0 < len(procedure.steps) <= _MAX_STEPS:

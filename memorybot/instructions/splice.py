@@ -11,7 +11,7 @@ _LEAVES = ("paragraph", "heading", "fence", "code_block", "html_block", "hr", "t
 
 
 class _Role(NamedTuple):
-    """The block that a line is in, how deep that is, and whether the line starts it."""
+    """The kind of block that a line is in, how deep that is, and whether the line starts it."""
 
     kind: str
     depth: int
@@ -24,24 +24,25 @@ def shared_start(first: list[str], second: list[str]) -> int:
 
 
 def is_gap(line: str) -> bool:
-    """A form feed or a no-break space is someone's text."""
+    """Return whether the line is blank. A form feed or a no-break space counts as text."""
     return not line.strip(" \t\r\n")
 
 
 @dataclass(frozen=True)
 class Splice:
-    """The `new` lines, which have no endings, take the place of those from `start` up to `end`."""
+    """A replacement of the lines from `start` up to `end` by `new` ones, which have no line endings."""
 
     start: int
     end: int
     new: list[str]
 
     def applied_to(self, document: Document) -> list[str]:
+        """Return the document's lines after the change, with their endings."""
         lines = list(document.lines)
         is_unended = bool(lines) and not ending(lines[-1])
         if is_unended:
             lines[-1] += document.newline
-        lines[self.start : self.end] = _ended(self.new, lines[self.start : self.end], document.newline)
+        lines[self.start : self.end] = _with_endings(self.new, lines[self.start : self.end], document.newline)
         for number in range(max(self.start, 1), min(self.start + len(self.new) + 1, len(lines))):
             # A lone CR and an empty line after it would be read as one CRLF.
             if lines[number - 1].endswith("\r") and lines[number] == "\n":
@@ -54,11 +55,14 @@ class Splice:
         return lines
 
     def kept_apart(self, document: Document) -> Self | None:
-        """With blank lines where its neighbours would run into it or each other. None if that is no help."""
+        """Return it with the blank lines that keep its neighbours' meaning, or None if none would."""
         if self.start < document.front_matter_end:  # The whole file goes.
             return self
         top = document.section_at(max(self.start - 1, 0)).top
-        stop = next((each.start for each in document.sections if each.top >= self.end and each.level), None)
+        stop = next(
+            (section.start for section in document.sections if section.top >= self.end and section.level),
+            None,
+        )
         above, below = document.lines[top : self.start], document.lines[self.end : stop]
         was = _roles(document.lines[top:stop])
         old = was[len(above)] if self.new and self.start < self.end else None
@@ -68,13 +72,13 @@ class Splice:
             around = [*range(len(above)), *range(-len(below), 0)]
             first = now[len(above) + len(before)] if old and old.starts else None
             is_joined = first and first.kind in ("paragraph", "html_block") and not first.starts
-            if not is_joined and all(_is_kept(was[n], now[n]) for n in around):
+            if not is_joined and all(_keeps_role(was[number], now[number]) for number in around):
                 return replace(self, new=new)
         return None
 
 
-def _ended(new: list[str], old: list[str], usual: str) -> list[str]:
-    """Each line with the ending of the one whose place it takes."""
+def _with_endings(new: list[str], old: list[str], usual: str) -> list[str]:
+    """Return the new lines, each with the ending of the line whose place it takes."""
     ended = []
     matcher = SequenceMatcher(None, [line.rstrip("\r\n") for line in old], new)
     for change, old_start, old_end, start, end in matcher.get_opcodes():
@@ -90,12 +94,15 @@ def _roles(lines: list[str]) -> list[_Role | None]:
     for node in parsed(lines).walk(include_self=False):
         if node.type in _LEAVES:
             start, end = span(node)
-            roles[start:end] = [_Role(node.type, node.level, n == start) for n in range(start, end)]
+            roles[start:end] = [_Role(node.type, node.level, number == start) for number in range(start, end)]
     return [None if is_gap(line) else role for line, role in zip(lines, roles, strict=True)]
 
 
-def _is_kept(was: _Role | None, now: _Role | None) -> bool:
-    """A line may come to start its block. Only code may take in another block's lines."""
+def _keeps_role(was: _Role | None, now: _Role | None) -> bool:
+    """Return whether a line is read as before.
+
+    It may come to start its block, but only code may take in another block's lines.
+    """
     if was is None or now is None:
         return was == now
     return was[:2] == now[:2] and (now.starts or not was.starts or now.kind == "code_block")

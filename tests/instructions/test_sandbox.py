@@ -6,8 +6,8 @@ from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
 from memorybot.instructions.fit import buildable
+from memorybot.instructions.guard import PathGuard
 from memorybot.instructions.paths import file_kind
-from memorybot.instructions.sandbox import PathGuard
 from memorybot.review.branch import UnbuildableError
 from memorybot.review.context import local_base
 from tests.support.proposals import (
