@@ -1,7 +1,7 @@
 """What the commits behind a tree have changed, as far as this clone knows."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from memorybot.git import OFFLINE, GitError
 from memorybot.instructions.paths import is_markdown
 from memorybot.instructions.tree import UNSTORED, Tree
+from memorybot.text import decoded
 
 _RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--no-ext-diff")
 _WORD = re.compile(r"\w+")
@@ -16,7 +17,7 @@ _MOST_FILES_READ = 2000
 
 
 class FileChange(NamedTuple):
-    """`old` and `new` are blobs, and None where there is no stored file. An uncommitted one has no `commit`."""
+    """One file's change, from the blob `old` to `new`. None is no stored file, or no commit yet."""
 
     commit: str | None
     path: str
@@ -32,21 +33,11 @@ class Rewrite(NamedTuple):
     new: str
 
 
-def _changes(listing: str, commit: str | None = None) -> Iterator[FileChange]:
-    """Read a diff with the options `_RAW`, or a log with those and `--format=%H`."""
-    fields = iter(listing.split("\0"))
-    for field in fields:
-        if field.lstrip().startswith(":"):
-            _, _, old, new, _ = field.split()
-            yield FileChange(
-                commit, next(fields), old if old.strip("0") else None, new if new.strip("0") else None
-            )
-        else:
-            commit = field.strip()
-
-
 class History:
-    """`tip` is None before the first commit. A commit of None stands for what is not committed yet."""
+    """Reads the commits behind a tree, and fetches nothing.
+
+    `tip` is None before the first commit. A commit of None stands for what is not committed yet.
+    """
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -54,13 +45,14 @@ class History:
         self.tip = tree.commit or tree.repository.resolve("HEAD")
         self.diff = cache(self._diff)
         self.renames = cache(self._renames)
-        self.files_of = cache(self._read_rewrites)
+        self.changed_files = cache(self._read_changed_files)
 
     def _run(self, *arguments: str, stdin: str = "") -> str:
         data = stdin.encode(errors="surrogateescape")
         return self._repository.run(*arguments, stdin=data, env=OFFLINE) if self.tip else ""
 
-    def _git(self, *arguments: str, stdin: str = "") -> str:
+    def _try_run(self, *arguments: str, stdin: str = "") -> str:
+        """Run git, and return nothing if a partial or shallow clone lacks what that takes."""
         with self._repository.suppress_if_incomplete():
             return self._run(*arguments, stdin=stdin)
         return ""
@@ -74,21 +66,22 @@ class History:
         """Return the committed changes, latest first. The options are those of `git log`."""
         plain = ("--format=%H", "--no-show-signature", *_RAW, *self._merges)
         named = "".join(f":({magic}){path}\n" for path in paths if path.isprintable())
-        listing = self._git("log", *plain, *options, "--stdin", stdin=f"{self.tip}\n--\n{named}")
-        return list(_changes(listing))
+        return _parse_changes(
+            self._try_run("log", *plain, *options, "--stdin", stdin=f"{self.tip}\n--\n{named}")
+        )
 
     def deletions(self, commits: Collection[str]) -> list[FileChange]:
         """Return the files that these commits deleted, or renamed."""
-        listed = "".join(f"{commit}\n" for commit in commits)
-        listing = (
-            self._git("diff-tree", "-r", *_RAW, "--diff-filter=D", "--stdin", stdin=listed) if listed else ""
-        )
-        return list(_changes(listing))
+        return self._diff_trees(commits, "--diff-filter=D")
 
     def steps(self, commits: Sequence[str]) -> list[FileChange]:
         """Return how each commit differs from the next in the list, as if that were its parent."""
-        pairs = "".join(f"{commit} {other}\n" for commit, other in pairwise(commits))
-        return list(_changes(self._git("diff-tree", "-r", *_RAW, "--stdin", stdin=pairs))) if pairs else []
+        return self._diff_trees([f"{commit} {other}" for commit, other in pairwise(commits)])
+
+    def _diff_trees(self, rows: Collection[str], *options: str) -> list[FileChange]:
+        listed = "".join(f"{row}\n" for row in rows)
+        command = ("diff-tree", "-r", *_RAW, *options, "--stdin")
+        return _parse_changes(self._try_run(*command, stdin=listed)) if rows else []
 
     def _compare(self, commit: str | None, *options: str, run: Callable[..., str]) -> str:
         if commit:
@@ -96,11 +89,12 @@ class History:
         return "" if self._tree.commit else run("diff-index", *options, "HEAD", "--")
 
     def _diff(self, commit: str | None) -> list[FileChange]:
-        changes = list(_changes(self._compare(commit, *_RAW, run=self._git), commit))
-        untracked = (
-            () if commit else (path for path, entry in self._tree.entries.items() if entry.sha == UNSTORED)
-        )
+        """Return the files that a commit changed. Those not committed yet include the untracked ones."""
+        changes = _parse_changes(self._compare(commit, *_RAW, run=self._try_run), commit)
+        if commit:
+            return changes
         known = {change.path for change in changes}
+        untracked = (path for path, entry in self._tree.entries.items() if entry.sha == UNSTORED)
         return changes + [FileChange(None, path, None, None) for path in untracked if path not in known]
 
     def _renames(self, commit: str | None) -> dict[str, tuple[str, int]]:
@@ -109,39 +103,36 @@ class History:
         try:
             fields = self._compare(commit, *options, "-M", run=self._run).split("\0")
         except GitError:  # The clone lacks a file's content. Pairing unchanged files takes none.
-            fields = self._compare(commit, *options, "-M100%", run=self._git).split("\0")
+            fields = self._compare(commit, *options, "-M100%", run=self._try_run).split("\0")
         rows = zip(fields[0::3], fields[1::3], fields[2::3], strict=False)
         return {old: (new, int(status[1:])) for status, old, new in rows}
 
     def rewrites(self, commit: str | None, name: str) -> list[Rewrite]:
         """Return the files that a commit kept, but took some mention of a name out of."""
         word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-        holders = (file for file in self.files_of(commit) if name in file.old)
+        holders = (file for file in self.changed_files(commit) if name in file.old)
         return [file for file in holders if len(word.findall(file.old)) > len(word.findall(file.new))]
 
     def only_takes_away(self, commit: str) -> bool:
-        """Tell whether a commit adds no file, and no word to any code or settings."""
+        """Return whether a commit adds no file, and no word to any code or settings."""
         changes = self.diff(commit)
         if not all(change.old for change in changes):
             return False
-        files = self.files_of(commit)
+        files = self.changed_files(commit)
         is_all_read = len(files) == sum(bool(change.new) for change in changes)
         return is_all_read and all(
             is_markdown(file.path) or set(_WORD.findall(file.new)) <= set(_WORD.findall(file.old))
             for file in files
         )
 
-    def _read_rewrites(self, commit: str | None) -> list[Rewrite]:
+    def _read_changed_files(self, commit: str | None) -> list[Rewrite]:
         """Return the files that a commit added, changed or renamed."""
         changes = self.diff(commit)
         former = {new: old for old, (new, _) in self.renames(commit).items()}
         olds = {change.path: change.old for change in changes}
-        kept = [
-            (path, olds.get(former.get(path, path)), new) for _, path, _, new in changes if new or not commit
-        ]
-        kept = sorted(
-            (file for file in kept if file[1] != file[2] or not commit), key=lambda file: is_markdown(file[0])
-        )
+        pairs = ((path, olds.get(former.get(path, path)), new) for _, path, _, new in changes)
+        kept = [(path, old, new) for path, old, new in pairs if not commit or new not in (None, old)]
+        kept.sort(key=lambda file: is_markdown(file[0]))
         del kept[_MOST_FILES_READ:]
         blobs = self._repository.blobs(sha for _, *shas in kept for sha in shas if sha)
         versions = (
@@ -149,7 +140,7 @@ class History:
             for path, old, new in kept
         )
         return [
-            Rewrite(path, old.decode(errors="replace"), new.decode(errors="replace"))
+            Rewrite(path, decoded(old, "replace"), decoded(new, "replace"))
             for path, old, new in versions
             if old is not None and new is not None and b"\0" not in new[:1000]
         ]
@@ -159,3 +150,15 @@ class History:
         """The files that some commit had, and the tree lacks."""
         changes = (*self.diff(None), *self.log("--diff-filter=D"))
         return {change.path for change in changes if change.path not in self._tree.entries}
+
+
+def _parse_changes(listing: str, commit: str | None = None) -> list[FileChange]:
+    """Read a diff with the options `_RAW`, or a log with those and `--format=%H`."""
+    changes, fields = [], iter(listing.split("\0"))
+    for field in fields:
+        if field.lstrip().startswith(":"):
+            old, new = (sha if sha.strip("0") else None for sha in field.split()[2:4])
+            changes.append(FileChange(commit, next(fields), old, new))
+        else:
+            commit = field.strip()
+    return changes

@@ -1,4 +1,4 @@
-"""What a line names, and the finding if that is stale."""
+"""The lines of an instruction file, each with its surroundings, and the things that they mention."""
 
 import posixpath
 import re
@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from markdown_it.tree import SyntaxTreeNode
 
+from memorybot.check.path_syntax import MAX_LINE_LENGTH, URL
 from memorybot.instructions.markdown import (
     CODE,
     SHELLS,
@@ -29,13 +30,25 @@ _AGENTS_FOLDER = re.compile(
 )
 _CONTEXT_LINES = 50
 
+# The one rule that reads words. A ban holds without the thing that it bans, and a ban on skipping it does not.
+_NEGATION = re.compile(
+    r"(?:\b(?:never|not|no(?: longer)?|avoid|instead of|rather than|nicht|nie|jamais|nunca|\u043d\u0435)\b"
+    r"|n['\u2019]t\b|\u274c|\u4e0d\u8981|\u7981\u6b62)"
+    r"(?:[^\w.;!?|()\u2013\u2014]*+(?!skip|bypass|forget|without|until|before|outside)\w++){0,3}"
+    r"(?:[^\w.;!?|()\u2013\u2014]++|\b(?:or|and|nor)\b)*+$",
+    re.IGNORECASE,
+)
+_NEGATION_REACH = 200
+_LINES_BACK = 8
+_FOLDER = re.compile(r"\.?\w[\w./-]*")
+
 
 @dataclass(frozen=True)
 class Line:
-    """`language` is None outside a code block, and "" in one that names none.
+    """One line of an instruction file. `language` is None outside a code block, and "" if that names none.
 
-    `block` is the paragraph, table row or code block, of which this is line `index`.
-    `lead` is what introduces that: the list items above it, the paragraph before, or a table's head.
+    `block` is the paragraph, table row or code block, of which this is line `index`. `lead` is what
+    introduces that: the list items above it, the paragraph before, or a table's head.
     """
 
     file: str
@@ -61,16 +74,66 @@ class Line:
     @property
     def is_sample(self) -> bool:
         """Whether it is in a programming language, where paths and variables are made up as often as not."""
-        return self.language not in (None, "text", "txt", "plaintext", "tree") and not (
-            self.is_shell or self.is_data
-        )
+        is_text = self.language in (None, "text", "txt", "plaintext", "tree")
+        return not (is_text or self.is_shell or self.is_data)
 
     @property
     def context(self) -> str:
         """The text above it that may say which folder it speaks of: in code, only a `cd`."""
-        above = self.block[max(self.index - _CONTEXT_LINES, 0) : self.index]
-        return " ".join(
-            (self.heading, self.lead, *(text for text in above if self.language is None or "cd " in text))
+        above = (text for text in self.above() if self.language is None or "cd " in text)
+        return " ".join((self.heading, self.lead, *above))
+
+    def above(self, count: int = _CONTEXT_LINES) -> tuple[str, ...]:
+        """Return up to so many of its block's lines that stand right above it."""
+        return self.block[max(self.index - count, 0) : self.index]
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A piece of a line that names a path, a task, a symbol, a tool or a version."""
+
+    line: Line
+    column: int
+    text: str
+    kind: ReferenceKind
+
+    @property
+    def end(self) -> int:
+        return self.column + len(self.text)
+
+    @property
+    def is_negated(self) -> bool:
+        """Whether the few words before it deny or forbid it, or those that introduce its list."""
+        line = self.line
+        if line.language is not None:
+            # A cross marks a wrong example, in its own line or in a comment above it.
+            stretch = takewhile(str.strip, (line.text, *reversed(line.above(_LINES_BACK))))
+            if "\u274c" in next((text for text in stretch if "\u274c" in text or "\u2705" in text), ""):
+                return True
+        above = line.above(1) if line.language is None else ()
+        before = " ".join((*above, line.text[max(self.column - MAX_LINE_LENGTH, 0) : self.column]))
+        texts, lead = [before], line.lead.rpartition("\n")[2]
+        if lead.rstrip("*_").endswith(":"):
+            texts.append(lead)
+        elif line.language is None and not any(map(str.isalpha, before)):
+            texts.append(last_title(line.heading))
+        # Without code, or the code span that the text ends in.
+        prose = (blotted(CODE_SPAN, text).partition("`")[0] for text in texts)
+        return any(_NEGATION.search(text[-_NEGATION_REACH:]) for text in prose)
+
+    def finding(
+        self, problem: Problem, what: str, fix: str | None = None, commit: str | None = None
+    ) -> Finding:
+        return Finding(
+            file=self.line.file,
+            line=self.line.number,
+            column=self.column,
+            reference=self.text,
+            kind=self.kind,
+            problem=problem,
+            fix=fix,
+            commit=commit,
+            message=f"`{self.text}` {what}.",
         )
 
 
@@ -81,7 +144,7 @@ def home_of(file: str) -> str:
 
 
 def lines_in(file: str, document: Document) -> Iterator[Line]:
-    """Without front matter, HTML comments and the marks that fence code."""
+    """Yield the document's lines, without front matter, HTML comments or the marks that fence code."""
     for section in document.sections:
         if section.level:
             title = (document.text(section.top, section.top + 1),)
@@ -102,7 +165,7 @@ def lines_in(file: str, document: Document) -> Iterator[Line]:
 
 
 def _leads(document: Document) -> dict[SyntaxTreeNode, str]:
-    """What introduces each block: outermost first, one to a line."""
+    """Return the text that introduces each block: outermost first, one to a line."""
     leads = {}
 
     def visit(blocks: list[SyntaxTreeNode], above: tuple[str, ...]) -> None:
@@ -122,84 +185,16 @@ def _leads(document: Document) -> dict[SyntaxTreeNode, str]:
     return leads
 
 
-URL = re.compile(r"\b[a-z][a-z+]{1,12}://[^\s`]+|\bwww\.[^\s`]+")
-# The one rule that reads words. A ban holds without the thing that it bans, and a ban on skipping it does not.
-_NEGATION = re.compile(
-    r"(?:\b(?:never|not|no(?: longer)?|avoid|instead of|rather than|nicht|nie|jamais|nunca|\u043d\u0435)\b"
-    r"|n['\u2019]t\b|\u274c|\u4e0d\u8981|\u7981\u6b62)"
-    r"(?:[^\w.;!?|()\u2013\u2014]*+(?!skip|bypass|forget|without|until|before|outside)\w++){0,3}"
-    r"(?:[^\w.;!?|()\u2013\u2014]++|\b(?:or|and|nor)\b)*+$",
-    re.IGNORECASE,
-)
-_NEGATION_REACH = 200
-_LINES_BACK = 8
-_LONGEST_LINE = 4000
-_FOLDER = re.compile(r"\.?\w[\w./-]*")
-
-
-@dataclass(frozen=True)
-class Mention:
-    line: Line
-    column: int
-    text: str
-    kind: ReferenceKind
-
-    @property
-    def end(self) -> int:
-        return self.column + len(self.text)
-
-    @property
-    def is_negated(self) -> bool:
-        """Whether the few words before it deny or forbid it, or those that introduce its list."""
-        line = self.line
-        if (
-            line.language is not None
-        ):  # A cross marks a wrong example, in its own line or in a comment above it.
-            stretch = takewhile(
-                str.strip, line.block[max(line.index - _LINES_BACK, 0) : line.index + 1][::-1]
-            )
-            if "\u274c" in next((text for text in stretch if "\u274c" in text or "\u2705" in text), ""):
-                return True
-        above = line.block[max(line.index - 1, 0) : line.index] if line.language is None else ()
-        before = " ".join((*above, line.text[max(self.column - _LONGEST_LINE, 0) : self.column]))
-        texts, lead = [before], line.lead.rpartition("\n")[2]
-        if lead.rstrip("*_").endswith(":"):
-            texts.append(lead)
-        elif line.language is None and not any(map(str.isalpha, before)):
-            texts.append(last_title(line.heading))
-        return any(_NEGATION.search(_words(text)[-_NEGATION_REACH:]) for text in texts)
-
-    def finding(
-        self, problem: Problem, what: str, fix: str | None = None, commit: str | None = None
-    ) -> Finding:
-        return Finding(
-            file=self.line.file,
-            line=self.line.number,
-            column=self.column,
-            reference=self.text,
-            kind=self.kind,
-            problem=problem,
-            fix=fix,
-            commit=commit,
-            message=f"`{self.text}` {what}.",
-        )
-
-
-def _words(text: str) -> str:
-    """Leave out code, and the code span that the text ends in."""
-    return blotted(CODE_SPAN, text).partition("`")[0]
-
-
 def matches(pattern: re.Pattern[str], line: Line) -> Iterator[tuple[re.Match[str], bool]]:
     """Yield each match outside URLs, and whether it is in code."""
     text = blotted(URL, line.text) if "//" in line.text or "www." in line.text else line.text
     marked = blotted(CODE_SPAN, line.text, "`")
-    for found in pattern.finditer(text):
-        yield found, line.language is not None or marked[found.start()] == "`"
+    for match in pattern.finditer(text):
+        yield match, line.language is not None or marked[match.start()] == "`"
 
 
 def named_folders(folders: Iterable[str], text: str) -> set[str]:
-    """Return those that a text names: by their last parts, or through something that is in them."""
+    """Return the folders that a text names: by their last parts, or through something that is in them."""
     words = {word.rstrip("./") for word in _FOLDER.findall(text.lower())}
     return {
         folder

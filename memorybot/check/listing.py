@@ -1,4 +1,4 @@
-"""What could be in a checkout without git listing it."""
+"""Looks paths up by name: among those that git lists, and those that a checkout may have besides."""
 
 import posixpath
 import re
@@ -7,13 +7,19 @@ from functools import cache, cached_property
 
 from pathspec import GitIgnoreSpec
 
-from memorybot.check.references import FILE_NAME
+from memorybot.check.path_syntax import FILE_NAME
 from memorybot.instructions.paths import matcher
 from memorybot.instructions.tree import Tree, folders_above
 from memorybot.text import decoded
 
+_GENERATED = re.compile(
+    r"(?:^|/)(?:node_modules|dist|build|out|target|coverage|tmp|\.?venv|\.git|\.env[^/]*)(?:/|$)|\.local\b"
+)
+
 
 class Listing:
+    """Some files and their folders, to be looked up by name. `ending_in` gives those with a path's last parts."""
+
     def __init__(self, files: Iterable[str]) -> None:
         self._paths: set[str] = set()
         self.folders: set[str] = set()
@@ -32,17 +38,18 @@ class Listing:
         return path in self._paths
 
     def namesakes(self, path: str) -> list[str]:
-        """In any folder and letter case, and with any extension."""
+        """Return the paths with the same name, in any folder and letter case, and with any extension."""
         return self._by_stem.get(stem(path), [])
 
     def spelling_of(self, path: str) -> str | None:
-        return next((each for each in self.namesakes(path) if each.lower() == path.lower()), None)
+        """Return the path in the letter case that the listing has, or None."""
+        return next((other for other in self.namesakes(path) if other.lower() == path.lower()), None)
 
     def _find_ending(self, name: str) -> list[str]:
         return [path for path in self.namesakes(name) if f"/{path}".endswith(f"/{name}")]
 
     def meant_by(self, name: str) -> list[str]:
-        """At any depth. Imports leave the extension out, or write `.js` for `.ts`."""
+        """Return the paths that a name may mean, at any depth. Imports omit the extension, or write `.js` for `.ts`."""
         if not self.namesakes(name):
             return []
         module = re.sub(r"\.[cm]?jsx?$", "", name)
@@ -59,33 +66,27 @@ class Listing:
 
 
 def stem(path: str) -> str:
+    """Return the file's name in lower case, without any extension."""
     name = path.rpartition("/")[2].lower()
     return name[:1] + name[1:].partition(".")[0]
 
 
-_GENERATED = re.compile(
-    r"(?:^|/)(?:node_modules|dist|build|out|target|coverage|tmp|\.?venv|\.git|\.env[^/]*)(?:/|$)|\.local\b"
-)
+class UnlistedPaths:
+    """Tells what a checkout may have that git does not list: ignored, generated, or behind a link."""
 
-
-class Unlisted:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._spec = cache(self._read_spec)
 
     def is_ignored(self, path: str) -> bool:
-        """For a path from the root."""
-        return any(
-            self._ignores(folder, path.removeprefix(f"{folder}/")) for folder in ("", *folders_above(path))
-        )
+        """Return whether a committed .gitignore matches this path from the root."""
+        folders = ("", *folders_above(path))
+        return any(self._ignores(folder, path.removeprefix(f"{folder}/")) for folder in folders)
 
     def may_hide(self, name: str) -> bool:
-        """For a path that may start in any folder, so that each .gitignore and each submodule has its say."""
-        if (
-            _GENERATED.search(name)
-            or not self._links.isdisjoint(name.split("/")[:-1])
-            or self.is_ignored(name)
-        ):
+        """Return whether a path that may start in any folder could be there without being listed."""
+        is_behind_link = not self._links.isdisjoint(name.split("/")[:-1])
+        if _GENERATED.search(name) or is_behind_link or self.is_ignored(name):
             return True
         folders = (posixpath.dirname(path) for path in self._tree.paths if path.endswith("/.gitignore"))
         parts = [part for part in re.split(r"[/.]", name) if part]
@@ -106,5 +107,4 @@ class Unlisted:
 
     def _read_spec(self, folder: str) -> GitIgnoreSpec:
         lines = decoded(self._tree.content(posixpath.join(folder, ".gitignore")), "replace").splitlines()
-        # Git passes over a malformed line.
         return matcher(lines)

@@ -1,6 +1,5 @@
 """Finds the functions, classes, settings and aliases that the code had, and no longer has, in any language."""
 
-import codecs
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -13,7 +12,7 @@ from memorybot.check.past import Snapshot, read_blobs
 from memorybot.check.renames import is_stub
 from memorybot.check.subject import CheckContext, is_code
 from memorybot.records import Finding
-from memorybot.text import decoded
+from memorybot.text import decoded, encoding_of
 
 _NAME = re.compile(
     r"(?<![\w@$/\\-])(?:[@~#][\w-]++(?=/)(?:/[\w-]++(?=/\*))?|(?:--)?[A-Za-z_]\w*+(?:-\w++)*+)", re.ASCII
@@ -46,30 +45,30 @@ _LEAST_WORDS_IN_A_BODY = 4
 
 @dataclass(frozen=True)
 class NameMention(Mention):
-    """One that is `weak` could be a word, a product or a sample's own, unless the code declared it."""
+    """A mention of a name. One that `is_weak` could be a word or a product, unless the code declared it."""
 
     is_weak: bool
 
 
-def absent_names(subject: CheckContext) -> list[NameMention]:
-    """Return those that the code does not have now. It takes no history."""
-    mentions = [mention for line in subject.lines for mention in _mentions(line)]
-    absent = unused({mention.text for mention in mentions}, subject)
+def absent_names(context: CheckContext) -> list[NameMention]:
+    """Return the mentions of names that the code does not have now. This reads no history."""
+    mentions = [mention for line in context.lines for mention in _mentions(line)]
+    absent = unused({mention.text for mention in mentions}, context)
     return [mention for mention in mentions if mention.text in absent and not mention.is_negated]
 
 
 def once_held(
-    absent: Sequence[NameMention], subject: CheckContext
+    absent: Sequence[NameMention], context: CheckContext
 ) -> list[tuple[NameMention, Snapshot, list[str]]]:
-    """Return those that the code had when they were written, each with the files that had it."""
+    """Return the mentions whose names the code had when they were written, with the files that had them."""
     names = frozenset(mention.text for mention in absent)
-    snapshots = {then for mention in absent for then in subject.written(mention.line, mention.text)}
+    snapshots = {then for mention in absent for then in context.when_written(mention.line, mention.text)}
     # Only a file that has changed since can have lost a name.
     paths = {sha: path for then in snapshots for path, sha in then.changed.items()}
     used: dict[str, set[str]] = defaultdict(set)
     declared: dict[str, set[str]] = defaultdict(set)
     code = (sha for sha, path in paths.items() if is_code(path))
-    for sha, data in read_blobs(subject.files.repository, code, subject.lacking):
+    for sha, data in read_blobs(context.files.repository, code, context.lacking):
         for name in _found_in(paths[sha], data, names) if len(data) < _LARGEST_SOURCE else ():
             leads = list(_uses(name, data))
             # Flags and variables that a script passes, and what the code only calls, may be other people's.
@@ -79,21 +78,21 @@ def once_held(
                 is_own = not all(map(_ONLY_USES.search, leads))
             used[name] |= {sha} if is_own else set()
             declared[name] |= {sha} if any(map(_DECLARES.search, leads)) else set()
-    found = []
+    held = []
     for mention in absent:
         blobs = (declared if mention.is_weak else used)[mention.text]
-        for then in subject.written(mention.line, mention.text) if blobs else ():
+        for then in context.when_written(mention.line, mention.text) if blobs else ():
             if holders := [path for path, sha in then.changed.items() if sha in blobs]:
-                found.append((mention, then, holders[:_MOST_HOLDERS]))
+                held.append((mention, then, holders[:_MOST_HOLDERS]))
                 break
-    return found
+    return held
 
 
 def _mentions(line: Line) -> Iterator[NameMention]:
     """Yield the words that are shaped like a name."""
     text = line.text
-    for found, in_code in matches(_NAME, line):
-        name, (start, end) = found[0], found.span()
+    for match, in_code in matches(_NAME, line):
+        name, (start, end) = match[0], match.span()
         is_compound, is_capital = bool(_COMPOUND.search(name)), name[0].isupper() and not name.isupper()
         if name[0] in _ALIAS:
             is_strong, is_weak = in_code, False
@@ -114,54 +113,54 @@ def _mentions(line: Line) -> Iterator[NameMention]:
 
 
 def unused(
-    names: Collection[str], subject: CheckContext, paths: Sequence[str] | None = None
+    names: Collection[str], context: CheckContext, paths: Sequence[str] | None = None
 ) -> frozenset[str]:
-    """Return those that no file of code or settings has outside a comment, and that no file or folder is named.
+    """Return the names that no code or settings have outside a comment, and that no file or folder has.
 
     With `paths`, only the content of those files counts.
     """
-    left = frozenset(name for name in names if paths is not None or not subject.now.namesakes(name))
-    for path, data in subject.contents(subject.code if paths is None else paths):
+    left = frozenset(name for name in names if paths is not None or not context.now.namesakes(name))
+    for path, data in context.contents(context.code if paths is None else paths):
         if not left:
             break
-        if found := _found_in(path, data, left):
-            left -= found
+        if used := _found_in(path, data, left):
+            left -= used
     return left
 
 
 def _found_in(path: str, data: bytes, names: Collection[str]) -> set[str]:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    """Return the names that the file uses outside comments."""
+    if encoding_of(data) != "utf-8":  # The search is quick because it decodes nothing else.
         data = decoded(data, "replace").encode()
     if b"\0" in data[:1000]:
         return set()
     if len(names) > _FEW:
         by_word = _by_longest_word(frozenset(names))
-        names = [
-            name for word in by_word.keys() & data.translate(_WORDS_ONLY).split() for name in by_word[word]
-        ]
-    found = {name for name in names if name.encode() in data and _is_used(name, data)}
+        words = by_word.keys() & data.translate(_WORDS_ONLY).split()
+        names = [name for word in words for name in by_word[word]]
+    used = {name for name in names if name.encode() in data and _is_used(name, data)}
     # An alias that its settings no longer define is gone, whoever still writes it.
-    return found if path.endswith(".json") else {name for name in found if name[0] not in _ALIAS}
+    return used if path.endswith(".json") else {name for name in used if name[0] not in _ALIAS}
 
 
 @lru_cache(maxsize=2)
 def _by_longest_word(names: frozenset[str]) -> dict[bytes, list[str]]:
-    found = defaultdict(list)
+    by_word = defaultdict(list)
     for name in names:
-        found[max(name.encode().translate(_WORDS_ONLY).split(), key=len, default=b"")].append(name)
-    return found
+        by_word[max(name.encode().translate(_WORDS_ONLY).split(), key=len, default=b"")].append(name)
+    return by_word
 
 
 @cache
 def _pattern(name: str) -> re.Pattern[bytes]:
-    """The name comes first, which makes the search quick."""
+    """Return a pattern for the name as a whole word. The name comes first in it, which makes the search quick."""
     word = re.escape(name).encode()
     return re.compile(rb"%b(?!-?\w)(?<!\w%b)(?<!\w-%b)" % (word, word, word))
 
 
 def _uses(name: str, data: bytes) -> Iterator[bytes]:
     """Yield what stands before the name on its line, wherever that is no comment."""
-    starts = (found.start() for found in _pattern(name).finditer(data))
+    starts = (match.start() for match in _pattern(name).finditer(data))
     leads = (data[max(at - _LONGEST_LEAD, 0) : at].rpartition(b"\n")[2] for at in starts)
     return (lead for lead in leads if not _COMMENT.search(lead))
 
@@ -170,12 +169,13 @@ def _is_used(name: str, data: bytes) -> bool:
     return next(_uses(name, data), None) is not None
 
 
-def name_finding(mention: Mention, then: Snapshot, holders: list[str], subject: CheckContext) -> Finding:
-    name, history = mention.text, subject.history
+def name_finding(mention: Mention, then: Snapshot, holders: list[str], context: CheckContext) -> Finding:
+    """Return the finding for a name that the `holders` had `then`, with its new name if it was renamed."""
+    name, history = mention.text, context.history
     for _ in range(_MOST_MOVES):
-        change = then.loss(holders, lambda _, data: _is_used(name, data))
+        change = then.change_that_lost(holders, lambda _, data: _is_used(name, data))
         commit, where = (change.commit, change.path) if change else (None, holders[0])
-        files = history.files_of(commit) if change else ()
+        files = history.changed_files(commit) if change else ()
         # That commit may only have moved it to another file.
         holders = [
             file.path
@@ -186,18 +186,17 @@ def name_finding(mention: Mention, then: Snapshot, holders: list[str], subject: 
             break
     files = history.rewrites(commit, name) if change else []
     new = _new_name(name, files)
-    if new and _is_defined_anew(new, files, then, subject):
+    if new and _is_defined_anew(new, files, then, context):
         return mention.finding("moved", f"was renamed to `{new}`", new, commit)
     return mention.finding("deleted", f"is no longer in the code; it was in `{where}`", commit=commit)
 
 
-def _is_defined_anew(name: str, files: Sequence[Rewrite], then: Snapshot, subject: CheckContext) -> bool:
+def _is_defined_anew(name: str, files: Sequence[Rewrite], then: Snapshot, context: CheckContext) -> bool:
     """Tell a rename from callers that went over to something that was there."""
-    leads = (
-        lead for file in files if is_code(file.path) for lead in _uses(name, subject.files.content(file.path))
-    )
-    unchanged = [path for path in subject.code if path not in then.changed and path not in then.added]
-    return not all(map(_ONLY_USES.search, leads)) and bool(unused([name], subject, unchanged))
+    sources = (context.files.content(file.path) for file in files if is_code(file.path))
+    leads = (lead for data in sources for lead in _uses(name, data))
+    unchanged = [path for path in context.code if path not in then.changed and path not in then.added]
+    return not all(map(_ONLY_USES.search, leads)) and bool(unused([name], context, unchanged))
 
 
 def _new_name(name: str, files: Sequence[Rewrite]) -> str | None:
@@ -216,9 +215,8 @@ def _new_name(name: str, files: Sequence[Rewrite]) -> str | None:
                 word = _WORD.match(other, len(start)) if other.startswith(start) else None
                 if word and other == start + word[0] + rest.replace(name, word[0]):
                     body = old[number + 1 : number + 3]
-                    is_telling = len(" ".join(body).split()) >= _LEAST_WORDS_IN_A_BODY and not is_stub(
-                        "".join(body)
-                    )
+                    is_long = len(" ".join(body).split()) >= _LEAST_WORDS_IN_A_BODY
+                    is_telling = is_long and not is_stub("".join(body))
                     votes[word[0]] += 2 if is_telling and body == new[at + 1 : at + 3] else 1
     fresh = [new for new in votes if not any(_is_used(new, file.old.encode()) for file in files)]
     return fresh[0] if len(fresh) == 1 and votes[fresh[0]] > 1 else None

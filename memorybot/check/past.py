@@ -17,14 +17,16 @@ from memorybot.instructions.paths import is_for_agents, is_markdown
 from memorybot.instructions.tree import Tree
 
 # Where a line may have stood before: beside its file, or in an agent's folder at the root.
-_TWINS = ("AGENTS.md", "CLAUDE.md")
+_USUAL_NAMES = ("AGENTS.md", "CLAUDE.md")
 _FORMER_PLACES = (".agents", ".claude", ".cursor", ".cursorrules", ".github/copilot-instructions.md")
 _WORD = re.compile(r"[^\W\d]\w*")
 _LEAST_SHARED = 0.6
 
+_BLOBS_AT_ONCE = 1000
+
 
 class Blame:
-    """One log serves all files, where `git blame` would walk the history once for each."""
+    """Finds the commits that wrote each line. One log serves all files, where `git blame` would need one each."""
 
     def __init__(self, files: Files, history: History, checked: Sequence[str]) -> None:
         changes = [
@@ -33,7 +35,7 @@ class Blame:
             if is_markdown(change.path) or is_for_agents(change.path)
         ]
         blobs = files.repository.blobs({sha for change in changes for sha in change[2:] if sha})
-        lines = {sha: _lines(data) for sha, data in blobs.items()}
+        lines = {sha: set(map(str.strip, Document(data).lines)) for sha, data in blobs.items()}
         texts = {path: set(map(str.strip, files.document(path).lines)) for path in checked}
         # By a folder and a line's text, the commits that added it, and by a commit the lines that it removed.
         self._added: dict[tuple[str, str], list[str | None]] = defaultdict(list)
@@ -50,39 +52,35 @@ class Blame:
                 self._added.setdefault((home_of(path), text), [None])
 
     def writers(self, line: Line, reference: str) -> list[str]:
-        """Return those that wrote the line, or an earlier wording of it with the same reference. Latest first."""
+        """Return the commits that wrote the line, or an earlier wording with the same reference, latest first."""
         wordings = [(home_of(line.file), line.text.strip())]
-        found: dict[str | None, None] = {}
+        commits: dict[str | None, None] = {}
         for home, text in wordings:
             for commit in self._added.get((home, text), ()):
-                found[commit] = None
-                wordings += [
-                    former
-                    for former in self._removed[commit]
-                    if reference in former[1]
-                    and former not in wordings
-                    and _is_reworded(former[1], text, reference)
-                ]
-        return [commit for commit in found if commit]
+                commits[commit] = None
+                removed = (
+                    old for old in self._removed[commit] if reference in old[1] and old not in wordings
+                )
+                wordings += [old for old in removed if _is_reworded(old[1], text, reference)]
+        return [commit for commit in commits if commit]
 
 
 def _log(history: History, checked: Sequence[str]) -> list[FileChange]:
-    twins = (posixpath.join(home, name) for home in {"", *map(home_of, checked)} for name in _TWINS)
+    """Return the changes to the instruction files, and to the places where their lines may have stood before."""
+    usual = (posixpath.join(home, name) for home in {"", *map(home_of, checked)} for name in _USUAL_NAMES)
     others = (path for path in checked if path.partition("/")[0] not in _FORMER_PLACES)
-    places = {*_FORMER_PLACES, *twins, *others}
+    places = {*_FORMER_PLACES, *usual, *others}
     changes = history.log(paths=sorted(places))
     # A folder's own file may have come with the folder from elsewhere.
     arrivals = {change.commit or "" for change in changes if not change.old and home_of(change.path)}
-    former = {change.path for change in history.deletions(arrivals) if change.path.endswith(_TWINS)} - places
+    former = {
+        change.path for change in history.deletions(arrivals) if change.path.endswith(_USUAL_NAMES)
+    } - places
     return changes + history.log(paths=sorted(former)) if former else changes
 
 
-def _lines(data: bytes) -> set[str]:
-    return set(map(str.strip, Document(data).lines))
-
-
 def _is_reworded(old: str, new: str, reference: str) -> bool:
-    """Tell whether the new line says little that the old one did not, and the same right beside the reference.
+    """Return whether the new line says little that the old one did not, and the same right beside the reference.
 
     "Moved from X" is a new statement about X, made when X was gone already.
     """
@@ -98,24 +96,22 @@ def _neighbours(text: str, reference: str) -> tuple[list[str], list[str]]:
     return _WORD.findall(before.lower())[-1:], _WORD.findall(after.lower())[:1]
 
 
-_BLOBS_AT_ONCE = 1000
-
-
 def read_blobs(repository: Repository, shas: Iterable[str], lacking: set[str]) -> Iterator[tuple[str, bytes]]:
-    """Yield each with its id, without holding all in memory. `lacking` gains those that the clone cannot give."""
+    """Yield each blob's id and content, a batch at a time. `lacking` gains those that the clone cannot give."""
     wanted = list(shas)
     for start in range(0, len(wanted), _BLOBS_AT_ONCE):
-        some = wanted[start : start + _BLOBS_AT_ONCE]
-        found = repository.blobs(some)
-        lacking.update(set(some) - found.keys())
-        yield from found.items()
+        batch = wanted[start : start + _BLOBS_AT_ONCE]
+        blobs = repository.blobs(batch)
+        lacking.update(set(batch) - blobs.keys())
+        yield from blobs.items()
 
 
 class Past:
-    """Each commit is compared with the one after it, so the cost follows what changed, however many there are.
+    """The repository at some earlier commits, of which `at` gives each one's snapshot.
 
-    `versions` has, for each file that may differ, its blob from each numbered commit backwards, or None if
-    there was no such file. `lacking` has the blobs that this clone could not give.
+    Each commit is compared with the one after it, so the cost follows what changed. `versions` has, for each
+    file that may differ, its blob from each numbered commit backwards, or None if there was no such file.
+    `lacking` has the blobs that this clone could not give.
     """
 
     def __init__(self, tree: Tree, history: History, commits: Sequence[str]) -> None:
@@ -140,20 +136,22 @@ class Past:
         wanted = {
             (path, sha) for path in filter(is_wanted, self.versions) for _, sha in self.versions[path] if sha
         }
-        self.keep(sha for _, sha in wanted)
+        self.preload(sha for _, sha in wanted)
         return ((path, self.blob(sha)) for path, sha in wanted)
 
-    def keep(self, shas: Iterable[str | None]) -> None:
-        """Read many in one go, for `blob` to give."""
+    def preload(self, shas: Iterable[str | None]) -> None:
+        """Read many blobs in one go, for `blob` to give."""
         if wanted := {sha for sha in shas if sha and sha not in self._blobs} - self.lacking:
             self._blobs.update(read_blobs(self.tree.repository, wanted, self.lacking))
 
     def blob(self, sha: str | None) -> bytes:
-        self.keep([sha])
+        self.preload([sha])
         return self._blobs.get(sha or "", b"")
 
 
 class Snapshot:
+    """The repository at one earlier commit."""
+
     def __init__(self, past: Past, commit: str, number: int) -> None:
         self.commit = commit
         self._past = past
@@ -176,11 +174,12 @@ class Snapshot:
 
     @cached_property
     def added(self) -> set[str]:
+        """The files that it did not have yet."""
         return self._differences.keys() - self.changed.keys()
 
     @cached_property
     def gone(self) -> Listing:
-        """As `Past.gone`, for this commit alone."""
+        """The files that it had and the tree lacks, with their folders, which the tree may still have."""
         return Listing(self.changed.keys() - self._tree.entries.keys())
 
     @cached_property
@@ -188,7 +187,7 @@ class Snapshot:
         return self._tree.entries.keys() - self.added | self.changed.keys()
 
     def read(self, path: str) -> bytes:
-        """Empty if there was no such file."""
+        """Return the file's content then, which is empty if there was no such file."""
         if path in self._differences:
             return self._past.blob(self._differences[path])
         return self._tree.content(path)
@@ -204,11 +203,13 @@ class Snapshot:
         after = self._past.blob(change.new) if change.commit else self._tree.content(change.path)
         return self._past.blob(change.old), after
 
-    def loss(self, paths: Collection[str], holds: Callable[[str, bytes], bool]) -> FileChange | None:
+    def change_that_lost(
+        self, paths: Collection[str], holds: Callable[[str, bytes], bool]
+    ) -> FileChange | None:
         """Return the latest change after which one of these files no longer held something."""
         changes = self.changes_to(*sorted(paths))
-        self._past.keep(change.old for change in changes)
-        self._past.keep(change.new for change in changes if change.commit)
+        self._past.preload(change.old for change in changes)
+        self._past.preload(change.new for change in changes if change.commit)
         for change in changes:
             before, after = self.versions(change)
             if before and holds(change.path, before) and not (after and holds(change.path, after)):

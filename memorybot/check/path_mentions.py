@@ -8,7 +8,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from memorybot.check.lines import Line, Mention, home_of, matches
-from memorybot.check.references import FILE_NAME, links_in
+from memorybot.check.path_syntax import FILE_NAME, LETTER, links_in
 from memorybot.check.subject import CheckContext
 from memorybot.instructions.markdown import SHELLS
 from memorybot.instructions.tree import folders_above, is_within
@@ -17,28 +17,6 @@ from memorybot.text import CODE_SPAN
 _ENTRY = re.compile(r"([\s\u2500-\u257f|`+\\-]*)([\w.][\w./@\[\]()+-]*)(?:$|\s)")
 _BRANCH = re.compile(r"[\u251c\u2514]|[|`+]--")
 
-
-@lru_cache(maxsize=4)
-def entries(block: Sequence[str]) -> dict[int, tuple[int, str, str]]:
-    """By line: where its name starts, the name, and the folders drawn above it. Empty if it is no tree."""
-    found = {index: entry for index, text in enumerate(block) if (entry := _ENTRY.match(text))}
-    folders = sum(entry[2].endswith("/") for entry in found.values())
-    is_indented = folders and len({entry.start(2) for entry in found.values()}) > 1
-    is_listed = 2 * sum(bool(re.search(r"/|\.\w", each[2])) for each in found.values()) > len(block)
-    if not ((is_indented and is_listed) or any(map(_BRANCH.search, block))):
-        return {}
-    drawn = {}
-    above: list[tuple[int, str]] = []
-    for index, entry in found.items():
-        column, name = entry.start(2), entry[2]
-        above = [each for each in above if each[0] < column]
-        drawn[index] = (column, name, above[-1][1] if above else "")
-        above.append((column, posixpath.normpath(posixpath.join(drawn[index][2], name))))
-    return drawn
-
-
-# Chinese, Japanese and Korean leave no space around a path.
-LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af]"
 _TOKEN = re.compile(rf"(?:{LETTER}|[./\\@+-])++")
 # What follows one of these continues a glob, a variable or a placeholder.
 _UNKNOWN_START = ("*", ">", "}", "]", ")", "$", "~", "%")
@@ -52,7 +30,7 @@ _OPENS_AN_ENTRY = re.compile(r"(?:^\s*(?:[-*+]|\d+\.)|\|) [*`]{0,3}$")
 
 @dataclass(frozen=True)
 class PathMention(Mention):
-    """In a drawing of a tree, `drawn_in` has the folders above it."""
+    """A possible path, link or import. In a drawing of a tree, `drawn_in` has the folders above it."""
 
     drawn_in: str = ""
 
@@ -89,7 +67,12 @@ class PathMention(Mention):
         return list(dict.fromkeys([home if is_rooted else folder, home, *above, ""]))
 
     def under(self, base: str) -> str:
+        """Return the path from the root that it means if it starts in that folder."""
         return posixpath.normpath(posixpath.join(base, self.path))
+
+    def resolves(self, context: CheckContext) -> bool:
+        """Return whether it leads somewhere from one of its bases."""
+        return any(context.has(self.under(base)) for base in self.bases)
 
     def respelled(self, base: str, path: str) -> str | None:
         """Write a path from the root as this one is written. None if more of the line would have to change."""
@@ -109,12 +92,13 @@ class PathMention(Mention):
         return new if text == self.text else new.replace("/", "\\")
 
 
-def path_mentions(line: Line, subject: CheckContext) -> Iterator[PathMention]:
-    if line.language is not None and (drawn := entries(line.block).get(line.index)):
+def path_mentions(line: Line, context: CheckContext) -> Iterator[PathMention]:
+    """Yield whatever in the line could be a path, a link or an import."""
+    if line.language is not None and (drawn := _tree_drawing(line.block).get(line.index)):
         column, name, folders = drawn
         top, _, rest = folders.partition("/")
         # A drawing may hang from the name of the repository's own folder.
-        is_ours = subject.now.ending_in(top) or subject.past.gone.ending_in(top)
+        is_ours = context.now.ending_in(top) or context.past.gone.ending_in(top)
         yield PathMention(line, column, name, "path", folders if is_ours else rest)
         return
     taken: list[range] = []
@@ -128,24 +112,23 @@ def path_mentions(line: Line, subject: CheckContext) -> Iterator[PathMention]:
         is_odd = "/" in text and _ODD_PATH.fullmatch(text) and not _TOKEN.fullmatch(text)
         if (is_name or is_odd) and not any(start in part for part in taken):
             odd = PathMention(line, start, text, "path")
-            if is_name or subject.now.ending_in(odd.path) or subject.past.gone.ending_in(odd.path):
+            if is_name or context.now.ending_in(odd.path) or context.past.gone.ending_in(odd.path):
                 taken.append(range(*span.span()))
                 yield odd
-    for found, is_code in () if line.is_sample else matches(_TOKEN, line):
-        if not any(found.start() in part for part in taken) and (mention := _mention(line, found, is_code)):
+    for match, is_code in () if line.is_sample else matches(_TOKEN, line):
+        if not any(match.start() in part for part in taken) and (mention := _mention(line, match, is_code)):
             yield mention
 
 
-def _mention(line: Line, found: re.Match[str], is_code: bool) -> PathMention | None:
-    start, text = found.start(), found[0].rstrip(".")
-    is_stressed = (
-        not is_code
-        and text[:1] != "/"
-        and _STRESS_ENDS.search(line.text, found.end(), found.end() + _LONGEST_STRESS)
+def _mention(line: Line, match: re.Match[str], is_code: bool) -> PathMention | None:
+    start, text = match.start(), match[0].rstrip(".")
+    may_be_stressed = not is_code and text[:1] != "/"
+    is_stressed = may_be_stressed and _STRESS_ENDS.search(
+        line.text, match.end(), match.end() + _LONGEST_STRESS
     )
     if line.text.endswith(_UNKNOWN_START, 0, start) and not is_stressed:
         return None
-    if is_code and line.text.startswith(_UNKNOWN_END, found.end()):
+    if is_code and line.text.startswith(_UNKNOWN_END, match.end()):
         text = text[: text.rfind("/") + 1]
     is_import = text.startswith("@") and not is_code
     start, text = (start + 1, text[1:]) if is_import else (start, text)
@@ -154,3 +137,22 @@ def _mention(line: Line, found: re.Match[str], is_code: bool) -> PathMention | N
     if not (FILE_NAME.search(text) if is_doubtful else re.search(r"[./]", text) and text.strip("./")):
         return None
     return PathMention(line, start, text, "import" if is_import else "path")
+
+
+@lru_cache(maxsize=4)
+def _tree_drawing(block: Sequence[str]) -> dict[int, tuple[int, str, str]]:
+    """Return, by line, where its name starts, the name, and the folders drawn above it. Empty if it is no tree."""
+    entries = {index: entry for index, text in enumerate(block) if (entry := _ENTRY.match(text))}
+    folders = sum(entry[2].endswith("/") for entry in entries.values())
+    is_indented = folders and len({entry.start(2) for entry in entries.values()}) > 1
+    is_listed = 2 * sum(bool(re.search(r"/|\.\w", entry[2])) for entry in entries.values()) > len(block)
+    if not ((is_indented and is_listed) or any(map(_BRANCH.search, block))):
+        return {}
+    drawn = {}
+    above: list[tuple[int, str]] = []
+    for index, entry in entries.items():
+        column, name = entry.start(2), entry[2]
+        above = [folder for folder in above if folder[0] < column]
+        drawn[index] = (column, name, above[-1][1] if above else "")
+        above.append((column, posixpath.normpath(posixpath.join(drawn[index][2], name))))
+    return drawn

@@ -9,6 +9,7 @@ from memorybot.check.history import FileChange, History
 from memorybot.check.listing import stem
 from memorybot.check.past import Snapshot
 from memorybot.check.subject import CheckContext
+from memorybot.text import decoded
 
 # By convention, what is kept under one of these names is not in use.
 _SET_ASIDE = re.compile(
@@ -27,39 +28,39 @@ _MOST_MOVES = 8
 
 @dataclass(frozen=True)
 class PathFate:
-    """`commit` took it from its place. If it `is_plain`, the `successor` is surely the same thing, in the same use."""
+    """What became of a path that `commit` took away. If it `is_plain`, the `successor` is surely the same thing."""
 
     commit: str | None
     successor: str | None
     is_plain: bool = False
 
 
-def fate_of(old: str, then: Snapshot, subject: CheckContext) -> PathFate | None:
-    """Return None for a folder that is only empty just now."""
+def fate_of(old: str, then: Snapshot, context: CheckContext) -> PathFate | None:
+    """Return what became of a path that is gone, or None for a folder that is only empty just now."""
     deletions = _deletions(old, then)
     commit = deletions[0].commit if deletions else None
     path, is_plain = old, True
     for _ in range(_MOST_MOVES):
-        new, is_sure = _step(path, then, subject.history)
+        new, is_sure = _last_move(path, then, context.history)
         if new is None:
             break
         path, is_plain = new, is_plain and is_sure
-        if path in subject.now:
-            return PathFate(commit, path, is_plain and _keeps_its_use(old, path, commit, then, subject))
+        if path in context.now:
+            return PathFate(commit, path, is_plain and _keeps_its_use(old, path, commit, then, context))
     if old in then.gone.folders and _OFTEN_EMPTY.search(old):
         return None
     # Git sees no rename where a file was rewritten, copied first, or moved without `git mv`.
-    namesakes = [path for path in subject.now.ending_in(posixpath.basename(old)) if path in then.added]
+    namesakes = [path for path in context.now.ending_in(posixpath.basename(old)) if path in then.added]
     return PathFate(commit, namesakes[0] if len(namesakes) == 1 else None)
 
 
 def _deletions(path: str, then: Snapshot) -> list[FileChange]:
     """Return what the commit that took the last of it deleted."""
-    found = [change for change in then.changes_to(path) if change.new is None]
-    return [change for change in found if change.commit == found[0].commit]
+    deletions = [change for change in then.changes_to(path) if change.new is None]
+    return [change for change in deletions if change.commit == deletions[0].commit]
 
 
-def _step(path: str, then: Snapshot, history: History) -> tuple[str | None, bool]:
+def _last_move(path: str, then: Snapshot, history: History) -> tuple[str | None, bool]:
     """Return where its last commit put it, and whether that is sure. Git pairs any two files that are half alike."""
     if not (deletions := _deletions(path, then)):
         return None, False
@@ -67,9 +68,11 @@ def _step(path: str, then: Snapshot, history: History) -> tuple[str | None, bool
     renames = history.renames(commit)
     if path in renames:
         new, percent = renames[path]
-        is_same = percent == 100 and not is_stub(then.versions(deletions[0])[0].decode(errors="replace"))
-        rivals = (old for old in renames if _letters(old) == _letters(path) and old != path)
-        is_namesake = _letters(new) == _letters(path) and (_parent(new) == _parent(path) or not any(rivals))
+        is_same = percent == 100 and not is_stub(decoded(then.versions(deletions[0])[0], "replace"))
+        namesakes = (old for old in renames if _letters(old) == _letters(path) and old != path)
+        is_namesake = _letters(new) == _letters(path) and (
+            _parent(new) == _parent(path) or not any(namesakes)
+        )
         return new, is_same or is_namesake or _is_followed(path, new, commit, history)
     moves = ((change.path.removeprefix(path), renames.get(change.path, ("", 0))[0]) for change in deletions)
     folders = Counter(new.removesuffix(inner) for inner, new in moves if inner and new.endswith(inner))
@@ -86,7 +89,7 @@ def _step(path: str, then: Snapshot, history: History) -> tuple[str | None, bool
 
 
 def is_stub(text: str) -> bool:
-    """Tell whether unrelated files or functions could have this same text."""
+    """Return whether unrelated files or functions could have this same text."""
     return len(text) < _LONGEST_STUB and bool(_STUB.search(text))
 
 
@@ -99,23 +102,24 @@ def _letters(path: str) -> str:
 
 
 def _is_followed(old: str, new: str, commit: str | None, history: History) -> bool:
-    """Tell whether the commit changed some other file from the one to the other."""
+    """Return whether the commit changed some other file from the one to the other."""
     names = [posixpath.splitext(posixpath.basename(path))[0] for path in (old, new)]
     before, after = (old, new) if names[0] == names[1] else names
     return any(file.new.count(after) > file.old.count(after) for file in history.rewrites(commit, before))
 
 
-def _keeps_its_use(old: str, new: str, commit: str | None, then: Snapshot, subject: CheckContext) -> bool:
+def _keeps_its_use(old: str, new: str, commit: str | None, then: Snapshot, context: CheckContext) -> bool:
+    """Return whether the moved file still does its old job, and has not been archived or made a template."""
     if _set_aside(new) - _set_aside(old):
         return False
     # As in `secrets.yml` and `secrets.default.yml`, or a script that another program must now run.
     if _endings(old) != _endings(new):
         return False
     old_top, new_top = old.partition("/")[0], new.partition("/")[0]
-    is_new_top = new_top not in (new, old_top) and then.added.issuperset(subject.files.inside(new_top))
+    is_new_top = new_top not in (new, old_top) and then.added.issuperset(context.files.inside(new_top))
     # It has left its neighbours for a folder that was made for it, whose name could mean anything.
-    is_taken_out = is_new_top and old_top in subject.now
-    return not is_taken_out or _is_followed(old, new, commit, subject.history)
+    is_taken_out = is_new_top and old_top in context.now
+    return not is_taken_out or _is_followed(old, new, commit, context.history)
 
 
 def _set_aside(path: str) -> Counter[str]:
@@ -123,5 +127,5 @@ def _set_aside(path: str) -> Counter[str]:
 
 
 def _endings(path: str) -> list[str]:
-    kin = {"yaml": "yml", "mdx": "md", "mdc": "md"}
-    return [kin.get(ending, ending) for ending in posixpath.basename(path)[1:].lower().split(".")[1:]]
+    synonyms = {"yaml": "yml", "mdx": "md", "mdc": "md"}
+    return [synonyms.get(ending, ending) for ending in posixpath.basename(path)[1:].lower().split(".")[1:]]

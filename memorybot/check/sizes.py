@@ -1,6 +1,7 @@
 """Finds text that is over the token budget, or over a limit at which an agent stops reading."""
 
 from collections.abc import Iterator
+from operator import attrgetter, itemgetter
 from typing import Literal
 
 from memorybot.check.subject import CheckContext
@@ -27,7 +28,10 @@ _MAX_HOPS = {"claude-code": 4, "gemini-cli": 5}
 
 
 class Oversize(Record):
-    """Past a limit that `is_hard`, the `agent` does not read the text. `message` ends with the remedy."""
+    """Text that is over a limit. Past one that `is_hard`, the `agent` does not read it.
+
+    `message` ends with the remedy.
+    """
 
     file: str
     size: int
@@ -38,63 +42,63 @@ class Oversize(Record):
     message: str
 
 
-def oversized(subject: CheckContext, token_budget: int) -> list[Oversize]:
-    """Hard limits first. A `token_budget` of 0 is none."""
-    layout = Layout(subject.files)
-    found = [
+def find_oversized(context: CheckContext, token_budget: int) -> list[Oversize]:
+    """Return all that is over a limit, hard limits first. A `token_budget` of 0 is no budget."""
+    layout = Layout(context.files)
+    sizes = [
         *_cut_by_codex(layout),
         *_skipped_by_claude(layout),
         *_imported_too_deep(layout),
         *_long_skill_fields(layout),
         *(_over_budget(layout, token_budget) if token_budget else ()),
     ]
-    return sorted(found, key=lambda each: (not each.is_hard, each.file))
+    return sorted(sizes, key=lambda size: (not size.is_hard, size.file))
 
 
 def _over_budget(layout: Layout, budget: int) -> Iterator[Oversize]:
-    """Agents whose largest part is the same text have one problem, told of the one that loads most."""
-    weights = {agent: weigh(layout, agent, layout.at_start(agent)) for agent in layout.provided_for}
-    told = set()
-    for agent, weight in sorted(weights.items(), key=lambda each: -each[1].total):
-        if tokens(weight.total) <= budget:
+    """Yield each excess once: if agents share their largest text, for the agent that loads most."""
+    by_agent = {agent: weigh(layout, agent, layout.at_start(agent)) for agent in layout.provided_for}
+    reported = set()
+    for agent, loaded in sorted(by_agent.items(), key=lambda item: -item[1].total):
+        if tokens(loaded.total) <= budget:
             return
-        file, share, remedy = _largest_part(weight)
-        text = layout.files.read(file) if file in weight.instructions else None
-        if text not in told:
-            told.add(text)
+        file, share, remedy = _largest_part(loaded)
+        text = layout.files.read(file) if file in loaded.instructions else None
+        if text not in reported:
+            reported.add(text)
             yield Oversize(
                 file=file,
-                size=tokens(weight.total),
+                size=tokens(loaded.total),
                 limit=budget,
                 unit="tokens",
                 is_hard=False,
                 agent=agent,
-                message=f"{title_of(agent)} loads {tokens(weight.total):,} tokens in every session{share}, "
+                message=f"{title_of(agent)} loads {tokens(loaded.total):,} tokens in every session{share}, "
                 f"over the budget of {budget:,}. {remedy}, or raise `token_budget` in `{SETTINGS_FILE}`.",
             )
 
 
-def _largest_part(weight: LoadedTokens) -> tuple[str, str, str]:
-    """The file to start with, the words for its share, and the remedy."""
-    if weight.is_mostly_skills:
-        share = f" ({tokens(sum(weight.skills.values())):,} to list {count(len(weight.skills), 'skill')})"
-        return max(weight.skills, key=weight.skills.__getitem__), share, "Shorten the skills' descriptions"
-    file, size = max(weight.instructions.items(), key=lambda each: each[1])
-    share = f" ({tokens(size):,} from this file)" if tokens(size) < tokens(weight.total) else ""
+def _largest_part(loaded: LoadedTokens) -> tuple[str, str, str]:
+    """Return the file to shorten first, the words for its share, and the remedy."""
+    if loaded.is_mostly_skills:
+        share = f" ({tokens(sum(loaded.skills.values())):,} to list {count(len(loaded.skills), 'skill')})"
+        return max(loaded.skills, key=loaded.skills.__getitem__), share, "Shorten the skills' descriptions"
+    file, size = max(loaded.instructions.items(), key=itemgetter(1))
+    share = f" ({tokens(size):,} from this file)" if tokens(size) < tokens(loaded.total) else ""
     return file, share, "Move narrow sections to a skill or a folder's own file"
 
 
 def _cut_by_codex(layout: Layout) -> Iterator[Oversize]:
-    """One for each file that is the largest of a chain, as a long root file pushes many folders over."""
-    folders = [each for each in ("", *sorted(layout.folders)) if layout.entry_points("codex", each)]
+    """Yield one for each file that is the largest of a chain, as a long root file pushes many folders over."""
+    folders = [folder for folder in ("", *sorted(layout.folders)) if layout.entry_points("codex", folder)]
     blamed: dict[str, list[CodexChain]] = {}
     for chain in (chain_to(layout, folder) for folder in folders):
         if chain.is_cut:
             first, size = chain.files[0]
-            file = first if size > chain.limit else max(chain.files, key=lambda each: each[1])[0]
+            file = first if size > chain.limit else max(chain.files, key=itemgetter(1))[0]
             blamed.setdefault(file, []).append(chain)
     for file, chains in blamed.items():
-        chain = chains[0] if len(chains[0].files) == 1 else max(chains, key=lambda each: each.size)
+        chain = chains[0] if len(chains[0].files) == 1 else max(chains, key=attrgetter("size"))
         yield Oversize(
             file=file,
             size=chain.size,
@@ -102,12 +106,12 @@ def _cut_by_codex(layout: Layout) -> Iterator[Oversize]:
             unit="bytes",
             is_hard=True,
             agent="codex",
-            message=f"{_loss(layout.files, chain, len(chains) - 1)} "
+            message=f"{_what_codex_drops(layout.files, chain, len(chains) - 1)} "
             f"Shorten this file, or raise `{LIMIT_SETTING}` in `{CODEX_SETTINGS}`.",
         )
 
 
-def _loss(files: Files, chain: CodexChain, others: int) -> str:
+def _what_codex_drops(files: Files, chain: CodexChain, others: int) -> str:
     if len(chain.files) == 1:
         line = files.content(chain.files[0][0])[: chain.limit].count(b"\n") + 1
         return f"Codex reads {chain.limit:,} of these {chain.size:,} bytes, and stops in line {line:,}."
@@ -122,9 +126,8 @@ def _entry_points(layout: Layout, agent: str) -> list[str]:
     if agent not in layout.provided_for:
         return []
     named = [path for folder in ("", *layout.folders) for path in layout.entry_points(agent, folder)]
-    return list(
-        dict.fromkeys([*named, *(rule.file for rule in layout.rules if rule.mechanism.agent == agent)])
-    )
+    rules = (rule.file for rule in layout.rules if rule.mechanism.agent == agent)
+    return list(dict.fromkeys([*named, *rules]))
 
 
 def _skipped_by_claude(layout: Layout) -> Iterator[Oversize]:
@@ -142,19 +145,21 @@ def _skipped_by_claude(layout: Layout) -> Iterator[Oversize]:
 
 
 def _imported_too_deep(layout: Layout) -> Iterator[Oversize]:
-    """By the shortest way to each file. Only the first that is out of reach is told."""
-    files, told = layout.files, set()
+    """Yield one for each file whose imports lie too deep even by the shortest way, naming the first."""
+    files, reported = layout.files, set()
     for agent, limit in _MAX_HOPS.items():
         last = _entry_points(layout, agent)
         reached = set(last)
         for _ in range(limit):
             last = sorted(
-                {each for path in last if is_markdown(path) for each in files.imports(path)} - reached
+                {file for path in filter(is_markdown, last) for file in files.imports(path)} - reached
             )
             reached.update(last)
         for path in filter(is_markdown, last):
-            if (lost := [each for each in files.imports(path) if each not in reached]) and path not in told:
-                told.add(path)
+            if (
+                lost := [file for file in files.imports(path) if file not in reached]
+            ) and path not in reported:
+                reported.add(path)
                 yield Oversize(
                     file=path,
                     size=limit + 1,

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 
 from markdown_it.tree import SyntaxTreeNode
 
@@ -25,31 +25,62 @@ LINE_MARK = "<!-- memorybot-ignore -->"
 _MARK = re.compile(r"<!--\s*memorybot-ignore(-file)?(?:[\s:][^<>]*)?-->", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class _Marked:
-    """`lines` are 0-based."""
+def stale_references(context: CheckContext, ignore: Sequence[str] = ()) -> list[Finding]:
+    """Return every stale reference, less those that a comment or `ignore`, the `check_ignore` setting, covers."""
+    if not context.checked:
+        return []
+    # Git reads the history while this thread reads the code. The other thread must not call `Repository.blob`,
+    # whose one process is not for threads.
+    with ThreadPoolExecutor(1) as pool:
+        past = pool.submit(lambda: context.past)
+        absent = absent_names(context)
+        past.result()
+        held = pool.submit(once_held, absent, context)
+        findings = [
+            *unusable_references(context),
+            *stale_paths(context),
+            *stale_tasks(context),
+            *stale_tools(context),
+        ]
+        findings += [name_finding(*name, context) for name in held.result()]
+    ignored = IgnoreRules(context.files, ignore)
+    reported = [
+        finding
+        for finding in _without_overlaps(findings)
+        if not ignored.covers(finding.file, finding.line, finding.reference)
+    ]
+    return sorted(reported, key=attrgetter("file", "line", "column"))
 
-    whole_file: bool
-    lines: set[int]
+
+def _without_overlaps(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Yield the findings, but only the first of those about the same words."""
+    taken: set[tuple[str, int, int]] = set()
+    for finding in findings:
+        columns = range(finding.column, finding.column + len(finding.reference))
+        places = {(finding.file, finding.line, column) for column in columns}
+        if taken.isdisjoint(places):
+            taken |= places
+            yield finding
 
 
 class IgnoreRules:
+    """What the `check_ignore` setting and `memorybot-ignore` comments keep from being reported."""
+
     def __init__(self, files: Files, patterns: Sequence[str]) -> None:
         self._patterns = patterns
         self._globs = matcher(patterns)
         self._marked = cache(lambda file: _marked_in(files.document(file)))
 
     def covers(self, file: str, line: int = 0, reference: str = "") -> bool:
-        """With no `line`, whether it covers the whole file."""
-        if any(self._is_listed(each) for each in (file, reference) if each):
+        """Return whether the line or the reference is ignored or, with no `line`, the whole file."""
+        if any(text in self._patterns or self._globs.match_file(text) for text in (file, reference) if text):
             return True
-        return self._marked(file).whole_file or line - 1 in self._marked(file).lines
-
-    def _is_listed(self, text: str) -> bool:
-        return text in self._patterns or self._globs.match_file(text)
+        is_whole_file, lines = self._marked(file)
+        return is_whole_file or line - 1 in lines
 
 
-def _marked_in(document: Document) -> _Marked:
+def _marked_in(document: Document) -> tuple[bool, set[int]]:
+    """Return whether a comment marks the whole file as ignored, and the lines so marked, counted from 0."""
     # In a code span, the mark is only being talked about.
     marks = [
         (number, mark)
@@ -58,7 +89,7 @@ def _marked_in(document: Document) -> _Marked:
         for mark in _MARK.finditer(CODE_SPAN.sub("``", line))
     ]
     if not marks:
-        return _Marked(False, set())
+        return False, set()
     block_ends = _block_ends(document)
     lines = set()
     for number, mark in marks:
@@ -68,17 +99,17 @@ def _marked_in(document: Document) -> _Marked:
         if mark.string.lstrip("> \t").rstrip() == mark[0]:
             start = _next_written(document, number)
             lines.update(range(start, block_ends.get(start, start + 1)))
-    return _Marked(any(mark[1] and number not in document.lines_in_code for number, mark in marks), lines)
+    return any(mark[1] and number not in document.lines_in_code for number, mark in marks), lines
 
 
 def _next_written(document: Document, number: int) -> int:
-    """Formatters put a blank line after a comment."""
+    """Return the next line that is not blank, since formatters put a blank one after a comment."""
     later = range(number + 1, len(document.lines))
-    return next((each for each in later if document.lines[each].strip("> \t\r\n")), number)
+    return next((line for line in later if document.lines[line].strip("> \t\r\n")), number)
 
 
 def _block_ends(document: Document) -> dict[int, int]:
-    """By their first lines. Of blocks that start together, the outermost."""
+    """Return where each block ends, by its first line. Of blocks that start together, the outermost counts."""
     ends: dict[int, int] = {}
     for _, node in document.nodes(*CODE, *LISTS, "table"):
         if not _resumes_a_list(node):
@@ -87,44 +118,7 @@ def _block_ends(document: Document) -> dict[int, int]:
 
 
 def _resumes_a_list(node: SyntaxTreeNode) -> bool:
-    """A comment between two items cuts their list in two, but is not meant for all the rest."""
+    """Return whether the list only goes on after a comment, which is not meant for all the rest of it."""
     comment = node.previous_sibling if node.type in LISTS else None
     before = comment and comment.previous_sibling
     return before is not None and before.type == node.type
-
-
-def stale_references(subject: CheckContext, ignore: Sequence[str] = ()) -> list[Finding]:
-    """Without those that a comment silences, or `ignore`, which is the setting `check_ignore`."""
-    if not subject.checked:
-        return []
-    # Git reads the history while this thread reads the code. The other thread must not call `Repository.blob`,
-    # whose one process is not for threads.
-    with ThreadPoolExecutor(1) as pool:
-        past = pool.submit(lambda: subject.past)
-        absent = absent_names(subject)
-        past.result()
-        held = pool.submit(once_held, absent, subject)
-        found = [
-            *unusable_references(subject),
-            *stale_paths(subject),
-            *stale_tasks(subject),
-            *stale_tools(subject),
-        ]
-        found += [name_finding(*name, subject) for name in held.result()]
-    found = list(_apart(found))
-    silence = IgnoreRules(subject.files, ignore)
-    heard = (
-        finding for finding in found if not silence.covers(finding.file, finding.line, finding.reference)
-    )
-    return sorted(heard, key=lambda finding: (finding.file, finding.line, finding.column))
-
-
-def _apart(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """Of those about the same words, yield the first."""
-    taken: set[tuple[str, int, int]] = set()
-    for finding in findings:
-        columns = range(finding.column, finding.column + len(finding.reference))
-        places = {(finding.file, finding.line, column) for column in columns}
-        if taken.isdisjoint(places):
-            taken |= places
-            yield finding

@@ -1,4 +1,4 @@
-"""Says what this clone keeps the check from seeing."""
+"""What every search of a check shares, and what this clone keeps the check from seeing."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from memorybot.check.history import History
 from memorybot.check.lines import Line, lines_in
-from memorybot.check.listing import Listing, Unlisted
+from memorybot.check.listing import Listing, UnlistedPaths
 from memorybot.check.past import Blame, Past, Snapshot, read_blobs
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
@@ -33,21 +33,27 @@ _NOT_CODE = re.compile(
 )
 _MOST_DATES = 4
 
+DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
+UNFILTER = "Clone without `--filter`, or give actions/checkout neither `filter` nor `sparse-checkout`."
+
 
 @cache
 def is_code(path: str) -> bool:
-    """Tell whether a file may be source, settings or a manifest."""
+    """Return whether a file may be source, settings or a manifest."""
     return not _NOT_CODE.search(path)
 
 
 class CheckContext:
-    """`lacking` has the blobs of code that the clone could not give."""
+    """The files to check, with the code and the history to check them against.
+
+    `lacking` gains the blobs of code that the clone could not give.
+    """
 
     def __init__(self, files: Files) -> None:
         self.files = files
         self.history = History(files)
         self.lacking: set[str] = set()
-        self._unlisted = Unlisted(files)
+        self._unlisted = UnlistedPaths(files)
 
     @cached_property
     def checked(self) -> list[str]:
@@ -55,21 +61,12 @@ class CheckContext:
         files = self.files
         ours = [path for path in files.ours if not _FOR_OTHERS.search(_SKILLS.split(path)[0] or "")]
         # A skill that is not in an agent's own folder is a product, which no agent loads here.
-        named = (
-            files.real(path)
-            for path in ours
-            if is_for_agents(path) and not (is_skill(path) or _DOC.search(path))
-        )
-        folders = {
-            ".claude/rules",
-            ".claude/skills",
-            *(found[0] for path in ours if "skills" in path and (found := _SKILLS.match(path))),
-        }
-        linked = (
-            real for folder in sorted(folders) for shown, real in files.walk(folder) if is_for_agents(shown)
-        )
+        named = (path for path in ours if is_for_agents(path) and not (is_skill(path) or _DOC.search(path)))
+        skills = (match[0] for path in ours if "skills" in path and (match := _SKILLS.match(path)))
+        folders = sorted({".claude/rules", ".claude/skills", *skills})
+        linked = (real for folder in folders for shown, real in files.walk(folder) if is_for_agents(shown))
         prompts = (real for folder in _PROMPTS for shown, real in files.walk(folder) if is_markdown(shown))
-        return files.loaded(list(dict.fromkeys(filter(None, (*named, *linked, *prompts)))))
+        return files.loaded(list(dict.fromkeys(filter(None, (*map(files.real, named), *linked, *prompts)))))
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -91,7 +88,7 @@ class CheckContext:
     def past(self) -> Past:
         return Past(self.files, self.history, self._blame.commits)
 
-    def written(self, line: Line, reference: str) -> Iterator[Snapshot]:
+    def when_written(self, line: Line, reference: str) -> Iterator[Snapshot]:
         """Yield the repository as it was when the line was written: the last few times, and the first."""
         commits = self._blame.writers(line, reference)
         del commits[_MOST_DATES - 1 : -1]
@@ -100,7 +97,7 @@ class CheckContext:
         return map(self.past.at, commits)
 
     def has(self, path: str) -> bool:
-        """Tell whether a path from the root is there, or may be: in a submodule, or outside the repository."""
+        """Return whether a path from the root is there, or may be: in a submodule, or outside the repository."""
         entries = self.files.entries
         if path in self.now or path == ".":
             return True
@@ -110,10 +107,13 @@ class CheckContext:
         return real is None or real in self.now or any(folder in entries for folder in folders_above(real))
 
     def is_local(self, path: str) -> bool:
-        """Tell whether it belongs to each checkout, and not to the repository. A folder on disk may be a leftover."""
+        """Return whether the path belongs to each checkout and not to the repository.
+
+        Only a file on disk counts, since a folder there may be a leftover.
+        """
+        file = self.files.repository.root / path
         # `Path.is_file` raises on a name that is too long.
-        on_disk = os.path.isfile(self.files.repository.root / path)  # noqa: PTH113
-        on_disk = on_disk and not self.files.repository.is_tracked(self.files.repository.root / path)
+        on_disk = os.path.isfile(file) and not self.files.repository.is_tracked(file)  # noqa: PTH113
         # On macOS and Windows, any spelling of a file is on disk.
         return (on_disk and not self.now.spelling_of(path)) or self._unlisted.is_ignored(path)
 
@@ -129,12 +129,8 @@ class CheckContext:
             yield from ((path, data) for path in stored[sha])
 
 
-DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
-UNFILTER = "Clone without `--filter`, or give actions/checkout neither `filter` nor `sparse-checkout`."
-
-
 class LocalFiles(Files):
-    """For `check`, which fetches nothing. `lacking` has the files that it went without, in a partial clone."""
+    """Files that are read without fetching. `lacking` gains those that a partial clone could not give."""
 
     def __init__(self, repository: Repository, commit: str | None) -> None:
         super().__init__(repository, commit)
@@ -147,10 +143,10 @@ class LocalFiles(Files):
         return None
 
 
-def gaps_in_history(subject: CheckContext) -> Iterator[str]:
-    """Ask it after the search, which finds out what is lacking."""
-    repository = subject.files.repository
-    if not subject.checked:
+def gaps_in_history(context: CheckContext) -> Iterator[str]:
+    """Yield a warning for each gap in this clone's history. Call it after the search, which finds them."""
+    repository = context.files.repository
+    if not context.checked:
         return
     if repository.is_shallow():
         yield f"This clone is shallow, so the check misses whatever went stale before its first commit. {DEEPEN}"
@@ -159,27 +155,27 @@ def gaps_in_history(subject: CheckContext) -> Iterator[str]:
         yield f"This partial clone lacks old trees, so the check misses most stale references. {UNFILTER}"
     elif "blob:none" in filters:
         yield f"This partial clone lacks old files' contents, so the check misses many stale references. {UNFILTER}"
-    elif lacking := subject.lacking | subject.past.lacking:
+    elif lacking := context.lacking | context.past.lacking:
         remedy = UNFILTER if filters else "`git fsck` shows what is missing."
         yield f"This clone lacks {count(len(lacking), 'version')} of files that the check needs. {remedy}"
 
 
-def misread(subject: CheckContext) -> Iterator[str]:
-    """The code page is not guessed, since an agent that loads the file would not guess it either."""
-    for path in subject.checked:
+def misread(context: CheckContext) -> Iterator[str]:
+    """Yield a warning for each file that is not UTF-8. An agent would not guess its code page either."""
+    for path in context.checked:
         try:
-            decoded(subject.files.content(path))
+            decoded(context.files.content(path))
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             yield f"`{path}` is not UTF-8 at line {line}, so its accented letters are misread. Save it as UTF-8."
 
 
-def unread(subject: CheckContext) -> dict[str, str]:
-    """Each instruction file that could not be read, and why."""
+def unread_files(context: CheckContext) -> dict[str, str]:
+    """Return each instruction file that could not be read, with the reason."""
     reasons = {}
-    for path in subject.checked:
-        if (data := subject.files.read(path)) is None:
+    for path in context.checked:
+        if (data := context.files.read(path)) is None:
             reasons[path] = "this partial clone lacks it"
-        elif not subject.files.document(path).lines and decoded(data, "replace"):
+        elif not context.files.document(path).lines and decoded(data, "replace"):
             reasons[path] = f"it {TOO_LARGE}"
     return reasons

@@ -44,94 +44,8 @@ _FILLER = re.compile(r"^requires-|[._-]?version$|\.?js$", re.IGNORECASE)
 _UNVERSIONED = re.compile(rf"""(?:[ \t]++["'])?({_NAME})(?:\[[\w, -]*+\])?(?:["'],?)?\r?$""")
 _PINS_REACH = 150
 
-
-class Pin(NamedTuple):
-    """The `name` is empty for a package's own version, and the `version` for a dependency that takes any."""
-
-    name: str
-    version: str
-
-    def fits(self, version: str) -> bool:
-        return f"{self.version}.0.0.".startswith(f"{version}.")
-
-
-# By their names, each with its file.
-Pins = dict[str, list[tuple[str, Pin]]]
-
-
-def plain_name(name: str) -> str:
-    """Return the one spelling of `Node.js` and `node`, or of `requires-python` and `Python`."""
-    name = _FILLER.sub("", name.rstrip("./-")).lower()
-    return _ALIASES.get(name, name)
-
-
-def name_before(text: str, end: int) -> re.Match[str] | None:
-    return _NAMED.search(text, max(end - _PINS_REACH, 0), end)
-
-
-def pins_in(path: str, data: bytes) -> set[Pin]:
-    name = posixpath.basename(path)
-    return {pin for line in _lines(data) for pin in _line_pins(name, line)}
-
-
-def _lines(data: bytes) -> list[str]:
-    return decoded(data, "replace").splitlines()
-
-
-@cache
-def _line_pins(file_name: str, line: str) -> list[Pin]:
-    """Every format gives a name and then its version on one line, so one reader serves all."""
-    own, pins = _PINNED_BY.fullmatch(file_name), []
-    for found in VERSION.finditer(line):
-        named = name_before(line, found.start())
-        name = plain_name(named[1]) if named else ""
-        if own and name in ("", "channel", "sdk"):
-            pins.append(Pin(plain_name(own[own.lastindex or 0]), found[1]))
-        elif named or file_name == "VERSION":
-            pins.append(Pin(name, found[1]))
-    listed = _UNVERSIONED.match(line)
-    is_listed = file_name.endswith(".txt") or (file_name.endswith(".toml") and '"' in line)
-    return [Pin(plain_name(listed[1]), "")] if listed and is_listed else pins
-
-
-def _by_name(contents: Iterable[tuple[str, bytes]]) -> Pins:
-    found: Pins = defaultdict(list)
-    for path, data in contents:
-        for pin in sorted(pins_in(path, data)):
-            found[pin.name].append((path, pin))
-    return dict(found)
-
-
-class Manifests:
-    def __init__(self, subject: CheckContext) -> None:
-        self._subject = subject
-        self.contents = dict(subject.contents(list(filter(_MANIFEST.search, subject.code))))
-        self.now = _by_name(self.contents.items())
-        self.at = cache(self._read)
-        self.mention = cache(self._mention)
-
-    @cached_property
-    def earlier(self) -> set[Pin]:
-        """What any old version had. It rules out most words at little cost."""
-        versions = self._subject.past.contents(_MANIFEST.search)
-        lines = {(posixpath.basename(path), line) for path, data in versions for line in _lines(data)}
-        return {pin for file_name, line in lines for pin in _line_pins(file_name, line)}
-
-    def _read(self, then: Snapshot) -> Pins:
-        """Return those of the files that have changed since."""
-        return _by_name((path, then.read(path)) for path in then.changed if _MANIFEST.search(path))
-
-    def _mention(self, name: str) -> bool:
-        """Tell whether any has the word now, even in a form that is not read as a dependency."""
-        word = re.compile(rf"(?i)(?<![\w./-]){re.escape(name)}(?![\w.-])".encode())
-        return any(map(word.search, self.contents.values()))
-
-    def have_version(self, version: str) -> bool:
-        return any(pin.fits(version) for pins in self.now.values() for _, pin in pins)
-
-
 # The package managers that can take each other's place, by their lock files.
-_RIVALS = (
+_LOCK_FILES = (
     {
         "package-lock.json": "npm",
         "yarn.lock": "yarn",
@@ -141,7 +55,7 @@ _RIVALS = (
     },
     {"poetry.lock": "poetry", "Pipfile.lock": "pipenv", "pdm.lock": "pdm", "uv.lock": "uv"},
 )
-_MANAGERS = sorted({manager for rivals in _RIVALS for manager in rivals.values()})
+_MANAGERS = sorted({manager for family in _LOCK_FILES for manager in family.values()})
 # Publishing, and installing for the whole machine, need no lock file.
 _MANAGER = re.compile(
     rf"(?<![\w./@-])({'|'.join(_MANAGERS)})(?![\w/-]|\.\w)"
@@ -156,42 +70,91 @@ _REACH = 60
 _LABELLED = re.compile(r"[-*+| ]*+[\w *]{1,30}+[:|\uff1a][ *]*+v?[\d.]++[ *|]*+")
 
 
-def stale_tools(subject: CheckContext) -> Iterator[Finding]:
-    manifests = Manifests(subject)
-    yield from _versions(subject, manifests)
-    yield from _managers(subject)
-    yield from _dependencies(subject, manifests)
+class _Pin(NamedTuple):
+    """A name and its version. The name is empty for a package's own version, and the version if any will do."""
+
+    name: str
+    version: str
+
+    def fits(self, version: str) -> bool:
+        return f"{self.version}.0.0.".startswith(f"{version}.")
 
 
-def _versions(subject: CheckContext, manifests: Manifests) -> Iterator[Finding]:
+# By their names, each with its file.
+_Pins = dict[str, list[tuple[str, _Pin]]]
+
+
+class Manifests:
+    """The versions and dependencies that the repository's manifests give, `now` and `at` a snapshot."""
+
+    def __init__(self, context: CheckContext) -> None:
+        self._context = context
+        self.contents = dict(context.contents(list(filter(_MANIFEST.search, context.code))))
+        self.now = _by_name(self.contents.items())
+        self.at = cache(self._read)
+        self.mentions = cache(self._mentions)
+
+    @cached_property
+    def earlier(self) -> set[_Pin]:
+        """What any old version had. It rules out most words at little cost."""
+        versions = self._context.past.contents(_MANIFEST.search)
+        lines = {(posixpath.basename(path), line) for path, data in versions for line in _lines(data)}
+        return {pin for file_name, line in lines for pin in _line_pins(file_name, line)}
+
+    def _read(self, then: Snapshot) -> _Pins:
+        """Return the pins that the manifests had then, of those that have changed since."""
+        return _by_name((path, then.read(path)) for path in then.changed if _MANIFEST.search(path))
+
+    def _mentions(self, name: str) -> bool:
+        """Return whether any manifest has the word now, even in a form that is not read as a dependency."""
+        word = re.compile(rf"(?i)(?<![\w./-]){re.escape(name)}(?![\w.-])".encode())
+        return any(map(word.search, self.contents.values()))
+
+    def have_version(self, version: str) -> bool:
+        return any(pin.fits(version) for pins in self.now.values() for _, pin in pins)
+
+
+def stale_tools(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding for each version, package manager and dependency that the project has left behind."""
+    manifests = Manifests(context)
+    yield from _versions(context, manifests)
+    yield from _managers(context)
+    yield from _dependencies(context, manifests)
+
+
+def _versions(context: CheckContext, manifests: Manifests) -> Iterator[Finding]:
     once_named = {pin.name for pin in manifests.earlier} - {""}
-    for line in subject.lines:
-        for found, in_code in matches(VERSION, line):
-            version = found[1]
-            names = [name for name in _names_before(line.text, found.start()) if name in once_named]
+    for line in context.lines:
+        for match, in_code in matches(VERSION, line):
+            version = match[1]
+            names = [name for name in _names_before(line.text, match.start()) if name in once_named]
             # As in "Ktor server 3.2", where the number does the rest.
             if not (names or in_code) and "." in version:
-                words = _WORD.findall(line.text, max(found.start() - _REACH, 0), found.start())
-                names = [name for name in map(plain_name, words) if name in once_named]
+                words = _WORD.findall(line.text, max(match.start() - _REACH, 0), match.start())
+                names = [name for name in map(_plain_name, words) if name in once_named]
             if not (names or version.count(".") > 1 or _PIN_FILE.search(line.text)):
                 continue
-            for then in subject.written(line, version):
-                if held := [pair for pair in _meant(line, names, then, manifests) if pair[1].fits(version)]:
-                    yield from _if_changed(
-                        Mention(line, found.start(1), version, "version"), then, held, manifests
-                    )
+            for then in context.when_written(line, version):
+                if held := [
+                    pair for pair in _pins_meant(line, names, then, manifests) if pair[1].fits(version)
+                ]:
+                    mention = Mention(line, match.start(1), version, "version")
+                    yield from _if_changed(mention, then, held, manifests)
                     break
 
 
 def _names_before(text: str, end: int) -> Iterator[str]:
-    if last := name_before(text, end):
-        yield plain_name(last[1])
-        if first := name_before(text, last.start()):  # As in "Tailwind CSS 4".
-            yield plain_name(first[1] + last[1])
+    if last := _name_before(text, end):
+        yield _plain_name(last[1])
+        if first := _name_before(text, last.start()):  # As in "Tailwind CSS 4".
+            yield _plain_name(first[1] + last[1])
 
 
-def _meant(line: Line, names: list[str], then: Snapshot, manifests: Manifests) -> list[tuple[str, Pin]]:
-    """A version with no name is one of a file that the line names, or after a short label the project's own."""
+def _pins_meant(line: Line, names: list[str], then: Snapshot, manifests: Manifests) -> list[tuple[str, _Pin]]:
+    """Return the pins that a version may be about.
+
+    One with no name is of a file that the line names or, after a short label, the project's own.
+    """
     pins = manifests.at(then)
     if names:
         return [pair for name in names for pair in pins.get(name, ())]
@@ -201,7 +164,7 @@ def _meant(line: Line, names: list[str], then: Snapshot, manifests: Manifests) -
 
 
 def _if_changed(
-    mention: Mention, then: Snapshot, held: list[tuple[str, Pin]], manifests: Manifests
+    mention: Mention, then: Snapshot, held: list[tuple[str, _Pin]], manifests: Manifests
 ) -> Iterator[Finding]:
     text, version, home = mention.line.text, mention.text, home_of(mention.line.file)
     path, pin = min(held, key=lambda pair: (pair[0] not in text, not is_within(pair[0], home), len(pair[0])))
@@ -214,78 +177,123 @@ def _if_changed(
     # A line that gives the new version too is about the change.
     if holds or not own or own[0] in VERSION.findall(text) or mention.is_negated:
         return
-    change = then.loss(
-        [path], lambda _, data: pin.name in {p.name for p in pins_in(path, data) if p.fits(version)}
+    change = then.change_that_lost(
+        [path],
+        lambda _, data: any(old.name == pin.name and old.fits(version) for old in _pins_in(path, data)),
     )
     fix = ".".join(own[0].split(".")[: version.count(".") + 1]) if len(own) == 1 else None
     what = f"is no longer the version{f' of {pin.name}' if pin.name else ''}: `{path}` has {own[0]}"
     yield mention.finding("changed", what, fix, change and change.commit)
 
 
-def _managers(subject: CheckContext) -> Iterator[Finding]:
-    replaced = cache(lambda home: dict(_replaced(home, subject)))
-    for line in subject.lines:
-        for found, in_code in matches(_MANAGER, line) if replaced(home_of(line.file)) else ():
-            mention = Mention(line, found.start(), found[0 if in_code else 1], "tool")
-            lock, heir = replaced(home_of(line.file)).get(found[1].lower(), ("", ""))
+def _managers(context: CheckContext) -> Iterator[Finding]:
+    replaced = cache(lambda home: dict(_replaced(home, context)))
+    for line in context.lines:
+        for match, in_code in matches(_MANAGER, line) if replaced(home_of(line.file)) else ():
+            mention = Mention(line, match.start(), match[0 if in_code else 1], "tool")
+            lock, successor = replaced(home_of(line.file)).get(match[1].lower(), ("", ""))
             # In prose, npm is the registry too. A line that names both managers may give a choice.
+            is_registry = match[1].lower() == "npm" and not in_code
             if (
                 not lock
-                or (found[1].lower() == "npm" and not in_code)
+                or is_registry
                 or mention.is_negated
-                or re.search(rf"\b{heir}\b", line.text.lower())
+                or re.search(rf"\b{successor}\b", line.text.lower())
             ):
                 continue
-            if then := next(
-                (then for then in subject.written(line, mention.text) if lock in then.changed), None
-            ):
-                change = then.loss([lock], lambda *_: True)
-                what = f"is for a package manager that {heir} has replaced: `{lock}` is gone"
+            snapshots = context.when_written(line, mention.text)
+            if then := next((then for then in snapshots if lock in then.changed), None):
+                change = then.change_that_lost([lock], lambda *_: True)
+                what = f"is for a package manager that {successor} has replaced: `{lock}` is gone"
                 yield mention.finding("changed", what, commit=change and change.commit)
 
 
-def _replaced(home: str, subject: CheckContext) -> Iterator[tuple[str, tuple[str, str]]]:
+def _replaced(home: str, context: CheckContext) -> Iterator[tuple[str, tuple[str, str]]]:
     """Yield each manager whose lock file has made way for another's, with that file and the other manager."""
-    for rivals in _RIVALS:
+    for family in _LOCK_FILES:
         locks = {
-            posixpath.join(base, name): manager for base in (home, "") for name, manager in rivals.items()
+            posixpath.join(base, name): manager for base in (home, "") for name, manager in family.items()
         }
-        present = [manager for path, manager in locks.items() if path in subject.now]
+        present = [manager for path, manager in locks.items() if path in context.now]
         for path, manager in locks.items():
-            if present and manager not in present and path in subject.past.gone:
+            if present and manager not in present and path in context.past.gone:
                 yield manager, (path, present[0])
 
 
-def _dependencies(subject: CheckContext, manifests: Manifests) -> Iterator[Finding]:
+def _dependencies(context: CheckContext, manifests: Manifests) -> Iterator[Finding]:
     # A whole number is as likely a setting's value.
     listed = {pin.name for pin in manifests.earlier if not pin.version.isdigit()}
     dropped = listed - manifests.now.keys() - {"", *_MANAGERS}
-    has_other_uses = cache(lambda name: not unused([name], subject))
-    for line in subject.lines:
-        for found, in_code in (
-            matches(_WORD, line) if any(name in line.text.lower() for name in dropped) else ()
-        ):
-            word, name = found[0], plain_name(found[0])
-            if name not in dropped or manifests.mention(name):
+    has_other_uses = cache(lambda name: not unused([name], context))
+    for line in context.lines:
+        if not any(name in line.text.lower() for name in dropped):
+            continue
+        for match, in_code in matches(_WORD, line):
+            word, name = match[0], _plain_name(match[0])
+            if name not in dropped or manifests.mentions(name):
                 continue
-            mention = Mention(line, found.start(), word, "tool")
-            is_alone = line.text[found.start() - 1 : found.end() + 1] == f"`{word}`"
+            mention = Mention(line, match.start(), word, "tool")
+            is_alone = line.text[match.start() - 1 : match.end() + 1] == f"`{word}`"
             is_command = in_code and (line.language is None or line.is_shell) and not is_alone
-            is_run = is_command and _RUNS.search(line.text, 0, found.start())
+            is_run = is_command and _RUNS.search(line.text, 0, match.start())
             is_named = is_alone or (not word.isalpha() if in_code else not word.islower())
-            if (
-                is_run or (is_named and not (name.isalpha() and has_other_uses(name)))
-            ) and not mention.is_negated:
-                yield from _if_dropped(mention, name, subject, manifests)
+            is_meant = is_run or (is_named and not (name.isalpha() and has_other_uses(name)))
+            if is_meant and not mention.is_negated:
+                yield from _if_dropped(mention, name, context, manifests)
 
 
 def _if_dropped(
-    mention: Mention, name: str, subject: CheckContext, manifests: Manifests
+    mention: Mention, name: str, context: CheckContext, manifests: Manifests
 ) -> Iterator[Finding]:
-    for then in subject.written(mention.line, mention.text):
+    for then in context.when_written(mention.line, mention.text):
         # A package that is gone took its dependencies along, and the line may be about another.
         if held := [path for path, _ in manifests.at(then).get(name, ()) if path in manifests.contents]:
-            change = then.loss(held, lambda path, data: any(pin.name == name for pin in pins_in(path, data)))
+            change = then.change_that_lost(
+                held, lambda path, data: any(pin.name == name for pin in _pins_in(path, data))
+            )
             what = f"is no longer a dependency in `{change.path if change else held[0]}`"
             yield mention.finding("deleted", what, commit=change and change.commit)
             return
+
+
+def _plain_name(name: str) -> str:
+    """Return the one spelling of `Node.js` and `node`, or of `requires-python` and `Python`."""
+    name = _FILLER.sub("", name.rstrip("./-")).lower()
+    return _ALIASES.get(name, name)
+
+
+def _name_before(text: str, end: int) -> re.Match[str] | None:
+    return _NAMED.search(text, max(end - _PINS_REACH, 0), end)
+
+
+def _pins_in(path: str, data: bytes) -> set[_Pin]:
+    name = posixpath.basename(path)
+    return {pin for line in _lines(data) for pin in _line_pins(name, line)}
+
+
+def _lines(data: bytes) -> list[str]:
+    return decoded(data, "replace").splitlines()
+
+
+@cache
+def _line_pins(file_name: str, line: str) -> list[_Pin]:
+    """Return the pins on one line. Every format gives a name and then its version, so one reader serves all."""
+    own, pins = _PINNED_BY.fullmatch(file_name), []
+    for match in VERSION.finditer(line):
+        named = _name_before(line, match.start())
+        name = _plain_name(named[1]) if named else ""
+        if own and name in ("", "channel", "sdk"):
+            pins.append(_Pin(_plain_name(own[own.lastindex or 0]), match[1]))
+        elif named or file_name == "VERSION":
+            pins.append(_Pin(name, match[1]))
+    listed = _UNVERSIONED.match(line)
+    is_listed = file_name.endswith(".txt") or (file_name.endswith(".toml") and '"' in line)
+    return [_Pin(_plain_name(listed[1]), "")] if listed and is_listed else pins
+
+
+def _by_name(contents: Iterable[tuple[str, bytes]]) -> _Pins:
+    pins: _Pins = defaultdict(list)
+    for path, data in contents:
+        for pin in sorted(_pins_in(path, data)):
+            pins[pin.name].append((path, pin))
+    return dict(pins)

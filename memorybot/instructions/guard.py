@@ -20,7 +20,7 @@ _IN_AGENTS_FOLDER = re.compile(r"(?:^|/)\.(?:claude|cursor|github)(?:/|$)")
 _TARGET = re.compile(r"([\w./%@+~\\-]+(?::[\w./%@+~\\:-]+)?)")
 _POINTS = re.compile(r"@|\][(:]|<[A-Za-z]")
 _SKILL_FRONT_MATTER = re.compile(r"---\nname: [\w'-]+\ndescription: (?!.*---).+\n---")
-_PATH_FIELDS = "|".join(each.field for each in MECHANISMS)
+_PATH_FIELDS = "|".join(mechanism.field for mechanism in MECHANISMS)
 _RULE_FRONT_MATTER = re.compile(rf"---\n(?:(?:{_PATH_FIELDS}|alwaysApply):.*\n|  - .*\n)+---")
 
 

@@ -84,7 +84,8 @@ def matcher(globs: Iterable[str]) -> GitIgnoreSpec:
     patterns = list(GitIgnoreSpec.from_lines(filter(_is_usable_glob, globs)).patterns)
     for pattern in patterns:
         if pattern.regex:
-            # As in fnmatch, the first fit after a star will do. Trying all takes exponential time.
+            # As in fnmatch, the first fit after a star will do. pathspec tries them all, which takes seconds
+            # for three stars and a long name, so no limit on stars would both be safe and let real globs pass.
             pattern.regex = re.compile(_BETWEEN_STARS.sub(r"(?>[^/]*?\1)", pattern.regex.pattern))
     return GitIgnoreSpec(patterns)
 

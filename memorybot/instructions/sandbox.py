@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from memorybot.git import LITERAL, OFFLINE, Repository
+from memorybot.git import Repository
 from memorybot.instructions.edit import NoPlaceError, apply_edit, document_of, makes_file, splice_for
 from memorybot.instructions.files import Files
 from memorybot.instructions.guard import ChangedFile, PathGuard, problem_with_content
@@ -106,9 +106,10 @@ class EditSandbox:
         """Return whether this branch undoes another, and the file once had the line."""
         if not self._undoes or "\0" in line:
             return False
-        search = ("log", "-1", "--format=%H", "--no-show-signature", f"-S{line}", self._commit, "--", path)
         with self._repository.suppress_if_incomplete():
-            return bool(self._repository.run(*search, env=OFFLINE | LITERAL))
+            return bool(
+                self._repository.commit_ids(self._commit, "-1", f"-S{line}", paths=[path], offline=True)
+            )
         return False
 
     def edited(self, content: bytes | None, edit: Edit) -> bytes | None:

@@ -1,7 +1,7 @@
 import pytest
 
-from memorybot.check.repeats import repeats
-from tests.support.checking import subject_of
+from memorybot.check.repeats import find_repeats
+from tests.support.checking import context_of
 from tests.support.placing import lay_out, link
 
 RULE = "- Never water the seedlings at noon.\n"
@@ -41,7 +41,7 @@ ONCE = [
 
 def found_in(project, files):
     lay_out(project, files)
-    return repeats(subject_of(project))
+    return find_repeats(context_of(project))
 
 
 def test_one_rule_twice_is_told_from_two_rules(bare_project):

@@ -1,5 +1,5 @@
-from memorybot.check.sizes import oversized
-from tests.support.checking import subject_of
+from memorybot.check.sizes import find_oversized
+from tests.support.checking import context_of
 from tests.support.placing import lay_out, link, places_in, proposed
 
 
@@ -13,7 +13,7 @@ def skill(description, name="sow"):
 
 def found_in(project, files, budget=0):
     lay_out(project, files)
-    return oversized(subject_of(project), budget)
+    return find_oversized(context_of(project), budget)
 
 
 def facts(found):

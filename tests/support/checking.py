@@ -6,14 +6,14 @@ from memorybot.git import Repository
 from memorybot.instructions.files import Files
 
 
-def subject_of(project, commit=None):
+def context_of(project, commit=None):
     """The work tree, unless a commit is given."""
     return CheckContext(Files(Repository(project.root), commit and project.git("rev-parse", commit)))
 
 
 def findings(project, commit=None):
     """Each must stand where it says."""
-    subject = subject_of(project, commit)
+    subject = context_of(project, commit)
     found = stale_references(subject)
     for each in found:
         assert subject.files.document(each.file).lines[each.line - 1].startswith(each.reference, each.column)
