@@ -1,4 +1,4 @@
-"""How well the scorecard hears a correction: each labelled rule is looked for in every turn of its project."""
+"""Measures how well the scorecard finds corrections: each labelled rule is looked for in every turn of its project."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from memorybot.report.scorecard.figures import Listener
+from memorybot.report.scorecard.corrections import MessageIndex
 
 
 def human_turns(transcripts: Path) -> dict[tuple[str, int], str]:
@@ -19,7 +19,9 @@ def human_turns(transcripts: Path) -> dict[tuple[str, int], str]:
             subprocess.check_output(command, cwd=home, env={"HOME": home, "PATH": os.environ["PATH"]})
         )
     return {
-        (Path(each["file"]).name, turn["line"]): turn["text"] for each in sessions for turn in each["turns"]
+        (Path(session["file"]).name, turn["line"]): turn["text"]
+        for session in sessions
+        for turn in session["turns"]
     }
 
 
@@ -41,14 +43,16 @@ def main() -> None:
         labels = {
             turns.get((row["file"], row["line"])): row["label"] for row in rows if row["project"] == project
         }
-        listener = Listener(turns.values())
-        for row in (each for each in rules if each["project"] == project):
-            own, found = turns.get((row["file"], row["line"])), listener.saying(row["rule"])
-            heard += own in found
-            others.update(labels.get(each, "unlabelled") for each in found - {own})
+        index = MessageIndex(turns.values())
+        for row in (rule for rule in rules if rule["project"] == project):
+            own, matched = turns.get((row["file"], row["line"])), index.saying(row["rule"])
+            heard += own in matched
+            others.update(labels.get(text, "unlabelled") for text in matched - {own})
             if arguments.details:
-                print("heard " if own in found else "missed", row["rule"])
-                print("".join(f"    {labels.get(each)}: {each[:200]!r}\n" for each in found - {own}), end="")
+                print("heard " if own in matched else "missed", row["rule"])
+                print(
+                    "".join(f"    {labels.get(text)}: {text[:200]!r}\n" for text in matched - {own}), end=""
+                )
     print(f"Heard in the turn that it was written from: {heard} of {len(rules)} rules")
     print(f"Other turns matched, by label: {dict(others)}")
 

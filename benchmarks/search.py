@@ -25,11 +25,11 @@ from memorybot.git import Repository
 from memorybot.llm.encoder import Encoder
 from memorybot.llm.minilm import TOKENIZER, VARIABLE
 from memorybot.progress import silently
-from memorybot.report.exchanges import PROMPTS
+from memorybot.report.exchanges import PROMPTS, Exchange, exchanges_of, text_of
 from memorybot.report.search.compact import record_text
-from memorybot.report.search.exchanges import Exchange, exchanges_of, text_of
-from memorybot.report.search.query import FUNCTION_WORDS, Keywords, fuse, match_keywords, terms
+from memorybot.report.search.query import Keywords, fuse, match_keywords
 from memorybot.report.search.search import SearchService
+from memorybot.report.search.terms import FUNCTION_WORDS, terms
 from memorybot.store import open_store
 from memorybot.store.clone import Clone
 from memorybot.store.search_index import open_index
@@ -46,7 +46,7 @@ RESAMPLES = 10_000
 
 @dataclass
 class Results:
-    """A list has an item an exchange, or a query. A reciprocal rank is 0 if the target was not returned."""
+    """The measurements, with an item for each exchange or query. A reciprocal rank is 0 if the target was missed."""
 
     verbatim_tokens: list[int] = field(default_factory=list)
     talk_tokens: list[int] = field(default_factory=list)
@@ -74,22 +74,26 @@ def verbatim(exchange: Exchange) -> str:
 
 
 def overlap(query: str, exchange: Exchange) -> tuple[float, float, bool]:
-    """The share of its content words that the prompt has, and the whole text; and if it copies three in a row."""
+    """Return the share of the query's words in the prompt and in all the text, and whether it copies three in a row."""
     words, text = terms(query).split(), f" {terms(verbatim(exchange))} "
     content = set(words) - FUNCTION_WORDS or set(words)
     in_prompt, in_text = (
-        len(content & set(each.split())) / len(content) for each in (terms(exchange.first.text), text)
+        len(content & set(source.split())) / len(content) for source in (terms(exchange.first.text), text)
     )
-    return in_prompt, in_text, any(f" {' '.join(words[n : n + 3])} " in text for n in range(len(words) - 2))
+    return (
+        in_prompt,
+        in_text,
+        any(f" {' '.join(words[at : at + 3])} " in text for at in range(len(words) - 2)),
+    )
 
 
 def best_first(scores: Mapping[int, float]) -> list[int]:
-    return sorted(scores, key=lambda each: (scores[each], each), reverse=True)
+    return sorted(scores, key=lambda number: (scores[number], number), reverse=True)
 
 
 def target_key(folder: Path, query: dict) -> str:
     (inspection,) = inspect([folder / query["file"]], silently)
-    events = (event for each in inspection.sessions for event in each.session.events)
+    events = (event for inspected in inspection.sessions for event in inspected.session.events)
     return next((event.key for event in events if event.line == query["line"]), "")
 
 
@@ -106,7 +110,9 @@ class Benchmark:
 
     def _passages(self, text: str) -> list[bytes]:
         starts = [start for start, _ in self._offsets(text)[::PASSAGE_TOKENS]] or [0]
-        return self._encoder.vectors([text[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)])
+        return self._encoder.vectors(
+            [text[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+        )
 
     def measure(self, folder: Path, queries: Sequence[dict], scratch: Path) -> None:
         subprocess.run(["git", "init", "-q", scratch], check=True)
@@ -114,18 +120,20 @@ class Benchmark:
         with open_store(repository.common_dir) as store:
             collect(repository, store, [folder], silently)
             sessions = (store.archive.events(digest.session) for digest in store.archive.digests())
-            by_key = {each.first.key: each for events in sessions for each in exchanges_of(events)}
+            by_key = {
+                exchange.first.key: exchange for events in sessions for exchange in exchanges_of(events)
+            }
         SearchService(repository.common_dir, sys.exit).update()
         with open_index(Clone(repository.common_dir).folder) as index:
             compact = index.vectors(self._encoder.identity)
             numbers = {key: number for number, (_, key, _) in index.places(compact).items()}
             records = index.records(compact).values()
-            matches = [match_keywords(index, each["query"]) for each in queries]
-        results.compact_tokens += [len(self._offsets(record_text(each))) for each in records]
-        for each in by_key.values():
-            results.verbatim_tokens.append(len(self._offsets(verbatim(each))))
-            results.talk_tokens.append(len(self._offsets("\n".join(each.texts(*PROMPTS, "agent")))))
-        passages = {numbers[key]: self._passages(verbatim(each)) for key, each in by_key.items()}
+            matches = [match_keywords(index, query["query"]) for query in queries]
+        results.compact_tokens += [len(self._offsets(record_text(record))) for record in records]
+        for exchange in by_key.values():
+            results.verbatim_tokens.append(len(self._offsets(verbatim(exchange))))
+            results.talk_tokens.append(len(self._offsets("\n".join(exchange.texts(*PROMPTS, "agent")))))
+        passages = {numbers[key]: self._passages(verbatim(exchange)) for key, exchange in by_key.items()}
         for query, keywords in zip(queries, matches, strict=True):
             if (key := target_key(folder, query)) not in by_key:
                 sys.exit(f"Line {query['line']} of {query['file']} starts no exchange.")
@@ -144,22 +152,22 @@ class Benchmark:
     ) -> dict[str, list[int]]:
         asked = self._encoder.vector(query)
         cosines = dict(zip(compact, Encoder.cosines(asked, list(compact.values())), strict=True))
-        by_passage = {number: Encoder.cosines(asked, each) for number, each in passages.items()}
+        by_passage = {number: Encoder.cosines(asked, vectors) for number, vectors in passages.items()}
         return {
             KEYWORDS: fuse(keywords, {}),
-            START: best_first({number: each[0] for number, each in by_passage.items()}),
-            PASSAGES: best_first({number: max(each) for number, each in by_passage.items()}),
+            START: best_first({number: scores[0] for number, scores in by_passage.items()}),
+            PASSAGES: best_first({number: max(scores) for number, scores in by_passage.items()}),
             COMPACT: best_first(cosines),
             FUSED: fuse(keywords, cosines),
         }
 
 
 def interval(values: Sequence[float], baseline: Sequence[float] | None = None) -> tuple[float, float]:
-    """95%, from resampling the queries: of the mean, or of its ratio to the baseline's on the same queries."""
+    """Return the 95% interval of the mean, or of its ratio to the baseline's, by resampling the queries."""
     chance, numbers = random.Random(0), range(len(values))
     samples = (chance.choices(numbers, k=len(values)) for _ in range(RESAMPLES))
     ratios = [
-        sum(values[n] for n in sample) / (sum(baseline[n] for n in sample) if baseline else len(sample))
+        sum(values[at] for at in sample) / (sum(baseline[at] for at in sample) if baseline else len(sample))
         for sample in samples
     ]
     cuts = quantiles(ratios, n=40)
@@ -190,7 +198,7 @@ def print_report(results: Results) -> None:
             f"{mean(values):.3f}",
             "{:.3f} to {:.3f}".format(*interval(values)),
             *(f"{mean(value >= 1 / rank for value in values):.0%}" for rank in (1, 10)),
-            *(f"{mean(value for each, value in pairs if each == project):.3f}" for project in projects),
+            *(f"{mean(value for owner, value in pairs if owner == project):.3f}" for project in projects),
         ]
         print(f"| {name} | {' | '.join(cells)} |")
     best = max((KEYWORDS, START, PASSAGES), key=lambda name: mean(scores[name]))

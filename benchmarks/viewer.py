@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from pathlib import Path
 
 from memorybot.collect.digest import build_digest
@@ -30,7 +31,8 @@ LONG_EXCHANGES = 1_000
 REPEATS = 5
 _STEPS = (("human", 20), ("command", 5), ("tool", 3), ("command", 5), ("agent", 60))
 _WORDS = [
-    a + b + c for a in "bcdfgklmnprst" for b in ("a", "e", "io", "u") for c in ("ble", "nt", "rk", "sh", "mp")
+    "".join(letters)
+    for letters in product("bcdfgklmnprst", ("a", "e", "io", "u"), ("ble", "nt", "rk", "sh", "mp"))
 ]
 _WORDS += "the a and to in for it we use not please should always test fix add".split() * 8  # noqa: SIM905
 
@@ -50,7 +52,7 @@ def made_up(name: str, exchanges: int, began: datetime, chance: random.Random) -
 
 
 def build(folder: Path, sessions: int) -> tuple[Project, str]:
-    """A real run's three rules are merged, and a year's sessions added. Also returns a proposal's id."""
+    """Merge a real run's three rules, and add a year's sessions. Return the project and a proposal's id."""
     project = Project(folder, folder.parent)
     project.commit({"AGENTS.md": "# Rules\n"})
     project.say(*RULES)
@@ -66,7 +68,7 @@ def build(folder: Path, sessions: int) -> tuple[Project, str]:
 
 
 def measure(folder: Path, sessions: int, clock: Callable[[], float]) -> dict[str, tuple[float, float]]:
-    """For each page, the milliseconds of its first visit, and the median of the next few."""
+    """Return, for each page, the milliseconds of its first visit, and the median of the next few."""
     project, proposal = build(folder, sessions)
     site = Site(Repository(folder), patience=None)
     access = Access()
@@ -122,7 +124,9 @@ def main(scratch: Path) -> None:
     print(f"| Page, in ms | 100 sessions: first | again | {options.sessions:,} sessions: first | again |")
     print("|---|---|---|---|---|")
     for name in small:
-        print(f"| {name} | {' | '.join(f'{each:,.0f}' for each in (*small[name], *large[name]))} |")
+        print(
+            f"| {name} | {' | '.join(f'{milliseconds:,.0f}' for milliseconds in (*small[name], *large[name]))} |"
+        )
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from memorybot.git import Repository
 from memorybot.records import Digest
-from memorybot.report.why.answer import Told
-from memorybot.report.why.blame import find_target, written
+from memorybot.report.why.answer import WhyExchange
+from memorybot.report.why.blame import blame_target, find_target
 from memorybot.report.why.sessions import LinkedSessions
 from memorybot.store import Store, read_store
 
@@ -28,14 +28,14 @@ PATCHED = re.compile(r"\*\*\* (?:Add|Update) File: (.+)")
 
 
 def added_by(row: dict) -> Iterator[tuple[str, str]]:
-    """Each file and line that a transcript's row adds."""
+    """Yield each file and line that a transcript's row adds."""
     content = row.get("message", {}).get("content")
     for block in content if isinstance(content, list) else ():
         given = block.get("input") or {}
         for edit in given.get("edits", [given]) if "file_path" in given else ():
             new = edit.get("new_string") or edit.get("content") or ""
             old = set(map(str.strip, edit.get("old_string", "").splitlines()))
-            yield from ((given["file_path"], each) for each in set(map(str.strip, new.splitlines())) - old)
+            yield from ((given["file_path"], line) for line in set(map(str.strip, new.splitlines())) - old)
     payload, file = row.get("payload", {}), ""
     for line in str(payload.get("input") or payload.get("arguments") or "").replace("\\n", "\n").splitlines():
         if match := PATCHED.search(line):
@@ -45,29 +45,31 @@ def added_by(row: dict) -> Iterator[tuple[str, str]]:
 
 
 def writings(folder: Path) -> dict[str, list[tuple[datetime, str, str]]]:
-    """For each line of text: when it was added, to what file, and by which transcript."""
-    found = defaultdict(list)
+    """Return, for each line of text, when it was added, to what file, and by which transcript."""
+    by_text = defaultdict(list)
     for path in sorted(folder.rglob("*.jsonl")):
         for raw in path.open(errors="replace"):
             try:
                 row = json.loads(raw)
                 for file, text in added_by(row):
-                    found[text].append((datetime.fromisoformat(row["timestamp"]), file, path.stem))
+                    by_text[text].append((datetime.fromisoformat(row["timestamp"]), file, path.stem))
             except (ValueError, AttributeError, KeyError):
                 continue
-    return found
+    return by_text
 
 
-def is_right(told: Told, edits: list[tuple[datetime, str]], digests: list[Digest]) -> bool:
-    family = next(each.family for each in digests if each.session == told.session_id)
-    turns = sorted((turn.at, turn.text) for each in digests if each.family == family for turn in each.turns)
-    members = [each.session for each in digests if each.family == family]
-    times = [at for at, name in edits if any(each in name or name in each for each in members)]
-    during = (max((each for each in turns if each[0] <= at), default=(at, "")) for at in times)
-    if not (told.agreed or told.asked):  # It began before the first turn, or on a plan.
-        opened = max((at for at, _ in turns if at < told.at), default=None)
+def is_right(answer: WhyExchange, edits: list[tuple[datetime, str]], digests: list[Digest]) -> bool:
+    family = next(digest.family for digest in digests if digest.session == answer.session_id)
+    turns = sorted(
+        (turn.at, turn.text) for digest in digests if digest.family == family for turn in digest.turns
+    )
+    members = [digest.session for digest in digests if digest.family == family]
+    times = [at for at, name in edits if any(member in name or name in member for member in members)]
+    during = (max((turn for turn in turns if turn[0] <= at), default=(at, "")) for at in times)
+    if not (answer.agreed or answer.asked):  # It began before the first turn, or on a plan.
+        opened = max((at for at, _ in turns if at < answer.at), default=None)
         return any(at == opened if text else opened is None for at, text in during)
-    return any(at >= told.at and text[:80] == (told.agreed or told.asked)[:80] for at, text in during)
+    return any(at >= answer.at and text[:80] == (answer.agreed or answer.asked)[:80] for at, text in during)
 
 
 def main(options: argparse.Namespace, repository: Repository, store: Store, empty: Store) -> None:
@@ -89,18 +91,18 @@ def main(options: argparse.Namespace, repository: Repository, store: Store, empt
     tally: Counter[str] = Counter()
     for file in chance.choices(sorted(places), k=options.lines):
         number, edits = chance.choice(places[file])
-        (found,) = written(repository, find_target(repository, repository.root, f"{file}:{number}"))
-        told = sessions.behind(found, found.commit.named_pull)
-        right = [is_right(each, edits, digests) for each in told]
-        verdict = "none" if not told else "first" if right[0] else "second" if any(right) else "wrong"
-        if found.commit.committed < min(edits)[0]:
+        (blamed,) = blame_target(repository, find_target(repository, repository.root, f"{file}:{number}"))
+        answers = sessions.behind(blamed, blamed.commit.named_pull)
+        right = [is_right(answer, edits, digests) for answer in answers]
+        verdict = "none" if not answers else "first" if right[0] else "second" if any(right) else "wrong"
+        if blamed.commit.committed < min(edits)[0]:
             verdict = "older than the edit, which moved or retyped it"
-        verdict += ", and says that it saw no edit" if verdict == "wrong" and not told[0].edited else ""
+        verdict += ", and says that it saw no edit" if verdict == "wrong" and not answers[0].edited else ""
         tally[verdict] += 1
         if options.misses and verdict[:5] not in ("first", "older"):
             made = [(f"{at:%m-%d %H:%M}", name[-8:]) for at, name in edits]
-            shown = [(f"{each.at:%m-%d %H:%M}", each.session_id[-8:]) for each in told]
-            print(verdict, f"{file}:{number}", f"{found.commit.authored:%m-%d %H:%M}", made[:3], shown)
+            shown = [(f"{answer.at:%m-%d %H:%M}", answer.session_id[-8:]) for answer in answers]
+            print(verdict, f"{file}:{number}", f"{blamed.commit.authored:%m-%d %H:%M}", made[:3], shown)
     print(dict(tally))
 
 

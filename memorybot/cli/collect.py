@@ -1,3 +1,5 @@
+"""`memorybot collect`: stores this repository's transcripts."""
+
 from dataclasses import asdict
 from pathlib import Path
 
@@ -23,23 +25,24 @@ def command(paths: tuple[Path, ...], entire: bool, as_json: bool, folder: Path) 
         raise click.UsageError("--entire reads a branch, and takes no PATH. Run the two separately.")
     repository = Repository(folder)
     with open_store(repository.common_dir) as store, progress_bar() as progress:
-        found = (
-            collect_entire(repository, store, progress)
-            if entire
-            else collect(repository, store, paths, progress)
-        )
-    warn(found.warnings)
-    skipped = found.skipped_files + found.skipped_lines
+        if entire:
+            collected = collect_entire(repository, store, progress)
+        else:
+            collected = collect(repository, store, paths, progress)
+    warn(collected.warnings)
+    skipped = collected.skipped_files + collected.skipped_lines
     if as_json:
-        print_json(asdict(found) | {"skipped": skipped})
+        print_json(asdict(collected) | {"skipped": skipped})
         return
     say(
-        (f"{count(found.sessions, 'session')} stored", "bold"),
-        f"; {found.new:,} new or grown, with {count(found.new_turns, 'new human turn')}.",
+        (f"{count(collected.sessions, 'session')} stored", "bold"),
+        f"; {collected.new:,} new or grown, with {count(collected.new_turns, 'new human turn')}.",
     )
     if skipped:
-        say(f"Skipped {count(found.skipped_lines, 'broken line')} and {count(found.skipped_files, 'file')}.")
-    if found.sessions:
+        say(
+            f"Skipped {count(collected.skipped_lines, 'broken line')} and {count(collected.skipped_files, 'file')}."
+        )
+    if collected.sessions:
         say(("Next: ", "bold"), ("memorybot run", "cyan"))
     elif not (paths or entire):
         show_where_looked(agent_folders(repository))

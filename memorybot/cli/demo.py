@@ -1,3 +1,5 @@
+"""`memorybot demo`: runs on a small sample repository."""
+
 import shlex
 from pathlib import Path
 

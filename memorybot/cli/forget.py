@@ -1,3 +1,5 @@
+"""`memorybot forget`: erases sessions from this clone, the team's refs and the pull request."""
+
 from pathlib import Path
 
 import click
@@ -29,14 +31,12 @@ def command(sessions: tuple[str, ...], folder: Path) -> None:
     with open_store(repository.common_dir) as store:
         with progress_bar() as progress:
             collect(repository, store, (), progress)  # The session may have ended a moment ago.
-        families = {family_of(repository, store, each) for each in sessions}
+        families = {family_of(repository, store, session) for session in sessions}
         ledger = _read_ledger(repository, store)
         warn(forget(repository, store, families))
         is_on_github = ledger is not None and owes_withdrawals(store, ledger)
-    say(
-        (f"Erased {count(len(families), 'session')}", "bold"),
-        " from this clone, with the lessons drawn from it.",
-    )
+    erased = count(len(families), "session")
+    say((f"Erased {erased}", "bold"), " from this clone, with the lessons drawn from it.")
     say(
         "Copies may remain in the agent's own transcript and with any model that was sent it. If it was shared,",
         " the host, other clones and the history of pull requests may keep copies too.",
@@ -60,7 +60,7 @@ def command(sessions: tuple[str, ...], folder: Path) -> None:
 
 
 def _read_ledger(repository: Repository, store: Store) -> Ledger | None:
-    """No fault in it keeps the session from being erased."""
+    """Return the ledger, or None with a warning: a fault in it must not keep a session from being erased."""
     warnings: list[str] = []
     try:
         ledger = read_ledger(repository, store, warnings)

@@ -1,3 +1,5 @@
+"""`memorybot init`: sets a repository up for a team, and lists what is left to do."""
+
 import shlex
 from collections.abc import Iterator
 from pathlib import Path

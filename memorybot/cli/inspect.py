@@ -1,3 +1,5 @@
+"""`memorybot inspect`: shows what would be kept of a transcript."""
+
 from dataclasses import asdict
 from pathlib import Path
 
@@ -23,45 +25,48 @@ def command(files: tuple[Path, ...], as_json: bool, folder: Path) -> None:
     """Lists the human turns, redacted, each with the builtin engine's score from 0 to 1."""
     with progress_bar() as progress:
         inspections = inspect(files, progress)
-    warn(warning for each in inspections for warning in each.warnings)
+    warn(warning for inspection in inspections for warning in inspection.warnings)
     if as_json:
-        print_json([entry for each in inspections for entry in _entries(each.file, each.sessions)])
+        print_json(
+            [row for inspection in inspections for row in _documents(inspection.file, inspection.sessions)]
+        )
     else:
-        for each in inspections:
+        for inspection in inspections:
             # An Aider file holds many runs in which nothing was typed.
-            for inspected in [session for session in each.sessions if session.turns] or each.sessions:
-                _show(each.file, inspected)
-    if not any(each.sessions for each in inspections):
+            with_turns = [session for session in inspection.sessions if session.turns]
+            for inspected in with_turns or inspection.sessions:
+                _show(inspection.file, inspected)
+    if not any(inspection.sessions for inspection in inspections):
         titles = ", ".join(agent.TITLE for agent in AGENTS)
         raise MemorybotError(
             "No transcript could be read.", f"Name one that one of these agents wrote: {titles}."
         )
 
 
-def _entries(file: Path, sessions: list[Inspected]) -> list[dict[str, object]]:
+def _documents(file: Path, sessions: list[Inspected]) -> list[dict[str, object]]:
     return [
         {
             "file": str(file),
-            "agent": each.session.agent,
-            "session_id": each.session.id,
-            "skipped_lines": each.session.skipped_lines,
-            "turns": [asdict(turn) for turn in each.turns],
+            "agent": inspected.session.agent,
+            "session_id": inspected.session.id,
+            "skipped_lines": inspected.session.skipped_lines,
+            "turns": [asdict(turn) for turn in inspected.turns],
         }
-        for each in sessions
+        for inspected in sessions
     ] or [{"file": str(file), "agent": None, "session_id": None, "skipped_lines": 0, "turns": []}]
 
 
-def _show(file: Path, inspection: Inspected) -> None:
-    session = inspection.session
+def _show(file: Path, inspected: Inspected) -> None:
+    session = inspected.session
     say((str(file), "bold"))
     writer = f"{session.agent} {session.version}".strip()
-    facts = f"{count(len(inspection.turns), 'human turn')}, {count(session.skipped_lines, 'broken line')}"
+    facts = f"{count(len(inspected.turns), 'human turn')}, {count(session.skipped_lines, 'broken line')}"
     say((f"{writer}, {session.kind} session {session.id}: {facts}", "dim"))
     table = Table("Line", "Score", box=None, pad_edge=False)
     table.add_column("Text", overflow="fold")
-    for turn in inspection.turns:
+    for turn in inspected.turns:
         style = "green" if turn.score >= EXPLICIT else ""
         table.add_row(str(turn.line), f"{turn.score:.2f}", styled(turn.text), style=style)
-    if inspection.turns:
+    if inspected.turns:
         out.print(table)
     say()

@@ -1,3 +1,5 @@
+"""`memorybot install`: installs the hooks, and asks for consent to share."""
+
 from pathlib import Path
 
 import click
@@ -47,13 +49,8 @@ def command(share: bool | None, weekly: bool | None, folder: Path) -> None:
         say(f"Digests are shared to {state.terms.place}.")
     else:
         say("Sharing is off: your sessions stay on this machine.")
-    say(
-        ("Next: ", "bold"),
-        ("memorybot doctor", "cyan"),
-        " tries each hook, and ",
-        ("memorybot run", "cyan"),
-        " looks for proposals now.",
-    )
+    doctor, run = ("memorybot doctor", "cyan"), ("memorybot run", "cyan")
+    say(("Next: ", "bold"), doctor, " tries each hook, and ", run, " looks for proposals now.")
 
 
 def _show(site: HookSite, root: Path) -> None:
@@ -70,7 +67,7 @@ def _show(site: HookSite, root: Path) -> None:
 def _turn_sharing_on(repository: Repository) -> None:
     settings = load_settings(repository.root)
     terms = offered_terms(repository, settings)
-    _explain(terms, settings, len(load_of(repository, settings).digests))
+    _explain_sharing(terms, settings, len(load_of(repository, settings).digests))
     if can_prompt() and not click.confirm("Share on these terms?"):
         say("Nothing was agreed to.")
         return
@@ -78,27 +75,19 @@ def _turn_sharing_on(repository: Repository) -> None:
     sent = any(name.startswith(DIGESTS) for name in Clone(repository.common_dir).sharing.read().sent)
     so_far = "What you shared before stays until then." if sent else "None is there yet."
     say(("Sharing is on. ", "bold green"), f"Digests go with your next push. {so_far}")
-    say(
-        ("memorybot share --dry-run", "cyan"),
-        " shows them, and ",
-        ("memorybot forget", "cyan"),
-        " erases one.",
-    )
+    dry_run, forget = ("memorybot share --dry-run", "cyan"), ("memorybot forget", "cyan")
+    say(dry_run, " shows them, and ", forget, " erases one.")
 
 
-def _explain(terms: Terms, settings: Settings, stored: int) -> None:
+def _explain_sharing(terms: Terms, settings: Settings, stored: int) -> None:
     readers = (
         f"whoever has the team's private key ({key_id(terms.key)}). That includes anyone with write access,"
         " who can reach it through a workflow, and can also forge a digest."
         if terms.key
         else "ANYONE who can read that repository. The team's settings allow plain text."
     )
-    say(
-        (
-            "\nEverything that you type to an agent in this repository will leave this machine, redacted.",
-            "bold",
-        )
-    )
+    title = "\nEverything that you type to an agent in this repository will leave this machine, redacted."
+    say((title, "bold"))
     say(
         "  What:    your messages, a little of what the agent said or ran before each, the agent's commands",
         " and searches without their output, the names of files and skills that it used, and the messages of",

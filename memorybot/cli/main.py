@@ -1,4 +1,4 @@
-"""The `memorybot` command group, and the error boundary."""
+"""The `memorybot` command group, which loads commands on demand and prints their errors."""
 
 import importlib
 import inspect

@@ -1,5 +1,6 @@
+"""`memorybot review`: takes decisions on proposals and candidates, from options or by asking."""
+
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import click
 
 from memorybot.cli.options import folder_option
 from memorybot.cli.show import show_candidate, show_next_steps, show_offer, show_outcomes
-from memorybot.cli.terminal import can_prompt, say, warn
+from memorybot.cli.terminal import ask, can_prompt, say, warn
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.records import Batch, Lesson, Proposal
@@ -59,7 +60,7 @@ def command(
         return
     batches, candidates = _waiting(repository)
     if can_prompt() and (under_review(batches) or candidates):
-        _ask(repository, batches)
+        _ask_about_all(repository, batches)
         _show_what_is_left(repository, under_review(batches), folder)
     else:
         _list(repository, batches, candidates)
@@ -127,7 +128,7 @@ def _list(repository: Repository, batches: Sequence[Batch], candidates: Sequence
         show_outcomes(rejected)
 
 
-def _ask(repository: Repository, batches: Sequence[Batch]) -> None:
+def _ask_about_all(repository: Repository, batches: Sequence[Batch]) -> None:
     """Ask about each proposal and then each candidate. Every answer is saved at once, so stopping loses none."""
     batch = under_review(batches)
     if batch and (problem := why_branch_is_locked(repository, batch)):
@@ -146,7 +147,7 @@ def _ask(repository: Repository, batches: Sequence[Batch]) -> None:
 
 def _ask_about_proposal(repository: Repository, proposal: Proposal, batches: Sequence[Batch]) -> None:
     default = "a" if proposal.outcome == "chosen" else None
-    while (answer := _choice("[a]ccept, [e]dit, [r]eject, [l]ater or [q]uit", "aerl", default)) == "e":
+    while (answer := _ask_or_quit("[a]ccept, [e]dit, [r]eject, [l]ater or [q]uit", "aerl", default)) == "e":
         if problem := why_not_rewordable(proposal, batches):
             say((str(problem), "yellow"))
         elif _ask_for_words(repository, proposal.id, proposal.text):
@@ -157,7 +158,9 @@ def _ask_about_proposal(repository: Repository, proposal: Proposal, batches: Seq
 
 
 def _ask_about_candidate(repository: Repository, candidate: Lesson) -> None:
-    while (answer := _choice("[e]dit it into a rule, [p]ass for good, [l]ater or [q]uit", "epl", "l")) == "e":
+    while (
+        answer := _ask_or_quit("[e]dit it into a rule, [p]ass for good, [l]ater or [q]uit", "epl", "l")
+    ) == "e":
         if _ask_for_words(repository, candidate.id, ""):
             return
     if answer == "p":
@@ -166,10 +169,8 @@ def _ask_about_candidate(repository: Repository, candidate: Lesson) -> None:
         say()
 
 
-def _choice(question: str, letters: str, default: str | None) -> str:
-    options = click.Choice([*letters, "q"], case_sensitive=False)
-    answer: str = click.prompt(question, type=options, default=default, show_choices=False)
-    if answer == "q":
+def _ask_or_quit(question: str, letters: str, default: str | None) -> str:
+    if (answer := ask(question, [*letters, "q"], default)) == "q":
         raise click.Abort
     return answer
 
@@ -189,10 +190,12 @@ def _ask_for_words(repository: Repository, name: str, text: str) -> bool:
 
 def _read_line(prompt: str, start: str) -> str:
     """Read a line that begins as `start`, where Python has line editing."""
-    with ExitStack() as hooks:
-        with suppress(ImportError):
-            import readline
-
-            readline.set_startup_hook(lambda: readline.insert_text(displayable(start)))
-            hooks.callback(readline.set_startup_hook)
+    try:
+        import readline
+    except ImportError:
         return input(prompt)
+    readline.set_startup_hook(lambda: readline.insert_text(displayable(start)))
+    try:
+        return input(prompt)
+    finally:
+        readline.set_startup_hook()

@@ -1,16 +1,21 @@
-"""A run's result, as JSON and for a person."""
+"""A run's result in its three forms: as JSON, for a person, and for the weekly job's log."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from rich.table import Table
 
+from memorybot.assets import render
 from memorybot.cli.show import folder_flag, show_next_steps, show_offer, show_outcomes
 from memorybot.cli.terminal import MAX_WIDTH, indented, say, show_where_looked, styled
 from memorybot.collect.sweep import agent_folders
+from memorybot.config import variable
 from memorybot.git import Repository
 from memorybot.propose.drops import DROP_TITLES
-from memorybot.records import Batch, Dropped, Lesson, Quote, Usage
+from memorybot.records import Batch, Dropped, Lesson, Proposal, Quote, Usage
+from memorybot.review.body import prose
+from memorybot.review.publish import held_notice
 from memorybot.run import RunOptions
 from memorybot.run_result import RunResult
 from memorybot.text import count, cut_middle, one_line
@@ -18,62 +23,60 @@ from memorybot.text import count, cut_middle, one_line
 _DROPS_SHOWN = 4
 
 
-def _evidence(quotes: Sequence[Quote]) -> list[dict[str, str]]:
-    return [{"quote": quote.text, "source": quote.origin.source} for quote in quotes]
-
-
-def _grounds(lesson: Lesson) -> list[dict[str, str]]:
-    return [
-        *({"quote": fact, "source": "the repository"} for fact in lesson.facts),
-        *_evidence(lesson.quotes),
-    ]
-
-
 def run_document(result: RunResult, options: RunOptions) -> dict[str, object]:
+    """Return what `run --json` prints."""
     return {
-        "proposals": [
-            {
-                "id": offer.proposal.id,
-                "kind": offer.proposal.kind,
-                "file": offer.proposal.edit.file,
-                "files": list(dict.fromkeys(edit.file for edit in offer.proposal.edits)),
-                "text": offer.proposal.text,
-                "reason": offer.proposal.reason,
-                "diff": offer.diff,
-                "evidence": _grounds(offer.proposal.lesson),
-                "objections": _evidence(offer.proposal.lesson.objections),
-                "tokens": offer.proposal.load and offer.proposal.load.model_dump(),
-            }
-            for offer in result.offers
-        ],
+        "proposals": [_proposal_document(offer.proposal, offer.diff) for offer in result.offers],
         "candidates": [
             {"id": lesson.id, "text": lesson.text, "evidence": _evidence(lesson.quotes)}
             for lesson in result.candidates
         ],
-        "dropped": [
-            {
-                "id": each.lesson.id,
-                "text": each.lesson.text,
-                "why": each.why,
-                "detail": each.detail,
-                "evidence": _grounds(each.lesson),
-                "passage": each.passage
-                and {"file": each.passage.file, "line": each.passage.line, "text": each.passage.in_full},
-            }
-            for each in result.left_out
-        ],
+        "dropped": [_drop_document(drop) for drop in result.left_out],
         "no_lesson": [origin.source for origin in result.barren],
         "branch": result.batch and result.batch.branch,
         "pull_request": result.batch and result.batch.pull_url,
         "engine": "model" if options.models else "builtin",
         "warnings": result.warnings,
         "usage": result.usage.model_dump(),
-        "steps": [each.model_dump() for each in result.steps],
+        "steps": [step.model_dump() for step in result.steps],
         "capped": result.is_capped,
     }
 
 
+def _proposal_document(proposal: Proposal, diff: str) -> dict[str, object]:
+    return {
+        "id": proposal.id,
+        "kind": proposal.kind,
+        "file": proposal.edit.file,
+        "files": list(dict.fromkeys(edit.file for edit in proposal.edits)),
+        "text": proposal.text,
+        "reason": proposal.reason,
+        "diff": diff,
+        "evidence": _evidence(proposal.lesson.quotes, proposal.lesson.facts),
+        "objections": _evidence(proposal.lesson.objections),
+        "tokens": proposal.load and proposal.load.model_dump(),
+    }
+
+
+def _drop_document(drop: Dropped) -> dict[str, object]:
+    passage = drop.passage
+    return {
+        "id": drop.lesson.id,
+        "text": drop.lesson.text,
+        "why": drop.why,
+        "detail": drop.detail,
+        "evidence": _evidence(drop.lesson.quotes, drop.lesson.facts),
+        "passage": passage and {"file": passage.file, "line": passage.line, "text": passage.in_full},
+    }
+
+
+def _evidence(quotes: Sequence[Quote], facts: Sequence[str] = ()) -> list[dict[str, str]]:
+    checked = [{"quote": fact, "source": "the repository"} for fact in facts]
+    return checked + [{"quote": quote.text, "source": quote.origin.source} for quote in quotes]
+
+
 def show_run(result: RunResult, options: RunOptions, folder: Path) -> None:
+    """Print what the run read, proposed and left out, and what to do next."""
     collected = result.collected
     read = (collected.sessions, result.shared, result.pulls, result.documents)
     if not (any(read) or result.batch or result.offers or result.dropped or result.settled):
@@ -95,13 +98,11 @@ def show_run(result: RunResult, options: RunOptions, folder: Path) -> None:
         say()
     _show_dropped(result.left_out)
     _show_candidates(result.candidates, folder)
-    say(("Cost: ", "bold"), describe_cost(result.usage, options))
+    say(("Cost: ", "bold"), _cost(result.usage, options))
     proposals = count(len(result.offers), "proposal")
     if result.batch and result.batch.undoes:
-        say(
-            "New lessons wait for the pull request that takes back what was not accepted: ",
-            result.batch.pull_url or "",
-        )
+        url = result.batch.pull_url or ""
+        say(f"New lessons wait for the pull request that takes back what was not accepted: {url}")
     elif not result.offers:
         _show_nothing(result, options, folder)
     elif result.batch is None:
@@ -124,7 +125,7 @@ def _show_nothing(result: RunResult, options: RunOptions, folder: Path) -> None:
 def _show_branch(result: RunResult, batch: Batch, folder: Path) -> None:
     where = "on" if result.is_new else "still waiting on"
     say((f"{count(len(result.offers), 'proposal')} {where} {batch.branch}", "bold green"))
-    if held := sum(each.why == "waiting" and batch.branch in each.detail for each in result.dropped):
+    if held := sum(drop.why == "waiting" and batch.branch in drop.detail for drop in result.dropped):
         say(f"It holds back {held:,} more: merge or reject it, and run this again.")
     show_next_steps(batch, folder, bool(result.candidates))
 
@@ -145,10 +146,10 @@ def _why_nothing(result: RunResult) -> str:
 
 def _show_dropped(dropped: Sequence[Dropped]) -> None:
     for why, title in DROP_TITLES.items():
-        if group := [each for each in dropped if each.why == why]:
+        if group := [drop for drop in dropped if drop.why == why]:
             say((f"Left out: {title[0].lower()}{title[1:]}", "bold"), (f" ({len(group)})", "dim"))
-            for each in group[-_DROPS_SHOWN:]:
-                _show_row(each.lesson, each.detail)
+            for drop in group[-_DROPS_SHOWN:]:
+                _show_row(drop.lesson, drop.detail)
             if len(group) > _DROPS_SHOWN:
                 indented(styled((f"and {len(group) - _DROPS_SHOWN} more, which --json lists", "dim")))
             say()
@@ -163,10 +164,8 @@ def _show_candidates(candidates: Sequence[Lesson], folder: Path) -> None:
     )
     for lesson in candidates:
         _show_row(lesson)
-    say(
-        "To take one: ",
-        (f'memorybot{folder_flag(folder)} review --edit ID "The rule, in your words."', "cyan"),
-    )
+    example = f'memorybot{folder_flag(folder)} review --edit ID "The rule, in your words."'
+    say("To take one: ", (example, "cyan"))
     say()
 
 
@@ -179,7 +178,7 @@ def _show_row(lesson: Lesson, detail: str = "") -> None:
     indented(row)
 
 
-def describe_cost(usage: Usage, options: RunOptions) -> str:
+def _cost(usage: Usage, options: RunOptions) -> str:
     if not options.models:
         return "none, with the builtin engine"
     price = "price unknown" if usage.cost is None else f"${usage.cost:.4f}"
@@ -187,3 +186,53 @@ def describe_cost(usage: Usage, options: RunOptions) -> str:
         price += f"; ${usage.assumed_cost:.4f} assumed and counted against max_cost"
     tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
     return f"{count(usage.calls, 'model call')} ({usage.cached:,} more from the cache), {tokens}, {price}"
+
+
+def show_job_summary(result: RunResult, options: RunOptions) -> None:
+    """Print the weekly job's report. A log may be public, so it has counts and never anyone's words."""
+    headline, rows = _job_headline(result, options), _job_rows(result, options)
+    say((headline, "bold"))
+    for name, value in rows.items():
+        say(f"  {name}: {value}")
+    write_step_summary(headline, rows, [prose(warning) for warning in result.warnings])
+
+
+def write_step_summary(headline: str, rows: dict[str, str], warnings: list[str]) -> None:
+    """Add to the summary page of the Actions run, if this is one."""
+    if path := variable("GITHUB_STEP_SUMMARY"):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(render("summary.md.j2", headline=headline, rows=rows, warnings=warnings))
+
+
+def _job_headline(result: RunResult, options: RunOptions) -> str:
+    batch, proposals = result.batch, count(len(result.offers), "proposal")
+    if batch and batch.pull_url:
+        return f"{proposals} in {batch.pull_url}" if result.is_new else f"Still open: {batch.pull_url}"
+    if result.offers:
+        return f"{proposals}, not published{' in a dry run' if options.dry_run else ''}."
+    if result.is_capped:
+        return "Stopped at the spending cap."
+    if result.private:
+        return f"Nothing published; {count(result.private, 'private rule')} to read."
+    return "Nothing to propose."
+
+
+def _job_rows(result: RunResult, options: RunOptions) -> dict[str, str]:
+    reasons = Counter(drop.why.replace("_", " ") for drop in result.left_out).most_common()
+    rows = {
+        "Sessions": f"{result.collected.sessions + result.shared:,}",
+        "Pull requests read": f"{result.pulls:,}",
+        "Notes": f"{result.documents:,}",
+        "New messages": f"{result.read:,}",
+        "Left out": ", ".join(f"{number:,} {reason}" for reason, number in reasons) or "none",
+        "Cost": _cost(result.usage, options),
+    }
+    if result.candidates:
+        rows["Candidates"] = f"{len(result.candidates):,}; to word them, run `memorybot run` in a clone"
+    if result.private:
+        rows["Waiting"] = held_notice(result.private)
+    if result.ended:
+        rows["Ended"] = ", ".join(f"{batch.pull_url} ({batch.end})" for batch in result.ended)
+    if (stats := result.stats) and stats.acceptance_rate is not None:
+        rows["Accepted so far"] = stats.in_words
+    return rows

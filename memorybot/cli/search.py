@@ -1,5 +1,5 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""`memorybot search`: finds an exchange in the stored sessions."""
+
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -9,12 +9,12 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import err, indented, print_json, progress_bar, say, styled, warn
 from memorybot.git import Repository
-from memorybot.progress import Progress
-from memorybot.report.search.search import Filters, Hit, Page, SearchService
+from memorybot.report.search.search import Hit, Page, SearchService
+from memorybot.store.search_index import Filters
 from memorybot.text import count, near
 
 _DAY = click.DateTime(["%Y-%m-%d"])
-_WORTH_TELLING = 500
+_MANY_EXCHANGES = 500
 _TOPICS_SHOWN = 6
 
 
@@ -44,15 +44,11 @@ def command(
     Put -- before words that start with a dash. It does not collect.
     """
     repository = Repository(folder)
-    filters = Filters(
-        _stored_path(file, folder, repository.root),
-        agent,
-        since.date() if since else None,
-        until.date() if until else None,
-    )
+    first_day, last_day = (moment.date() if moment else None for moment in (since, until))
+    filters = Filters(_stored_path(file, folder, repository.root), agent, first_day, last_day)
     search = SearchService(repository.common_dir, lambda warning: warn([warning]))
-    with _progress() as progress:
-        search.update(progress)
+    with progress_bar() as progress:
+        search.update(progress if err.is_terminal else _explain_long_wait)
     page = search.find(" ".join(words), filters, limit=limit)
     if as_json:
         print_json({"total": page.total, "hits": list(map(_document, page.hits))})
@@ -62,24 +58,17 @@ def command(
 
 
 def _stored_path(file: str, folder: Path, root: Path) -> str:
-    """A path that does not say where it starts is matched wherever it lies."""
+    """Return the path as the filter takes it. One that starts with no `/`, `./` or `../` matches in any folder."""
     if not Path(file).is_absolute() and file.split("/")[0] not in (".", ".."):
         return file
     path = (folder / file).resolve()
     return "" if path == root else f"./{near(path, root)}"
 
 
-@contextmanager
-def _progress() -> Iterator[Progress]:
-    """A bar needs a terminal. Without one, a long wait is still explained."""
-    with progress_bar() as bar:
-
-        def report(step: str, done: int, total: int) -> None:
-            if step == "embed" and not done and total >= _WORTH_TELLING and not err.is_terminal:
-                err.print(f"Embedding {count(total, 'exchange')}, once.")
-            bar(step, done, total)
-
-        yield report
+def _explain_long_wait(step: str, done: int, total: int) -> None:
+    """Stand in for the progress bar, which needs a terminal."""
+    if step == "embed" and not done and total >= _MANY_EXCHANGES:
+        err.print(f"Embedding {count(total, 'exchange')}, once.")
 
 
 def _document(hit: Hit) -> dict[str, object]:
@@ -108,7 +97,7 @@ def _show_hit(hit: Hit) -> None:
     indented(styled((record.done, "bold")))
     if record.detail not in _passage(hit):
         indented(styled(record.detail))
-    indented(styled("> ", *((each.text, "yellow" if each.is_match else "dim") for each in hit.snippet)))
+    indented(styled("> ", *((part.text, "yellow" if part.is_match else "dim") for part in hit.snippet)))
     for label, names in (("Topics: ", record.topics[:_TOPICS_SHOWN]), ("Files: ", record.files)):
         if names:
             indented(styled((label, "dim"), ", ".join(names)))

@@ -1,3 +1,5 @@
+"""`memorybot sessions`: lists the stored or shared sessions, with their commits."""
+
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -21,19 +23,17 @@ def command(team: bool, as_json: bool, folder: Path) -> None:
     """Oldest first. It does not collect."""
     repository = Repository(folder)
     digests = _shared(repository) if team else _stored(repository)
-    digests.sort(key=lambda each: (_began(each) or datetime.min.replace(tzinfo=UTC), each.session))
+    digests.sort(key=lambda digest: (_began(digest) or datetime.min.replace(tzinfo=UTC), digest.session))
     if as_json:
-        print_json([_document(each) for each in digests])
+        print_json([_document(digest) for digest in digests])
         return
-    listed = [each for each in digests if each.kind != "subagent" or each.commits]
+    listed = [digest for digest in digests if digest.kind != "subagent" or digest.commits]
     for digest in listed:
         _show(digest)
-    if not listed:
-        say(
-            "There is no shared session that can be opened."
-            if team
-            else "No session is stored. Run `memorybot collect`."
-        )
+    if not listed and team:
+        say("There is no shared session that can be opened.")
+    elif not listed:
+        say("No session is stored. Run `memorybot collect`.")
 
 
 def _stored(repository: Repository) -> list[Digest]:
@@ -85,9 +85,5 @@ def _show(digest: Digest) -> None:
     for commit in digest.commits:
         later = f" (now in {commit.latest[:10]})" if commit.became else ""
         guess = " (inferred)" if commit.basis == "inferred" else ""
-        say(
-            (f"  {commit.sha[:10]} ", "cyan"),
-            commit.message.partition("\n")[0],
-            (later, "dim"),
-            (guess, "yellow"),
-        )
+        subject = commit.message.partition("\n")[0]
+        say((f"  {commit.sha[:10]} ", "cyan"), subject, (later, "dim"), (guess, "yellow"))

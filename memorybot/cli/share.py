@@ -1,3 +1,5 @@
+"""`memorybot share`: pushes this clone's digests, or shows what would be pushed."""
+
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -32,41 +34,41 @@ def command(dry_run: bool, as_json: bool, folder: Path) -> None:
         send_tombstones(repository)
         warn(["The tombstones that `forget` could not send have been sent."])
     if dry_run:
-        load = load_of(repository, settings)
+        pending = load_of(repository, settings)
     else:
-        load = share(repository)
+        pending = share(repository)
         clear_failure(clone, "share")
-    warn(load.warnings)
+    warn(pending.warnings)
     state = clone.sharing.read()
     terms = None if problem else state.terms
     if as_json:
-        print_json(
-            {
-                "digests": [load.digests[name].model_dump(mode="json") for name in load.new],
-                "shared": len(load.digests),
-                "tombstones": sorted(load.tombstones),
-                "remote": terms and terms.remote,
-                "ref": terms and f"{terms.prefix}/{state.clone_id}",
-                "sealed": settings.share_key is not None,
-            }
-        )
+        document = {
+            "digests": [pending.digests[name].model_dump(mode="json") for name in pending.new],
+            "shared": len(pending.digests),
+            "tombstones": sorted(pending.tombstones),
+            "remote": terms and terms.remote,
+            "ref": terms and f"{terms.prefix}/{state.clone_id}",
+            "sealed": settings.share_key is not None,
+        }
+        print_json(document)
         return
-    for name in load.new if dry_run else ():
-        _show(load.digests[name])
-    say((_summary(load, dry_run), "bold"))
+    for name in pending.new if dry_run else ():
+        _show(pending.digests[name])
+    say((_summary(pending, dry_run), "bold"))
     if terms:
         say(f"They go {'sealed' if terms.key else 'in plain text'} to {terms.place}/{state.clone_id}.")
     if problem:
         say(problem.cause, " Nothing leaves until you run ", ("memorybot install --share", "cyan"), ".")
 
 
-def _summary(load: PendingDigests, dry_run: bool) -> str:
+def _summary(pending: PendingDigests, dry_run: bool) -> str:
     verb = "Dry run: would send" if dry_run else "Sent"
-    tombstones = f" {count(len(load.tombstones), 'session')} forgotten." if load.tombstones else ""
-    return f"{verb} {count(len(load.new), 'digest')}; {len(load.digests) - len(load.new):,} unchanged.{tombstones}"
+    unchanged = len(pending.digests) - len(pending.new)
+    forgotten = f" {count(len(pending.tombstones), 'session')} forgotten." if pending.tombstones else ""
+    return f"{verb} {count(len(pending.new), 'digest')}; {unchanged:,} unchanged.{forgotten}"
 
 
-def _list(label: str, items: Iterable[str]) -> None:
+def _show_list(label: str, items: Iterable[str]) -> None:
     if listed := "; ".join(items):
         say((f"{label}: ", "dim"), listed)
 
@@ -82,15 +84,15 @@ def _show(digest: Digest) -> None:
         if turn.before:
             say(("    agent: ", "dim"), (turn.before, "dim"))
         say(("    you:   ", "cyan"), turn.text.replace("\n", "\n           "))
-        _list("    skill", [turn.setting.skill])
-        _list("    files", turn.setting.files)
-        _list("    then", (part for each in turn.steps for part in (*each.after, each.text)))
+        _show_list("    skill", [turn.setting.skill])
+        _show_list("    files", turn.setting.files)
+        _show_list("    then", (part for step in turn.steps for part in (*step.after, step.text)))
     for failure in digest.failures:
-        _list(f"  failed ({failure.error} {failure.mark})", [failure.text])
-        _list("    worked", [failure.fix])
-    _list("  searched", (f"{each.text} -> {each.file}" for each in digest.searches))
-    _list("  ran", digest.ran)
-    _list("  changed", digest.files)
+        _show_list(f"  failed ({failure.error} {failure.mark})", [failure.text])
+        _show_list("    worked", [failure.fix])
+    _show_list("  searched", (f"{search.text} -> {search.file}" for search in digest.searches))
+    _show_list("  ran", digest.ran)
+    _show_list("  changed", digest.files)
     for commit in digest.commits:
         say((f"  commit {commit.latest[:10]}: ", "dim"), commit.message.replace("\n", "\n    "))
     say()

@@ -1,4 +1,4 @@
-"""Proposals and candidates, laid out for a person."""
+"""Prints proposals, candidates, decisions and next steps, for the commands that share them."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 
-from memorybot.cli.terminal import MAX_WIDTH, out, say, styled
+from memorybot.cli.terminal import out, say, styled, text_width
 from memorybot.git import REMOTE, Repository
 from memorybot.records import Batch, Lesson, Outcome, Proposal, Quote
 from memorybot.review import outline
@@ -31,17 +31,14 @@ _OUTCOMES: dict[Outcome, tuple[str, str]] = {
 
 
 def show_offer(offer: Offer) -> None:
+    """Print a panel with the proposal's change, its reason and its evidence."""
     proposal = offer.proposal
-    parts = _cleanup(proposal) if proposal.is_cleanup else _lesson(offer)
+    parts = _cleanup_parts(proposal) if proposal.is_cleanup else _lesson_parts(offer)
     label = outline.label(proposal)
-    title = styled(
-        (proposal.id, "bold cyan"),
-        "  ",
-        (f"{label}: " if label else "", "bold"),
-        _files(proposal) if proposal.is_cleanup else outline.place(proposal.edit),
-    )
+    place = _files(proposal) if proposal.is_cleanup else outline.place(proposal.edit)
+    title = styled((proposal.id, "bold cyan"), "  ", (f"{label}: " if label else "", "bold"), place)
     content = Group(*parts, "", _facts(offer))
-    out.print(Panel(content, title=title, title_align="left", width=min(out.width, MAX_WIDTH)))
+    out.print(Panel(content, title=title, title_align="left", width=text_width()))
 
 
 def show_candidate(candidate: Lesson, position: str) -> None:
@@ -53,30 +50,30 @@ def show_candidate(candidate: Lesson, position: str) -> None:
     rows.add_row("Said", styled((quote.message or quote.text, "italic"), (_source(quote), "dim")))
     _add_later(rows, quote, limit=400)
     title = styled((candidate.id, "bold cyan"), "  ", (f"Candidate {position}", "bold"))
-    out.print(Panel(rows, title=title, title_align="left", width=min(out.width, MAX_WIDTH)))
+    out.print(Panel(rows, title=title, title_align="left", width=text_width()))
 
 
-def _lesson(offer: Offer) -> list[RenderableType]:
+def _lesson_parts(offer: Offer) -> list[RenderableType]:
     own = offer.edit_diff.split("\n")[3:-1] or outline.hunk(offer.proposal.edit).lines
-    parts = [_change(line for line in own if not line.startswith("\\"))]
+    parts = [_diff_table(line for line in own if not line.startswith("\\"))]
     if offer.proposal.room:
         room = outline.room(offer.proposal)
-        parts += ["", styled(("To make room,", "bold"), f" it {room.in_words()}."), *_room(room)]
+        parts += ["", styled(("To make room,", "bold"), f" it {room.in_words()}."), *_extra_edits(room)]
     return parts
 
 
-def _cleanup(proposal: Proposal) -> list[RenderableType]:
+def _cleanup_parts(proposal: Proposal) -> list[RenderableType]:
     room = outline.cleanup(proposal)
     moves = f"\nIt {room.in_words()}." if room.moves else ""
-    return [styled((proposal.text, "bold"), moves), "", *_room(room)]
+    return [styled((proposal.text, "bold"), moves), "", *_extra_edits(room)]
 
 
 def _files(proposal: Proposal) -> str:
-    others = len({each.file for each in proposal.edits}) - 1
+    others = len({edit.file for edit in proposal.edits}) - 1
     return proposal.edit.file + (f" and {count(others, 'more file')}" if others else "")
 
 
-def _change(lines: Iterable[str]) -> RenderableType:
+def _diff_table(lines: Iterable[str]) -> RenderableType:
     change = Table.grid(padding=(0, 1))
     change.add_column()
     change.add_column(overflow="fold")
@@ -87,16 +84,16 @@ def _change(lines: Iterable[str]) -> RenderableType:
     return change
 
 
-def _room(room: outline.ExtraEdits) -> list[RenderableType]:
+def _extra_edits(room: outline.ExtraEdits) -> list[RenderableType]:
     parts: list[RenderableType] = []
     for move in room.moves:
         shown = move.lines
         if move.is_long:
             shown = [*shown[:2], f"and {count(len(shown) - 2, 'more line')}"]
-        parts.append(_change(f">{line}" for line in shown))
-    for place, hunks in groupby(room.rest, lambda each: each.place):
+        parts.append(_diff_table(f">{line}" for line in shown))
+    for place, hunks in groupby(room.rest, lambda hunk: hunk.place):
         lines = (line[0] + line[2:] for hunk in hunks for line in hunk.lines)
-        parts += [styled((place, "dim")), _change(lines)]
+        parts += [styled((place, "dim")), _diff_table(lines)]
     return parts
 
 
@@ -143,20 +140,20 @@ def _add_later(rows: Table, quote: Quote, limit: int) -> None:
 
 
 def show_outcomes(proposals: Sequence[Proposal], with_text: bool = True) -> None:
+    """Print a line for each proposal, with its latest decision."""
     for proposal in proposals:
+        outcome = ("withdrawn", "yellow") if proposal.is_withdrawn else _OUTCOMES[proposal.outcome]
+        text = proposal.text if proposal.is_cleanup else proposal.decisions[-1].wording or proposal.text
         say(
             (proposal.id, "cyan"),
             "  ",
-            ("withdrawn", "yellow") if proposal.is_withdrawn else _OUTCOMES[proposal.outcome],
-            f": {_wording(proposal)}" if with_text and not proposal.is_forgotten else "",
+            outcome,
+            f": {text}" if with_text and not proposal.is_forgotten else "",
         )
 
 
-def _wording(proposal: Proposal) -> str:
-    return proposal.text if proposal.is_cleanup else proposal.decisions[-1].wording or proposal.text
-
-
 def folder_flag(folder: Path) -> str:
+    """Return the ` -C PATH` that a suggested command needs, if any."""
     return "" if folder == Path() else f" -C {shlex.quote(str(folder))}"
 
 

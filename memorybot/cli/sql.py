@@ -1,13 +1,15 @@
+"""`memorybot sql`: runs a read-only query, or lists the views."""
+
 import json
 import math
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
-from memorybot.cli.options import chosen_format, folder_option, json_option
+from memorybot.cli.options import chosen_format, folder_option, format_option, json_option
 from memorybot.cli.tables import csv_lines, table_lines
 from memorybot.cli.terminal import warn
 from memorybot.errors import MemorybotError
@@ -20,53 +22,9 @@ from memorybot.text import count, decoded, loggable, one_line
 _CELL_LENGTH = 60
 
 
-def _as_text(result: QueryResult) -> Iterator[str]:
-    """Only the last column can be long without padding every row."""
-    rows = [list(map(_flat, row)) for row in result.rows]
-    shortened = 0
-    for row in rows:
-        for index, value in enumerate(row[:-1]):
-            if isinstance(value, str) and len(line := one_line(value)) > _CELL_LENGTH:
-                row[index] = f"{line[: _CELL_LENGTH - 3]}..."
-                shortened += 1
-    yield from table_lines(result.columns, rows)
-    note = f", with {count(shortened, 'long value')} shortened. --json gives them whole" if shortened else ""
-    sys.stdout.flush()
-    click.echo(f"{count(len(rows), 'row')}{note}.", err=True)
-
-
-def _as_csv(result: QueryResult) -> Iterator[str]:
-    return csv_lines(result.columns, (list(map(_flat, row)) for row in result.rows))
-
-
-def _as_json(result: QueryResult) -> Iterator[str]:
-    """A row a line, so that none need be held."""
-    line = "["
-    for number, row in enumerate(result.rows):
-        yield f"{line}," if number else line
-        line = "  " + json.dumps(dict(zip(result.columns, map(_in_json, row), strict=True)))
-    yield line
-    yield "]"
-
-
-def _flat(value: Value) -> Value:
-    return f"x'{value.hex()}'" if isinstance(value, bytes) else value
-
-
-def _in_json(value: Value) -> object:
-    if isinstance(value, bytes):
-        return {"hex": value.hex()}
-    return str(value) if isinstance(value, float) and math.isinf(value) else value
-
-
-_FORMATS = {"text": _as_text, "json": _as_json, "csv": _as_csv}
-
-
 @click.command("sql")
 @click.argument("query", required=False)
-@click.option(
-    "--format", "form", type=click.Choice(list(_FORMATS)), help="The default, text, shortens long values."
-)
+@format_option("csv", help="The default, text, shortens long values.")
 @json_option
 @folder_option
 def command(query: str | None, form: str | None, as_json: bool, folder: Path) -> None:
@@ -88,7 +46,7 @@ def command(query: str | None, form: str | None, as_json: bool, folder: Path) ->
                 f"`{table}` is internal, and may change in any version. `memorybot sql` lists the views."
                 for table in result.internal
             )
-            lines = _FORMATS[form](result)
+            lines = _formatted(result, form)
         else:
             lines = _listing(views(store.connection), form, database)
         sys.stdout.writelines(f"{line}\n" for line in lines)
@@ -104,7 +62,7 @@ def _piped_query() -> str:
 def _listing(columns: dict[str, list[str]], form: str, database: Path) -> Iterator[str]:
     if form != "text":
         rows = ((view, column) for view, names in columns.items() for column in names)
-        yield from _FORMATS[form](QueryResult(["view", "column"], rows, []))
+        yield from _formatted(QueryResult(["view", "column"], rows, []), form)
         return
     for view, names in columns.items():
         yield view
@@ -112,3 +70,39 @@ def _listing(columns: dict[str, list[str]], form: str, database: Path) -> Iterat
     yield '\nTry: memorybot sql "SELECT agent, count(*) FROM v_sessions GROUP BY agent"'
     yield "The team's decisions are here after `memorybot stats` or `memorybot sync`."
     yield loggable(f"Datasette and the sqlite3 shell open the same views in {database}")
+
+
+def _formatted(result: QueryResult, form: str) -> Iterator[str]:
+    if form == "json":
+        return _as_json(result)
+    rows = ([f"x'{cell.hex()}'" if isinstance(cell, bytes) else cell for cell in row] for row in result.rows)
+    return csv_lines(result.columns, rows) if form == "csv" else _as_text(result.columns, list(rows))
+
+
+def _as_text(columns: Sequence[str], rows: Sequence[list[str | int | float | None]]) -> Iterator[str]:
+    shortened = 0
+    for row in rows:
+        for index, value in enumerate(row[:-1]):  # The last column can be long without padding every row.
+            if isinstance(value, str) and len(line := one_line(value)) > _CELL_LENGTH:
+                row[index] = f"{line[: _CELL_LENGTH - 3]}..."
+                shortened += 1
+    yield from table_lines(columns, rows)
+    note = f", with {count(shortened, 'long value')} shortened. --json gives them whole" if shortened else ""
+    sys.stdout.flush()
+    click.echo(f"{count(len(rows), 'row')}{note}.", err=True)
+
+
+def _as_json(result: QueryResult) -> Iterator[str]:
+    """Yield a line for each row, so that a large result is never held in memory."""
+    line = "["
+    for number, row in enumerate(result.rows):
+        yield f"{line}," if number else line
+        line = "  " + json.dumps(dict(zip(result.columns, map(_json_value, row), strict=True)))
+    yield line
+    yield "]"
+
+
+def _json_value(value: Value) -> object:
+    if isinstance(value, bytes):
+        return {"hex": value.hex()}
+    return str(value) if isinstance(value, float) and math.isinf(value) else value

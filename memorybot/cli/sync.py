@@ -1,3 +1,5 @@
+"""`memorybot sync`: brings the pull request and this clone in step."""
+
 from datetime import datetime
 from pathlib import Path
 
@@ -23,21 +25,17 @@ def command(rebuild: bool, as_of: datetime | None, as_json: bool, folder: Path) 
     done = sync(Repository(folder), as_of, rebuild)
     warn(done.warnings)
     if as_json:
-        print_json(
+        decisions = [{"id": proposal.id, "outcome": proposal.outcome} for proposal in done.decided]
+        pulls = [
             {
-                "decisions": [{"id": each.id, "outcome": each.outcome} for each in done.decided],
-                "pull_requests": [
-                    {
-                        "url": each.pull_url,
-                        "branch": each.branch,
-                        "state": each.end or "open",
-                        "ticked": each.ticked,
-                    }
-                    for each in done.batches
-                ],
-                "warnings": done.warnings,
+                "url": batch.pull_url,
+                "branch": batch.branch,
+                "state": batch.end or "open",
+                "ticked": batch.ticked,
             }
-        )
+            for batch in done.batches
+        ]
+        print_json({"decisions": decisions, "pull_requests": pulls, "warnings": done.warnings})
         return
     # A log outlasts an edit to the pull request, so it does not repeat a line that should not have been there.
     show_outcomes(done.decided, with_text=not in_actions())

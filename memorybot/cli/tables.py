@@ -1,8 +1,9 @@
-"""Rows as CSV and as a table in the terminal. Users' text stays text in both."""
+"""Formats rows as CSV or as a plain table. No cell can act as a formula or a terminal command."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from rich.cells import cell_len
 
@@ -13,15 +14,11 @@ _FORMULA_STARTS = (*"=+-@", *"\uff1d\uff0b\uff0d\uff20")
 
 
 def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """A record at a time, without its line end. None is an empty cell, and a number stays one."""
-    yield _csv_line(header)
-    yield from map(_csv_line, rows)
-
-
-def _csv_line(row: Sequence[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(map(_csv_cell, row))
-    return line.getvalue().removesuffix("\r\n")
+    """Yield each record without its line end. None is an empty cell, and a number stays a number."""
+    for row in chain([header], rows):
+        line = io.StringIO()
+        csv.writer(line).writerow(map(_csv_cell, row))
+        yield line.getvalue().removesuffix("\r\n")
 
 
 def _csv_cell(value: object) -> object:
@@ -32,11 +29,11 @@ def _csv_cell(value: object) -> object:
 
 
 def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """The header, if there is one, and then a line a row. A column of numbers is aligned to the right."""
+    """Return the header, if there is one, and a line for each row. Columns of numbers are aligned right."""
     body = list(rows)
     cells = [[_shown(value) for value in row] for row in ([header, *body] if header else body)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    numeric = [all(isinstance(row[n], int | float | None) for row in body) for n in range(len(widths))]
+    numeric = [all(isinstance(row[at], int | float | None) for row in body) for at in range(len(widths))]
 
     def padded(text: str, width: int, to_right: bool) -> str:
         padding = " " * (width - cell_len(text))

@@ -1,4 +1,4 @@
-"""Results to stdout, progress and warnings to stderr. Users' text is never read as markup."""
+"""Prints results to stdout, and progress and warnings to stderr. Users' text is never read as markup."""
 
 import json
 import sys
@@ -17,7 +17,7 @@ from memorybot.text import displayable, one_line
 
 MAX_WIDTH = 110
 _MAX_WARNINGS = 5
-_STEPS = {
+_STEP_TITLES = {
     "collect": "Reading transcripts",
     "gather": "Reading pull requests and notes",
     "triage": "Looking for lessons",
@@ -32,27 +32,40 @@ _STEPS = {
     "embed": "Embedding exchanges",
 }
 
+# Text, alone or with its rich style.
+Styled = str | tuple[str, str]
+
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
-def styled(*parts: str | tuple[str, str]) -> Text:
-    return Text.assemble(
-        *(displayable(p) if isinstance(p, str) else (displayable(p[0]), p[1]) for p in parts)
-    )
+def styled(*parts: Styled) -> Text:
+    """Join the parts, without any characters that could control the terminal."""
+    pairs = ((part, "") if isinstance(part, str) else part for part in parts)
+    return Text.assemble(*((displayable(text), style) for text, style in pairs))
 
 
-def say(*parts: str | tuple[str, str]) -> None:
-    """One line, left whole so that a command in it can be copied."""
+def say(*parts: Styled) -> None:
+    """Print one line, unwrapped so that a command in it can be copied."""
     out.print(styled(*parts), soft_wrap=True)
 
 
-def indented(content: RenderableType, spaces: int = 2) -> None:
-    out.print(Padding(content, (0, 0, 0, spaces), expand=False))
+def indented(content: RenderableType) -> None:
+    out.print(Padding(content, (0, 0, 0, 2), expand=False))
+
+
+def text_width() -> int:
+    return min(out.width, MAX_WIDTH)
 
 
 def can_prompt() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def ask(question: str, answers: Iterable[str], default: str | None) -> str:
+    """Ask until the person types one of the answers, in any case."""
+    choice = click.Choice(list(answers), case_sensitive=False)
+    return str(click.prompt(question, type=choice, default=default, show_choices=False))
 
 
 def show_where_looked(folders: dict[str, list[Path]]) -> None:
@@ -79,6 +92,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
+    """Yield a callback that draws a bar, or that does nothing if stderr is no terminal."""
     if not err.is_terminal:
         yield silently
         return
@@ -93,5 +107,5 @@ def progress_bar() -> Iterator[Progress]:
     with rich.progress.Progress(*columns, console=err, transient=True) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda step, done, total: bar.update(
-            task, description=_STEPS[step], completed=done, total=total
+            task, description=_STEP_TITLES[step], completed=done, total=total
         )

@@ -1,3 +1,5 @@
+"""`memorybot ui`: starts the viewer."""
+
 from pathlib import Path
 
 import click
@@ -6,8 +8,7 @@ from memorybot.cli.options import folder_option
 from memorybot.cli.terminal import err, say, styled, warn
 from memorybot.git import Repository
 from memorybot.viewer.access import Access
-from memorybot.viewer.app import create_app
-from memorybot.viewer.server import DEFAULT_PORT, address, listen, serve
+from memorybot.viewer.app import DEFAULT_PORT, address, create_app, listen, serve
 from memorybot.viewer.site import Site
 
 

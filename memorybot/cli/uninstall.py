@@ -1,3 +1,5 @@
+"""`memorybot uninstall`: removes the hooks, and turns sharing off."""
+
 from pathlib import Path
 
 import click
@@ -20,15 +22,12 @@ def command(folder: Path) -> None:
     stop_sharing(repository)
     warn(removed.problems)
     for file in removed.files:
-        say(
-            ("Restored  ", "green") if file.exists() else ("Deleted   ", "green"), near(file, repository.root)
-        )
+        say(("Restored  " if file.exists() else "Deleted   ", "green"), near(file, repository.root))
     if not removed.files:
         say("No hook of memorybot's was installed.")
     clone = Clone(repository.common_dir)
     if clone.sharing.read().sent:
         say("What you shared stays on the remote. `memorybot forget` withdraws a session.")
     if clone.database.exists():
-        say(
-            f"Sessions and decisions are still in {near(clone.folder, repository.root)}; delete it to erase them."
-        )
+        place = near(clone.folder, repository.root)
+        say(f"Sessions and decisions are still in {place}; delete it to erase them.")

@@ -1,3 +1,5 @@
+"""`memorybot why`: prints the commit, session or proposal behind a line or a file."""
+
 import re
 from pathlib import Path
 
@@ -5,18 +7,18 @@ import click
 from rich.table import Table
 
 from memorybot.cli.options import folder_option, json_option
-from memorybot.cli.terminal import MAX_WIDTH, out, print_json, say, styled
+from memorybot.cli.terminal import Styled, out, print_json, say, styled, text_width
 from memorybot.git import Repository
-from memorybot.report.why.answer import Told, WhyAnswer, WhyChange, WhyPull, WhyRule
+from memorybot.report.why.answer import WhyAnswer, WhyChange, WhyExchange, WhyPull, WhyRule
 from memorybot.report.why.why import explain
 from memorybot.text import CUT_MARK, count, cut_middle, one_line
 
 _LINE_LENGTH = 90
 _LONGEST_WORD = 20
 _QUOTES_SHOWN = 3
-# Of each text, for a line and for a whole file.
+# How many lines of each text are shown, for PATH:LINE and for a PATH alone.
 _LINES, _FEW_LINES = 8, 3
-# Not every `Some-Key:` is one, as "Trade-off: it is slower" shows. GitHub rules off those of a squash.
+# Not every `Some-Key:` is a trailer: "Trade-off: it is slower". GitHub puts dashes above those of a squash.
 _TRAILER = re.compile(r"^(?:[A-Z]\w*(?:-\w+)*-(?i:by): .*|[A-Z]\w*(?:-\w+)+: \S+|-{9})$", re.MULTILINE)
 # Where a commit message was wrapped: after a long line, and before more of its sentence.
 _WRAP = re.compile(r"(?<=[^\n]{50})\n(?=[^\W\d])")
@@ -46,14 +48,16 @@ def command(place: str, as_json: bool, folder: Path) -> None:
         say("  ", (_start(answer.text, 2), "cyan"))
     for change in answer.commits:
         say()
-        _Sheet(answer).show(change)
+        _ChangeTable(answer).show(change)
     if answer.notes:
         say()
     for note in answer.notes:
         say((note, "dim"))
 
 
-class _Sheet:
+class _ChangeTable:
+    """The labelled rows that describe one commit."""
+
     def __init__(self, answer: WhyAnswer) -> None:
         self._file = answer.file
         self._is_line = answer.line is not None
@@ -63,7 +67,7 @@ class _Sheet:
         self._rows.add_column(overflow="fold")
 
     def show(self, change: WhyChange) -> None:
-        """A rule's line leads with its proposal. In a list of commits, each heads what belongs to it."""
+        # A rule's line leads with its proposal. In a list of commits, the commit comes first.
         for rule in change.proposals if self._is_line else ():
             self._rule(rule)
             self._add("")
@@ -71,17 +75,16 @@ class _Sheet:
         for rule in () if self._is_line else change.proposals:
             self._add("")
             self._rule(rule)
-        for place, told in enumerate(change.exchanges):
+        for index, exchange in enumerate(change.exchanges):
             self._add("")
-            self._exchange(told, "Or" if place else "Session")
-        for line in out.render_lines(
-            self._rows, out.options.update_width(min(out.width, MAX_WIDTH)), pad=False
-        ):
+            self._exchange(exchange, "Or" if index else "Session")
+        # Printed a line at a time, without the table's trailing spaces.
+        for line in out.render_lines(self._rows, out.options.update_width(text_width()), pad=False):
             text = styled(*((part.text, str(part.style or "")) for part in line))
             text.rstrip()
             out.print(text, soft_wrap=True)
 
-    def _add(self, label: str, *parts: str | tuple[str, str]) -> None:
+    def _add(self, label: str, *parts: Styled) -> None:
         self._rows.add_row(label, styled(*parts))
 
     def _text(self, label: str, text: str | None) -> None:
@@ -95,7 +98,7 @@ class _Sheet:
         self._add("", (f"{change.author}, {change.at:%Y-%m-%d}{was}", "dim"))
         if not change.proposals:
             self._text("", _WRAP.sub(" ", _TRAILER.sub("", body.replace("\r\n", "\n"))))
-        pull, linked = change.pull, [each.url or "" for each in change.proposals]
+        pull, linked = change.pull, [rule.url or "" for rule in change.proposals]
         if pull and not any(url.endswith(f"/pull/{pull.number}") for url in linked):
             self._pull(pull)
 
@@ -105,29 +108,22 @@ class _Sheet:
             self._add("", (pull.url, "dim"))
         self._text("", pull.body)
 
-    def _exchange(self, told: Told, label: str) -> None:
-        facts = f"{told.agent}, {told.at:%Y-%m-%d}{', shared' if told.shared else ''}"
-        commit = (
-            f"{told.linked_as[:10]}, since rebased or squashed into this one"
-            if told.linked_as
-            else "this commit"
-        )
-        self._add(label, (told.session_id, "cyan"), (f", line {told.line}", "dim"))
-        self._add("", (f"{facts}. {_LINKS[told.link].format(commit)}.", "dim"))
-        if not told.edited:
-            self._add(
-                "",
-                (
-                    "It shows no edit of this file for this commit, so this is only its nearest exchange.",
-                    "yellow",
-                ),
-            )
-        self._text("Asked", told.asked and _both_ends(told.asked, self._lines))
-        if not (told.asked or told.offered):
+    def _exchange(self, exchange: WhyExchange, label: str) -> None:
+        facts = f"{exchange.agent}, {exchange.at:%Y-%m-%d}{', shared' if exchange.shared else ''}"
+        commit = "this commit"
+        if exchange.linked_as:
+            commit = f"{exchange.linked_as[:10]}, since rebased or squashed into this one"
+        self._add(label, (exchange.session_id, "cyan"), (f", line {exchange.line}", "dim"))
+        self._add("", (f"{facts}. {_LINKS[exchange.link].format(commit)}.", "dim"))
+        if not exchange.edited:
+            caveat = "It shows no edit of this file for this commit, so this is only its nearest exchange."
+            self._add("", (caveat, "yellow"))
+        self._text("Asked", exchange.asked and _both_ends(exchange.asked, self._lines))
+        if not (exchange.asked or exchange.offered):
             self._add("Asked", ("The request is not on record, as the session began without one.", "dim"))
-        self._text("Offered" if told.agreed else "Plan", told.offered)
-        self._text("Agreed", told.agreed)
-        self._text("Concluded", told.concluded)
+        self._text("Offered" if exchange.agreed else "Plan", exchange.offered)
+        self._text("Agreed", exchange.agreed)
+        self._text("Concluded", exchange.concluded)
 
     def _rule(self, rule: WhyRule) -> None:
         self._add("Proposal", (rule.id, "cyan"), f" {rule.text}")
@@ -150,14 +146,14 @@ class _Sheet:
 
 
 def _both_ends(text: str, lines: int) -> str:
-    """A person's own words often follow what they pasted."""
+    """Return the text's start and end, since a person's own words often follow what they pasted."""
     rows = list(filter(str.strip, cut_middle(text, lines * (_LINE_LENGTH - 10)).splitlines()))
     half = (lines - 1) // 2
     return "\n".join(rows if len(rows) <= lines else [*rows[:half], CUT_MARK.strip(), *rows[-half:]])
 
 
 def _start(text: str, lines: int) -> str:
-    """About that many lines of a terminal. --json has the rest."""
+    """Return as much of the text as fills about that many lines of a terminal."""
     whole = "\n".join(filter(None, map(str.rstrip, text.strip().splitlines())))
     rows = "\n".join(whole.split("\n")[:lines])
     kept = rows[: lines * _LINE_LENGTH]

@@ -1,3 +1,5 @@
+"""`memorybot worker`, which only the hooks run."""
+
 from pathlib import Path
 
 import click

@@ -1,22 +1,26 @@
-"""This clone's runs and the weekly job's, for people to read. Only `fetch_job_runs` writes, or uses the network."""
+"""Reads this clone's runs and the weekly job's. Only `fetch_job_runs` writes, or uses the network."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from memorybot.config import Settings
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, GitError, Repository, remote
-from memorybot.records import ModelCall, Quote, Run
+from memorybot.records import Dropped, Lesson, ModelCall, Proposal, Quote, Run
 from memorybot.store import Store
 from memorybot.store.erasure import session_name, without_messages, without_sessions
 from memorybot.store.inbox import fetched_tombstones
 from memorybot.store.job_state import REF, JobRun, State, read_state
 from memorybot.store.sealing import find_keys
 
+_RUNS_READ = 5  # Each run screens every lesson again, so older ones add little.
+
 
 def fetch_job_runs(repository: Repository) -> list[str]:
-    """Returns warnings. Offline, what the last fetch brought can still be read."""
+    """Fetch the weekly job's state, and return any warnings. Offline, the last fetch can still be read."""
     try:
         if REMOTE in repository.remote_urls() and remote.fetch(repository, REF) is None:
             remote.drop_fetched(repository, REF)  # The team may have deleted it to be rid of what it held.
@@ -26,9 +30,9 @@ def fetch_job_runs(repository: Repository) -> list[str]:
 
 
 class KnownRuns:
-    """The job's are those that were last fetched, and `warnings` says why they cannot be read, if so.
+    """This clone's runs, and the job's as they were last fetched. `warnings` say why those cannot be read.
 
-    Make one for each page or command: it does not see a later fetch.
+    Make one for each page or command, since it does not see a later fetch.
     """
 
     def __init__(self, repository: Repository, store: Store, settings: Settings) -> None:
@@ -37,17 +41,17 @@ class KnownRuns:
         self._oldest = datetime.now(UTC) - timedelta(days=settings.retention_days)
         self._state, self.warnings = _fetched_state(repository, settings)
         self._own = store.runs.ids()
-        self._jobs = {each.run.id: each for each in self._state.runs if each.run.id not in self._own}
+        self._jobs = {kept.run.id: kept for kept in self._state.runs if kept.run.id not in self._own}
 
     def count(self) -> int:
         return len(self._own) + len(self._jobs)
 
     def newest(self, limit: int | None = None, offset: int = 0) -> list[Run]:
-        """Without their funnels. With no limit it is all of them, and so all that was spent."""
+        """Return runs without their funnels, newest first. With no limit, return all of them."""
         end = None if limit is None else offset + limit
-        runs = [*self._store.runs.newest(end), *(each.run for each in self._jobs.values())]
-        runs.sort(key=lambda each: (each.at, each.id), reverse=True)
-        return [each.but(funnel=None) for each in runs[offset:end]]
+        runs = [*self._store.runs.newest(end), *(kept.run for kept in self._jobs.values())]
+        runs.sort(key=lambda run: (run.at, run.id), reverse=True)
+        return [run.but(funnel=None) for run in runs[offset:end]]
 
     def get(self, run_id: str) -> Run | None:
         if run_id in self._jobs:
@@ -59,50 +63,45 @@ class KnownRuns:
         return run
 
     def calls(self, run_id: str, limit: int | None = None, offset: int = 0) -> list[ModelCall]:
-        """Oldest first. A cache hit has the first call's texts. Texts that were erased are empty."""
+        """Return a run's calls, oldest first. A cache hit has the first call's texts, and erased texts are empty."""
         if run_id not in self._jobs:
             calls = self._store.calls.of_run(run_id, limit, offset)
-            return [each.wordless() for each in calls] if self._unobeyed else calls
-        runs = {name: self._readable(each) for name, each in self._jobs.items()}
+            return [call.wordless() for call in calls] if self._unobeyed else calls
+        runs = {name: self._readable(kept) for name, kept in self._jobs.items()}
         answered = {call.key: call for run in runs.values() for call in run.calls if call.is_answer}
         return [
-            each.but(prompt=first.prompt, reply=first.reply)
-            if each.usage.cached and (first := answered.get(each.key))
-            else each
-            for each in runs[run_id].calls[offset:][:limit]
+            call.but(prompt=first.prompt, reply=first.reply)
+            if call.usage.cached and (first := answered.get(call.key))
+            else call
+            for call in runs[run_id].calls[offset:][:limit]
         ]
 
     def proposing(self, proposal_id: str) -> Run | None:
-        """The last run that put it on a branch or else listed it, among those that still have a funnel."""
-        ids = (
-            *self._store.runs.with_funnels(),
-            *(name for name, each in self._jobs.items() if each.run.funnel),
-        )
+        """Return the last run that put the proposal on a branch, or else listed it, of those that have a funnel."""
+        job_ids = (name for name, kept in self._jobs.items() if kept.run.funnel)
         runs = [
             run
-            for run in map(self.get, ids)
-            if run and run.funnel and any(each.id == proposal_id for each in run.funnel.proposals)
+            for run in map(self.get, (*self._store.runs.with_funnels(), *job_ids))
+            if run and run.funnel and any(proposal.id == proposal_id for proposal in run.funnel.proposals)
         ]
         return max(runs, key=lambda run: (run.is_new and not run.dry_run, run.at), default=None)
 
     def quotes(self, proposal_id: str) -> tuple[Quote, ...]:
-        """The evidence for a proposal, which the ledger does not hold. The job's lessons outlast its funnels."""
+        """Return a proposal's evidence, which the ledger does not hold."""
         run = self.proposing(proposal_id)
-        proposed = [each.lesson for each in run.funnel.proposals] if run and run.funnel else []
-        is_current = not self._state.runs or self._state.runs[0].run.at >= self._oldest
-        lessons = (*proposed, *(self._state.lessons if is_current else ()))
-        return self.unforgotten(
-            next((each.quotes for each in lessons if each.id == proposal_id and each.quotes), ())
-        )
+        lessons = [proposal.lesson for proposal in run.funnel.proposals] if run and run.funnel else []
+        if not self._state.runs or self._state.runs[0].run.at >= self._oldest:
+            lessons += self._state.lessons  # They outlast the job's funnels.
+        return self.quotes_among(lessons, proposal_id)
 
-    def unforgotten(self, quotes: Iterable[Quote]) -> tuple[Quote, ...]:
-        return tuple(each for each in quotes if session_name(each.origin.sighting) not in self._tombstones)
+    def quotes_among(self, lessons: Iterable[Lesson], lesson_id: str) -> tuple[Quote, ...]:
+        """Return the quotes of the first such lesson that has any, less those from forgotten sessions."""
+        quotes = next((lesson.quotes for lesson in lessons if lesson.id == lesson_id and lesson.quotes), ())
+        return tuple(quote for quote in quotes if session_name(quote.origin.sighting) not in self._tombstones)
 
     def _readable(self, kept: JobRun) -> JobRun:
-        """Retention and tombstones hold here too, as the job may never run again."""
-        if kept.run.at < self._oldest:
-            return kept.counted()
-        return kept.forgetting(self._unobeyed_by_job)
+        """Apply retention and tombstones here too, since the job may never run again."""
+        return kept.counted() if kept.run.at < self._oldest else kept.forgetting(self._unobeyed_by_job)
 
     @cached_property
     def _tombstones(self) -> set[str]:
@@ -110,7 +109,7 @@ class KnownRuns:
 
     @cached_property
     def _unobeyed(self) -> set[str]:
-        """Fetched, and not yet acted on by a run in this clone."""
+        """The tombstones that were fetched, and that no run in this clone has acted on yet."""
         return fetched_tombstones(self._repository) - self._store.erasure.forgotten()
 
     @cached_property
@@ -122,8 +121,47 @@ def _fetched_state(repository: Repository, settings: Settings) -> tuple[State, l
     if (tip := remote.fetched(repository, REF)) is None:
         return State(), []
     try:
-        found = read_state(repository, tip, find_keys(settings.share_key))
+        opened = read_state(repository, tip, find_keys(settings.share_key))
     except MemorybotError as error:
         return State(), [f"The weekly job's runs are not shown. {error.cause}"]
-    warnings = [f"The weekly job's runs are not shown, since its state is {found.problem}."]
-    return found.state, warnings if found.problem else []
+    warnings = [f"The weekly job's runs are not shown, since its state is {opened.problem}."]
+    return opened.state, warnings if opened.problem else []
+
+
+@dataclass
+class MessageOutcome:
+    """The proposals that rest on a message, its lessons that were left out, and the words that they quote."""
+
+    proposals: dict[str, Proposal] = field(default_factory=dict)
+    drops: dict[str, Dropped] = field(default_factory=dict)
+    quotes: set[str] = field(default_factory=set)
+
+
+def message_outcomes(store: Store, runs: KnownRuns) -> dict[str, MessageOutcome]:
+    """Return what became of each message that a lesson quotes, by the id of its evidence."""
+    outcomes: dict[str, MessageOutcome] = defaultdict(MessageOutcome)
+
+    def quoted_by(lesson: Lesson) -> Iterator[MessageOutcome]:
+        for quote in (*lesson.quotes, *lesson.objections):
+            outcomes[quote.origin.id].quotes.add(quote.text)
+            yield outcomes[quote.origin.id]
+
+    whole_runs = (runs.get(run.id) for run in runs.newest(_RUNS_READ))
+    recent = [(run, run.funnel) for run in whole_runs if run and run.funnel]
+    proposals = [
+        proposal for batch in store.memory.batches() if not batch.undoes for proposal in batch.proposals
+    ]
+    for run, funnel in recent:
+        if run.is_job and run.pull_url:  # The ledger has the job's proposals without their quotes.
+            proposals += funnel.proposals
+    for proposal in proposals:
+        for outcome in quoted_by(proposal.lesson):
+            outcome.proposals[proposal.id] = proposal
+    passed_over = {lesson.id for lesson in store.memory.lessons() if lesson.is_passed}
+    for drop in (
+        drop for _, funnel in recent for drop in funnel.dropped if drop.lesson.id not in passed_over
+    ):
+        for outcome in quoted_by(drop.lesson):
+            if drop.lesson.id not in outcome.proposals:
+                outcome.drops.setdefault(drop.lesson.id or drop.lesson.text, drop)
+    return dict(outcomes)

@@ -1,1 +1,1 @@
-"""`memorybot ui`: a read-only web app on loopback, with a file for each group of pages."""
+"""`memorybot ui`: a read-only web app on loopback. `app.py` puts together a module for each group of pages."""

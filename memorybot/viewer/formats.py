@@ -55,6 +55,7 @@ def money(dollars: float | None) -> str:
 
 
 def compact(number: int) -> str:
+    """Return a large number in three digits and a letter, such as 12.3k."""
     for unit, letter in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
         if number >= unit * 0.9995 and number >= 10_000:
             return f"{number / unit:.3g}{letter}"
@@ -67,8 +68,8 @@ def clipped(text: str, limit: int) -> str:
 
 
 def pull_name(url: str) -> str:
-    found = _PULL_NUMBER.search(url) if is_web_address(url) else None
-    return f"#{found[1]}" if found else url
+    match = _PULL_NUMBER.search(url) if is_web_address(url) else None
+    return f"#{match[1]}" if match else url
 
 
 def is_web_address(url: str | None) -> bool:
@@ -80,30 +81,31 @@ def is_redacted(event: Event) -> bool:
 
 
 def code_parts(text: str) -> Iterator[Part]:
-    """A rule, with what stands in backticks told apart."""
-    return _parts(text, ((found.start(), found.end()) for found in CODE_SPAN.finditer(text)), "code")
+    """Split a rule into its code spans and the rest."""
+    return _parts(text, (match.span() for match in CODE_SPAN.finditer(text)), "code")
 
 
 def reply_parts(text: str) -> Iterator[Part]:
-    """The little of an agent's Markdown that makes it easier to read. Links, images and HTML stay as typed."""
+    """Split an agent's reply at the Markdown that helps to read it. Links, images and HTML stay as typed."""
     position = 0
-    for found in _EMPHASIS.finditer(text):
-        kind = found.lastgroup or ""
-        yield "", text[position : found.start()]
-        yield kind, found[kind]
-        position = found.end()
+    for match in _EMPHASIS.finditer(text):
+        kind = match.lastgroup or ""
+        yield "", text[position : match.start()]
+        yield kind, match[kind]
+        position = match.end()
     yield "", text[position:]
 
 
 def archived_parts(text: str, quotes: Iterable[str] = ()) -> Iterator[Part]:
-    """Archived text, with what was quoted from it, cut out of it and redacted told apart."""
-    for kind, part in _parts(text, sorted(filter(None, (_place(text, each) for each in quotes))), "quoted"):
+    """Split archived text into what was quoted, what was cut, what was redacted, and the rest."""
+    spans = sorted(filter(None, (_find_quote(text, quote) for quote in quotes)))
+    for kind, part in _parts(text, spans, "quoted"):
         for piece in filter(None, _GAP.split(part)):
             yield _GAPS.get(piece, kind), piece
 
 
-def _place(text: str, quote: str) -> tuple[int, int] | None:
-    """A quote's spaces and line breaks may differ from its source's."""
+def _find_quote(text: str, quote: str) -> tuple[int, int] | None:
+    """Return the quote's span in the text, whose spaces and line breaks may differ."""
     places = [index for index, character in enumerate(text) if not character.isspace()]
     wanted = "".join(quote.split())
     start = "".join(text.split()).find(wanted)

@@ -1,4 +1,4 @@
-"""The list of runs, one as a funnel, and one of its model calls."""
+"""The list of runs, a run as a funnel, and one of its model calls."""
 
 import json
 from contextlib import suppress
@@ -8,10 +8,8 @@ from flask import Blueprint, request
 from memorybot.propose.drops import DROP_TITLES, with_id
 from memorybot.records import Funnel, Quote, Run
 from memorybot.report.runs import KnownRuns
-from memorybot.viewer.evidence import cited
-from memorybot.viewer.page import MissingError, current_site, page
-from memorybot.viewer.paging import Pagination
-from memorybot.viewer.proposals import by_id
+from memorybot.viewer.page import NotFoundError, Pagination, current_site, link_quote, page
+from memorybot.viewer.proposals import offers_by_id
 
 pages = Blueprint("runs", __name__)
 
@@ -25,47 +23,45 @@ def index() -> str:
     site = current_site()
     with site.store() as store:
         runs = site.runs(site.repository(), store)
-        paging = Pagination.asked(runs.count(), _RUNS_A_PAGE)
-        return page(
-            "runs", runs=runs.newest(paging.size, paging.offset), warnings=runs.warnings, pages=paging
-        )
+        paging = Pagination(runs.count(), _RUNS_A_PAGE)
+        listed = runs.newest(paging.size, paging.offset)
+    return page("runs", runs=listed, warnings=runs.warnings, pages=paging)
 
 
 @pages.get("/runs/<name:run>")
-def one(run: str) -> str:
+def detail(run: str) -> str:
     site, why = current_site(), request.args.get("why", "")
     repository = site.repository()
-    offered = by_id(site.batches.get(repository))
+    offered = offers_by_id(site.batches.get(repository))
     with site.store() as store:
         runs = site.runs(repository, store)
-        found = _found(runs, run)
-        funnel = found.funnel or Funnel()
-        settled = {each.id for each in funnel.proposals} | {each.lesson.id for each in funnel.dropped}
-        order = list(DROP_TITLES)
-        left_out = (with_id(drop) for drop in funnel.dropped if drop.why != "candidate")
-        dropped = (drop for drop in left_out if why in ("", drop.why))
-        passed_over = {lesson.id for lesson in store.memory.lessons() if lesson.is_passed}
+        record = _get_run(runs, run)
+        funnel = record.funnel or Funnel()
+        settled = {proposal.id for proposal in funnel.proposals} | {drop.lesson.id for drop in funnel.dropped}
+        left_out = (
+            with_id(drop) for drop in funnel.dropped if drop.why != "candidate" and why in ("", drop.why)
+        )
         lists = {
             "proposals": funnel.proposals,
             "candidates": [drop.lesson for drop in funnel.dropped if drop.why == "candidate"],
             "warnings": funnel.warnings,
-            "dropped": sorted(dropped, key=lambda each: order.index(each.why)),
-            "lessons": [each for each in funnel.lessons if each.id not in settled],
-            "passed": [Quote(text=each.text, origin=each.origin, explicit=False) for each in funnel.passed],
+            "dropped": sorted(left_out, key=lambda drop: list(DROP_TITLES).index(drop.why)),
+            "lessons": [lesson for lesson in funnel.lessons if lesson.id not in settled],
+            "passed": [Quote(text=said.text, origin=said.origin, explicit=False) for said in funnel.passed],
         }
-        paging = {name: Pagination.asked(len(items), _ITEMS_A_PAGE, name) for name, items in lists.items()}
+        paging = {name: Pagination(len(items), _ITEMS_A_PAGE, name) for name, items in lists.items()}
         calls = runs.calls(run)
-        paging["calls"] = Pagination.asked(len(calls), _CALLS_A_PAGE, "calls")
+        paging["calls"] = Pagination(len(calls), _CALLS_A_PAGE, "calls")
         return page(
             "run",
-            run=found,
+            run=record,
             funnel=funnel,
             lists=lists | {"calls": calls},
             pages=paging,
             why=why,
             offered=offered,
-            passed_over=passed_over,
-            cited=lambda quotes: cited(site, store, quotes),
+            passed_over={lesson.id for lesson in store.memory.lessons() if lesson.is_passed},
+            linked=lambda quotes: [link_quote(site, store, quote) for quote in quotes],
         )
 
 
@@ -74,25 +70,19 @@ def call(run: str, number: int) -> str:
     site = current_site()
     with site.store() as store:
         runs = site.runs(site.repository(), store)
-        found, calls = _found(runs, run), runs.calls(run, limit=2, offset=number - 1)
+        record, calls = _get_run(runs, run), runs.calls(run, limit=2, offset=number - 1)
     if not calls:
-        raise MissingError(
+        raise NotFoundError(
             f"This run has no model call {number:,}.", "The run's page lists those that are kept."
         )
-    return page(
-        "call",
-        run=found,
-        call=calls[0],
-        reply=_indented(calls[0].reply),
-        number=number,
-        is_last=not calls[1:],
-    )
+    reply = _indented(calls[0].reply)
+    return page("call", run=record, call=calls[0], reply=reply, number=number, is_last=not calls[1:])
 
 
-def _found(runs: KnownRuns, run: str) -> Run:
-    if found := runs.get(run):
-        return found
-    raise MissingError(f"No run has the id {run}.", "The weekly job keeps only its recent runs.")
+def _get_run(runs: KnownRuns, run: str) -> Run:
+    if record := runs.get(run):
+        return record
+    raise NotFoundError(f"No run has the id {run}.", "The weekly job keeps only its recent runs.")
 
 
 def _indented(reply: str) -> str:

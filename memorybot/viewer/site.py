@@ -1,90 +1,211 @@
-"""The clone that the viewer shows, and what was last fetched of the team's."""
+"""What the viewer holds between requests: the clone, the team's sessions, and results that are slow to compute."""
 
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Generic, TypeVar
 
-from memorybot.config import WORKFLOW_FILE, load_settings
+from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.gather.sessions import team_for_run
-from memorybot.git import Repository
-from memorybot.report.runs import KnownRuns, fetch_job_runs
+from memorybot.git import UNDATED, Repository
+from memorybot.records import Digest
+from memorybot.report.runs import KnownRuns, fetch_job_runs, message_outcomes
 from memorybot.report.scorecard.build import scorecard
 from memorybot.report.search.search import SearchService
 from memorybot.review.decisions import fetch_ledger, known_batches
 from memorybot.store import Store, open_store, read_store
+from memorybot.store.catalog import SessionSummary
+from memorybot.store.clone import Clone
+from memorybot.store.inbox import is_forgotten
 from memorybot.team.forget import obey_tombstones
-from memorybot.viewer.background import Background
-from memorybot.viewer.fates import fates
-from memorybot.viewer.memo import Memo
-from memorybot.viewer.shared import SharedSessions
 
 _FETCH_EVERY = timedelta(minutes=5)
 
+_Value = TypeVar("_Value")
+
 
 class Site:
-    """`shared` is empty until `fetching` has run. `home` is the repository's page on the web, or empty.
+    """The clone that the viewer shows, and what was last fetched from its team.
 
-    `patience` is how many seconds slow work may hold a page before it goes on in the background.
+    `patience` is how many seconds slow work may hold up a page before it goes on in the background.
     """
 
     def __init__(self, repository: Repository, patience: float | None = 4) -> None:
         self.patience = patience
         self._root, self._common_dir = repository.root, repository.common_dir
         self._settings = load_settings(repository.root)
-        with self.store():  # A damaged store is better told in the terminal.
+        with self.store():  # A damaged store is better reported in the terminal.
             pass
         address = repository.address()
         self.name = repository.root.name
         # A host without a dot is an alias in someone's SSH settings.
-        self.home = f"https://{address}" if "." in address.partition("/")[0] else ""
+        self.web_url = f"https://{address}" if "." in address.partition("/")[0] else ""
         self.notices: list[str] = []
         self._fetch_notices: list[str] = []
-        self._fetched: datetime | None = None
+        self._fetched_at: datetime | None = None
         self.shared = SharedSessions(())
-        self.fetching = Background(self._fetch)
         self.search = SearchService(repository.common_dir, self.notices.append)
-        self.indexing = Background(self.search.update)
-        self.batches = Memo(known_batches)
-        self.scorecard = Memo(scorecard)
-        self.counting = Background(lambda: self.scorecard.get(self.repository()))
-        self.fates = Memo(lambda repository, store, _: fates(store, self.runs(repository, store)))
+        self.batches = CachedValue(known_batches)
+        self.scorecard = CachedValue(scorecard)
+        self.outcomes = CachedValue(lambda clone, store, _: message_outcomes(store, self.runs(clone, store)))
+        self.fetching = BackgroundTask(self._fetch)
+        self.indexing = BackgroundTask(self.search.update)
+        self.counting = BackgroundTask(lambda: self.scorecard.get(self.repository()))
+
+    def refresh(self) -> None:
+        """Fetch again if it is time. A viewer may run for days, and must learn what was forgotten meanwhile."""
+        if self._fetched_at and datetime.now(UTC) - self._fetched_at > _FETCH_EVERY:
+            self.fetching.run(self.patience)
+
+    def store(self) -> AbstractContextManager[Store]:
+        """Open the store for one request, so that no command ever waits for the viewer."""
+        return read_store(self._common_dir)
+
+    def repository(self) -> Repository:
+        """Open the repository for one request, since threads cannot share its `git cat-file`."""
+        return Repository(self._root, offline=True)
+
+    def runs(self, repository: Repository, store: Store) -> KnownRuns:
+        return KnownRuns(repository, store, self._settings)
 
     def _fetch(self) -> None:
-        self._fetched = datetime.now(UTC)
+        self._fetched_at = datetime.now(UTC)
         notices: list[str] = []
         try:
             repository = Repository(self._root)
             team = team_for_run(repository, self._settings)
             self.shared = SharedSessions(team.digests)
             notices += team.warnings
-            self._obey(repository, team.forgotten)
+            self._erase_forgotten(repository, team.forgotten)
             if fetch_ledger(repository, notices).exists or (self._root / WORKFLOW_FILE).exists():
                 notices += fetch_job_runs(repository)
         except MemorybotError as error:  # This clone's own sessions can still be shown.
             notices.append(str(error))
-        self.notices[:] = [*(each for each in self.notices if each not in self._fetch_notices), *notices]
+        self.notices[:] = [notice for notice in self.notices if notice not in self._fetch_notices] + notices
         self._fetch_notices = notices
 
-    def _obey(self, repository: Repository, tombstones: set[str]) -> None:
-        """This clone's runs may have drawn proposals from a session that a teammate has forgotten since."""
+    def _erase_forgotten(self, repository: Repository, tombstones: set[str]) -> None:
+        """Erase what this clone's runs drew from sessions that teammates have forgotten since."""
         with self.store() as store:
-            is_news = tombstones - store.erasure.forgotten()
-        if is_news:
+            new_tombstones = tombstones - store.erasure.forgotten()
+        if new_tombstones:
             with open_store(self._common_dir) as store:
                 obey_tombstones(repository, store, tombstones)
 
-    def refresh(self) -> None:
-        """A viewer may be left running for days, and must hear of what is forgotten meanwhile."""
-        if self._fetched and datetime.now(UTC) - self._fetched > _FETCH_EVERY:
-            self.fetching.run(self.patience)
 
-    def store(self) -> AbstractContextManager[Store]:
-        """One for each request, so that no command ever waits for the viewer."""
-        return read_store(self._common_dir)
+class SharedSessions:
+    """The team's digests. They are read once, so every lookup asks the store which have been forgotten since."""
 
-    def repository(self) -> Repository:
-        """One for each request too: threads cannot share its `git cat-file`."""
-        return Repository(self._root, offline=True)
+    def __init__(self, digests: Iterable[Digest]) -> None:
+        self._digests = {digest.session: digest for digest in digests}
+        summaries = (summary_of(digest) for digest in self._digests.values() if digest.kind != "subagent")
+        self._summaries = sorted(summaries, key=lambda summary: (summary.began, summary.id), reverse=True)
+        self._by_turn = {turn.key: name for name, digest in self._digests.items() for turn in digest.turns}
 
-    def runs(self, repository: Repository, store: Store) -> KnownRuns:
-        return KnownRuns(repository, store, self._settings)
+    def listed(self, store: Store) -> list[SessionSummary]:
+        """Return the sessions that this clone does not have in full, newest first."""
+        own, forgotten = store.archive.families(self._digests), store.erasure.forgotten()
+        return [
+            summary
+            for summary in self._summaries
+            if summary.id not in own
+            and not (forgotten and is_forgotten(self._digests[summary.id], forgotten))
+        ]
+
+    def digest(self, store: Store, session: str) -> Digest | None:
+        digest = self._digests.get(session)
+        return digest if digest and not is_forgotten(digest, store.erasure.forgotten()) else None
+
+    def digest_with_turn(self, store: Store, key: str) -> Digest | None:
+        return self.digest(store, self._by_turn[key]) if key in self._by_turn else None
+
+
+def summary_of(digest: Digest) -> SessionSummary:
+    """Describe a shared digest as the store describes its own sessions."""
+    times = [*(turn.at for turn in digest.turns), *(commit.at for commit in digest.commits)]
+    times = times or [digest.collected or UNDATED]
+    return SessionSummary(
+        id=digest.session,
+        family=digest.family,
+        agent=digest.agent,
+        kind=digest.kind,
+        branch="",
+        began=min(times),
+        ended=max(times),
+        turns=len(digest.turns),
+        opening=digest.turns[0].text if digest.turns else "",
+        commits=digest.commits,
+    )
+
+
+class BackgroundTask:
+    """Work that is usually quick, and that goes on behind the pages when it is not."""
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        self._work = work
+        self._lock = threading.Lock()
+        self._latest: Future[object] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return (latest := self._latest) is not None and not latest.done()
+
+    def run(self, patience: float | None) -> None:
+        """Start the work unless it is running, and wait that many seconds. A later failure is raised next time."""
+        with self._lock:
+            if self._latest is None or (self._latest.done() and not self._latest.exception()):
+                self._latest = Future()
+                # A daemon, unlike an executor's thread, lets Ctrl-C end the viewer at once.
+                threading.Thread(target=self._run_into, args=(self._latest,), daemon=True).start()
+            outcome = self._latest
+        if wait([outcome], patience).done and (error := outcome.exception()):
+            self._latest = None
+            raise error
+
+    def _run_into(self, outcome: Future[object]) -> None:
+        try:
+            outcome.set_result(self._work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+
+class CachedValue(Generic[_Value]):
+    """A value that is computed again only once the store, the refs, the settings or the hour have changed."""
+
+    def __init__(self, compute: Callable[[Repository, Store, datetime], _Value]) -> None:
+        self._compute = compute
+        self._lock = threading.Lock()
+        self._version: object = None
+        self.latest: _Value | None = None  # It may be out of date.
+        self.seconds = 0.0  # How long it took to compute.
+
+    def get(self, repository: Repository) -> _Value:
+        with self._lock:
+            now, started = datetime.now(UTC), time.monotonic()
+            version = _version(repository, now)  # Taken first, so that a change meanwhile is seen next time.
+            if self.latest is None or self._version != version:
+                with read_store(repository.common_dir) as store:
+                    self.latest = self._compute(repository, store, now)
+                self._version, self.seconds = version, time.monotonic() - started
+            return self.latest
+
+
+def _version(repository: Repository, now: datetime) -> object:
+    database = Clone(repository.common_dir).database
+    files = (database, database.with_name(f"{database.name}-wal"), repository.root / SETTINGS_FILE)
+    refs = repository.run("for-each-ref", "--format=%(objectname) %(refname)%(HEAD)")
+    return list(map(_stamp, files)), refs, now.date(), now.hour
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """Return the file's time and size. An empty one counts as missing, since readers leave an empty log behind."""
+    try:
+        facts = path.stat()
+    except OSError:
+        return None
+    return (facts.st_mtime_ns, facts.st_size) if facts.st_size else None

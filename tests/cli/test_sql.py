@@ -31,7 +31,7 @@ def test_the_manual_has_every_view_and_column(project):
         for cell in re.findall(r"^\| (`[^|]+)", table, re.MULTILINE)
         for column in re.findall(r"\w+", cell)
     }
-    assert {(each["view"], each["column"]) for each in project.json("sql")} == documented
+    assert {(row["view"], row["column"]) for row in project.json("sql")} == documented
     listing = project.cli("sql")
     assert "v_decisions\n  proposal, branch," in listing.stdout and "memorybot collect" in listing.stderr
     assert not project.state.exists()

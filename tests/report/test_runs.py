@@ -38,16 +38,18 @@ def test_failed_capped_dry_and_finished_runs_each_tell_how_far_they_came(project
 
     assert (failed.end, failed.counts.read, failed.counts.passed) == ("failed", {"turn": 4}, 3)
     assert "struggling" in failed.funnel.error
-    assert [(each.step, bool(each.error)) for each in failed_calls] == [("triage", False), ("extract", True)]
+    assert [(call.step, bool(call.error)) for call in failed_calls] == [("triage", False), ("extract", True)]
     assert (capped.end, capped.counts.passed) == ("capped", 3) and "cap" in capped.funnel.warnings[0]
     assert (dry.dry_run, dry.branch, dry.counts) == (True, None, done.counts)
-    assert dry.usage.input_tokens == sum(each.usage.input_tokens for each in dry_calls) > 0
-    assert [each.step for each in dry.steps][:2] == ["extract", "consolidate"]
+    assert dry.usage.input_tokens == sum(call.usage.input_tokens for call in dry_calls) > 0
+    assert [step.step for step in dry.steps][:2] == ["extract", "consolidate"]
 
     assert (done.end, done.branch, done.usage.model_dump()) == ("finished", result["branch"], result["usage"])
     assert (done.counts.sessions, done.counts.lessons, done.counts.dropped) == (1, 2, {"waiting": 1})
     funnel = done.funnel
-    assert [each.text for each in funnel.passed if each.origin.id in funnel.barren] == ["a barren remark"]
+    assert [message.text for message in funnel.passed if message.origin.id in funnel.barren] == [
+        "a barren remark"
+    ]
     ((proposal,), (dropped,)) = funnel.proposals, funnel.dropped
     assert proposal.text == TABS and proposal.lesson.quotes[0].origin.sighting == session.id
     assert dropped.lesson.quotes[0].text == "pears again" and "two sightings" in dropped.detail
@@ -85,7 +87,7 @@ def test_erasing_a_session_takes_its_words_from_every_run_and_leaves_the_rest(pr
     assert [word for word in ("quince", "medlar", "sloe", gone.id) if word.encode() in stored] == []
     after = [run for run, _ in whole_runs(project)]
     assert [run.but(funnel=None) for run in after] == before
-    assert [each.text for each in after[0].funnel.proposals] == [TABS]
+    assert [proposal.text for proposal in after[0].funnel.proposals] == [TABS]
 
 
 def test_words_that_another_program_is_still_reading_are_owned_up_to_and_go_later(project):
@@ -119,9 +121,9 @@ def test_old_runs_keep_counts_and_cost_and_a_killed_one_its_calls(project):
         store.calls.record(ModelCall(**call(run="run99", usage=Usage(calls=1, cost=0.5))))
     with reading(project) as runs:
         assert runs.count() == FUNNELS_KEPT + 3
-        assert [each.id for each in runs.newest(2, offset=FUNNELS_KEPT)] == ["run2", "run1"]
+        assert [run.id for run in runs.newest(2, offset=FUNNELS_KEPT)] == ["run2", "run1"]
         assert runs.get("run2").funnel and not runs.get("run1").funnel
-        assert sum(each.usage.cost for each in runs.newest()) == FUNNELS_KEPT + 2.5
+        assert sum(run.usage.cost for run in runs.newest()) == FUNNELS_KEPT + 2.5
 
 
 @pytest.mark.parametrize("step", ["extract", "decisions"])
@@ -145,12 +147,12 @@ def test_the_jobs_runs_are_bounded_in_number_and_bytes():
     runs = [JobRun(run=run_at(-number, funnel=Funnel())) for number in range(1, job_state.RUNS_KEPT + 1)]
     runs = with_run(runs, large(0))
     assert len(runs) == job_state.RUNS_KEPT
-    assert sum(bool(each.run.funnel) for each in runs) == job_state.FUNNELS_KEPT
+    assert sum(bool(kept.run.funnel) for kept in runs) == job_state.FUNNELS_KEPT
     first = runs[0].calls[0].prompt
     assert first.startswith("start ") and first.endswith("end") and "[...]" in first
     assert runs[0].size <= job_state.BYTES_A_RUN and len(runs[0].calls) == 60
     runs = runs[:1]
     for number in range(1, 12):
         runs = with_run(runs, large(number))
-    assert sum(each.size for each in runs if each.run.funnel) <= job_state.BYTES_IN_ALL
-    assert runs[0].calls and not runs[-1].calls and sum(each.run.usage.cost for each in runs) == 12
+    assert sum(kept.size for kept in runs if kept.run.funnel) <= job_state.BYTES_IN_ALL
+    assert runs[0].calls and not runs[-1].calls and sum(kept.run.usage.cost for kept in runs) == 12

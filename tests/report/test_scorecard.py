@@ -11,7 +11,7 @@ from memorybot.cli.tables import csv_lines, table_lines
 from memorybot.git import Repository
 from memorybot.records import Base, Batch, Decision, Edit, Lesson, Proposal, Run, Tally, Usage
 from memorybot.report.scorecard.build import scorecard
-from memorybot.report.scorecard.figures import Listener
+from memorybot.report.scorecard.corrections import MessageIndex
 from memorybot.review.stats import count_decisions
 from memorybot.store import open_store, read_store
 from memorybot.store.ledger import Ledger
@@ -49,8 +49,8 @@ def pull(base, opened, ended, end, *offers, undoes=None):
         base=Base(commit=base, branch="main"),
         created=ago(opened),
         proposals=tuple(
-            each.but(decisions=(first, *(last.but(at=ago(ended)) for last in each.decisions)))
-            for each in offers
+            proposal.but(decisions=(first, *(last.but(at=ago(ended)) for last in proposal.decisions)))
+            for proposal in offers
         ),
         in_ledger=True,
         end=end,
@@ -60,7 +60,7 @@ def pull(base, opened, ended, end, *offers, undoes=None):
 
 
 def listing(*rules):
-    return "# Rules\n\n" + "".join(f"- {each}\n" for each in rules)
+    return "# Rules\n\n" + "".join(f"- {rule}\n" for rule in rules)
 
 
 @pytest.fixture
@@ -120,11 +120,11 @@ def team(tmp_path, home, commit_on):
 
 
 def rates(groups):
-    return {each["name"]: (each["accepted"], each["proposed"] - each["pending"]) for each in groups}
+    return {group["name"]: (group["accepted"], group["proposed"] - group["pending"]) for group in groups}
 
 
 def by_rule(card, *fields):
-    return {each["text"]: tuple(each[field] for field in fields) for each in card["rules"]}
+    return {rule["text"]: tuple(rule[field] for field in fields) for rule in card["rules"]}
 
 
 def test_the_ledger_and_the_history_are_enough_for_most_and_the_rest_is_unknown(team):
@@ -140,7 +140,7 @@ def test_the_ledger_and_the_history_are_enough_for_most_and_the_rest_is_unknown(
     assert list(rates(card["by_week"]).values()) == [(5, 6), (0, 4), (0, 1), (1, 1), (0, 0)]
     assert card["by_week"][3]["name"] == f"{monday:%Y-%m-%d}"
     assert card["time_to_decide"] == {"decisions": 11, "median_hours": 48, "longest_hours": 16 * 24}
-    assert [(each["reason"], each["count"]) for each in card["rejections"]] == [
+    assert [(rejection["reason"], rejection["count"]) for rejection in card["rejections"]] == [
         ("Too vague.", 2),
         (HOSTILE, 1),
         ("left out of the merge", 1),
@@ -155,9 +155,9 @@ def test_the_ledger_and_the_history_are_enough_for_most_and_the_rest_is_unknown(
         "Indent YAML with spaces.": ("stands", "stands", "gone"),
         SHARP: ("gone", "gone", "gone"),
     }
-    assert [(each["standing"], each["judged"]) for each in card["survival"]] == [(4, 5), (3, 5)]
+    assert [(period["standing"], period["judged"]) for period in card["survival"]] == [(4, 5), (3, 5)]
     # The file has 30, 194, 79, 79 and 58 bytes, and 18 or 19 Sundays have passed since the first.
-    weighed = [each["tokens"] for each in card["tokens"]]
+    weighed = [week["tokens"] for week in card["tokens"]]
     assert list(dict.fromkeys(weighed)) == [8, 49, 20, 15] and len(weighed) in (19, 20)
 
     assert card["cost"] is None and card["clones"] is None
@@ -182,8 +182,10 @@ def test_history_that_a_clone_lacks_is_unknown_and_no_rule_is_said_to_be_gone(te
     for number, option in enumerate(("--depth=1", "--filter=blob:none", "--filter=tree:0")):
         thin = Project(tmp_path / f"thin-{number}", team.home, (tmp_path / "remote").as_uri(), [option])
         card = thin.json("stats")
-        assert [each["judged"] for each in card["survival"]] == [0, 0] and "survival" in card["notes"], option
-        assert {each["tokens"] for each in card["tokens"]} == {15} and "tokens" in card["notes"], option
+        assert [period["judged"] for period in card["survival"]] == [0, 0] and "survival" in card["notes"], (
+            option
+        )
+        assert {week["tokens"] for week in card["tokens"]} == {15} and "tokens" in card["notes"], option
         assert by_rule(card, "today")[LATE] == ("stands",), option
 
 
@@ -231,8 +233,8 @@ def test_corrections_and_cost_are_read_from_a_store_that_cannot_write(team):
         return card
 
     card = after_run("dry", 0.25, dry_run=True)
-    rule = next(each for each in card.rules if each.text == PNPM)
-    assert [(each.corrected, each.sessions) for each in (rule.before, rule.after)] == [(1, 3), (1, 2)]
+    rule = next(rule for rule in card.rules if rule.text == PNPM)
+    assert [(side.corrected, side.sessions) for side in (rule.before, rule.after)] == [(1, 3), (1, 2)]
     assert (card.cost.total, card.cost.per_accepted) == (0.25, None)
 
     card = after_run("real", 0.5, is_new=True, branch=f"memorybot/{ago(7):%Y-%m-%d}-abcd")
@@ -312,7 +314,9 @@ def test_the_line_closes_each_pull_request_and_is_never_edited(project, github):
     ],
 )
 def test_the_interval_is_wilsons(accepted, decided, interval):
-    offers = (offer(str(n), "accepted" if n < accepted else "rejected") for n in range(decided))
+    offers = (
+        offer(str(number), "accepted" if number < accepted else "rejected") for number in range(decided)
+    )
     found = count_decisions([pull("a" * 40, 2, 1, "merged", *offers)]).interval
     assert (found.low, found.high) == interval
 
@@ -324,7 +328,7 @@ def test_a_correction_is_heard_in_other_words_but_not_in_its_opposite_or_in_a_pa
         "always update the sitemap when adding docs pages",
     }
     unheard = ["never update the sitemap for docs pages", "open the sitemap", f"```\n{rule}\n```"]
-    assert Listener([*heard, *unheard]).saying(rule) == heard
+    assert MessageIndex([*heard, *unheard]).saying(rule) == heard
 
 
 def test_tables_keep_text_as_text():

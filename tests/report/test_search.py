@@ -50,7 +50,7 @@ def found(project, *arguments):
 
 
 def marked(search, text):
-    return [each.text for each in search.find(text).hits[0].snippet if each.is_match]
+    return [segment.text for segment in search.find(text).hits[0].snippet if segment.is_match]
 
 
 def day(days_ago):
@@ -108,7 +108,7 @@ def test_any_text_is_a_query(project, pump):
     for _ in range(150):
         page = search.find("".join(chance.choices(bits, k=chance.randint(1, 8))))
         assert bool(page.hits) != bool(page.advice)
-    assert search.find(" ".join(f"w{n}" for n in range(5000))).total == 0
+    assert search.find(" ".join(f"w{number}" for number in range(5000))).total == 0
 
 
 def test_filters_and_what_to_try_instead(project, pump):
@@ -159,7 +159,7 @@ def test_a_snippet_is_the_passage_with_most_of_the_words(project):
     project.cli("collect")
     search = SearchService(project.root / ".git", pytest.fail)
     search.update()
-    text = "".join(each.text for each in search.find("medlar quince").hits[0].snippet)
+    text = "".join(segment.text for segment in search.find("medlar quince").hits[0].snippet)
     assert text[0] == text[-1] == "\u2026" and len(text) <= 202
     assert set(text[1:-1].split()) == {"and", "so", "on", "then", "quince", "medlar", "jam"}
     assert marked(search, "medlar quince") == ["quince", "medlar"]

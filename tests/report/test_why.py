@@ -20,7 +20,7 @@ def commit_of(project, place):
 
 
 def told(project, place, *keys):
-    return [tuple(each[key] for key in keys) for each in commit_of(project, place)["exchanges"]]
+    return [tuple(exchange[key] for key in keys) for exchange in commit_of(project, place)["exchanges"]]
 
 
 def two_exchanges(day):
@@ -75,7 +75,7 @@ def test_a_line_leads_to_its_own_exchange_through_a_squash_a_move_and_reformatti
     answer = cli_json("-C", project.root / "app", "why", "né:t.py:3:9")
     assert answer["commits"][0]["exchanges"][0]["asked"] == ASK_CACHE and "GITHUB_TOKEN" in answer["notes"][0]
     latest = project.json("why", "app/né:t.py")["commits"]
-    assert [each["message"].split()[0] for each in latest] == ["Rename", "Indent", "Network"]
+    assert [commit["message"].split()[0] for commit in latest] == ["Rename", "Indent", "Network"]
     shown = " ".join(project.cli("why", "app/né:t.py:3").stdout.split())
     assert "since rebased or squashed" in shown and "Tune the network Trade-off: it is slower. PR #7" in shown
     day.commit({"copy.py": f"    {RETRY};\n    {CACHE};\n"}, "Copy")
@@ -216,13 +216,15 @@ def test_a_rule_keeps_its_proposal_through_a_reviewers_edit_a_squash_and_a_move(
     )
     github.squash()
     project.git("pull", "-q")
-    assert [each["id"] for each in rule_at(project, reworded)] == [ids[DRAFTS]]  # Before any sync.
+    assert [rule["id"] for rule in rule_at(project, reworded)] == [ids[DRAFTS]]  # Before any sync.
     project.cli("sync")
 
     (rule,) = rule_at(project, TABS)
     assert (rule["id"], rule["outcome"], rule["accepted_by"]) == (ids[TABS], "accepted", "maintainer")
-    assert [each["quote"] for each in rule["evidence"]] == [TABS] and rule["url"] == github.pull()["html_url"]
-    assert [(each["text"], each["outcome"]) for each in rule_at(project, reworded)] == [(DRAFTS, "edited")]
+    assert [evidence["quote"] for evidence in rule["evidence"]] == [TABS] and rule["url"] == github.pull()[
+        "html_url"
+    ]
+    assert [(rule["text"], rule["outcome"]) for rule in rule_at(project, reworded)] == [(DRAFTS, "edited")]
     assert rule_at(project, "Keep each pull request small") == []
     assert len(project.json("why", "AGENTS.md")["commits"][0]["proposals"]) == 3
 
@@ -240,7 +242,12 @@ def test_a_rule_keeps_its_proposal_through_a_reviewers_edit_a_squash_and_a_move(
     )
     assert rule["accepted_at"] and "Only GitHub knows" in answer["notes"][0]
     shown = other.cli("why", "AGENTS.md").stdout
-    assert [shown.count(each) for each in ("GITHUB_TOKEN", "no quote", "\nPR ", "\nProposal")] == [1, 1, 0, 3]
+    assert [shown.count(words) for words in ("GITHUB_TOKEN", "no quote", "\nPR ", "\nProposal")] == [
+        1,
+        1,
+        0,
+        3,
+    ]
     assert shown.index("(#1)") < shown.index("\nProposal")
 
 
@@ -249,10 +256,10 @@ def test_a_rule_that_was_merged_locally(project, merge):
     project.say(TABS)
     branch = project.run()["branch"]
     project.git("checkout", "-q", branch)
-    assert [each["outcome"] for each in rule_at(project, TABS)] == ["pending"]
+    assert [rule["outcome"] for rule in rule_at(project, TABS)] == ["pending"]
     project.git("checkout", "-q", "main")
     project.git("merge", "-q", merge, branch)
-    assert [(each["outcome"], each["accepted_by"]) for each in rule_at(project, TABS)] == [
+    assert [(rule["outcome"], rule["accepted_by"]) for rule in rule_at(project, TABS)] == [
         ("accepted", "Developer")
     ]
     assert f'"{TABS}"' in project.cli("why", line_of(project, TABS)).stdout
@@ -263,11 +270,11 @@ def test_a_rule_that_was_rejected_and_one_that_was_copied_in_by_hand(project, mo
     result = project.run()
     project.git("checkout", "-q", "--detach", result["branch"])
     project.cli("review", "--accept", ids_in(result)[TABS])
-    assert [each["outcome"] for each in rule_at(project, DRAFTS)] == ["rejected"]
+    assert [rule["outcome"] for rule in rule_at(project, DRAFTS)] == ["rejected"]
     project.git("checkout", "-q", "main")
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-03-07T12:00:00Z")
     project.reword("small.\n", f"small.\n- {TABS}\n")
-    assert [each["accepted_at"] for each in rule_at(project, TABS)] == ["2026-03-07T12:00:00Z"]
+    assert [rule["accepted_at"] for rule in rule_at(project, TABS)] == ["2026-03-07T12:00:00Z"]
 
 
 def test_the_quotes_behind_the_jobs_rule_are_read_with_the_key_until_they_are_forgotten(sharer, github):
@@ -276,6 +283,6 @@ def test_the_quotes_behind_the_jobs_rule_are_read_with_the_key_until_they_are_fo
     runner(github).run("--publish", "--job")
     github.squash()
     teammate = runner(github)
-    assert [each["quote"] for each in rule_at(teammate, TABS)[0]["evidence"]] == [TABS]
+    assert [evidence["quote"] for evidence in rule_at(teammate, TABS)[0]["evidence"]] == [TABS]
     sharer.cli("forget", session.id)
     assert rule_at(teammate, TABS)[0]["evidence"] == []

@@ -18,11 +18,11 @@ def reading(project, fetch=False):
 
 
 def whole_runs(project, fetch=False):
-    """Newest first, each with its calls."""
+    """Return the runs, newest first, each with its calls."""
     with reading(project, fetch) as runs:
-        return [(runs.get(each.id), runs.calls(each.id)) for each in runs.newest()]
+        return [(runs.get(run.id), runs.calls(run.id)) for run in runs.newest()]
 
 
 def shown(project, fetch=False):
-    """Every word that can be read of them."""
+    """Return every word that can be read of the runs."""
     return repr(whole_runs(project, fetch))

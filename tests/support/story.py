@@ -29,7 +29,7 @@ _TABLES = {
 
 
 class Story:
-    """Each of its `sessions` has `output` lines from a command. No command changes the home folder."""
+    """A team's history, with this many `sessions`, each with `output` lines of commands' output."""
 
     def __init__(self, project, github, sessions, output=40):
         self.project, self.github, self._sessions = project, github, sessions
@@ -44,7 +44,7 @@ class Story:
         project.git("push", "-q", "origin", "main")
 
     def scenes(self):
-        """Sets each scene, and yields its name and command. The caller runs that before taking the next."""
+        """Prepare each step, and yield its name and command. The caller runs that before taking the next."""
         project, github = self.project, self.github
         run, sync = ("run", *self._clock), ("sync", *self._clock)
         sessions = [self._work(number) for number in range(self._sessions)]
@@ -84,7 +84,7 @@ class Story:
         return session.commit(sha, f"Plant row {number}").spend("model").save()
 
     def mark(self):
-        """Returns what takes everything back to this moment."""
+        """Return a function that takes everything back to this moment. No command changes the home folder."""
         kept = copy.deepcopy({name: getattr(self.github, name) for name in _KEPT_BY_GITHUB})
         copies = {folder: folder.with_name(f"{folder.name}-before") for folder in self._folders}
         _copy(copies.items())
@@ -97,7 +97,7 @@ class Story:
         return go_back
 
     def state(self):
-        """All but the record of runs, which rightly has the killed one, and when sessions and GitHub were read."""
+        """Return all that is stored, less the times of reading and the runs, which rightly include a killed one."""
         project, github = self.project, self.github
         trees = ("for-each-ref", "--format=%(refname) %(tree)", "refs/heads")
         return (
@@ -105,32 +105,32 @@ class Story:
             | {
                 "branches": (project.git(*trees), github.git(*trees)),
                 "work tree": project.git("status", "--porcelain", "--branch").splitlines()[1:],
-                "git's locks": sorted(each.name for each in self.git_locks()),
+                "git's locks": sorted(lock.name for lock in self.git_locks()),
                 "pull requests": [
                     [pull[key] for key in ("title", "body", "state", "draft")] for pull in github.pulls
                 ],
-                "comments": [each["body"] for each in github.comments],
+                "comments": [comment["body"] for comment in github.comments],
             }
             | self._refs()
         )
 
     def git_locks(self):
-        found = (self.project.root / ".git").rglob("*.lock")
-        return [each for each in found if each.parent != self.project.state]
+        locks = (self.project.root / ".git").rglob("*.lock")
+        return [lock for lock in locks if lock.parent != self.project.state]
 
     def _refs(self):
         keys = find_keys(public_key(self.project))
-        found = {"shared digests": [], "ledger": [], "job's state": None}
+        contents = {"shared digests": [], "ledger": [], "job's state": None}
         for ref in shared_refs(self.github.bare):
             archive = subprocess.check_output(["git", "archive", ref], cwd=self.github.bare)
             with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-                files = {each.name: tar.extractfile(each).read() for each in tar if each.isfile()}
+                files = {member.name: tar.extractfile(member).read() for member in tar if member.isfile()}
             if "events.jsonl" in files:
-                found["ledger"] = sorted(files["events.jsonl"].splitlines())
+                contents["ledger"] = sorted(files["events.jsonl"].splitlines())
             elif "state" in files:
                 opened = json.loads(zlib.decompress(Opener(keys).open(files["state"])))
-                found["job's state"] = (
-                    [each["evidence"] for each in opened["engines"].values()],
+                contents["job's state"] = (
+                    [engine["evidence"] for engine in opened["engines"].values()],
                     opened["lessons"],
                 )
             else:
@@ -139,8 +139,8 @@ class Story:
                     for name, data in files.items()
                     if DIGESTS in name
                 )
-                found["shared digests"].append([each.but(collected=None) for each in digests])
-        return found
+                contents["shared digests"].append([digest.but(collected=None) for digest in digests])
+        return contents
 
 
 def differences(state, expected):

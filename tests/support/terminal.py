@@ -1,4 +1,4 @@
-"""memorybot's own process, at a terminal."""
+"""Runs memorybot in its own process, at a pseudo-terminal."""
 
 import os
 import pty
@@ -12,7 +12,7 @@ from functools import partial
 
 
 def at_terminal(project, *arguments, keys="", interrupt_at=None, code=0):
-    """What the screen shows once these keys have been typed. A question too many meets the end of input.
+    """Type these keys, and return what the screen shows. A question too many meets the end of input.
 
     With `interrupt_at`, nothing is typed, and it gets Ctrl-C's signal once it has shown those words.
     """
@@ -27,7 +27,7 @@ def at_terminal(project, *arguments, keys="", interrupt_at=None, code=0):
     if not interrupt_at:
         os.write(keyboard, f"{keys}\x04".encode())
     shown = b""
-    with os.fdopen(keyboard, "rb", buffering=0) as screen, suppress(OSError):  # Linux's word for its end.
+    with os.fdopen(keyboard, "rb", buffering=0) as screen, suppress(OSError):  # Linux raises it at the end.
         while chunk := screen.read(4096):
             shown += chunk
             if interrupt_at and interrupt_at.encode() in shown:

@@ -17,16 +17,18 @@ _VOID = {"img", "input", "link", "meta"}
 
 
 class Page(HTMLParser):
-    """`here` is the text of the highlighted element, `marks` what is marked, and `links` has (text, address)."""
+    """A parsed page.
+
+    `here` is the text of the highlighted element, `marks` what is marked, and `links` has (text, address).
+    """
 
     def __init__(self, viewer, url, html):
         super().__init__()
         self.viewer, self.url, self.html = viewer, url, html
         self._open, self._elements = [], []
         self.feed(html)
-        self.text, self.here = (
-            " ".join(self._texts(lambda _, a, i=each: a.get("id") == i)) for each in ("content", "here")
-        )
+        self.text = " ".join(self._texts(lambda _, attributes: attributes.get("id") == "content"))
+        self.here = " ".join(self._texts(lambda _, attributes: attributes.get("id") == "here"))
         self.marks = self._texts(lambda tag, _: tag == "mark")
         self.rows = self._texts(lambda tag, _: tag == "tr")
         addresses = [attributes["href"] for tag, attributes, _ in self._elements if tag == "a"]
@@ -71,7 +73,7 @@ class Viewer:
 
 @contextmanager
 def running(project):
-    """The address that it prints. It must stop cleanly on Ctrl-C, and have logged no request."""
+    """Start `memorybot ui`, and yield its address. It must stop cleanly on Ctrl-C, and log no request."""
     command = [sys.executable, "-m", "memorybot", "-C", project.root, "ui", "--port", "0"]
     with subprocess.Popen(
         command,

@@ -74,7 +74,7 @@ def plant(project, model):
         f"Always write {planted('rule')}.",
         why=planted("reply"),
     )
-    assert [each["text"] for each in project.run()["proposals"]] == [RULE]
+    assert [proposal["text"] for proposal in project.run()["proposals"]] == [RULE]
 
     # No run proposes markup, but whoever can push can put it in the ledger.
     now = datetime.now(UTC)
@@ -151,10 +151,10 @@ def visit_every_page(page, address):
     for url in waiting:
         page.goto(url)
         text, links, strays, is_too_wide = page.evaluate("""() => {
-            document.querySelectorAll("details").forEach(each => each.open = true);
+            document.querySelectorAll("details").forEach(details => details.open = true);
             return [
-                document.body.innerText + [...document.querySelectorAll("input")].map(each => each.value),
-                [...document.links].map(each => each.href),
+                document.body.innerText + [...document.querySelectorAll("input")].map(input => input.value),
+                [...document.links].map(link => link.href),
                 document.querySelectorAll("script, img:not(.brand img), main ~ main").length,
                 document.documentElement.scrollWidth > innerWidth,
             ];

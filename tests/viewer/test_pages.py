@@ -7,8 +7,8 @@ import pytest
 
 from memorybot.records import Decision, Lesson, Origin, Quote
 from memorybot.store import open_store
-from memorybot.viewer import diffs
 from memorybot.viewer.formats import archived_parts, compact, is_web_address, reply_parts
+from memorybot.viewer.proposals import parse_patch
 from tests.support import proposals
 from tests.support.project import cli_json
 from tests.support.secrets import GITHUB_TOKEN
@@ -34,7 +34,7 @@ def test_a_session_reads_as_a_conversation_and_evidence_leads_to_its_turn(projec
     viewer = Viewer(project)
 
     turn = viewer.get("/proposals").follow(RULE).follow("Open the turn")
-    (scored,) = (each for each in cli_json("inspect", fork.path)[0]["turns"] if "frost" in each["text"])
+    (scored,) = (turn for turn in cli_json("inspect", fork.path)[0]["turns"] if "frost" in turn["text"])
     assert (
         fork.id in turn.url and "201\u2013251 of 251" in turn.text and turn.marks == ["never prune in frost"]
     )
@@ -91,7 +91,7 @@ def test_each_kind_of_evidence_leads_to_its_place(project):
         Origin.in_session(digest, "turn", "a turn that expired", now),
         proposals.quote("a review", kind="review", pull=9).origin,
     )
-    quotes = tuple(Quote(text="seal", origin=each, explicit=False) for each in origins)
+    quotes = tuple(Quote(text="seal", origin=origin, explicit=False) for origin in origins)
     lesson = Lesson(id="1234abcd", text=RULE, confidence=1, engine="builtin", quotes=quotes)
     proposals.put(project, proposals.PLAIN.but(lesson=lesson))
     page = Viewer(project).get("/proposals/1234abcd")
@@ -178,7 +178,7 @@ def test_a_runs_candidates_are_shown_in_context_and_apart_from_what_was_left_out
 
 def test_a_diffs_own_lines_are_not_taken_for_its_headers():
     patch = "--- a/a b.md\t\n+++ b/a b.md\t\n@@ -4,2 +4 @@\n--- x\n-@@ -1 +1 @@\n\\ No newline\n+++ y\n"
-    (file,) = diffs.from_patch(patch + "@@ -9 +8,0 @@\n-z\n")
+    (file,) = parse_patch(patch + "@@ -9 +8,0 @@\n-z\n")
     rows = [(row.sign, row.text, row.old, row.new) for row in file.rows]
     assert file.name == "a b.md"
     assert rows[:3] == [("-", "-- x", 4, None), ("-", "@@ -1 +1 @@", 5, None), ("+", "++ y", None, 4)]

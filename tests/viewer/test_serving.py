@@ -52,7 +52,7 @@ def test_without_the_token_nothing_is_shown(project):
                 assert (response.status_code, list(response.cookies)) == (403, [])
                 assert "memorybot ui" in response.text and "orchard" not in response.text
         wrong = (b"", b"%C3%A9", b"%FF%00", b"\xff\xfe", "é".encode(), b'"', token[:-1].encode())
-        attempts = [(b"/?token=" + each, b"") for each in wrong] + [(b"/\xff", each) for each in wrong]
+        attempts = [(b"/?token=" + guess, b"") for guess in wrong] + [(b"/\xff", guess) for guess in wrong]
         for target, cookie in (*attempts, (b"/", token.encode())):
             reply = raw_reply(address, target, cookie)
             assert reply.split()[1] == b"403" and b"orchard" not in reply
@@ -60,7 +60,7 @@ def test_without_the_token_nothing_is_shown(project):
 
 def test_a_browser_trades_the_token_for_a_cookie_and_a_script_needs_none(project):
     with running(project) as first, running(project) as second, requests.Session() as browser:
-        bases, tokens = zip(*(each.split("?token=") for each in (first, second)), strict=True)
+        bases, tokens = zip(*(address.split("?token=") for address in (first, second)), strict=True)
         for base, token in zip(bases, tokens, strict=True):
             page = browser.get(f"{base}search?q=a+b&token={token}", headers=BROWSER)
             assert (page.status_code, page.url) == (200, f"{base}search?q=a+b")

@@ -1,1 +1,1 @@
-"""Whether the bot earns its place. `card.py` has the figures, and each other module counts some of them."""
+"""The scorecard. `card.py` has its fields, `build.py` fills them, and each other module counts some of them."""

@@ -1,31 +1,22 @@
-"""Gathers what the scorecard is counted from."""
+"""Gathers what the scorecard is counted from, and puts its figures together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from memorybot.config import Settings, load_settings
 from memorybot.gather.sessions import pool, team_obstacle
 from memorybot.git import REMOTE, GitError, Repository, remote
-from memorybot.records import Batch, Digest, Run
+from memorybot.records import Batch, Digest
 from memorybot.report.runs import KnownRuns, fetch_job_runs
 from memorybot.report.scorecard import figures
-from memorybot.report.scorecard.card import (
-    NO_SHARING,
-    AcceptedRule,
-    Clones,
-    Figure,
-    Scorecard,
-    Standing,
-    Survival,
-)
-from memorybot.report.scorecard.figures import Listener, ListenTo, SessionIndex, cost
+from memorybot.report.scorecard.card import NO_SHARING, AcceptedRule, Figure, Scorecard
+from memorybot.report.scorecard.corrections import CorrectionCounter
 from memorybot.report.scorecard.history import (
     DefaultBranchHistory,
-    Merged,
+    MergedRule,
     RuleHistory,
     merged_text,
-    weighings,
+    weekly_tokens,
 )
 from memorybot.review.decisions import known_batches, latest_decisions
 from memorybot.review.stats import count_outcomes, counted
@@ -34,125 +25,34 @@ from memorybot.store.sealing import find_keys
 from memorybot.text import count
 from memorybot.wording import added_sentences
 
-_LATELY = timedelta(days=14)
-
-
-@dataclass(frozen=True)
-class Known:
-    """What a clone has. `pushes` has each sharing clone's last, and `gaps` say what could not be got at."""
-
-    settings: Settings
-    batches: Sequence[Batch]
-    digests: Sequence[Digest]
-    runs: Sequence[Run]
-    mainline: DefaultBranchHistory | None
-    pushes: Sequence[datetime] | None
-    gaps: dict[Figure, str]
-
-
-def build(known: Known, listen_to: ListenTo, now: datetime) -> Scorecard:
-    offers, waits = counted(known.batches), figures.Waits(known.batches)
-    accepted = [each for each in offers if each.proposal.was_merged]
-    survey = RuleHistory(known.mainline, known.settings.docs_folder, now) if known.mainline else None
-    merges = [survey.merged(each) for each in accepted if survey and not each.proposal.is_cleanup]
-    sessions = SessionIndex(known.digests, {each.at for each in merges}, listen_to)
-    rules = [_rule(each, survey, sessions) for each in merges if survey]
-    agents = [each.agent for each in known.digests if each.kind == "interactive"]
-    card = Scorecard(
-        **dict(count_outcomes(offers)),
-        edited=sum(each.proposal.outcome == "edited" for each in offers),
-        by_week=tuple(figures.by_week(offers, waits)),
-        by_kind=tuple(figures.grouped(offers, lambda each: [each.proposal.kind])),
-        by_source=tuple(figures.grouped(offers, figures.sources)),
-        by_engine=tuple(figures.grouped(offers, lambda each: [each.proposal.lesson.engine])),
-        rejections=tuple(figures.rejections(offers)),
-        time_to_decide=figures.time_to_decide(offers, waits, {each.offer.name: each.at for each in merges}),
-        cost=cost(known.runs, accepted),
-        tokens=tuple(weighings(known.mainline, agents, now) if known.mainline else ()),
-        token_budget=known.settings.token_budget,
-        clones=None if known.pushes is None else _clones(known.pushes, now),
-        survival=(
-            _survival(30, [each.after_30_days for each in rules]),
-            _survival(90, [each.after_90_days for each in rules]),
-        ),
-        rules=tuple(sorted(rules, key=lambda each: each.merged, reverse=True)),
-        notes={},
-    )
-    return card.but(notes=_notes(card, known, sessions.stride))
-
-
-def _rule(merged: Merged, survey: RuleHistory, sessions: SessionIndex) -> AcceptedRule:
-    proposal = merged.offer.proposal
-    text = merged_text(proposal)
-    before, after = sessions.around(merged.at, added_sentences(proposal.edit.old, text))
-    return AcceptedRule(
-        id=proposal.id,
-        kind=proposal.kind,
-        file=proposal.edit.file,
-        text=text,
-        merged=merged.at,
-        after_30_days=survey.standing(merged, 30),
-        after_90_days=survey.standing(merged, 90),
-        today=survey.standing(merged),
-        before=before,
-        after=after,
-    )
-
-
-def _clones(pushes: Sequence[datetime], now: datetime) -> Clones:
-    return Clones(days=_LATELY.days, recent=sum(now - at <= _LATELY for at in pushes), total=len(pushes))
-
-
-def _survival(days: int, found: Sequence[Standing]) -> Survival:
-    standing = found.count("stands")
-    return Survival(days=days, standing=standing, judged=standing + found.count("gone"))
-
-
-def _notes(card: Scorecard, known: Known, stride: int) -> dict[Figure, str]:
-    notes: dict[Figure, str] = {}
-    if card.cost is None:
-        notes["cost"] = "No run is on record in this clone."
-    elif left_out := card.accepted - card.cost.accepted:
-        notes["cost"] = f"{count(left_out, 'accepted proposal')} came from runs that are not on record here."
-    if known.mainline is None:
-        notes["tokens"] = "There is no commit yet."
-    elif not card.tokens:
-        notes["tokens"] = "This clone lacks the default branch's files."
-    elif known.mainline.is_incomplete:
-        notes["tokens"] = "This clone is shallow or partial, and may lack earlier weeks."
-    if unjudged := sum(
-        "unknown" in (each.after_30_days, each.after_90_days, each.today) for each in card.rules
-    ):
-        rules = count(unjudged, "rule")
-        notes["survival"] = (
-            f"This clone lacks the default branch's history for {rules}."
-            if known.mainline and known.mainline.is_incomplete
-            else f"The default branch, as this clone has it, shows no merge of {rules}."
-        )
-    if card.rules and not any(each.before or each.after for each in card.rules):
-        notes["corrections"] = "This clone has no session from around those merges."
-    elif stride > 1:
-        notes["corrections"] = f"One session in every {stride:,} was read."
-    return notes | {figure: f"{notes.get(figure, '')} {gap}".strip() for figure, gap in known.gaps.items()}
-
 
 def scorecard(repository: Repository, store: Store, now: datetime) -> Scorecard:
-    """From what this clone has already: it writes nothing, and fetches nothing."""
+    """Count the scorecard from what this clone has already, writing and fetching nothing."""
     repository = Repository(repository.root, offline=True)
     settings, batches = load_settings(repository.root), known_batches(repository, store, now)
     return _build(repository, store, settings, batches, inbox.last_pushes(repository) or None, now)
 
 
 def latest_scorecard(repository: Repository, now: datetime, rebuild: bool, warnings: list[str]) -> Scorecard:
-    """After asking the remote, and with a token GitHub, for what is new."""
+    """Count the scorecard after asking the remote, and GitHub if there is a token, for what is new."""
     settings = load_settings(repository.root)
     with open_store(repository.common_dir) as store:
         batches = latest_decisions(repository, store, now, rebuild, warnings)
-    if any(each.is_published for each in batches) or _is_for_sharing(settings):
-        _fetch_history(repository, _branch(repository, settings, batches), warnings)
+    if any(batch.is_published for batch in batches) or _can_share(settings):
+        _fetch_history(repository, _default_branch(repository, settings, batches), warnings)
     pushes = _fetch_pushes(repository, settings, warnings)
     with read_store(repository.common_dir) as store:
         return _build(repository, store, settings, batches, pushes, now)
+
+
+def _can_share(settings: Settings) -> bool:
+    return bool(settings.share_key or settings.share_plain_text)
+
+
+def _default_branch(repository: Repository, settings: Settings, batches: Sequence[Batch]) -> str | None:
+    # A runner's clone does not know the remote's default branch, but the ledger does.
+    published = (batch.base.branch for batch in reversed(batches) if batch.in_ledger)
+    return settings.base_branch or repository.default_branch() or next(published, None)
 
 
 def _fetch_history(repository: Repository, branch: str | None, warnings: list[str]) -> None:
@@ -167,8 +67,8 @@ def _fetch_history(repository: Repository, branch: str | None, warnings: list[st
 
 
 def _fetch_pushes(repository: Repository, settings: Settings, warnings: list[str]) -> list[datetime] | None:
-    """Their dates are not sealed. A clone that cannot open the digests does not hold on to them."""
-    if not _is_for_sharing(settings) or settings.share_remote not in repository.remote_urls():
+    """Return when each sharing clone last pushed. That needs no key, but without one the digests are not kept."""
+    if not _can_share(settings) or settings.share_remote not in repository.remote_urls():
         return None
     try:
         inbox.fetch(repository, settings)
@@ -189,33 +89,105 @@ def _build(
     pushes: Sequence[datetime] | None,
     now: datetime,
 ) -> Scorecard:
-    gaps: dict[Figure, str] = {}
-    team = inbox.TeamDigests()
-    if (obstacle := team_obstacle(repository, settings)) is None:
-        team = inbox.read_team(repository, settings, find_keys(settings.share_key))
-        if team.warnings:
-            gaps["corrections"] = "Some of the team's digests could not be opened, and are not counted."
-    elif _is_for_sharing(settings):
-        gaps["corrections"] = f"Only this clone's sessions are counted. {obstacle.cause}"
-    if pushes is None:
-        is_set_up = _is_for_sharing(settings)
-        gaps["clones"] = "The clones' refs have not been fetched." if is_set_up else NO_SHARING
+    digests, digests_gap = _readable_digests(repository, store, settings)
     runs = KnownRuns(repository, store, settings)
-    if runs.warnings:
-        gaps["cost"] = " ".join(runs.warnings)
-    # A partial clone would fetch old files one by one.
-    mainline = DefaultBranchHistory.of(
-        Repository(repository.root, offline=True), _branch(repository, settings, batches)
+    offline = Repository(repository.root, offline=True)  # A partial clone would fetch old files one by one.
+    history = DefaultBranchHistory.of(offline, _default_branch(repository, settings, batches))
+    rule_history = history and RuleHistory(history, settings.docs_folder, now)
+
+    offers, waits = counted(batches), figures.wait_starts(batches)
+    accepted = [offer for offer in offers if offer.proposal.was_merged]
+    merges = [
+        rule_history.merged(offer) for offer in accepted if rule_history and not offer.proposal.is_cleanup
+    ]
+    corrections = CorrectionCounter(digests, {merge.at for merge in merges})
+    rules = [_accepted_rule(merge, rule_history, corrections) for merge in merges if rule_history]
+    agents = [digest.agent for digest in digests if digest.kind == "interactive"]
+    card = Scorecard(
+        **dict(count_outcomes(offers)),
+        edited=sum(offer.proposal.outcome == "edited" for offer in offers),
+        by_week=figures.by_week(offers, waits),
+        by_kind=figures.grouped(offers, lambda offer: [offer.proposal.kind]),
+        by_source=figures.grouped(offers, figures.evidence_sources),
+        by_engine=figures.grouped(offers, lambda offer: [offer.proposal.lesson.engine]),
+        rejections=figures.rejections(offers),
+        time_to_decide=figures.time_to_decide(
+            offers, waits, {merge.offer.name: merge.at for merge in merges}
+        ),
+        cost=figures.cost(runs.newest(), accepted),
+        tokens=weekly_tokens(history, agents, now) if history else (),
+        token_budget=settings.token_budget,
+        clones=None if pushes is None else figures.clones(pushes, now),
+        survival=(
+            figures.survival(30, [rule.after_30_days for rule in rules]),
+            figures.survival(90, [rule.after_90_days for rule in rules]),
+        ),
+        rules=tuple(sorted(rules, key=lambda rule: rule.merged, reverse=True)),
+        notes={},
     )
-    known = Known(settings, batches, pool(store, team).digests, runs.newest(), mainline, pushes, gaps)
-    return build(known, Listener, now)
+
+    notes = _notes(card, history, corrections.stride)
+    gaps: dict[Figure, str] = {"corrections": digests_gap, "clones": "", "cost": " ".join(runs.warnings)}
+    if pushes is None:
+        gaps["clones"] = "The clones' refs have not been fetched." if _can_share(settings) else NO_SHARING
+    notes |= {figure: f"{notes.get(figure, '')} {gap}".strip() for figure, gap in gaps.items() if gap}
+    return card.but(notes=notes)
 
 
-def _is_for_sharing(settings: Settings) -> bool:
-    return bool(settings.share_key or settings.share_plain_text)
+def _readable_digests(
+    repository: Repository, store: Store, settings: Settings
+) -> tuple[Sequence[Digest], str]:
+    """Return this clone's digests and the team's, and a sentence on those that are missing, if any are."""
+    if problem := team_obstacle(repository, settings):
+        team = inbox.TeamDigests()
+        gap = f"Only this clone's sessions are counted. {problem.cause}" if _can_share(settings) else ""
+    else:
+        team = inbox.read_team(repository, settings, find_keys(settings.share_key))
+        gap = "Some of the team's digests could not be opened, and are not counted." if team.warnings else ""
+    return pool(store, team).digests, gap
 
 
-def _branch(repository: Repository, settings: Settings, batches: Sequence[Batch]) -> str | None:
-    """A runner's clone does not know the remote's default branch, but the ledger does."""
-    published = (each.base.branch for each in reversed(batches) if each.in_ledger)
-    return settings.base_branch or repository.default_branch() or next(published, None)
+def _accepted_rule(merge: MergedRule, history: RuleHistory, corrections: CorrectionCounter) -> AcceptedRule:
+    proposal = merge.offer.proposal
+    text = merged_text(proposal)
+    before, after = corrections.around(merge.at, added_sentences(proposal.edit.old, text))
+    return AcceptedRule(
+        id=proposal.id,
+        kind=proposal.kind,
+        file=proposal.edit.file,
+        text=text,
+        merged=merge.at,
+        after_30_days=history.standing(merge, 30),
+        after_90_days=history.standing(merge, 90),
+        today=history.standing(merge),
+        before=before,
+        after=after,
+    )
+
+
+def _notes(card: Scorecard, history: DefaultBranchHistory | None, stride: int) -> dict[Figure, str]:
+    """Return why each figure is unknown, or what it leaves out."""
+    notes: dict[Figure, str] = {}
+    is_incomplete = history and history.repository.is_incomplete
+    if card.cost is None:
+        notes["cost"] = "No run is on record in this clone."
+    elif left_out := card.accepted - card.cost.accepted:
+        notes["cost"] = f"{count(left_out, 'accepted proposal')} came from runs that are not on record here."
+    if history is None:
+        notes["tokens"] = "There is no commit yet."
+    elif not card.tokens:
+        notes["tokens"] = "This clone lacks the default branch's files."
+    elif is_incomplete:
+        notes["tokens"] = "This clone is shallow or partial, and may lack earlier weeks."
+    unjudged = sum("unknown" in (rule.after_30_days, rule.after_90_days, rule.today) for rule in card.rules)
+    if unjudged and is_incomplete:
+        notes["survival"] = f"This clone lacks the default branch's history for {count(unjudged, 'rule')}."
+    elif unjudged:
+        notes["survival"] = (
+            f"The default branch, as this clone has it, shows no merge of {count(unjudged, 'rule')}."
+        )
+    if card.rules and not any(rule.before or rule.after for rule in card.rules):
+        notes["corrections"] = "This clone has no session from around those merges."
+    elif stride > 1:
+        notes["corrections"] = f"One session in every {stride:,} was read."
+    return notes

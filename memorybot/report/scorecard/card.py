@@ -19,7 +19,7 @@ class AcceptanceGroup(Stats):
 
 
 class Rejection(Record):
-    """One that is `stated` is in a reviewer's words. Any other says how the proposal was turned down."""
+    """A reason for rejections: in a reviewer's words if it is `stated`, or else how they were made."""
 
     reason: str
     stated: bool
@@ -33,7 +33,7 @@ class TimeToDecide(Record):
 
 
 class Cost(Record):
-    """In US dollars, of the runs on record. `accepted` counts only what those runs proposed.
+    """What the runs on record cost, in US dollars. `accepted` counts only what those runs proposed.
 
     With any `unpriced_runs`, the `total` is unknown, and `priced` is the least that it can be.
     """
@@ -54,7 +54,7 @@ class WeeklyTokens(Record):
 
 
 class Clones(Record):
-    """Of the `total` whose refs hold digests, the `recent` have pushed in the last `days`."""
+    """How many clones share digests, and how many of them have pushed in the last `days`."""
 
     days: int
     recent: int
@@ -62,7 +62,7 @@ class Clones(Record):
 
 
 class Survival(Record):
-    """Of the rules that were merged at least `days` ago, and could be `judged`."""
+    """How many rules stood `days` after their merge, of those that could be `judged`."""
 
     days: int
     standing: int
@@ -93,9 +93,9 @@ class AcceptedRule(Record):
 
 
 class Scorecard(Stats):
-    """`edited` are among the `accepted`. Weeks and `tokens` are oldest first, and `rules` newest first.
+    """All the figures. Weeks and `tokens` are oldest first, and `rules` newest first.
 
-    `notes` say why a figure is unknown, or what it leaves out.
+    `edited` are among the `accepted`. `notes` say why a figure is unknown, or what it leaves out.
     """
 
     edited: int

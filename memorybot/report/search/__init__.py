@@ -1,1 +1,1 @@
-"""Finding an exchange again: a person's turn, and all that the agent did until the next."""
+"""Searches the stored exchanges by keywords and, with the embedding model, by meaning."""

@@ -1,4 +1,4 @@
-"""An exchange in about 40 tokens of its own words, chosen by how much it dwells on them.
+"""Sums an exchange up in about 40 tokens of its own words, chosen by how often it uses them.
 
 A record depends on no other session, so it is the same whenever it is made, and holds nothing of an erased one.
 """
@@ -9,14 +9,12 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import sqrt
 
-from memorybot.report.exchanges import PROMPTS
-from memorybot.report.search.exchanges import Exchange
-from memorybot.report.search.query import FUNCTION_WORDS, ROUTINE_WORDS, parts
+from memorybot.report.exchanges import PROMPTS, Exchange
+from memorybot.report.search.terms import FUNCTION_WORDS, ROUTINE_WORDS, parts
 from memorybot.shell import is_inside
 from memorybot.store.search_index import CompactRecord
 from memorybot.text import CUT_MARK, one_line, printable
 
-_FENCE = "```"
 _SHORTEST = 3
 # A link's target, a bare address, a tag, and the directives that Codex's app reads.
 _UNSPOKEN = re.compile(r"\]\([^\s()]*\)|https?://\S+|</?[a-z][\w-]{0,40}>|^::.*")
@@ -33,19 +31,6 @@ _OPENING = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-
-def statements(message: str) -> list[str]:
-    found = []
-    prose = "\n".join(printable(message).split(_FENCE)[::2])
-    for line in prose.replace(CUT_MARK, "\n").splitlines():
-        plain = _FOLDERS.sub("", one_line(_MARKUP.sub("", _UNSPOKEN.sub("", line))))
-        for sentence in _BREAK.split(plain):
-            opening = _OPENING.match(sentence)
-            if len(rest := sentence[opening.end() if opening else 0 :].strip(" .:,")) >= _SHORTEST:
-                found.append(rest)
-    return found
-
-
 _DONE_LENGTH, _DETAIL_LENGTH = 68, 56
 _TOPICS, _FILES = 10, 2
 # How much a word counts, by where it stands.
@@ -60,32 +45,68 @@ _WORD = re.compile(r"[^\W_]+")
 _DULL = FUNCTION_WORDS | ROUTINE_WORDS
 
 # A statement, and how much it is favoured.
-_Candidate = tuple[str, float]
+_Statement = tuple[str, float]
 
 
-class _Subjects:
+def compact(exchange: Exchange) -> CompactRecord:
+    """Return what was done, a detail, the topics and the most edited files."""
+    asked = _statements("\n".join(exchange.texts(*PROMPTS)))
+    *earlier, last = list(filter(None, map(_statements, exchange.texts("agent")))) or [[]]
+    subjects = (commit.message.partition("\n")[0] for event in exchange.events for commit in event.commits)
+    commits = list(filter(None, (one_line(printable(subject)) for subject in subjects)))
+    weights = _WordWeights(
+        [
+            (_statements(exchange.before), _BEFORE),
+            *((message, _IN_MESSAGE) for message in earlier),
+            (last, _IN_LAST_MESSAGE),
+            (commits, _IN_COMMIT),
+            (asked, _IN_PROMPT),
+        ]
+    )
+    said = [*_opening_first(last), *((text, 1.0) for message in earlier for text in message)]
+    outcomes = [(subject, 1.0) for subject in commits] or said or _opening_first(asked)
+    done = weights.take_statement(outcomes, _DONE_LENGTH)
+    rest = [*((text, bonus * _PROMPT_BONUS) for text, bonus in _opening_first(asked)), *said]
+    unused = ((text, bonus) for text, bonus in rest if _clip(text, _DONE_LENGTH) != done)
+    detail = weights.take_statement(unused, _DETAIL_LENGTH)
+    changed = list(filter(is_inside, exchange.changed)) or exchange.changed
+    names = Counter(one_line(printable(path)).replace("\\", "/").rpartition("/")[2] for path in changed)
+    files = tuple(name for name, _ in names.most_common(_FILES))
+    done = done or _clip(one_line(printable(exchange.first.text)), _DONE_LENGTH)
+    return CompactRecord(done, detail, weights.topics(), files)
+
+
+def record_text(record: CompactRecord) -> str:
+    """Return the text that is embedded for a record."""
+    fields = (record.done, record.detail, " ".join(record.topics), " ".join(record.files))
+    return "\n".join(filter(None, fields))
+
+
+class _WordWeights:
     """The weights of an exchange's words. One that a field has used counts for nothing in the next."""
 
     def __init__(self, messages: Iterable[tuple[Sequence[str], float]]) -> None:
         totals: defaultdict[str, float] = defaultdict(float)
         self._spellings: dict[str, str] = {}
-        for message, weight in messages:
-            found = [_words(statement) for statement in message]
-            for words in found:
+        for statements, weight in messages:
+            counts: Counter[str] = Counter()
+            for words in map(_words, statements):
                 self._spellings.update(words)
-            for stem, number in Counter(stem for words in found for stem in words).items():
+                counts.update(words.keys())
+            for stem, number in counts.items():
                 totals[stem] += weight * sqrt(number)
         self._weights = {stem: sqrt(total) for stem, total in totals.items()}
 
-    def take_statement(self, candidates: Iterable[_Candidate], length: int) -> str:
-        def worth(candidate: _Candidate) -> float:
+    def take_statement(self, candidates: Iterable[_Statement], length: int) -> str:
+        """Return the weightiest statement, clipped to this length, and use up its words."""
+
+        def worth(candidate: _Statement) -> float:
             text, bonus = candidate
             total = sum(self._weights.get(stem, 0) for stem in _words(text))
             return bonus * total / sqrt(max(len(text), length * 0.7))
 
-        best, _ = max(
-            ((_clip(text, length), bonus) for text, bonus in candidates), key=worth, default=("", 0)
-        )
+        clipped = ((_clip(text, length), bonus) for text, bonus in candidates)
+        best, _ = max(clipped, key=worth, default=("", 0))
         for stem in _words(best):
             self._weights.pop(stem, None)
         return best
@@ -95,62 +116,35 @@ class _Subjects:
         return tuple(self._spellings[stem] for stem in stems[:_TOPICS])
 
 
-def compact(exchange: Exchange) -> CompactRecord:
-    asked = statements("\n".join(exchange.texts(*PROMPTS)))
-    *earlier, last = [each for each in map(statements, exchange.texts("agent")) if each] or [[]]
-    messages = (commit.message for event in exchange.events for commit in event.commits)
-    commits = list(filter(None, (one_line(printable(each.partition("\n")[0])) for each in messages)))
-    subjects = _Subjects(
-        [
-            (statements(exchange.before), _BEFORE),
-            *((each, _IN_MESSAGE) for each in earlier),
-            (last, _IN_LAST_MESSAGE),
-            (commits, _IN_COMMIT),
-            (asked, _IN_PROMPT),
-        ]
-    )
-    said = [*_opening_first(last), *((each, 1.0) for message in earlier for each in message)]
-    outcomes = [(each, 1.0) for each in commits] or said or _opening_first(asked)
-    done = subjects.take_statement(outcomes, _DONE_LENGTH)
-    rest = [*((text, bonus * _PROMPT_BONUS) for text, bonus in _opening_first(asked)), *said]
-    detail = subjects.take_statement(
-        (each for each in rest if _clip(each[0], _DONE_LENGTH) != done), _DETAIL_LENGTH
-    )
-    changed = list(filter(is_inside, exchange.changed)) or exchange.changed
-    names = Counter(one_line(printable(path)).replace("\\", "/").rpartition("/")[2] for path in changed)
-    return CompactRecord(
-        done or _clip(one_line(printable(exchange.first.text)), _DONE_LENGTH),
-        detail,
-        subjects.topics(),
-        tuple(name for name, _ in names.most_common(_FILES)),
-    )
+def _statements(message: str) -> list[str]:
+    """Return a message's sentences, without code blocks, markup or opening filler."""
+    statements = []
+    prose = "\n".join(printable(message).split("```")[::2])
+    for line in prose.replace(CUT_MARK, "\n").splitlines():
+        plain = _FOLDERS.sub("", one_line(_MARKUP.sub("", _UNSPOKEN.sub("", line))))
+        for sentence in _BREAK.split(plain):
+            if len(rest := _OPENING.sub("", sentence, count=1).strip(" .:,")) >= _SHORTEST:
+                statements.append(rest)
+    return statements
 
 
-def record_text(record: CompactRecord) -> str:
-    """What is embedded."""
-    fields = (record.done, record.detail, " ".join(record.topics), " ".join(record.files))
-    return "\n".join(filter(None, fields))
-
-
-def _opening_first(message: Sequence[str]) -> list[_Candidate]:
-    return [(each, _OPENING_BONUS if n < _OPENING_STATEMENTS else 1) for n, each in enumerate(message)]
+def _opening_first(message: Sequence[str]) -> list[_Statement]:
+    return [(text, _OPENING_BONUS if at < _OPENING_STATEMENTS else 1) for at, text in enumerate(message)]
 
 
 def _words(statement: str) -> dict[str, str]:
-    """By their stems."""
+    """Return the words that could be topics, by their stems."""
     return dict(pair for word in _WORD.findall(statement) for pair in _stemmed(word))
 
 
 @lru_cache(maxsize=100_000)
 def _stemmed(word: str) -> list[tuple[str, str]]:
-    """Cutting is crude, but has only to bring together the forms that one exchange uses."""
+    # Cutting is crude, but has only to bring together the forms that one exchange uses.
     pieces = parts(word)
     if not word.isascii() or (word[0].isupper() and len(pieces) == _PARTS_OF_A_BRAND):
         pieces = [word.lower()]
-    telling = (
-        each for each in pieces if each.isalpha() and len(each) in _TOPIC_LENGTHS and each not in _DULL
-    )
-    return [(each[:_STEM_LENGTH].rstrip("s"), each) for each in telling]
+    topics = (part for part in pieces if part.isalpha() and len(part) in _TOPIC_LENGTHS and part not in _DULL)
+    return [(topic[:_STEM_LENGTH].rstrip("s"), topic) for topic in topics]
 
 
 def _clip(statement: str, length: int) -> str:

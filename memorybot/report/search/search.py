@@ -1,4 +1,4 @@
-"""Searching the archive, for people. The store is only read, and the index is brought up to date on demand."""
+"""Keeps the search index up to date, and finds exchanges in it. The store is only read."""
 
 import sqlite3
 from collections.abc import Callable, Sequence
@@ -6,18 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from os.path import normpath
 from pathlib import Path
 from typing import TypeVar
 
 import filelock
 
 from memorybot.errors import MemorybotError
+from memorybot.git import common_dir_at
 from memorybot.llm.embeddings import load_embedder
 from memorybot.progress import Progress, silently
-from memorybot.report.exchanges import PROMPTS
+from memorybot.report.exchanges import CALLS, PROMPTS, Exchange, exchanges_of
 from memorybot.report.search.compact import compact, record_text
-from memorybot.report.search.exchanges import Exchange, Segment, exchanges_of, rooted, snippet
-from memorybot.report.search.query import NOTHING_STORED, advice, fuse, match_keywords, parse_query, terms
+from memorybot.report.search.query import Query, fuse, match_keywords, parse_query
+from memorybot.report.search.snippet import Segment, snippet
+from memorybot.report.search.terms import terms
 from memorybot.store import Store, read_store
 from memorybot.store.clone import Clone, holding
 from memorybot.store.search_index import (
@@ -30,10 +33,9 @@ from memorybot.store.search_index import (
     discard,
     open_index,
 )
-from memorybot.text import printable
+from memorybot.text import near, printable
 
-__all__ = ["CompactRecord", "Filters", "Hit", "Page", "SearchService", "Segment"]
-
+_NOTHING_STORED = "No session is stored. Run `memorybot collect`."
 # Each batch is committed, so a first search that is interrupted goes on from there.
 _SESSIONS_A_BATCH = 50
 _VECTORS_A_BATCH = 128
@@ -43,7 +45,7 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True)
 class Hit:
-    """`key`, `line` and `at` are those of the exchange's first event."""
+    """An exchange that was found. `key`, `line` and `at` are those of its first event."""
 
     session: str
     key: str
@@ -56,7 +58,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Page:
-    """`total` counts the hits of all pages. If it is 0, `advice` says what to try."""
+    """Some of a search's hits. `total` counts all of them, and if it is 0, `advice` says what to try."""
 
     hits: list[Hit]
     total: int
@@ -65,34 +67,37 @@ class Page:
 
 
 class SearchService:
-    """Threads may share one, and so load the embedding model once."""
+    """Searches one clone's sessions. Threads may share it, and so load the embedding model once."""
 
     def __init__(self, common_dir: Path, warn: Callable[[str], None]) -> None:
         self._common_dir = common_dir
         self._clone = Clone(common_dir)
         self._embedder = load_embedder(self._clone.folder, warn)
-        self._turn = filelock.FileLock(self._clone.folder / "search.lock", mode=0o600)
+        self._lock = filelock.FileLock(self._clone.folder / "search.lock", mode=0o600)
 
     def update(self, progress: Progress = silently) -> None:
-        """Indexes what was collected since last time. Callers take turns; `find` does not wait for it."""
+        """Index what was collected since last time. Callers wait for each other, but `find` does not wait."""
         if self._clone.database.exists():
-            with holding(self._turn):
-                self._mending(partial(self._update, progress), progress)
+            with holding(self._lock):
+                self._rebuilding_if_needed(partial(self._update, progress), progress)
 
     def find(self, text: str, filters: Filters | None = None, offset: int = 0, limit: int = 10) -> Page:
-        """Best first, among what `update` has indexed. With no text, the latest that pass the filters."""
+        """Return the best hits among what `update` has indexed, or with no text, the latest that pass the filters."""
         if not self._clone.database.exists():
-            return Page([], 0, advice=NOTHING_STORED)
+            return Page([], 0, advice=_NOTHING_STORED)
         given = filters or Filters()
         filters = replace(given, file=printable(given.file), agent=printable(given.agent))
         window = slice(max(offset, 0), max(offset, 0) + limit)
-        return self._mending(partial(self._find, text.strip(), filters, window), silently)
+        return self._rebuilding_if_needed(partial(self._find, text.strip(), filters, window), silently)
 
-    def _mending(self, work: Callable[[Store, SearchIndex], _Result], progress: Progress) -> _Result:
+    def _rebuilding_if_needed(
+        self, work: Callable[[Store, SearchIndex], _Result], progress: Progress
+    ) -> _Result:
+        """Do the work, and if the index is damaged or of another format, build it afresh and try again."""
         with suppress(UnusableIndexError):
             return self._with_index(work)
-        with holding(self._turn):
-            with suppress(UnusableIndexError):  # Another thread may have mended it meanwhile.
+        with holding(self._lock):
+            with suppress(UnusableIndexError):  # Another thread may have rebuilt it meanwhile.
                 return self._with_index(work)
             discard(self._clone.folder)
             self._with_index(partial(self._update, progress), is_new=True)
@@ -122,13 +127,13 @@ class SearchService:
             batch = outdated[done : done + _SESSIONS_A_BATCH]
             entries = [self._entries(store, session, cwd) for session, _, _, cwd in batch]
             with index.writing():
-                for (session, agent, collected_at, _), each in zip(batch, entries, strict=True):
-                    index.put(store.connection, session, agent, collected_at, each)
+                for (session, agent, collected_at, _), own in zip(batch, entries, strict=True):
+                    index.put(store.connection, session, agent, collected_at, own)
         self._embed(index, progress)
 
     def _entries(self, store: Store, session: str, cwd: str) -> list[Entry]:
-        from_root = rooted(cwd, self._common_dir)
-        return [_entry(each, from_root) for each in exchanges_of(store.archive.events(session))]
+        from_root = _path_from_root(cwd, self._common_dir)
+        return [_entry(exchange, from_root) for exchange in exchanges_of(store.archive.events(session))]
 
     def _embed(self, index: SearchIndex, progress: Progress) -> None:
         if not self._embedder or index.is_empty() or not (model := self._embedder.identity()):
@@ -152,7 +157,7 @@ class SearchService:
         if text and filters != Filters():
             ranked = list(filter(set(index.passing(filters)).__contains__, ranked))
         if not ranked:
-            return Page([], 0, bool(cosines), advice(index, query, filters, is_found, bool(cosines)))
+            return Page([], 0, bool(cosines), _advice(index, query, filters, is_found, bool(cosines)))
         return Page(_hits(store, index, ranked[window], keywords.expression), len(ranked), bool(cosines))
 
     def _cosines(self, index: SearchIndex, text: str) -> dict[int, float]:
@@ -162,10 +167,22 @@ class SearchService:
         return dict(zip(vectors, self._embedder.cosines(text, list(vectors.values())) or (), strict=False))
 
 
+def _path_from_root(cwd: str, common_dir: Path) -> Callable[[str], str]:
+    """Return a function that names a session's files from the root. A `cwd` outside this clone counts as a root."""
+    folder = _expand_home(cwd)
+    if not folder.is_absolute() or common_dir_at(folder) != common_dir:
+        return str
+    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+    return lambda file: near(Path(normpath(folder / _expand_home(file))), root)
+
+
+def _expand_home(path: str) -> Path:
+    # Redaction writes the home folder as `~`. Any other name that starts so is a file's.
+    return Path(path).expanduser() if path.partition("/")[0] == "~" else Path(path)
+
+
 def _entry(exchange: Exchange, from_root: Callable[[str], str]) -> Entry:
-    asked, said, did = (
-        terms("\n".join(exchange.texts(*kinds))) for kinds in (PROMPTS, ("agent",), ("command", "tool"))
-    )
+    asked, said, did = (terms("\n".join(exchange.texts(*kinds))) for kinds in (PROMPTS, ("agent",), CALLS))
     first, paths = exchange.first, sorted(set(map(from_root, exchange.changed)))
     return Entry(first.key, len(exchange.events), first.at, paths, compact(exchange), (asked, said, did))
 
@@ -173,7 +190,8 @@ def _entry(exchange: Exchange, from_root: Callable[[str], str]) -> Entry:
 def _hits(store: Store, index: SearchIndex, numbers: Sequence[int], expression: str) -> list[Hit]:
     places, records = index.places(numbers), index.records(numbers)
     sessions = {session for session, _, _ in places.values()}
-    stored = {each.first.key: each for name in sessions for each in exchanges_of(store.archive.events(name))}
+    exchanges = (exchange for session in sessions for exchange in exchanges_of(store.archive.events(session)))
+    stored = {exchange.first.key: exchange for exchange in exchanges}
     hits = []
     for number in filter(records.__contains__, numbers):
         session, key, agent = places[number]
@@ -181,3 +199,24 @@ def _hits(store: Store, index: SearchIndex, numbers: Sequence[int], expression: 
             at, passage = exchange.first.at.astimezone(UTC), snippet(exchange, expression)
             hits.append(Hit(session, key, exchange.first.line, at, agent, records[number], passage))
     return hits
+
+
+def _advice(index: SearchIndex, query: Query, filters: Filters, is_found: bool, by_meaning: bool) -> str:
+    """Return what to try after a search with no hits. `is_found` is whether it has hits without the filters."""
+    if not (agents := index.agents()):
+        return _NOTHING_STORED
+    if filters.agent and filters.agent not in agents:
+        return f"No stored session is from that agent. Try {' or '.join(agents)}."
+    if not index.passing(replace(filters, file="", agent="")):
+        return "The stored exchanges run from {} to {}. Try other dates.".format(*index.days())
+    if not index.passing(Filters(file=filters.file)):
+        return "No stored exchange changed that file. Try its name alone, or put it among the words."
+    if is_found:
+        return "Try it with fewer filters."
+    if not query.any_word:
+        return "Only letters and digits are searched. Try a word, a name or a path."
+    if query.required:
+        return "Words in quotes must occur together, in that order. Try it without the quotes."
+    return "Try other words, a file's name, or part of an error." + (
+        "" if by_meaning else " With the `semantic` extra and its model, a search also goes by meaning."
+    )

@@ -1,1 +1,1 @@
-"""Why a line made sense when it was written: its commit, the exchange behind it, or its proposal."""
+"""Explains why a line was written, by its commit, the exchange behind it, or its proposal."""

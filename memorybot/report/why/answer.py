@@ -6,13 +6,13 @@ from typing import Literal
 from memorybot.records import LinkBasis, ProposalKind, Record
 
 # Beside stored links: the session opened the commit's pull request, or had just edited its files.
-Basis = LinkBasis | Literal["pull", "files"]
+WhyLink = LinkBasis | Literal["pull", "files"]
 # The last three are met on a memory branch that was not merged.
-Fate = Literal["accepted", "edited", "pending", "rejected", "expired"]
+RuleOutcome = Literal["accepted", "edited", "pending", "rejected", "expired"]
 
 
 class WhyPull(Record):
-    """Without GitHub, only its `number` is known."""
+    """A pull request. Without GitHub, little more than its `number` is known."""
 
     number: int
     url: str | None = None
@@ -22,7 +22,7 @@ class WhyPull(Record):
     merged_at: datetime | None = None
 
 
-class Told(Record):
+class WhyExchange(Record):
     """One exchange of a linked session. `asked` stands on `line` of its transcript.
 
     If the work began on a mere go-ahead, that is `agreed`, and `offered` is what it answered.
@@ -34,7 +34,7 @@ class Told(Record):
     session_id: str
     agent: str
     shared: bool
-    link: Basis
+    link: WhyLink
     linked_as: str | None
     edited: bool
     line: int
@@ -45,7 +45,7 @@ class Told(Record):
     concluded: str | None
 
 
-class Said(Record):
+class WhyQuote(Record):
     quote: str
     source: str
     at: datetime
@@ -61,15 +61,15 @@ class WhyRule(Record):
     engine: str
     seen: str | None
     facts: tuple[str, ...]
-    evidence: tuple[Said, ...]
-    outcome: Fate
+    evidence: tuple[WhyQuote, ...]
+    outcome: RuleOutcome
     accepted_by: str | None
     accepted_at: datetime | None
     url: str | None
 
 
 class WhyChange(Record):
-    """`file` is the name that the file had then."""
+    """A commit, with what lies behind it. `file` is the name that the file had then."""
 
     sha: str
     author: str
@@ -77,12 +77,12 @@ class WhyChange(Record):
     message: str
     file: str
     pull: WhyPull | None
-    exchanges: tuple[Told, ...]
+    exchanges: tuple[WhyExchange, ...]
     proposals: tuple[WhyRule, ...]
 
 
 class WhyAnswer(Record):
-    """`notes` say what could not be known, and how to learn it."""
+    """The whole answer. `notes` say what could not be known, and how to learn it."""
 
     file: str
     line: int | None

@@ -4,148 +4,28 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import IntEnum
 from functools import cache
-from itertools import takewhile, zip_longest
 
-from memorybot.git import Repository
-from memorybot.records import Digest, Event, LinkedCommit
-from memorybot.report.exchanges import CALLS, cut, is_prompt
-from memorybot.report.why.answer import Basis, Told
-from memorybot.report.why.blame import BlamedLines, adds, changed_files, last_change
+from memorybot.git import LogEntry, Repository
+from memorybot.records import Digest, LinkedCommit
+from memorybot.report.why.answer import WhyExchange, WhyLink
+from memorybot.report.why.blame import Blamed, adds_line, changed_files, previous_change
+from memorybot.report.why.exchanges import (
+    LinkedExchange,
+    from_archive,
+    from_digests,
+    planned_in,
+    request_for_plan,
+)
 from memorybot.shell import is_inside
 from memorybot.store.archive import Archive
 from memorybot.wording import terms
 
-# What people say to keep an agent going, which tells nothing of the work.
-_GO_AHEAD = terms(
-    """yes yeah yep yup y ok okay k sure fine good great nice cool perfect right correct agreed lgtm thanks thank
-    go ahead on continue proceed resume carry keep going next try retry sounds looks like lets but both them one two
-    first second option a b c 1 2 3 4 5 fix fixes apply implement address change changes update plan that done
-    comit commit push merge rebase main master pr branch up out everything work works way
-    approach suggestion suggested recommended"""
-)
-_LONGEST_GO_AHEAD = 200
-_SUMMARY_LENGTH = 160
-# Claude Code logs a failed request as a message of the agent's.
-_OUTAGE = "API Error: "
-_TRANSCRIPT = re.compile(r"[/\\]([0-9a-f-]{36})\.jsonl")
-_LAST_CALL = re.compile(r"(?:^| )\[(?!\.\.\.\])[^\[]*(?:\[\.\.\.\][^\[]*)?\]\Z")
-
-
-@dataclass
-class LinkedExchange:
-    """One may open with an approved `plan` and no request, or with neither.
-
-    `edits` are files with the time of each change. A digest shows some only to have been changed `nearby`.
-    """
-
-    session: str
-    line: int
-    at: datetime
-    asked: str = ""
-    plan: str = ""
-    said: list[str] = field(default_factory=list)
-    commands: list[tuple[datetime, str]] = field(default_factory=list)
-    edits: list[tuple[datetime, str]] = field(default_factory=list)
-    nearby: list[str] = field(default_factory=list)
-
-    @property
-    def is_go_ahead(self) -> bool:
-        return 0 < len(self.asked) < _LONGEST_GO_AHEAD and terms(self.asked) <= _GO_AHEAD
-
-    @property
-    def conclusion(self) -> str | None:
-        """The last words are often only "Pushed."."""
-        said = [each for each in self.said if not each.startswith(_OUTAGE)]
-        summaries = [each for each in said if len(each) >= _SUMMARY_LENGTH]
-        return (summaries or said)[-1] if said else None
-
-
-def from_archive(
-    timeline: Iterable[tuple[Event, str]], subagents: Container[str] = ()
-) -> list[LinkedExchange]:
-    """Of events with their sessions. A subagent's work belongs to the exchange that it ran in."""
-    told = (pair for pair in timeline if pair[1] not in subagents or pair[0].kind in CALLS)
-    exchanges = cut(sorted(told, key=lambda pair: pair[0].at), lambda each: is_prompt(each) or each.is_plan)
-    return [_exchange(*each) for each in exchanges]
-
-
-def _exchange(session: str, events: Sequence[Event]) -> LinkedExchange:
-    first = events[0]
-    return LinkedExchange(
-        session,
-        first.line,
-        first.at,
-        asked=first.text if is_prompt(first) else "",
-        plan=first.text.partition("\n")[2].strip() if first.is_plan else "",
-        said=[each.text for each in events if each.kind == "agent" and not each.is_plan],
-        commands=[(each.at, each.text) for each in events if each.kind == "command"],
-        edits=[(each.at, file) for each in events if not each.failed for file in each.files],
-    )
-
-
-def planned_in(plan: str) -> str | None:
-    """Claude Code ends a plan with the transcript that it was made in."""
-    found = _TRANSCRIPT.search(plan)
-    return found[1] if found else None
-
-
-def request_for_plan(planning: Sequence[LinkedExchange]) -> LinkedExchange | None:
-    """The first thing that was asked after that session's last edit in the repository."""
-    last = takewhile(lambda each: not any(is_inside(file) for _, file in each.edits), reversed(planning))
-    return next((each for each in reversed(list(last)) if each.asked and not each.is_go_ahead), None)
-
-
-def from_digests(family: Sequence[Digest]) -> list[LinkedExchange]:
-    """A turn lists files that were changed just before or after it, so one that two turns list lies between."""
-    exchanges = []
-    for digest in family:
-        earlier: set[str] = set()
-        if opening := _opening(digest):
-            exchanges.append(opening)
-            earlier = {file for _, file in opening.edits}
-        for turn, following in zip_longest(digest.turns, digest.turns[1:]):
-            here = set(turn.setting.files)
-            after = set(following.setting.files) if following else here - earlier
-            edited = (here & after).union(*(step.after for step in turn.steps))
-            said = _LAST_CALL.sub("", following.before) if following else ""
-            exchanges.append(
-                LinkedExchange(
-                    digest.session,
-                    turn.line,
-                    turn.at,
-                    turn.text,
-                    said=[said] if said else [],
-                    commands=[(step.at, step.text) for step in turn.steps],
-                    edits=[(turn.at, file) for file in sorted(edited)],
-                    nearby=sorted(here | after),
-                )
-            )
-            earlier = edited
-    return sorted(exchanges, key=lambda each: each.at)
-
-
-def _opening(digest: Digest) -> LinkedExchange | None:
-    """The work before the first turn, as on a plan. The digest's files are in the order of their first change."""
-    first = digest.turns[0] if digest.turns else None
-    at = first.at if first else min((each.at for each in digest.commits), default=None)
-    if at is None or (first and not first.before):
-        return None
-    later = {file for turn in digest.turns[1:] for file in turn.setting.files}
-    own = set(first.setting.files if first else ())
-    files = (file for file in digest.files if file not in later or file in own)
-    said = _LAST_CALL.sub("", first.before) if first else ""
-    return LinkedExchange(
-        digest.session, 1, at, said=[said] if said else [], edits=[(at, file) for file in files]
-    )
-
-
 _SHOWN = 2
-
 _SHORT_ID = 7
 _ROUNDING = timedelta(seconds=2)
 _ONE_COMMAND = timedelta(minutes=2)
@@ -169,10 +49,12 @@ class _Sign(IntEnum):
 
 @dataclass(frozen=True)
 class _Candidate:
+    """The exchange at `place`, which may have written the line. It gave its strongest `sign` `edits` times."""
+
     exchanges: Sequence[LinkedExchange]
     place: int
     agent: str
-    basis: Basis
+    basis: WhyLink
     linked_as: str
     shared: bool
     sign: _Sign
@@ -184,13 +66,13 @@ class _Candidate:
 
     @property
     def request(self) -> LinkedExchange:
-        """The last in which the person said what they wanted."""
+        """The last exchange in which the person said what they wanted."""
         earlier = self.exchanges[max(self.place - _LOOK_BACK, 0) : self.place + 1]
-        return next((each for each in reversed(earlier) if not each.is_go_ahead), self.exchange)
+        return next((exchange for exchange in reversed(earlier) if not exchange.is_go_ahead), self.exchange)
 
 
 class LinkedSessions:
-    """`shared` are the team's digests. This clone's own sessions are read in full."""
+    """This clone's sessions, which are read in full, and the digests that the team has `shared`."""
 
     def __init__(self, repository: Repository, archive: Archive, shared: Sequence[Digest]) -> None:
         self._repository = repository
@@ -198,103 +80,105 @@ class LinkedSessions:
         self._shared = shared
         self._changed = cache(lambda sha: changed_files(repository, sha))
 
-    def behind(self, written: BlamedLines, pull: int | None) -> list[Told]:
-        """The likeliest first."""
-        sha = written.commit.sha
+    def behind(self, blamed: Blamed, pull: int | None) -> list[WhyExchange]:
+        """Return the exchanges that may have written the line or file, the likeliest first."""
+        sha = blamed.commit.sha
         marks = [f'"{sha[:_SHORT_ID]}', *([f'/pull/{pull}"'] if pull else [])]
         candidates = [
-            each
+            candidate
             for family, shared in self._families(marks)
-            for each in self._linked(written, pull, family, shared)
+            for candidate in self._linked(blamed, pull, family, shared)
         ]
-        if all(each.sign < _Sign.COMMAND for each in candidates):
-            candidates += self._unlinked(written)
-        return [self._told(each, sha) for each in _best(candidates, written)]
+        if all(candidate.sign < _Sign.COMMAND for candidate in candidates):
+            candidates += self._unlinked(blamed)
+        return [self._answer(candidate, sha) for candidate in _best(candidates, blamed)]
 
     def _families(self, marks: Sequence[str]) -> Iterator[tuple[list[Digest], bool]]:
-        """This clone's whose digests hold one of the marks, and the shared ones, each with whether it is shared."""
+        """Yield this clone's families that hold a mark, and all shared ones, each with whether it is shared."""
         own = self._archive.families_holding(marks)
-        known = {each.family for each in own}
+        known = {digest.family for digest in own}
         families: dict[str, list[Digest]] = {}
-        for digest in (*own, *(each for each in self._shared if each.family not in known)):
+        for digest in (*own, *(digest for digest in self._shared if digest.family not in known)):
             families.setdefault(digest.family, []).append(digest)
         return ((family, name not in known) for name, family in families.items())
 
     def _exchanges(self, family: Sequence[Digest], shared: bool) -> list[LinkedExchange]:
-        events = ((event, each.session) for each in family for event in self._archive.events(each.session))
-        subagents = {each.session for each in family if each.kind == "subagent"}
+        events = (
+            (event, digest.session) for digest in family for event in self._archive.events(digest.session)
+        )
+        subagents = {digest.session for digest in family if digest.kind == "subagent"}
         return from_digests(family) if shared else from_archive(events, subagents)
 
-    def _unlinked(self, written: BlamedLines) -> Iterator[_Candidate]:
-        """Links are lost where a squash takes in commits that this clone never saw."""
-        file, end = written.file, written.commit.committed
-        changed = self._changed(written.commit.sha) or set()
-        start = max(last_change(self._repository, written), written.commit.authored - _LONGEST_WAIT)
+    def _unlinked(self, blamed: Blamed) -> Iterator[_Candidate]:
+        """Guess by the files that sessions edited. Links are lost when a squash takes in commits never seen here."""
+        file, end = blamed.file, blamed.commit.committed
+        changed = self._changed(blamed.commit.sha) or set()
+        start = max(previous_change(self._repository, blamed), blamed.commit.authored - _LONGEST_WAIT)
         for family, shared in self._families([json.dumps(file, ensure_ascii=False)[1:]]):
-            times = [turn.at for each in family for turn in each.turns]
-            times += [commit.at for each in family for commit in each.commits]
+            times = [turn.at for digest in family for turn in digest.turns]
+            times += [commit.at for digest in family for commit in digest.commits]
             if times and not (min(times) - _LONGEST_WAIT <= end and start <= max(times) + _LONGEST_WAIT):
                 continue
             exchanges = self._exchanges(family, shared)
-            edits = [[name for at, name in each.edits if start < at <= end] for each in exchanges]
-            names = {name for each in edits for name in each if is_inside(name)}
+            edits = [[name for at, name in exchange.edits if start < at <= end] for exchange in exchanges]
+            names = {name for edited in edits for name in edited if is_inside(name)}
             if 2 * len(names & changed) <= len(names):
                 continue
+            agent = family[0].agent
             for place, own in enumerate(edits):
                 if file in own:
                     yield _Candidate(
-                        exchanges, place, family[0].agent, "files", "", shared, _Sign.EDIT, own.count(file)
+                        exchanges, place, agent, "files", "", shared, _Sign.EDIT, own.count(file)
                     )
 
     def _linked(
-        self, written: BlamedLines, pull: int | None, family: Sequence[Digest], shared: bool
+        self, blamed: Blamed, pull: int | None, family: Sequence[Digest], shared: bool
     ) -> Iterator[_Candidate]:
-        links = sorted((link for each in family for link in each.commits), key=lambda each: each.at)
-        ours = [each for each in links if _is_form_of(each, written)]
-        opened_pull = any(url.endswith(f"/pull/{pull}") for each in family for url in each.pull_requests)
+        links = sorted((link for digest in family for link in digest.commits), key=lambda link: link.at)
+        ours = [link for link in links if _is_form_of(link, blamed.commit)]
+        opened_pull = any(url.endswith(f"/pull/{pull}") for digest in family for url in digest.pull_requests)
         if not (ours or opened_pull):
             return
         exchanges = self._exchanges(family, shared)
-        changed = self._changed(written.commit.sha) or set()
+        changed = self._changed(blamed.commit.sha) or set()
         # An edit goes into the next commit that holds its file.
-        takers = [each for each in links if each in ours or written.file in self._files_of(each)]
-        exact = [each for each in ours if written.text and self._added_line(each, written)]
-        end = written.commit.committed if not ours or ours[-1].became else ours[-1].at
+        takers = [link for link in links if link in ours or blamed.file in self._files_of(link)]
+        exact = [link for link in ours if blamed.text and self._added_line(link, blamed)]
+        end = blamed.commit.committed if not ours or ours[-1].became else ours[-1].at
 
         def weigh(at: datetime, sign: _Sign) -> tuple[_Sign, LinkedCommit | None]:
-            later = [each for each in takers if each.at + _ROUNDING >= at and self._may_hold(each, written)]
-            link = next((each for each in later if each in ours), ours[-1] if ours else None)
+            later = [link for link in takers if link.at + _ROUNDING >= at and self._may_hold(link, blamed)]
+            link = next((link for link in later if link in ours), ours[-1] if ours else None)
             if ours and later and later[0] not in ours:
                 return min(sign, _Sign.EARLIER_EDIT), link
             return _Sign.EDIT_FOR_LINE if sign is _Sign.EDIT and later and link in exact else sign, link
 
         for place, exchange in enumerate(exchanges):
-            signs = [
-                weigh(at, sign)
-                for at, sign in _signs(exchange, written.file, changed)
-                if at <= end + _ROUNDING
-            ]
+            seen = _signs(exchange, blamed.file, changed)
+            signs = [weigh(at, sign) for at, sign in seen if at <= end + _ROUNDING]
             if signs:
                 sign, link = max(signs, key=lambda pair: pair[0])
-                edits = sum(each is sign for each, _ in signs)
-                basis: Basis = link.basis if link else "pull"
+                edits = sum(other is sign for other, _ in signs)
+                basis: WhyLink = link.basis if link else "pull"
                 known_as = link.sha if link else ""
                 yield _Candidate(exchanges, place, family[0].agent, basis, known_as, shared, sign, edits)
 
-    def _told(self, found: _Candidate, sha: str) -> Told:
-        exchange, request = found.exchange, found.request
+    def _answer(self, candidate: _Candidate, sha: str) -> WhyExchange:
+        exchange, request = candidate.exchange, candidate.request
         was_agreed = request is not exchange
-        offered = request.plan or (found.exchanges[found.place - 1].conclusion if was_agreed else None)
+        offered = request.plan or (
+            candidate.exchanges[candidate.place - 1].conclusion if was_agreed else None
+        )
         if planning := planned_in(request.plan):
-            events = [(each, planning) for each in self._archive.events(planning)]
+            events = [(event, planning) for event in self._archive.events(planning)]
             request = request_for_plan(from_archive(events)) or request
-        return Told(
+        return WhyExchange(
             session_id=request.session,
-            agent=found.agent,
-            shared=found.shared,
-            link=found.basis,
-            linked_as=None if sha.startswith(found.linked_as) else found.linked_as,
-            edited=found.sign >= _Sign.COMMAND,
+            agent=candidate.agent,
+            shared=candidate.shared,
+            link=candidate.basis,
+            linked_as=None if sha.startswith(candidate.linked_as) else candidate.linked_as,
+            edited=candidate.sign >= _Sign.COMMAND,
             line=request.line,
             at=request.at,
             asked=request.asked or None,
@@ -306,17 +190,16 @@ class LinkedSessions:
     def _files_of(self, link: LinkedCommit) -> set[str]:
         return self._changed(link.sha) or self._changed(link.latest) or set()
 
-    def _may_hold(self, link: LinkedCommit, written: BlamedLines) -> bool:
+    def _may_hold(self, link: LinkedCommit, blamed: Blamed) -> bool:
         files = self._changed(link.sha)
-        return files is None or written.file in files
+        return files is None or blamed.file in files
 
-    def _added_line(self, link: LinkedCommit, written: BlamedLines) -> bool:
-        return bool(link.became) and adds(self._repository, link.sha, written)
+    def _added_line(self, link: LinkedCommit, blamed: Blamed) -> bool:
+        return bool(link.became) and adds_line(self._repository, link.sha, blamed)
 
 
-def _is_form_of(link: LinkedCommit, written: BlamedLines) -> bool:
-    """A teammate's clone may not have seen the rebase or the squash, which keep the date or list the subject."""
-    commit = written.commit
+def _is_form_of(link: LinkedCommit, commit: LogEntry) -> bool:
+    """Return whether the link is to this commit, by its id or, after a rebase never seen, by subject and date."""
     if any(commit.sha.startswith(form) for form in link.forms if len(form) >= _SHORT_ID):
         return True
     subject = link.message.partition("\n")[0]
@@ -333,7 +216,7 @@ def _signs(exchange: LinkedExchange, file: str, changed: Collection[str]) -> Ite
 
 
 def _is_file(name: str, file: str, changed: Collection[str]) -> bool:
-    """A session names files from its own folder, which may be a subfolder or another worktree."""
+    """Return whether a session means this file. It names it from its own folder, such as another worktree."""
     name = name.replace("\\", "/").replace("../", "").removeprefix("./")
     if name == file or (file.endswith(f"/{name}") and name not in changed):
         return True
@@ -342,32 +225,32 @@ def _is_file(name: str, file: str, changed: Collection[str]) -> bool:
     )
 
 
-def _best(candidates: Sequence[_Candidate], written: BlamedLines) -> list[_Candidate]:
-    """Of those with the strongest sign, the ones that speak of the line. No edit's text is kept."""
-    strongest = max((each.sign for each in candidates), default=_Sign.NONE)
-    rivals = [each for each in candidates if each.sign is strongest]
-    rivals.sort(key=lambda each: each.exchange.at, reverse=True)  # The later wins a tie.
-    spoken = [
-        _words(" ".join([each.request.asked, each.request.plan, each.exchange.asked, *each.exchange.said]))
-        for each in rivals
-    ]
+def _best(candidates: Sequence[_Candidate], blamed: Blamed) -> list[_Candidate]:
+    """Rank those with the strongest sign by how much they speak of the line, since no edit's text is kept."""
+    strongest = max((candidate.sign for candidate in candidates), default=_Sign.NONE)
+    rivals = [candidate for candidate in candidates if candidate.sign is strongest]
+    rivals.sort(key=lambda rival: rival.exchange.at, reverse=True)  # The later wins a tie.
+    texts = (
+        [rival.request.asked, rival.request.plan, rival.exchange.asked, *rival.exchange.said]
+        for rival in rivals
+    )
+    spoken = [_words(" ".join(parts)) for parts in texts]
     rarity = Counter(word for words in spoken for word in words)
-    wanted = dict.fromkeys(_words(written.commit.subject), 0.3)
-    wanted |= dict.fromkeys(_words(written.around), 0.5) | dict.fromkeys(_words(written.text), 2.0)
+    wanted = dict.fromkeys(_words(blamed.commit.subject), 0.3)
+    wanted |= dict.fromkeys(_words(blamed.around), 0.5) | dict.fromkeys(_words(blamed.text), 2.0)
 
     def score(place: int) -> float:
         shared = spoken[place] & wanted.keys()
         said = sum(wanted[word] * math.log((len(rivals) + 1) / rarity[word]) for word in shared)
         return (1 + said) * math.sqrt(rivals[place].edits)
 
-    ranked = [rivals[place] for place in sorted(range(len(rivals)), key=score, reverse=True)]
-    distinct = {id(each.request): each for each in reversed(ranked)}.values()
-    best = [each for each in ranked if any(each is other for other in distinct)]
-    return best[: _SHOWN if strongest >= _Sign.COMMAND and written.text else 1]
+    by_request: dict[int, _Candidate] = {}
+    for place in sorted(range(len(rivals)), key=score, reverse=True):
+        by_request.setdefault(id(rivals[place].request), rivals[place])
+    return list(by_request.values())[: _SHOWN if strongest >= _Sign.COMMAND and blamed.text else 1]
 
 
 def _words(text: str) -> frozenset[str]:
-    """Names count whole as well as by their parts."""
-    return terms(_HUMP.sub(" ", text)).union(
-        name for name in _NAME.findall(text) if "_" in name or _HUMP.search(name)
-    )
+    """Return the text's terms. Identifiers count whole as well as by their parts."""
+    identifiers = (name for name in _NAME.findall(text) if "_" in name or _HUMP.search(name))
+    return terms(_HUMP.sub(" ", text)).union(identifiers)

@@ -10,15 +10,15 @@ from memorybot.config import load_settings
 from memorybot.errors import MemorybotError
 from memorybot.gather.prose import without_hidden
 from memorybot.gather.sessions import team_for_run
-from memorybot.git import BOT_EMAIL, GitError, Repository
+from memorybot.git import BOT_EMAIL, GitError, LogEntry, Repository
 from memorybot.github import history
 from memorybot.github.connection import GitHub, has_token
 from memorybot.instructions.paths import is_editable
-from memorybot.records import Batch, Digest, Proposal, Quote
+from memorybot.records import Batch, Digest
 from memorybot.report.runs import KnownRuns, fetch_job_runs
 from memorybot.report.why.answer import WhyAnswer, WhyChange, WhyPull, WhyRule
-from memorybot.report.why.blame import BlamedCommit, BlamedLines, Target, find_target, merge_of, written
-from memorybot.report.why.rules import offers_behind, proposal_ids, rule
+from memorybot.report.why.blame import Blamed, Target, blame_target, find_target, merge_of
+from memorybot.report.why.rules import describe_rule, offers_behind, proposal_ids
 from memorybot.report.why.sessions import LinkedSessions
 from memorybot.review.context import reader
 from memorybot.review.decisions import fetch_ledger, known_batches
@@ -30,29 +30,29 @@ _BLANK_LINES = re.compile(r"\n{3,}")
 
 
 def explain(repository: Repository, folder: Path, given: str) -> WhyAnswer:
+    """Explain `given`, which is PATH or PATH:LINE from `folder`."""
     target = find_target(repository, folder, given)
     try:
-        commits = written(repository, target)
+        commits = blame_target(repository, target)
     except GitError as error:
         if not repository.partial_clone_filters():
             raise
-        raise GitError(
-            error.cause, "This clone is partial, and needs its remote to read old files."
-        ) from error
+        remedy = "This clone is partial, and needs its remote to read old files."
+        raise GitError(error.cause, remedy) from error
     with read_store(repository.common_dir) as store:
-        inquiry = _Inquiry(repository, store, target)
-        changes = tuple(map(inquiry.change, commits))
+        explainer = _Explainer(repository, store, target)
+        changes = tuple(map(explainer.change, commits))
     return WhyAnswer(
         file=target.file,
         line=target.line,
         text=commits[0].text if target.line else None,
         commits=changes,
-        notes=tuple(dict.fromkeys(inquiry.notes)),
+        notes=tuple(dict.fromkeys(explainer.notes)),
     )
 
 
-class _Inquiry:
-    """Asks each source only once it is needed."""
+class _Explainer:
+    """Describes the target's commits. It reads each source only once that is needed."""
 
     def __init__(self, repository: Repository, store: Store, target: Target) -> None:
         self.notes = [] if target.exists else [f"{target.file} has been deleted or renamed."]
@@ -61,8 +61,8 @@ class _Inquiry:
         self._target = target
         self._settings = load_settings(repository.root)
 
-    def change(self, found: BlamedLines) -> WhyChange:
-        repository, commit = self._repository, found.commit
+    def change(self, blamed: Blamed) -> WhyChange:
+        repository, commit = self._repository, blamed.commit
         is_cut_off = not commit.parents and repository.is_shallow()
         if is_cut_off:
             self.notes.append(
@@ -70,16 +70,15 @@ class _Inquiry:
                 " older. `git fetch --unshallow` brings the rest."
             )
         batches = self._batches if is_editable(self._target.file) or proposal_ids(commit) else []
-        rules = tuple(
-            self._rule(each, found) for each in offers_behind(repository, batches, self._target, found)
-        )
+        offers = offers_behind(repository, batches, self._target, blamed)
+        rules = tuple(self._rule(offer, blamed) for offer in offers)
         pull = self._pull(commit)
         if pull and not (rules or has_token()):
             self.notes.append("Set GITHUB_TOKEN or GH_TOKEN to see the text of pull requests.")
         # A squash may hold a memory branch's commits beside other work.
-        is_memory = commit.committer_address == BOT_EMAIL or bool(rules and proposal_ids(commit))
+        is_memory = commit.committer_email == BOT_EMAIL or bool(rules and proposal_ids(commit))
         exchanges = (
-            [] if is_cut_off or is_memory else self._sessions.behind(found, pull.number if pull else None)
+            [] if is_cut_off or is_memory else self._sessions.behind(blamed, pull.number if pull else None)
         )
         if not (exchanges or rules or is_cut_off):
             self.notes.append(self._no_session(commit))
@@ -88,13 +87,13 @@ class _Inquiry:
             author=commit.author,
             at=commit.authored,
             message=commit.message,
-            file=found.file,
+            file=blamed.file,
             pull=pull,
             exchanges=tuple(exchanges),
             proposals=rules,
         )
 
-    def _no_session(self, commit: BlamedCommit) -> str:
+    def _no_session(self, commit: LogEntry) -> str:
         if proposal_ids(commit) and is_editable(self._target.file):
             return f"{commit.sha[:10]} came from a memory branch, but no proposal on record here matches."
         if not (self._store.archive.last_collected() or self._shared):
@@ -111,7 +110,7 @@ class _Inquiry:
     def _shared(self) -> list[Digest]:
         self.notes += self._team.warnings
         forgotten = self._store.erasure.forgotten()
-        return [each for each in self._team.digests if not is_forgotten(each, forgotten)]
+        return [digest for digest in self._team.digests if not is_forgotten(digest, forgotten)]
 
     @cached_property
     def _sessions(self) -> LinkedSessions:
@@ -122,12 +121,6 @@ class _Inquiry:
         fetch_ledger(self._repository, self.notes, always=True)
         return known_batches(self._repository, self._store, datetime.now(UTC))
 
-    def _quotes(self, proposal: Proposal) -> tuple[Quote, ...]:
-        """The ledger holds none."""
-        lessons = (proposal.lesson, *self._store.memory.lessons())
-        own = next((each.quotes for each in lessons if each.id == proposal.id and each.quotes), ())
-        return self._runs.unforgotten(own) or self._runs.quotes(proposal.id)
-
     @cached_property
     def _runs(self) -> KnownRuns:
         self.notes += fetch_job_runs(self._repository)
@@ -136,20 +129,23 @@ class _Inquiry:
         self.notes += runs.warnings
         return runs
 
-    def _rule(self, offer: Offered, found: BlamedLines) -> WhyRule:
+    def _rule(self, offer: Offered, blamed: Blamed) -> WhyRule:
         number = offer.batch.pull_number
         pull = self._ask(lambda github: history.numbered(github, number)) if number else None
-        told = rule(self._repository, offer, found, pull, self._quotes(offer.proposal))
-        if number and told.accepted_at and not told.accepted_by and not has_token():
+        proposal = offer.proposal
+        lessons = (proposal.lesson, *self._store.memory.lessons())  # The ledger holds no quotes.
+        quotes = self._runs.quotes_among(lessons, proposal.id) or self._runs.quotes(proposal.id)
+        rule = describe_rule(self._repository, offer, blamed, pull, quotes)
+        if number and rule.accepted_at and not rule.accepted_by and not has_token():
             self.notes.append(
                 f"Only GitHub knows who merged #{number}. Set GITHUB_TOKEN or GH_TOKEN to ask it."
             )
-        if not (told.evidence or told.facts):
-            where = " Those that may be shown are in the pull request." if told.url else ""
+        if not (rule.evidence or rule.facts):
+            where = " Those that may be shown are in the pull request." if rule.url else ""
             self.notes.append(f"Where no quote is shown, this clone has none.{where}")
-        return told
+        return rule
 
-    def _pull(self, commit: BlamedCommit) -> WhyPull | None:
+    def _pull(self, commit: LogEntry) -> WhyPull | None:
         if pull := self._ask(lambda github: history.holding(github, commit.sha)):
             return pull
         merge = None if commit.named_pull else merge_of(self._repository, commit.sha, "HEAD")
