@@ -9,7 +9,7 @@ from rich.table import Table
 from memorybot.agents import AGENTS
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import out, print_json, progress_bar, say, styled, warn
-from memorybot.collect.inspect import Inspected, inspect
+from memorybot.collect.inspect import Inspected, Inspection, inspect
 from memorybot.engine.score import EXPLICIT
 from memorybot.errors import MemorybotError
 from memorybot.text import count
@@ -27,9 +27,7 @@ def command(files: tuple[Path, ...], as_json: bool, folder: Path) -> None:
         inspections = inspect(files, progress)
     warn(warning for inspection in inspections for warning in inspection.warnings)
     if as_json:
-        print_json(
-            [row for inspection in inspections for row in _documents(inspection.file, inspection.sessions)]
-        )
+        print_json([document for inspection in inspections for document in _documents(inspection)])
     else:
         for inspection in inspections:
             # An Aider file holds many runs in which nothing was typed.
@@ -43,17 +41,17 @@ def command(files: tuple[Path, ...], as_json: bool, folder: Path) -> None:
         )
 
 
-def _documents(file: Path, sessions: list[Inspected]) -> list[dict[str, object]]:
+def _documents(inspection: Inspection) -> list[dict[str, object]]:
     return [
         {
-            "file": str(file),
+            "file": str(inspection.file),
             "agent": inspected.session.agent,
             "session_id": inspected.session.id,
             "skipped_lines": inspected.session.skipped_lines,
             "turns": [asdict(turn) for turn in inspected.turns],
         }
-        for inspected in sessions
-    ] or [{"file": str(file), "agent": None, "session_id": None, "skipped_lines": 0, "turns": []}]
+        for inspected in inspection.sessions
+    ] or [{"file": str(inspection.file), "agent": None, "session_id": None, "skipped_lines": 0, "turns": []}]
 
 
 def _show(file: Path, inspected: Inspected) -> None:

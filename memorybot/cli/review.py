@@ -158,9 +158,8 @@ def _ask_about_proposal(repository: Repository, proposal: Proposal, batches: Seq
 
 
 def _ask_about_candidate(repository: Repository, candidate: Lesson) -> None:
-    while (
-        answer := _ask_or_quit("[e]dit it into a rule, [p]ass for good, [l]ater or [q]uit", "epl", "l")
-    ) == "e":
+    question = "[e]dit it into a rule, [p]ass for good, [l]ater or [q]uit"
+    while (answer := _ask_or_quit(question, "epl", "l")) == "e":
         if _ask_for_words(repository, candidate.id, ""):
             return
     if answer == "p":

@@ -158,10 +158,8 @@ def _show_dropped(dropped: Sequence[Dropped]) -> None:
 def _show_candidates(candidates: Sequence[Lesson], folder: Path) -> None:
     if not candidates:
         return
-    say(
-        ("Candidates: messages that may hold a rule, if you word it", "bold"),
-        (f" ({len(candidates)})", "dim"),
-    )
+    title = "Candidates: messages that may hold a rule, if you word it"
+    say((title, "bold"), (f" ({len(candidates)})", "dim"))
     for lesson in candidates:
         _show_row(lesson)
     example = f'memorybot{folder_flag(folder)} review --edit ID "The rule, in your words."'

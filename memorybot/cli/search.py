@@ -9,7 +9,7 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import err, indented, print_json, progress_bar, say, styled, warn
 from memorybot.git import Repository
-from memorybot.report.search.search import Hit, Page, SearchService
+from memorybot.report.search.search import Hit, SearchResults, SearchService
 from memorybot.store.search_index import Filters
 from memorybot.text import count, near
 
@@ -49,12 +49,12 @@ def command(
     search = SearchService(repository.common_dir, lambda warning: warn([warning]))
     with progress_bar() as progress:
         search.update(progress if err.is_terminal else _explain_long_wait)
-    page = search.find(" ".join(words), filters, limit=limit)
+    results = search.find(" ".join(words), filters, limit=limit)
     if as_json:
-        print_json({"total": page.total, "hits": list(map(_document, page.hits))})
-        warn(filter(None, [page.advice]))
+        print_json({"total": results.total, "hits": list(map(_document, results.hits))})
+        warn(filter(None, [results.advice]))
     else:
-        _show(page)
+        _show(results)
 
 
 def _stored_path(file: str, folder: Path, root: Path) -> str:
@@ -82,13 +82,13 @@ def _document(hit: Hit) -> dict[str, object]:
     }
 
 
-def _show(page: Page) -> None:
-    for hit in page.hits:
+def _show(results: SearchResults) -> None:
+    for hit in results.hits:
         _show_hit(hit)
-    if not page.total:
-        say("Nothing found. ", page.advice)
-    elif page.total > len(page.hits):
-        say(f"{len(page.hits):,} of {count(page.total, 'exchange')}. --limit shows more.")
+    if not results.total:
+        say("Nothing found. ", results.advice)
+    elif results.total > len(results.hits):
+        say(f"{len(results.hits):,} of {count(results.total, 'exchange')}. --limit shows more.")
 
 
 def _show_hit(hit: Hit) -> None:

@@ -38,14 +38,12 @@ def detail(run: str) -> str:
         record = _get_run(runs, run)
         funnel = record.funnel or Funnel()
         settled = {proposal.id for proposal in funnel.proposals} | {drop.lesson.id for drop in funnel.dropped}
-        left_out = (
-            with_id(drop) for drop in funnel.dropped if drop.why != "candidate" and why in ("", drop.why)
-        )
+        drops = [drop for drop in funnel.dropped if drop.why != "candidate" and why in ("", drop.why)]
         lists = {
             "proposals": funnel.proposals,
             "candidates": [drop.lesson for drop in funnel.dropped if drop.why == "candidate"],
             "warnings": funnel.warnings,
-            "dropped": sorted(left_out, key=lambda drop: list(DROP_TITLES).index(drop.why)),
+            "dropped": sorted(map(with_id, drops), key=lambda drop: list(DROP_TITLES).index(drop.why)),
             "lessons": [lesson for lesson in funnel.lessons if lesson.id not in settled],
             "passed": [Quote(text=said.text, origin=said.origin, explicit=False) for said in funnel.passed],
         }

@@ -161,7 +161,7 @@ def search() -> tuple[str, int]:
     try:
         since, until = (date.fromisoformat(form[name]) if form[name] else None for name in ("since", "until"))
     except ValueError:
-        return page("search", **shown | {"problem": "Give summary date as YYYY-MM-DD."}), 400
+        return page("search", **shown | {"problem": "Give each date as YYYY-MM-DD."}), 400
     if any(form.values()):
         site.indexing.run(site.patience)
         is_whole = not site.indexing.is_running

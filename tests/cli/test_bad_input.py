@@ -1,3 +1,5 @@
+"""Wrong usage, bad settings and missing tools each end in a plain error."""
+
 import pytest
 
 from tests.support.project import Project, cli

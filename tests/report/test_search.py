@@ -1,3 +1,5 @@
+"""`memorybot search`, and its index."""
+
 import json
 import random
 import sqlite3
@@ -213,7 +215,7 @@ def test_a_forgotten_sessions_words_leave_the_index_at_once(project, pump):
     assert not index.exists()
 
 
-def test_a_session_that_an_older_version_erased_leaves_at_the_next_search(project, pump):
+def test_a_session_that_is_gone_from_the_store_leaves_the_index_at_the_next_search(project, pump):
     found(project)
     for table, column in (("events", "session"), ("sessions", "id")):
         project.sql(f"DELETE FROM {table} WHERE {column} = '{pump.id}'")

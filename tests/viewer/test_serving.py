@@ -109,7 +109,7 @@ def test_empty_pages_say_what_to_do_and_unknown_ids_are_named(project):
     for noun in ("proposal", "run", "session"):
         assert f"No {noun} has the id a/b." in viewer.get(f"/{noun}s/a~2Fb", 404).text
     assert "has no page at /nowhere" in viewer.get("/nowhere", 404).text
-    assert "YYYY-MM-DD" in viewer.get("/search?since=yesterday", 400).text
+    assert "Give each date as YYYY-MM-DD." in viewer.get("/search?since=yesterday", 400).text
     assert not project.state.exists()
 
 

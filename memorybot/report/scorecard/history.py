@@ -49,6 +49,8 @@ class _StrictFiles(Files):
 
 
 class DefaultBranchHistory:
+    """The default branch up to `tip`, as far as this clone has it."""
+
     def __init__(self, repository: Repository, tip: str) -> None:
         self.repository = repository
         self.tip = tip
@@ -209,9 +211,7 @@ def weekly_tokens(
     with suppress(MissingHistoryError):
         for day, commit in _last_commits(history, now.astimezone(UTC).date()):
             # Listing a commit's files is slow, so it is done only where the count may differ.
-            if later is None or (
-                commit != later and _may_load_differently(history.repository, later, commit, watched)
-            ):
+            if later is None or _may_load_differently(history.repository, later, commit, watched):
                 files = history.files(commit)
                 loading = Loading(files, _target(files, agents), agents)
                 total = tokens(max(team_weights(loading).values()))
@@ -223,20 +223,20 @@ def weekly_tokens(
 
 def _last_commits(history: DefaultBranchHistory, today: date) -> Iterator[tuple[date, str]]:
     """Yield today and each Sunday before it, with the commit that the day ended on."""
-    commit = history.tip
-    yield today, commit
-    for weeks in range(_WEEKS):
-        sunday = today - timedelta(days=today.isoweekday() + 7 * weeks)
-        if not (
-            commit := history.repository.as_it_was(commit, datetime.combine(sunday, time.max, UTC)) or ""
-        ):
+    day, commit = today, history.tip
+    yield day, commit
+    for _ in range(_WEEKS):
+        day -= timedelta(days=day.isoweekday())
+        earlier = history.repository.as_it_was(commit, datetime.combine(day, time.max, UTC))
+        if earlier is None:
             return
-        yield sunday, commit
+        commit = earlier
+        yield day, commit
 
 
 def _may_load_differently(repository: Repository, first: str, second: str, watched: set[str]) -> bool:
     with repository.suppress_if_incomplete():
-        return any(
+        return first != second and any(
             path in watched or is_for_agents(path) or (entry and entry.is_symlink)
             for path, entry in repository.changes(first, second).items()
         )

@@ -57,7 +57,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Page:
+class SearchResults:
     """Some of a search's hits. `total` counts all of them, and if it is 0, `advice` says what to try."""
 
     hits: list[Hit]
@@ -81,10 +81,12 @@ class SearchService:
             with holding(self._lock):
                 self._rebuilding_if_needed(partial(self._update, progress), progress)
 
-    def find(self, text: str, filters: Filters | None = None, offset: int = 0, limit: int = 10) -> Page:
+    def find(
+        self, text: str, filters: Filters | None = None, offset: int = 0, limit: int = 10
+    ) -> SearchResults:
         """Return the best hits among what `update` has indexed, or with no text, the latest that pass the filters."""
         if not self._clone.database.exists():
-            return Page([], 0, advice=_NOTHING_STORED)
+            return SearchResults([], 0, advice=_NOTHING_STORED)
         given = filters or Filters()
         filters = replace(given, file=printable(given.file), agent=printable(given.agent))
         window = slice(max(offset, 0), max(offset, 0) + limit)
@@ -119,7 +121,7 @@ class SearchService:
                 ) from error
 
     def _update(self, progress: Progress, store: Store, index: SearchIndex) -> None:
-        if index.erased(store.connection):
+        if index.erased(store.connection):  # In case erasing them did not reach the index.
             index.drop_erased(store.connection)
         outdated = index.outdated(store.connection)
         for done in range(0, len(outdated), _SESSIONS_A_BATCH):
@@ -146,7 +148,9 @@ class SearchService:
                 return
             index.put_vectors(model, zip(records, vectors, strict=True))
 
-    def _find(self, text: str, filters: Filters, window: slice, store: Store, index: SearchIndex) -> Page:
+    def _find(
+        self, text: str, filters: Filters, window: slice, store: Store, index: SearchIndex
+    ) -> SearchResults:
         query = parse_query(text)
         keywords = match_keywords(index, text)
         cosines = self._cosines(index, text) if query.any_word else {}
@@ -157,8 +161,12 @@ class SearchService:
         if text and filters != Filters():
             ranked = list(filter(set(index.passing(filters)).__contains__, ranked))
         if not ranked:
-            return Page([], 0, bool(cosines), _advice(index, query, filters, is_found, bool(cosines)))
-        return Page(_hits(store, index, ranked[window], keywords.expression), len(ranked), bool(cosines))
+            return SearchResults(
+                [], 0, bool(cosines), _advice(index, query, filters, is_found, bool(cosines))
+            )
+        return SearchResults(
+            _hits(store, index, ranked[window], keywords.expression), len(ranked), bool(cosines)
+        )
 
     def _cosines(self, index: SearchIndex, text: str) -> dict[int, float]:
         if not self._embedder or index.is_empty() or not (model := self._embedder.identity()):

@@ -1,4 +1,4 @@
-"""Picks the passage of an exchange that best shows why it was matches."""
+"""Picks the passage of an exchange that best shows why it was found."""
 
 import re
 import sqlite3

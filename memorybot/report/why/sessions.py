@@ -48,7 +48,7 @@ class _Sign(IntEnum):
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _CandidateExchange:
     """The exchange at `place`, which may have written the line. It gave its strongest `sign` `edits` times."""
 
     exchanges: Sequence[LinkedExchange]
@@ -69,6 +69,12 @@ class _Candidate:
         """The last exchange in which the person said what they wanted."""
         earlier = self.exchanges[max(self.place - _LOOK_BACK, 0) : self.place + 1]
         return next((exchange for exchange in reversed(earlier) if not exchange.is_go_ahead), self.exchange)
+
+    @property
+    def words(self) -> frozenset[str]:
+        return _words(
+            " ".join([self.request.asked, self.request.plan, self.exchange.asked, *self.exchange.said])
+        )
 
 
 class LinkedSessions:
@@ -103,13 +109,13 @@ class LinkedSessions:
         return ((family, name not in known) for name, family in families.items())
 
     def _exchanges(self, family: Sequence[Digest], shared: bool) -> list[LinkedExchange]:
-        events = (
-            (event, digest.session) for digest in family for event in self._archive.events(digest.session)
-        )
-        subagents = {digest.session for digest in family if digest.kind == "subagent"}
-        return from_digests(family) if shared else from_archive(events, subagents)
+        if shared:
+            return from_digests(family)
+        sessions = [digest.session for digest in family]
+        events = ((event, session) for session in sessions for event in self._archive.events(session))
+        return from_archive(events, {digest.session for digest in family if digest.kind == "subagent"})
 
-    def _unlinked(self, blamed: Blamed) -> Iterator[_Candidate]:
+    def _unlinked(self, blamed: Blamed) -> Iterator[_CandidateExchange]:
         """Guess by the files that sessions edited. Links are lost when a squash takes in commits never seen here."""
         file, end = blamed.file, blamed.commit.committed
         changed = self._changed(blamed.commit.sha) or set()
@@ -127,13 +133,13 @@ class LinkedSessions:
             agent = family[0].agent
             for place, own in enumerate(edits):
                 if file in own:
-                    yield _Candidate(
+                    yield _CandidateExchange(
                         exchanges, place, agent, "files", "", shared, _Sign.EDIT, own.count(file)
                     )
 
     def _linked(
         self, blamed: Blamed, pull: int | None, family: Sequence[Digest], shared: bool
-    ) -> Iterator[_Candidate]:
+    ) -> Iterator[_CandidateExchange]:
         links = sorted((link for digest in family for link in digest.commits), key=lambda link: link.at)
         ours = [link for link in links if _is_form_of(link, blamed.commit)]
         opened_pull = any(url.endswith(f"/pull/{pull}") for digest in family for url in digest.pull_requests)
@@ -142,12 +148,12 @@ class LinkedSessions:
         exchanges = self._exchanges(family, shared)
         changed = self._changed(blamed.commit.sha) or set()
         # An edit goes into the next commit that holds its file.
-        takers = [link for link in links if link in ours or blamed.file in self._files_of(link)]
+        holders = [link for link in links if link in ours or blamed.file in self._files_of(link)]
         exact = [link for link in ours if blamed.text and self._added_line(link, blamed)]
         end = blamed.commit.committed if not ours or ours[-1].became else ours[-1].at
 
         def weigh(at: datetime, sign: _Sign) -> tuple[_Sign, LinkedCommit | None]:
-            later = [link for link in takers if link.at + _ROUNDING >= at and self._may_hold(link, blamed)]
+            later = [link for link in holders if link.at + _ROUNDING >= at and self._may_hold(link, blamed)]
             link = next((link for link in later if link in ours), ours[-1] if ours else None)
             if ours and later and later[0] not in ours:
                 return min(sign, _Sign.EARLIER_EDIT), link
@@ -161,14 +167,15 @@ class LinkedSessions:
                 edits = sum(other is sign for other, _ in signs)
                 basis: WhyLink = link.basis if link else "pull"
                 known_as = link.sha if link else ""
-                yield _Candidate(exchanges, place, family[0].agent, basis, known_as, shared, sign, edits)
+                yield _CandidateExchange(
+                    exchanges, place, family[0].agent, basis, known_as, shared, sign, edits
+                )
 
-    def _answer(self, candidate: _Candidate, sha: str) -> WhyExchange:
+    def _answer(self, candidate: _CandidateExchange, sha: str) -> WhyExchange:
         exchange, request = candidate.exchange, candidate.request
         was_agreed = request is not exchange
-        offered = request.plan or (
-            candidate.exchanges[candidate.place - 1].conclusion if was_agreed else None
-        )
+        proposed = candidate.exchanges[candidate.place - 1].conclusion if was_agreed else None
+        offered = request.plan or proposed
         if planning := planned_in(request.plan):
             events = [(event, planning) for event in self._archive.events(planning)]
             request = request_for_plan(from_archive(events)) or request
@@ -225,16 +232,12 @@ def _is_file(name: str, file: str, changed: Collection[str]) -> bool:
     )
 
 
-def _best(candidates: Sequence[_Candidate], blamed: Blamed) -> list[_Candidate]:
+def _best(candidates: Sequence[_CandidateExchange], blamed: Blamed) -> list[_CandidateExchange]:
     """Rank those with the strongest sign by how much they speak of the line, since no edit's text is kept."""
     strongest = max((candidate.sign for candidate in candidates), default=_Sign.NONE)
     rivals = [candidate for candidate in candidates if candidate.sign is strongest]
     rivals.sort(key=lambda rival: rival.exchange.at, reverse=True)  # The later wins a tie.
-    texts = (
-        [rival.request.asked, rival.request.plan, rival.exchange.asked, *rival.exchange.said]
-        for rival in rivals
-    )
-    spoken = [_words(" ".join(parts)) for parts in texts]
+    spoken = [rival.words for rival in rivals]
     rarity = Counter(word for words in spoken for word in words)
     wanted = dict.fromkeys(_words(blamed.commit.subject), 0.3)
     wanted |= dict.fromkeys(_words(blamed.around), 0.5) | dict.fromkeys(_words(blamed.text), 2.0)
@@ -244,7 +247,7 @@ def _best(candidates: Sequence[_Candidate], blamed: Blamed) -> list[_Candidate]:
         said = sum(wanted[word] * math.log((len(rivals) + 1) / rarity[word]) for word in shared)
         return (1 + said) * math.sqrt(rivals[place].edits)
 
-    by_request: dict[int, _Candidate] = {}
+    by_request: dict[int, _CandidateExchange] = {}
     for place in sorted(range(len(rivals)), key=score, reverse=True):
         by_request.setdefault(id(rivals[place].request), rivals[place])
     return list(by_request.values())[: _SHOWN if strongest >= _Sign.COMMAND and blamed.text else 1]

@@ -77,9 +77,8 @@ class _Explainer:
             self.notes.append("Set GITHUB_TOKEN or GH_TOKEN to see the text of pull requests.")
         # A squash may hold a memory branch's commits beside other work.
         is_memory = commit.committer_email == BOT_EMAIL or bool(rules and proposal_ids(commit))
-        exchanges = (
-            [] if is_cut_off or is_memory else self._sessions.behind(blamed, pull.number if pull else None)
-        )
+        number = pull.number if pull else None
+        exchanges = [] if is_cut_off or is_memory else self._sessions.behind(blamed, number)
         if not (exchanges or rules or is_cut_off):
             self.notes.append(self._no_session(commit))
         return WhyChange(
