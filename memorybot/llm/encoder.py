@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# The runtime reports to its makers from the moment it loads, unless this is set.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
 from memorybot.llm.minilm import NETWORK, TOKENIZER
 from memorybot.text import printable
-
-# The runtime reports to its makers from the moment it loads, unless this is set.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 
 _MAX_TOKENS = 128
 _MAX_CHARACTERS = 2000
@@ -37,7 +36,7 @@ class Encoder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
-        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._inputs = [node.name for node in self._session.get_inputs()]
 
     def vector(self, text: str) -> bytes:
         """One text at a time: in a batch, a quantized model's answer depends on the other texts."""
