@@ -1,10 +1,11 @@
-"""The repository. Nothing here touches the work tree, the index or HEAD."""
+"""Reads and writes a git repository. Nothing here changes the work tree, the index or HEAD."""
 
 from memorybot.git.default_branch import DefaultBranch, find_default
 from memorybot.git.history import UNDATED, BlameLine, LogEntry, ReflogEntry, commit_time
-from memorybot.git.objects import BOT_EMAIL, TreeEntry, UnreadableObjectError, bot_identity, tree_entries
+from memorybot.git.objects import BOT_EMAIL, TreeEntry, bot_identity, tree_entries
 from memorybot.git.places import common_dir_at, remote_address
-from memorybot.git.process import (
+from memorybot.git.repository import Repository
+from memorybot.git.runner import (
     FETCH,
     LITERAL,
     NO_PROMPTS,
@@ -13,9 +14,9 @@ from memorybot.git.process import (
     REMOTE,
     CloneError,
     GitError,
+    UnreadableObjectError,
     without_credentials,
 )
-from memorybot.git.repository import Repository
 
 __all__ = [
     "BOT_EMAIL",

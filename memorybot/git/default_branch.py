@@ -1,4 +1,4 @@
-"""Which branch is the default, by what this clone shows. After a rename, no fetch moves origin/HEAD."""
+"""Works out the default branch from what this clone shows. After a rename, no fetch moves origin/HEAD."""
 
 import os
 import re
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from memorybot.disk import read_file
-from memorybot.git.process import REMOTE
-from memorybot.git.refs import Refs
+from memorybot.git.history import GitHistory
+from memorybot.git.runner import REMOTE
 
 _LOCAL = "refs/heads/"
 _FETCHED = f"refs/remotes/{REMOTE}/"
@@ -19,7 +19,7 @@ _IN_FETCH_HEAD = re.compile(r"\tbranch '(\S+)' of ")
 
 @dataclass(frozen=True)
 class DefaultBranch:
-    """`former` is what it may once have been called. It `is_inferred` if git itself would still name that one."""
+    """The default branch, and its possible `former` name. It `is_inferred` if git would still give that one."""
 
     name: str | None
     former: str | None = None
@@ -32,20 +32,20 @@ class _Ref(NamedTuple):
     upstream: str
 
 
-def find_default(repository: Refs) -> DefaultBranch:
-    clone = _Branches(repository)
-    name = clone.named()
+def find_default(repository: GitHistory) -> DefaultBranch:
+    branches = _Branches(repository)
+    name = branches.remote_head()
     if name is None:
-        name = clone.first_usual()
-        if (name is None or clone.is_pruned(name)) and (old := clone.last_named()):
-            return DefaultBranch(clone.heir_of_pruned(old), old)
-    if name and (new := clone.renamed_from(name)):
+        name = branches.first_usual()
+        if (name is None or branches.is_pruned(name)) and (old := branches.pruned_remote_head()):
+            return DefaultBranch(branches.successor_of_pruned(old), old)
+    if name and (new := branches.new_name_of(name)):
         return DefaultBranch(new, name, is_inferred=True)
     return DefaultBranch(name, "master" if name in _NEWER_NAMES else None)
 
 
 class _Branches:
-    def __init__(self, repository: Refs) -> None:
+    def __init__(self, repository: GitHistory) -> None:
         self._repository = repository
         self._asked: set[str] = set()
         self._refs: dict[str, _Ref] = {}
@@ -60,13 +60,13 @@ class _Branches:
             self._refs |= {ref: _Ref(*facts) for ref, *facts in (row.split(" ") for row in rows if row)}
             self._asked.update(names)
 
-    def named(self) -> str | None:
-        """By origin/HEAD, if it leads anywhere."""
+    def remote_head(self) -> str | None:
+        """Return the branch that origin/HEAD names, if it exists."""
         head = self._refs.get(f"{_FETCHED}HEAD")
         return head.target.removeprefix(_FETCHED) if head and head.target else None
 
-    def last_named(self) -> str | None:
-        """By an origin/HEAD whose branch has been pruned."""
+    def pruned_remote_head(self) -> str | None:
+        """Return the branch that origin/HEAD names, even if it has been pruned."""
         target = self._repository.ask("symbolic-ref", "--quiet", f"{_FETCHED}HEAD")
         return target and target.removeprefix(_FETCHED)
 
@@ -77,22 +77,24 @@ class _Branches:
         return min(present, key=self.is_pruned, default=None)
 
     def is_pruned(self, name: str) -> bool:
-        """Whether the local branch follows its namesake on the remote, which is not there."""
+        """Return whether the local branch follows its namesake on the remote, which is not there."""
         local = self._refs.get(_LOCAL + name)
         return local is not None and local.upstream == _FETCHED + name and local.upstream not in self._refs
 
-    def heir_of_pruned(self, old: str) -> str | None:
-        """What the local branch was renamed to, or else the only one of the remote's that holds its commits."""
+    def successor_of_pruned(self, old: str) -> str | None:
+        """Return the local branch's new name, or else the only remote branch that holds its commits."""
         self._load(old)
         if local := self._refs.get(_LOCAL + old):
             form = "--format=%(refname:lstrip=3)"
-            heirs = self._repository.run("for-each-ref", form, "--contains", local.commit, _FETCHED).split()
+            successors = self._repository.run(
+                "for-each-ref", form, "--contains", local.commit, _FETCHED
+            ).split()
         else:
-            heirs = self._renamed_here(old)
-        return heirs[0] if len(heirs) == 1 else None
+            successors = self._renamed_here(old)
+        return successors[0] if len(successors) == 1 else None
 
-    def renamed_from(self, old: str) -> str | None:
-        """A branch that holds all of `old`, and that the last fetch or this clone's owner has put in its place."""
+    def new_name_of(self, old: str) -> str | None:
+        """Return a branch that holds all of `old`, and that the last fetch or the user has put in its place."""
         fetched = _IN_FETCH_HEAD.findall(os.fsdecode(read_file(self._repository.common_dir / "FETCH_HEAD")))
         usual = _NEWER_NAMES if old == "master" else ()
         names = [name for name in usual if name in fetched or _LOCAL + name in self._refs]
@@ -113,7 +115,6 @@ class _Branches:
         return None
 
     def _renamed_here(self, old: str) -> list[str]:
-        """`git branch -m` notes the old name in the reflog."""
-        search = ("--fixed-strings", f"--grep-reflog=renamed {_LOCAL}{old} to ", "--no-show-signature")
-        entries = self._repository.run("log", "--walk-reflogs", "--branches", *search, "--format=%gD").split()
-        return sorted({entry.rpartition("@{")[0].removeprefix(_LOCAL) for entry in entries})
+        """Return the branches that `git branch -m` made of `old`, which their reflogs tell."""
+        search = ("--branches", "--fixed-strings", f"--grep-reflog=renamed {_LOCAL}{old} to ")
+        return sorted({entry.ref.removeprefix(_LOCAL) for entry in self._repository.reflog(*search)})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def common_dir_at(folder: Path) -> Path | None:
-    """The common git dir of the repository around a folder. Read from disk: a sweep asks this often."""
+    """Return the common git dir of the repository around a folder. It is read from disk, to be quick."""
     for candidate in (folder, *folder.parents):
         marker = candidate / ".git"
         try:
@@ -23,7 +23,7 @@ def common_dir_at(folder: Path) -> Path | None:
 
 
 def remote_address(url: str) -> str:
-    """`host/owner/name` for any spelling of a network remote, without credentials; else empty."""
+    """Return `host/owner/name` for any spelling of a network remote, and nothing for another URL."""
     match = re.fullmatch(
         r"\w[\w+]*://(?:[^/]*@)?([^/:@]+)(?::\d+)?/(.+)|(?:[^/@]*@)?([^/:@]{2,}):(?!//)(.+)", url
     )

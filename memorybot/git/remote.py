@@ -1,4 +1,4 @@
-"""The refs of `origin`. What is fetched lands under refs/memorybot-remote/, and so overwrites nothing local."""
+"""Fetches and pushes refs of `origin`. What is fetched goes under refs/memorybot-remote/, apart from local refs."""
 
 import re
 
@@ -9,19 +9,19 @@ _ABSENT = re.compile(r"couldn't find remote ref|not our ref|does not allow reque
 
 
 def fetched(repository: Repository, ref: str) -> str | None:
-    """Where a ref was when it was last fetched."""
-    return repository.refs(_landing(ref)).get(_landing(ref))
+    """Return where a ref was when it was last fetched."""
+    return repository.refs(_local_copy(ref)).get(_local_copy(ref))
 
 
 def fetch(repository: Repository, ref: str) -> str | None:
-    """The commit at a ref, or None if there is no such ref."""
+    """Fetch a ref and return its commit, or None if there is no such ref."""
     # Our own refs come with their files, so that a partial clone can read them offline.
     options = ["--no-filter"] if ref.startswith("refs/memorybot/") else []
-    return fetched(repository, ref) if _fetch(repository, f"+{ref}:{_landing(ref)}", *options) else None
+    return fetched(repository, ref) if _fetch(repository, f"+{ref}:{_local_copy(ref)}", *options) else None
 
 
 def _fetch(repository: Repository, wanted: str, *options: str) -> bool:
-    """False only if the remote says that it has no such thing."""
+    """Fetch a refspec or a commit. Return False only if the remote says that it has no such thing."""
     try:
         repository.run_unattended(*FETCH, *options, "--end-of-options", REMOTE, wanted)
     except CloneError:
@@ -34,23 +34,23 @@ def _fetch(repository: Repository, wanted: str, *options: str) -> bool:
 
 
 def read_fetched(repository: Repository, ref: str, tip: str, path: str) -> bytes:
-    """A file of one of our refs. Empty only if the commit has no such file."""
+    """Return a file from one of memorybot's refs. It is empty only if the commit has no such file."""
     try:
         return repository.read(tip, path) or b""
     except GitError as error:
         raise GitError(
             f"This clone's copy of {ref} cannot be read. {error.cause}",
-            f"{error.remedy} To have it fetched afresh, run `git update-ref -d {_landing(ref)}` first.",
+            f"{error.remedy} To have it fetched afresh, run `git update-ref -d {_local_copy(ref)}` first.",
         ) from error
 
 
 def drop_fetched(repository: Repository, ref: str) -> None:
     if fetched(repository, ref):
-        repository.run("update-ref", "-d", _landing(ref))
+        repository.run("update-ref", "-d", _local_copy(ref))
 
 
 def obtain(repository: Repository, commit: str) -> bool:
-    """Fetches a commit, unless this clone has it. False only if the remote does not have it either."""
+    """Fetch a commit, unless this clone has it. Return False only if the remote does not have it either."""
     return bool(repository.resolve(commit) or (_fetch(repository, commit) and repository.resolve(commit)))
 
 
@@ -60,18 +60,18 @@ def branches(repository: Repository) -> set[str]:
 
 
 def push_ref(repository: Repository, commit: str, ref: str, lease: str | None = None) -> None:
-    """For memorybot's own refs. Without a lease, the push can only add to what is there."""
+    """Push one of memorybot's own refs. Without a lease, the push can only add to what is there."""
     options = [] if lease is None else [f"--force-with-lease={ref}:{lease}"]
     try:
         repository.run_unattended(*PUSH, *options, REMOTE, f"{commit}:{ref}")
     except GitError as error:
         remedy = f"Check that you can push {ref} to {REMOTE}; a workflow needs `contents: write`."
         raise GitError(error.cause, remedy) from error
-    repository.run("update-ref", _landing(ref), commit)
+    repository.run("update-ref", _local_copy(ref), commit)
 
 
 def push_branch(repository: Repository, commit: str | None, branch: str, expected: str | None) -> None:
-    """Creates, moves or deletes a branch, provided that it is still where we saw it."""
+    """Create, move or delete a remote branch, provided that it is still at `expected`."""
     ref = f"refs/heads/{branch}"
     options = ("--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
     try:
@@ -84,14 +84,14 @@ def push_branch(repository: Repository, commit: str | None, branch: str, expecte
 
 
 def after_failed_push(repository: Repository, ref: str, seen: str | None, error: GitError) -> str | None:
-    """Where the ref is now: another push was first, or ours arrived though its answer did not.
+    """Return where the ref is now: another push was first, or ours arrived though its answer did not.
 
     If it has not moved, the push was refused, and that error is raised.
     """
-    if (found := fetch(repository, ref)) == seen:
+    if (tip := fetch(repository, ref)) == seen:
         raise error
-    return found
+    return tip
 
 
-def _landing(ref: str) -> str:
+def _local_copy(ref: str) -> str:
     return f"refs/memorybot-remote/{ref.removeprefix('refs/').removeprefix('memorybot/')}"

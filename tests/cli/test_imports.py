@@ -8,28 +8,18 @@ import pytest
 
 SLOW = {
     *("charset_normalizer", "flask", "git", "github", "jinja2", "kingfisher_sdk", "litellm", "markdown_it"),
-    *(
-        "nacl",
-        "numpy",
-        "onnxruntime",
-        "pydantic",
-        "requests",
-        "rich",
-        "snowballstemmer",
-        "stdnum",
-        "tenacity",
-        "tomlkit",
-    ),
+    *("nacl", "numpy", "onnxruntime", "pydantic", "requests", "rich", "snowballstemmer", "stdnum"),
+    *("tenacity", "tomlkit"),
 }
-STORE = {"pydantic", "rich"}
-RULES = {"git", "markdown_it", "snowballstemmer"}
+STORE = {"git", "pydantic", "rich"}
+RULES = {"markdown_it", "snowballstemmer"}
 
 
 @pytest.mark.parametrize(
     ("command", "used"),
     [
         ("--help", set()),
-        ("check", {"pydantic", "markdown_it"}),
+        ("check", {"git", "pydantic", "markdown_it"}),
         ("collect", STORE),
         ("share --dry-run", STORE),
         ("search pears", STORE),
