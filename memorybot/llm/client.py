@@ -1,4 +1,4 @@
-"""Typed questions to a model: cached, logged, retried, capped and a few at a time."""
+"""Asks a model for typed replies: cached, logged, retried, capped and a few at a time."""
 
 import json
 import threading
@@ -16,44 +16,13 @@ from pydantic import BaseModel
 
 from memorybot.config import Models, Settings, cli_of
 from memorybot.errors import MemorybotError
-from memorybot.llm.cost import ALL, Allowance, Budget, CapReached, Completion, UsageCounter
+from memorybot.llm.cost import ALL, Allowance, Budget, CapReached, Completion
 from memorybot.llm.failure import ModelError, too_long
 from memorybot.llm.provider import Provider
 from memorybot.llm.signed_in import CliProvider
+from memorybot.progress import Progress
 from memorybot.records import ModelCall, StepUsage, Usage
 from memorybot.text import count, fingerprint
-
-
-class Unanswered(Enum):
-    """Each value is a kind of failure, and is stored in the cache. What was `CAPPED` has not been asked."""
-
-    DECLINED = "filtered"
-    TOO_LONG = "too_long"
-    MALFORMED = "junk"
-    CAPPED = "capped"
-
-
-_CAUSES = {
-    Unanswered.DECLINED: "The model's content filter declined {}",
-    Unanswered.TOO_LONG: "The model ran out of tokens on {}",
-    Unanswered.MALFORMED: "The model kept replying in the wrong format to {}",
-}
-
-
-@dataclass(frozen=True)
-class Skip:
-    step: str
-    why: Unanswered
-    source: str
-
-
-def describe_skips(skips: Sequence[Skip], name_sources: bool) -> list[str]:
-    alike = Counter((each.step, each.why, each.source if name_sources else "") for each in skips)
-    return [
-        f"{_CAUSES[why].format(source or count(number, 'item'))}, so the {step} step went on without an answer."
-        for (step, why, source), number in alike.items()
-    ]
-
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState
@@ -68,17 +37,32 @@ _BYTES_A_TOKEN = 3
 _REMINDER = "\n\nReply with one JSON object in the required format, and nothing else."
 
 
+class Unanswered(Enum):
+    """Why a prompt got no answer. The values are stored in the cache. A `CAPPED` prompt was never sent."""
+
+    DECLINED = "filtered"
+    TOO_LONG = "too_long"
+    MALFORMED = "junk"
+    CAPPED = "capped"
+
+
+_CAUSES = {
+    Unanswered.DECLINED: "The model's content filter declined {}",
+    Unanswered.TOO_LONG: "The model ran out of tokens on {}",
+    Unanswered.MALFORMED: "The model kept replying in the wrong format to {}",
+}
+
+
 class CallStore(Protocol):
     def cached(self, key: str) -> str | None: ...
     def record(self, call: ModelCall) -> None: ...
     def add_replies(self, replies: Mapping[str, str]) -> None: ...
-
     def note_use(self, step: str, key: str) -> None: ...
 
 
 @dataclass(frozen=True)
 class ModelStep:
-    """Its first call of a run may go beyond its `allowance`, so that every run gets somewhere."""
+    """A kind of question. Its first call of a run may pass its `allowance`, so that every run gets somewhere."""
 
     name: str
     small: bool = False
@@ -86,9 +70,10 @@ class ModelStep:
 
 
 class Client:
-    """`scrub` redacts whatever is sent or logged; `progress` hears of each finished question; `run` marks the calls.
+    """Asks a run's questions of its models.
 
-    `cap` is the one that has kept a question from being asked, if any has.
+    `scrub` redacts whatever is sent or logged, and `run` is the id that the calls are logged under.
+    `cap` is the cap that has kept a question from being asked, if any has.
     """
 
     def __init__(
@@ -97,7 +82,7 @@ class Client:
         settings: Settings,
         log: CallStore,
         scrub: Callable[[str], str],
-        progress: Callable[[str, int, int], None],
+        progress: Progress,
         run: str = "",
     ) -> None:
         self._run = run
@@ -109,11 +94,10 @@ class Client:
         self._api = Provider(models, settings.timeout, scrub)
         self._cli = CliProvider(settings.timeout, scrub)
         self._budget = Budget(settings)
-        self._meter = UsageCounter()
         self._failing = threading.Event()
         self._stopped_by: BaseException | None = None
         self._answered: set[tuple[str, type[BaseModel]]] = set()
-        self._skips: list[Skip] = []
+        self._skips: list[tuple[str, Unanswered, str]] = []
         self._begun: set[str] = set()
         self._reserving = threading.Lock()
         self.cap: CapReached | None = None
@@ -124,19 +108,23 @@ class Client:
 
     @property
     def usage_by_step(self) -> list[StepUsage]:
-        """In the order in which the steps first asked."""
-        return self._meter.by_step()
+        """Return the usage of each step and model, in the order in which they first asked."""
+        return self._budget.by_step()
 
     def warnings(self, name_sources: bool) -> list[str]:
-        """Of all that was skipped. A job's log may be public, and must not name sources."""
-        return describe_skips(self._skips, name_sources)
+        """Describe all that was skipped. A job's log may be public, and must not name sources."""
+        alike = Counter((step, why, source if name_sources else "") for step, why, source in self._skips)
+        return [
+            f"{_CAUSES[why].format(source or count(number, 'item'))}, so the {step} step went on without an answer."
+            for (step, why, source), number in alike.items()
+        ]
 
     def skip(self, step: ModelStep, why: Unanswered, source: str = "") -> None:
         if why is not Unanswered.CAPPED:
-            self._skips.append(Skip(step.name, why, source))
+            self._skips.append((step.name, why, source))
 
     def request_size(self, step: ModelStep) -> int:
-        """The most bytes that a prompt should have."""
+        """Return the most bytes that a prompt should have."""
         model = self._model(step)
         provider = self._provider(model)
         room = (self.models.context or provider.context(model)) - provider.reply_limit(model)
@@ -146,16 +134,16 @@ class Client:
         return step.name in self._begun
 
     def recall(self, step: ModelStep, prompt: str, schema: type[Reply]) -> Reply | None:
-        """What `remember` was given for this prompt."""
+        """Return the reply that `remember` was given for this prompt."""
         key = self._part_key(step, prompt, schema)
         if (cached := self._log.cached(key)) is None:
             return None
         self._log.note_use(step.name, key)
-        self._count_cached(step.name, self._model(step))
+        self._budget.add(step.name, self._model(step), Usage(cached=1))
         return schema.model_validate_json(cached)
 
     def remember(self, step: ModelStep, prompt: str, reply: BaseModel) -> None:
-        """Caches the part of a longer reply that answers this prompt. It has no call, so any erasure takes it."""
+        """Cache the part of a longer reply that answers this prompt. It has no call, so any erasure deletes it."""
         key = self._part_key(step, prompt, type(reply))
         self._log.add_replies({key: reply.model_dump_json()})
         self._log.note_use(step.name, key)
@@ -164,7 +152,7 @@ class Client:
         return fingerprint("part", self._key(self._model(step), prompt, schema), length=40)
 
     def ask(self, step: ModelStep, prompts: Sequence[str], schema: type[Reply]) -> list[Reply | None]:
-        """For prompts that cannot be made smaller. None stands for one that was skipped, or that a cap stopped."""
+        """Return the replies to prompts that cannot be made smaller, with None for any skipped or capped."""
         replies = self.attempt(step, prompts, schema)
         for reply in replies:
             if isinstance(reply, Unanswered):
@@ -174,7 +162,7 @@ class Client:
     def attempt(
         self, step: ModelStep, prompts: Sequence[str], schema: type[Reply], harmless: str = ""
     ) -> list[Reply | Unanswered]:
-        """One outcome a prompt, or an error. Calls under way finish, and stay cached.
+        """Return each prompt's reply, or why it has none. On an error, calls under way finish and stay cached.
 
         `harmless` is a prompt that no model would refuse. It tells whether this one can fill the schema at all.
         """
@@ -191,14 +179,14 @@ class Client:
         return [future.result() for future in futures]
 
     def is_unanswered(self, step: ModelStep, prompt: str, schema: type[Reply]) -> bool:
-        """Whether an earlier call, in any run, has shown that this gets no answer."""
+        """Return whether an earlier call, in any run, has shown that this prompt gets no answer."""
         return self._log.cached(self._unanswered_key(self._model(step), prompt, schema)) is not None
 
     def is_answered(self, step: ModelStep, prompt: str, schema: type[Reply]) -> bool:
         return self._log.cached(self._new_call(step, prompt, schema).key) is not None
 
     def probe(self, step: ModelStep, prompt: str, schema: type[Reply]) -> Reply:
-        """One real call, within the caps: not from the cache, and not tried again."""
+        """Make one real call within the caps, with no cache and no retry."""
         return self._call(step, self._new_call(step, prompt, schema), schema)
 
     def _model(self, step: ModelStep) -> str:
@@ -208,10 +196,10 @@ class Client:
         return self._cli if cli_of(model) else self._api
 
     def _key(self, model: str, prompt: str, schema: type[Reply]) -> str:
-        return fingerprint(model, self.models.api_base, prompt, _form(schema), length=40)
+        return fingerprint(model, self.models.api_base, prompt, _schema_json(schema), length=40)
 
     def _unanswered_key(self, model: str, prompt: str, schema: type[Reply]) -> str:
-        """With the reply's limit, since a higher one is worth another try."""
+        """Return the key of a failure. It includes the reply's limit, since a higher one is worth another try."""
         limit = self._provider(model).reply_limit(model)
         return fingerprint(self._key(model, prompt, schema), limit, length=40)
 
@@ -250,8 +238,8 @@ class Client:
             if is_untried and self._outcome(step, harmless, schema) is Unanswered.CAPPED:
                 return Unanswered.CAPPED
             # If the model can fill this schema, the prompt is at fault: a refusal may come in plain words.
-            is_own_fault = kind == "junk" and (call.model, schema) in self._answered
-            if kind in ("filtered", "too_long") or (is_own_fault and not self._failing.is_set()):
+            is_prompt_at_fault = kind == "junk" and (call.model, schema) in self._answered
+            if kind in ("filtered", "too_long") or (is_prompt_at_fault and not self._failing.is_set()):
                 self._log.add_replies({unanswered.key: str(kind)})
                 return Unanswered(kind)
             self._failing.set()
@@ -262,14 +250,10 @@ class Client:
 
     def _from_cache(self, call: ModelCall) -> str | None:
         if (cached := self._log.cached(call.key)) is not None:
-            self._count_cached(call.step, call.model)
+            self._budget.add(call.step, call.model, Usage(cached=1))
             # The first call's row holds the texts, under the same key.
             self._log.record(call.but(prompt="", usage=Usage(cached=1)))
         return cached
-
-    def _count_cached(self, step: str, model: str) -> None:
-        self._budget.add(Usage(cached=1))
-        self._meter.add(step, model, Usage(cached=1))
 
     def _call_with_retries(
         self, step: ModelStep, call: ModelCall, schema: type[Reply], failure_key: str
@@ -277,7 +261,9 @@ class Client:
         import tenacity
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, ModelError) and error.passing),
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, ModelError) and error.is_transient
+            ),
             stop=tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_when_event_set(self._failing),
             wait=_backoff,
             reraise=True,
@@ -294,15 +280,14 @@ class Client:
         raise AssertionError("tenacity either returns or raises")
 
     def _call(self, step: ModelStep, call: ModelCall, schema: type[Reply], failure_key: str = "") -> Reply:
-        """A failure is logged under its own key, so that what is cached of it is kept and erased with it."""
+        """Make and log one call. A failure goes under `failure_key`, so its cached outcome is erased with it."""
         if self._stopped_by:
             raise self._stopped_by
         provider = self._provider(call.model)
         worst = provider.worst_case(call.model, call.prompt, schema)
         with self._reserving:
-            reservation = self._budget.reserve(
-                call.model, worst, step.allowance if self.has_begun(step) else ALL
-            )
+            allowance = step.allowance if self.has_begun(step) else ALL
+            reservation = self._budget.reserve(step.name, call.model, worst, allowance)
             self._begun.add(step.name)
         if self._stopped_by:  # While it waited for its turn.
             self._budget.settle(reservation, Usage())
@@ -319,7 +304,6 @@ class Client:
             raise
         finally:
             self._budget.settle(reservation, usage)
-            self._meter.add(call.step, call.model, usage)
         self._answered.add((call.model, schema))
         self._log.record(
             call.but(reply=reply.model_dump_json(), usage=usage, seconds=time.monotonic() - started)
@@ -327,12 +311,10 @@ class Client:
         return reply
 
     def _parse(self, model: str, completion: Completion, schema: type[Reply]) -> Reply:
-        text = completion.text
+        # Some models wrap their JSON in a code fence or a sentence.
+        start, end = completion.text.find("{"), completion.text.rfind("}") + 1
         try:
-            # Some models wrap their JSON in a code fence or a sentence.
-            return schema.model_validate(
-                self._scrubbed(json.loads(text[text.find("{") : text.rfind("}") + 1]))
-            )
+            return schema.model_validate(self._scrubbed(json.loads(completion.text[start:end])))
         except (ValueError, RecursionError) as error:
             if completion.reached_limit:
                 raise too_long(model).having_used(completion.usage) from error
@@ -344,14 +326,14 @@ class Client:
 
     def _scrubbed(self, value: object) -> object:
         if isinstance(value, dict):
-            return {key: self._scrubbed(each) for key, each in value.items()}
+            return {key: self._scrubbed(member) for key, member in value.items()}
         if isinstance(value, list):
-            return [self._scrubbed(each) for each in value]
+            return [self._scrubbed(member) for member in value]
         return self._scrub(value) if isinstance(value, str) else value
 
 
 @cache
-def _form(schema: type[BaseModel]) -> str:
+def _schema_json(schema: type[BaseModel]) -> str:
     return json.dumps(schema.model_json_schema(), sort_keys=True)
 
 

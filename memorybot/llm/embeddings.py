@@ -1,4 +1,4 @@
-"""How close texts are in meaning. Nothing is imported or downloaded until there is something to compare."""
+"""Measures how close texts are in meaning. Nothing is loaded or downloaded until there is something to compare."""
 
 import hashlib
 import threading
@@ -12,51 +12,20 @@ from memorybot.config import variable
 from memorybot.disk import write_file
 from memorybot.llm.minilm import VARIABLE, EmbeddingsUnavailableError, model_folder
 
-_HASH_BYTES = 32
-_MAX_VECTORS = 10_000
-
-
-def key_of(text: str) -> bytes:
-    return hashlib.sha256(text.encode(errors="replace")).digest()
-
-
-def read_vectors(path: Path, model: bytes, width: int) -> dict[bytes, bytes]:
-    """Empty if the file is missing, damaged, or another model's."""
-    try:
-        data = path.read_bytes()
-    except OSError:
-        return {}
-    checksum, body = data[:_HASH_BYTES], data[_HASH_BYTES:]
-    if checksum != _checksum(model, body):
-        return {}
-    rows = (body[start : start + _HASH_BYTES + width] for start in range(0, len(body), _HASH_BYTES + width))
-    return {row[:_HASH_BYTES]: row[_HASH_BYTES:] for row in rows}
-
-
-def write_vectors(path: Path, model: bytes, vectors: dict[bytes, bytes]) -> None:
-    """Keeps the last of them."""
-    body = b"".join(key + vector for key, vector in list(vectors.items())[-_MAX_VECTORS:])
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        write_file(path, _checksum(model, body) + body)
-
-
-def _checksum(model: bytes, body: bytes) -> bytes:
-    return hashlib.sha256(model + body).digest()
-
-
 if TYPE_CHECKING:
     from memorybot.llm.encoder import Encoder
 
 _LIBRARIES = ("onnxruntime", "numpy", "tokenizers", "huggingface_hub")
 _OFF = ("0", "off", "false", "no")
+_HASH_BYTES = 32
+_MAX_VECTORS = 10_000
 
 Question = tuple[str, Sequence[str]]
 _Result = TypeVar("_Result")
 
 
 class Embedder:
-    """Each method gives None, after one warning, if there is no model. Threads may share one."""
+    """Compares texts. Without the model, each method returns None, after one warning. Threads may share one."""
 
     def __init__(self, cache: Path, warn: Callable[[str], None]) -> None:
         self._cache = cache
@@ -66,7 +35,7 @@ class Embedder:
         self._has_failed = False
 
     def similarities(self, questions: Sequence[Question], keep: bool) -> list[list[float]] | None:
-        """Each text's cosine to each of its candidates.
+        """Return each text's cosine to each of its candidates.
 
         `keep` stores the candidates' vectors. A text's own vector is never stored.
         """
@@ -75,7 +44,7 @@ class Embedder:
         return self._attempt(lambda encoder: self._compare(encoder, questions, keep))
 
     def identity(self) -> bytes | None:
-        """Vectors can be compared only if they were made under the same one."""
+        """Return the model's hash. Vectors can be compared only if they were made under the same one."""
         return self._attempt(lambda encoder: encoder.identity)
 
     def vectors(self, texts: Sequence[str]) -> list[bytes] | None:
@@ -109,22 +78,23 @@ class Embedder:
 
     def _compare(self, encoder: "Encoder", questions: Sequence[Question], keep: bool) -> list[list[float]]:
         asked = [encoder.vector(text) for text, _ in questions]
-        keys = {text: key_of(text) for text in {each: None for _, pool in questions for each in pool}}
-        vectors = read_vectors(self._cache, encoder.identity, len(asked[0])) if keep else {}
+        candidates = dict.fromkeys(text for _, pool in questions for text in pool)
+        keys = {text: hashlib.sha256(text.encode(errors="replace")).digest() for text in candidates}
+        vectors = _read_vectors(self._cache, encoder.identity, len(asked[0])) if keep else {}
         new = [text for text, key in keys.items() if key not in vectors]
         vectors.update(zip((keys[text] for text in new), encoder.vectors(new), strict=True))
         if keep and new:
             for key in keys.values():  # Those in use go last, where they are kept longest.
                 vectors[key] = vectors.pop(key)
-            write_vectors(self._cache, encoder.identity, vectors)
+            _write_vectors(self._cache, encoder.identity, vectors)
         return [
-            encoder.cosines(vector, [vectors[keys[each]] for each in pool])
+            encoder.cosines(vector, [vectors[keys[text]] for text in pool])
             for vector, (_, pool) in zip(asked, questions, strict=True)
         ]
 
 
 def load_embedder(cache_folder: Path, warn: Callable[[str], None]) -> Embedder | None:
-    """None without the `semantic` extra, or if it is turned off."""
+    """Return None without the `semantic` extra, or if embeddings are turned off."""
     if (variable(VARIABLE) or "").lower() in _OFF:
         return None
     if all(map(find_spec, _LIBRARIES)):
@@ -132,3 +102,28 @@ def load_embedder(cache_folder: Path, warn: Callable[[str], None]) -> Embedder |
     if variable(VARIABLE):
         warn(f"{VARIABLE} has no effect until memorybot is installed with its `semantic` extra.")
     return None
+
+
+def _read_vectors(path: Path, model: bytes, width: int) -> dict[bytes, bytes]:
+    """Return the cached vectors: none if the file is missing, damaged, or another model's."""
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return {}
+    checksum, body = data[:_HASH_BYTES], data[_HASH_BYTES:]
+    if checksum != _checksum(model, body):
+        return {}
+    rows = (body[start : start + _HASH_BYTES + width] for start in range(0, len(body), _HASH_BYTES + width))
+    return {row[:_HASH_BYTES]: row[_HASH_BYTES:] for row in rows}
+
+
+def _write_vectors(path: Path, model: bytes, vectors: dict[bytes, bytes]) -> None:
+    """Cache the vectors, or the last of them if there are too many."""
+    body = b"".join(key + vector for key, vector in list(vectors.items())[-_MAX_VECTORS:])
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_file(path, _checksum(model, body) + body)
+
+
+def _checksum(model: bytes, body: bytes) -> bytes:
+    return hashlib.sha256(model + body).digest()

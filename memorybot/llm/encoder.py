@@ -23,7 +23,7 @@ _FATAL_ONLY = 4
 
 
 class Encoder:
-    """A vector is the bytes of a unit vector in half precision, so a stored one equals a fresh one."""
+    """Makes unit vectors, as bytes in half precision, so that a stored one equals a fresh one."""
 
     def __init__(self, folder: Path) -> None:
         network, vocabulary = (folder / NETWORK).read_bytes(), (folder / TOKENIZER).read_bytes()
@@ -39,7 +39,7 @@ class Encoder:
         self._inputs = [node.name for node in self._session.get_inputs()]
 
     def vector(self, text: str) -> bytes:
-        """One text at a time: in a batch, a quantized model's answer depends on the other texts."""
+        """Encode one text. In a batch, a quantized model's answer would depend on the other texts."""
         ids = np.array([self._tokenizer.encode(printable(text[:_MAX_CHARACTERS])).ids], dtype=np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         total = self._session.run(None, {name: known[name] for name in self._inputs})[0][0].sum(axis=0)

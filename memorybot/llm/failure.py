@@ -16,30 +16,35 @@ FailureKind = Literal[
 ]
 
 _WORD = re.compile(r"\w+")
-# So many words in a row that the prompt has too.
-_ECHO = 4
-_OR_BUILTIN = "To use the builtin engine instead, set MEMORYBOT_MODEL=builtin"
+# A message echoes the prompt if they share this many words in a row.
+_ECHO_WORDS = 4
+_CLASS_NAMES = re.compile(r"\b(?:litellm\.)?\w{1,40}(?:Error:|Exception -) ")
+# Providers' own codes and fixed messages, for what litellm takes for an ordinary bad request or rate limit.
+_FLAGGED = re.compile(r'"flagged_input"|input was flagged|"code": ?"content_filter"|safety system')
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low|Key limit exceeded")
+_RETRY_DELAY = re.compile(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"')
+# A gateway gave up on a model that may have gone on working.
+_GATEWAY_FAILURES = (408, 502, 504, 520, 524)
 
 
 class ModelError(MemorybotError):
-    """`used` is what the failed call used, or None if that is not known."""
+    """A failed call. `used` is what it used, or None if that is not known."""
 
     def __init__(self, kind: FailureKind, cause: str, remedy: str, retry_after: float = 0) -> None:
-        super().__init__(cause, f"{remedy} Nothing collected is lost. {_or_builtin()}")
+        remedy += (
+            " Nothing collected is lost. To use the builtin engine instead, set MEMORYBOT_MODEL=builtin."
+        )
+        if not (variable("MEMORYBOT_MODEL") or in_actions()):
+            remedy += f" This model is remembered in {user_file()}; delete that file to choose again."
+        super().__init__(cause, remedy)
         self.kind = kind
-        self.passing = kind in ("busy", "timeout", "unreachable", "junk")
+        self.is_transient = kind in ("busy", "timeout", "unreachable", "junk")
         self.retry_after = retry_after
         self.used: Usage | None = Usage(calls=1)
 
     def having_used(self, used: Usage | None) -> Self:
         self.used = used
         return self
-
-
-def _or_builtin() -> str:
-    if variable("MEMORYBOT_MODEL") or in_actions():
-        return f"{_OR_BUILTIN}."
-    return f"{_OR_BUILTIN}. This model is remembered in {user_file()}; delete that file to choose again."
 
 
 def filtered(model: str) -> ModelError:
@@ -54,32 +59,24 @@ def too_long(model: str) -> ModelError:
     )
 
 
-def repeatable(message: str, prompt: str) -> str:
-    """A provider's message, up to where it shows the request or the reply. A job's log may be public."""
+def without_echo(message: str, prompt: str) -> str:
+    """Return a provider's message up to where it shows the request or reply. A job's log may be public."""
     message = one_line(message).partition("failed_generation")[0]
     asked, words = _WORD.findall(prompt), list(_WORD.finditer(message))
-    phrases = {tuple(asked[start : start + _ECHO]) for start in range(len(asked))}
-    for start in range(len(words) - _ECHO + 1):
-        if tuple(each[0] for each in words[start : start + _ECHO]) in phrases:
+    phrases = {tuple(asked[start : start + _ECHO_WORDS]) for start in range(len(asked))}
+    for start in range(len(words) - _ECHO_WORDS + 1):
+        if tuple(word[0] for word in words[start : start + _ECHO_WORDS]) in phrases:
             return cut_middle(f"{message[: words[start].start()]}[...]", 300)
     return cut_middle(message, 300)
-
-
-_CLASS_NAMES = re.compile(r"\b(?:litellm\.)?\w{1,40}(?:Error:|Exception -) ")
-# Providers' own codes and fixed messages, for what litellm takes for an ordinary bad request or rate limit.
-_FLAGGED = re.compile(r'"flagged_input"|input was flagged|"code": ?"content_filter"|safety system')
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low|Key limit exceeded")
-_RETRY_DELAY = re.compile(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"')
-# A gateway gave up on a model that may have gone on working.
-_GATEWAY_FAILURES = (408, 502, 504, 520, 524)
 
 
 def diagnose(
     error: Exception, model: str, prompt: str, timeout: float, scrub: Callable[[str], str]
 ) -> ModelError:
+    """Explain an exception that litellm raised."""
     status, kinds, response = _status(error), _class_names(error), _error_response(error)
     message = _CLASS_NAMES.sub("", str(error).partition("Traceback")[0])
-    said = repeatable(scrub(_without_keys(message)), prompt)
+    said = without_echo(scrub(_without_keys(message)), prompt)
     whole = one_line(f"{message} {response.text if response is not None else ''}")
     if status == 401:  # The provider's own words may repeat a part of the key.
         return ModelError("refused", f"The key for {model} was refused (401).", "Check the key.")
@@ -122,7 +119,7 @@ def diagnose(
 
 
 def may_be_billed(error: Exception) -> bool:
-    """False only if the request never arrived, or the provider turned it down."""
+    """Return False only if the request never arrived, or the provider turned it down."""
     if (response := _error_response(error)) is not None:
         return response.status_code in _GATEWAY_FAILURES
     if _class_names(error) & {"ConnectError", "ConnectTimeout"} or _lacks_azure_key(error):
@@ -131,7 +128,7 @@ def may_be_billed(error: Exception) -> bool:
 
 
 def _lacks_azure_key(error: Exception) -> bool:
-    """It has other ways to sign in, so this is known only once its client has tried them."""
+    """Return whether Azure's client has tried all its ways to sign in, and found none."""
     return getattr(error, "llm_provider", None) == "azure" and "Missing credentials" in str(error)
 
 
@@ -149,12 +146,12 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 
 
 def _class_names(error: Exception) -> set[str]:
-    """By name, since each provider's client has classes of its own."""
+    """Return the class names of an error and its causes. Each provider's client has classes of its own."""
     return {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
 
 
 def _error_response(error: Exception) -> Any:
-    """What the server really sent. litellm's own exceptions carry a made-up response."""
+    """Return what the server really sent. litellm's own exceptions carry a made-up response."""
     for cause in _causes(error):
         if type(cause).__name__.endswith("HTTPStatusError"):
             return getattr(cause, "response", None)

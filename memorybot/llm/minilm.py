@@ -1,4 +1,4 @@
-"""The embedding model's two files: from a folder, from Hugging Face's cache, or downloaded into it."""
+"""Finds the embedding model's two files in a folder or in Hugging Face's cache, or downloads them."""
 
 import hashlib
 import os
@@ -24,7 +24,7 @@ class EmbeddingsUnavailableError(Exception):
 
 
 def model_folder(tell: Callable[[str], None]) -> Path:
-    """A folder that a person names is theirs to vouch for, and is never followed by a download."""
+    """Return the model's folder. One that the user names is not checksummed, and never leads to a download."""
     if not (named := variable(VARIABLE)):
         return _from_hub(tell)
     folder = Path(named).expanduser()

@@ -1,4 +1,4 @@
-"""One request through litellm, in the form that its provider takes, and what it cost."""
+"""Sends one request through litellm, in the form that its provider takes, and works out its cost."""
 
 import difflib
 import json
@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from memorybot.config import CLIS, Models, variable
-from memorybot.llm.cost import ASSUMED, Completion, Price, charged, most_read, reported
+from memorybot.llm.cost import ASSUMED, Completion, Price, charged, most_input_tokens, tokens_or_estimate
 from memorybot.llm.failure import ModelError, diagnose, filtered, may_be_billed, too_long
 from memorybot.records import Usage
 
@@ -26,24 +26,9 @@ _USUAL_REPLY_LIMIT = 4096
 _USUAL_CONTEXT = 128_000
 
 
-def _litellm() -> Any:
-    """Imported on first use, since that takes seconds."""
-    with _IMPORT_LOCK:
-        # Otherwise litellm downloads files, and loads the repository's .env.
-        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
-        os.environ["LITELLM_MODE"] = "PRODUCTION"
-        # An unset Actions secret arrives empty, which litellm would take for a key.
-        for name in [each for each in os.environ if each.endswith("_API_KEY") and not variable(each)]:
-            del os.environ[name]
-        import litellm
-
-        litellm.suppress_debug_info = True
-        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-    return litellm
-
-
 class Provider:
+    """Calls the models that litellm serves."""
+
     def __init__(self, models: Models, timeout: float, scrub: Callable[[str], str]) -> None:
         self._api_base = models.api_base
         self._given_price = Price(*models.price) if models.price else None
@@ -62,7 +47,7 @@ class Provider:
             return _USUAL_CONTEXT
 
     def worst_case(self, model: str, prompt: str, schema: type[BaseModel]) -> Usage:
-        return self._priced(model, most_read(prompt, schema), _reply_limit(model))
+        return self._priced(model, most_input_tokens(prompt, schema), _reply_limit(model))
 
     def complete(self, model: str, prompt: str, schema: type[BaseModel]) -> Completion:
         self._check_set_up(model)
@@ -81,7 +66,7 @@ class Provider:
             if may_be_billed(error):
                 failure.having_used(None)
             elif failure.kind == "filtered":  # Some bill for the prompt that they decline.
-                reading = self._priced(model, most_read(prompt, schema), 0)
+                reading = self._priced(model, most_input_tokens(prompt, schema), 0)
                 failure.having_used(Usage(calls=1, assumed_cost=charged(reading)))
             raise failure from error
         text = choice.message.content or ""
@@ -96,7 +81,7 @@ class Provider:
     def _used(self, model: str, prompt: str, schema: type[BaseModel], response: Any, text: str) -> Usage:
         counted = getattr(response, "usage", None)
         read, written = getattr(counted, "prompt_tokens", 0), getattr(counted, "completion_tokens", 0)
-        usage = self._priced(model, reported(read, prompt), reported(written, text))
+        usage = self._priced(model, tokens_or_estimate(read, prompt), tokens_or_estimate(written, text))
         if (cost := _reported_cost(response)) is not None:
             return usage.but(cost=cost, assumed_cost=0.0)
         # Without counts, nothing tells how long the model reasoned.
@@ -115,7 +100,7 @@ class Provider:
         return usage.but(cost=None, assumed_cost=ASSUMED.of(read, written))
 
     def _is_local_ollama(self, model: str) -> bool:
-        """Any other server on this machine may be a proxy for a paid one."""
+        """Return whether a model is surely free. Any other local server may be a proxy for a paid one."""
         host = urlsplit(self._api_base or variable("OLLAMA_API_BASE") or "http://localhost").hostname
         is_here = host in ("localhost", "127.0.0.1", "::1")
         return model.startswith(_OLLAMA) and is_here and not model.endswith("cloud")
@@ -128,7 +113,7 @@ class Provider:
             raise ModelError(
                 "refused",
                 f"litellm does not know which provider serves `{model}`.",
-                f"{_nearest(model)}Name it as provider/model, such as openai/NAME for any OpenAI-compatible server;"
+                f"{_suggestion(model)}Name it as provider/model, such as openai/NAME for any OpenAI-compatible server;"
                 " or use your subscription, with claude-cli or codex-cli.",
             ) from error
         missing = litellm.validate_environment(model)["missing_keys"]
@@ -141,6 +126,23 @@ class Provider:
             )
 
 
+def _litellm() -> Any:
+    """Import litellm on first use, as that takes seconds."""
+    with _IMPORT_LOCK:
+        # Otherwise litellm downloads files, and loads the repository's .env.
+        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+        os.environ["LITELLM_MODE"] = "PRODUCTION"
+        # An unset Actions secret arrives empty, which litellm would take for a key.
+        for name in [name for name in os.environ if name.endswith("_API_KEY") and not variable(name)]:
+            del os.environ[name]
+        import litellm
+
+        litellm.suppress_debug_info = True
+        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    return litellm
+
+
 def _request(model: str, prompt: str, schema: type[BaseModel]) -> dict[str, object]:
     limit = _reply_limit(model)
     # Azure's reasoning models refuse the older name, and a deployment's name does not say which model it is.
@@ -148,7 +150,7 @@ def _request(model: str, prompt: str, schema: type[BaseModel]) -> dict[str, obje
     request = {"response_format": schema, "max_completion_tokens" if is_renamed else "max_tokens": limit}
     if model.startswith(_OLLAMA):
         # It drops what does not fit without a word, and loads the model again for each new size.
-        steps = math.ceil((most_read(prompt, schema) + limit) / _OLLAMA_CONTEXT_STEP)
+        steps = math.ceil((most_input_tokens(prompt, schema) + limit) / _OLLAMA_CONTEXT_STEP)
         request["num_ctx"] = steps * _OLLAMA_CONTEXT_STEP
     if model.startswith("deepseek/"):  # It refuses a schema, whatever litellm's table says.
         request["response_format"] = {"type": "json_object"}
@@ -156,16 +158,16 @@ def _request(model: str, prompt: str, schema: type[BaseModel]) -> dict[str, obje
     return request | {"messages": [{"role": "user", "content": prompt}]}
 
 
-def _nearest(model: str) -> str:
+def _suggestion(model: str) -> str:
     provider, slash, name = model.partition("/")
-    known = [*CLIS, *(each.value for each in _litellm().provider_list if slash)]
+    known = [*CLIS, *(listed.value for listed in _litellm().provider_list if slash)]
     close = difflib.get_close_matches(provider.lower(), known, n=1, cutoff=0.75)
     return f"Did you mean `{close[0]}{slash}{name}`? " if close else ""
 
 
 @cache
 def _reply_limit(model: str) -> int:
-    """Reasoning counts against the limit, so a model that is known to allow more gets more."""
+    """Return the most tokens to allow a reply. Reasoning counts too, so a model known to allow more gets more."""
     if model.startswith(_OLLAMA):  # litellm would ask the default server, which may not be the one in use.
         return _USUAL_REPLY_LIMIT
     try:

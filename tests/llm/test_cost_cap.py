@@ -92,7 +92,9 @@ def test_a_reply_without_usage_counts_at_its_worst(project, server, monkeypatch,
 
 
 def test_an_assumed_price_is_called_so_and_each_run_gets_further(project, model):
-    project.say(*(f"task {n} " + "word " * 130 for n in range(70)), "huh, tests want tox around here")
+    project.say(
+        *(f"task {number} " + "word " * 130 for number in range(70)), "huh, tests want tox around here"
+    )
     model.teach("tests want tox", "Run tests through `tox`.")
     model.usage = {"prompt_tokens": 40_000, "completion_tokens": 100}
     first = project.cli("run")
@@ -125,8 +127,8 @@ def test_a_price_must_be_two_numbers(project, server, monkeypatch):
 
 def test_doctor_keeps_to_the_cap_and_says_that_a_price_is_assumed(project, model):
     def check():
-        found = json.loads(project.cli("doctor", "--json", code=1).stdout)["checks"]
-        return next(each for each in found if each["name"] == "model")
+        checks = json.loads(project.cli("doctor", "--json", code=1).stdout)["checks"]
+        return next(check for check in checks if check["name"] == "model")
 
     model.replies["Readiness"] = lambda _: {"ready": True}
     project.write({".memorybot.toml": "max_cost = 0.01"})

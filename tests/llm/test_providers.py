@@ -76,7 +76,7 @@ def test_azure_gets_the_limit_under_the_name_that_its_version_takes(project, ser
     ask(project, "One")
     monkeypatch.setenv("AZURE_API_VERSION", "2024-08-01-preview")
     ask(project, "Two")
-    limits = [[key for key in each if key.startswith("max_")] for each in server.requests]
+    limits = [[key for key in request if key.startswith("max_")] for request in server.requests]
     assert limits == [["max_completion_tokens"], ["max_tokens"]]
 
 
@@ -93,7 +93,7 @@ def test_ollama_gets_room_for_the_prompt_and_is_free_on_this_machine(project, se
     server.response = 200, OLLAMA
     with client_for(project, max_cost=0.01, concurrency=1) as client:
         client.ask(STEP, ["Short", "word " * 9000], Survey)
-    assert [each["options"]["num_ctx"] for each in server.requests] == [16_384, 32_768]
+    assert [request["options"]["num_ctx"] for request in server.requests] == [16_384, 32_768]
     assert (client.usage.cost, client.usage.assumed_cost) == (0, 0)
 
 

@@ -89,7 +89,7 @@ def test_the_child_gets_the_prompt_and_its_login_but_no_secret_and_no_repository
     assert ask(project, "--help: is swordfish a café?") == [PEAR]
     (call,) = cli.calls()
     assert call["prompt"] == "--help: is [redacted] a café?"
-    assert [each for each in withheld + needed if each in call["env"]] == list(needed)
+    assert [name for name in withheld + needed if name in call["env"]] == list(needed)
     assert (call["env"]["MEMORYBOT"], call["found"]) == ("0", [])
     assert str(project.root) not in json.dumps(call)
     assert not Path(call["cwd"]).exists()
@@ -256,7 +256,7 @@ def test_the_weekly_run_that_a_hook_starts_never_reaches_it(project, cli):
 
 def test_doctor_tries_the_cli_and_warns_if_no_subscription_pays(project, cli):
     def checks():
-        return [(each.status, each.detail) for each in services.model(Repository(project.root))]
+        return [(check.status, check.detail) for check in services.model(Repository(project.root))]
 
     cli.answers({"ready": True})
     assert checks() == [("ok", "claude-cli answers; set in the environment; at most 50 calls a run")]

@@ -11,8 +11,8 @@ CLOSING = "The pear tree is planted."
 
 def _events(events):
     lines = (
-        (f"event: {each['type']}\n" if "type" in each else "") + f"data: {json.dumps(each)}\n\n"
-        for each in events
+        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+        for event in events
     )
     return 200, "".join(lines).encode(), {"Content-Type": "text/event-stream"}
 
@@ -100,7 +100,7 @@ def _example(schema, definitions):
     if "enum" in schema or "anyOf" in schema:
         return schema["enum"][0] if "enum" in schema else _example(schema["anyOf"][-1], definitions)
     if schema["type"] == "object":
-        return {name: _example(each, definitions) for name, each in schema["properties"].items()}
+        return {name: _example(part, definitions) for name, part in schema["properties"].items()}
     return {"array": [], "string": "", "integer": 0, "number": 0, "boolean": True, "null": None}[
         schema["type"]
     ]

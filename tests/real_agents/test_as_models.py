@@ -98,8 +98,8 @@ def mentions(home):
 
 def offered(server):
     """Some of Codex's models get their tools among the messages."""
-    holders = [each for request in server.requests for each in (request, *request.get("input", []))]
-    return {tool.get("name", tool.get("type")) for each in holders for tool in each.get("tools", [])}
+    holders = [holder for request in server.requests for holder in (request, *request.get("input", []))]
+    return {tool.get("name", tool.get("type")) for holder in holders for tool in holder.get("tools", [])}
 
 
 def assert_isolated(project, server, traces, cli):
@@ -120,7 +120,7 @@ def test_left_to_itself_the_cli_loads_and_runs_all_that_is_laid_out(project, ser
     for mark in ("MARK-user", "MARK-repository", "MARK-file" if cli == "claude" else "MARK-skill-body"):
         assert mark in sent
     assert offered(server) - {"StructuredOutput"}
-    assert {each.name for each in traces.iterdir()} >= {"hook", "mcp"}
+    assert {trace.name for trace in traces.iterdir()} >= {"hook", "mcp"}
     assert project.json("collect")["sessions"] == 1
 
 
@@ -167,11 +167,11 @@ def test_a_lesson_is_compared_and_worded_through_the_cli(project, server):
 @pytest.mark.parametrize("cli", ["codex"])
 def test_no_model_in_codexs_catalogue_brings_a_tool(project, server, traces, cli, monkeypatch):
     listed = subprocess.run(["codex", "debug", "models", "--bundled"], capture_output=True, check=True)
-    names = [each["slug"] for each in json.loads(listed.stdout)["models"]] + ["unlisted"]
+    names = [model["slug"] for model in json.loads(listed.stdout)["models"]] + ["unlisted"]
     for name in names:
         monkeypatch.setenv("MEMORYBOT_MODEL", f"codex-cli/{name}")
         ask(project)
-    assert [each["model"] for each in server.requests] == names
+    assert [request["model"] for request in server.requests] == names
     assert_isolated(project, server, traces, cli)
 
 
@@ -179,7 +179,7 @@ def test_no_model_in_codexs_catalogue_brings_a_tool(project, server, traces, cli
 def test_an_alias_chooses_claudes_model(project, server, monkeypatch):
     monkeypatch.setenv("MEMORYBOT_MODEL", "claude-cli/haiku")
     ask(project)
-    assert ["haiku" in each["model"] for each in server.requests] == [True]
+    assert ["haiku" in request["model"] for request in server.requests] == [True]
 
 
 @pytest.mark.parametrize("cli", ["claude"])

@@ -73,7 +73,7 @@ def run_session(project, agent, command):
     assert project.git("status", "--porcelain") == ""
     (session,) = project.json("sessions")
     assert session["agent"] == agent.__name__.replace("_", "-")
-    return [(each["sha"], each["subject"], each["basis"]) for each in session["commits"]]
+    return [(commit["sha"], commit["subject"], commit["basis"]) for commit in session["commits"]]
 
 
 @pytest.mark.parametrize("agent", [claude_code, codex, gemini_cli])

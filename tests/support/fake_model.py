@@ -9,13 +9,13 @@ from tests.support.server import JsonServer
 
 
 def items(prompt):
-    return {int(n): text for n, text in re.findall(r"^\[(\d+)\] [a-z ]+: (.*)", prompt, re.M)}
+    return {int(number): text for number, text in re.findall(r"^\[(\d+)\] [a-z ]+: (.*)", prompt, re.M)}
 
 
 def judging(**answer):
     """The same answer about every rule that is compared."""
     return lambda prompt: {
-        "answers": [{"item": int(n)} | answer for n in re.findall(r'<rule item="(\d+)"', prompt)]
+        "answers": [{"item": int(number)} | answer for number in re.findall(r'<rule item="(\d+)"', prompt)]
     }
 
 
@@ -23,9 +23,11 @@ def editing(**answer):
     """Unless `answer` says otherwise, each draft is added as it is, at the end of the last file that it lists."""
     return lambda prompt: {
         "answers": [
-            {"item": int(n), "action": "add", "worth": 4, "text": text, "file": files.split(", ")[-1]}
+            {"item": int(number), "action": "add", "worth": 4, "text": text, "file": files.split(", ")[-1]}
             | answer
-            for n, text, files in re.findall(r'<draft item="(\d+)">\n(.*)\n(?:\d.*\n)*Files: (.*)', prompt)
+            for number, text, files in re.findall(
+                r'<draft item="(\d+)">\n(.*)\n(?:\d.*\n)*Files: (.*)', prompt
+            )
         ]
     }
 
@@ -47,10 +49,14 @@ class FakeModel(JsonServer):
         self._active = 0
         self._lock = threading.Lock()
         self.replies = {
-            "Triage": lambda prompt: {"keep": [n for n, text in items(prompt).items() if self._taught(text)]},
+            "Triage": lambda prompt: {
+                "keep": [number for number, text in items(prompt).items() if self._taught(text)]
+            },
             "Extraction": lambda prompt: {
                 "lessons": [
-                    {"item": n} | each for n, text in items(prompt).items() for each in self._taught(text)
+                    {"item": number} | lesson
+                    for number, text in items(prompt).items()
+                    for lesson in self._taught(text)
                 ]
             },
             "Consolidation": lambda prompt: {"groups": []},
@@ -71,7 +77,9 @@ class FakeModel(JsonServer):
         return [lesson for words, lesson in self.lessons.items() if words in text]
 
     def steps(self):
-        return [(each["response_format"]["json_schema"]["name"], each["model"]) for each in self.requests]
+        return [
+            (request["response_format"]["json_schema"]["name"], request["model"]) for request in self.requests
+        ]
 
     def handle(self, method, path, headers, body):
         assert (method, path) == ("POST", "/v1/chat/completions")
@@ -110,7 +118,7 @@ class FakeModel(JsonServer):
 
     def prompts(self, schema=None):
         return [
-            each["messages"][0]["content"]
-            for each in self.requests
-            if schema in (None, each["response_format"]["json_schema"]["name"])
+            request["messages"][0]["content"]
+            for request in self.requests
+            if schema in (None, request["response_format"]["json_schema"]["name"])
         ]

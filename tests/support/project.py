@@ -21,7 +21,7 @@ def git(folder, *arguments):
 
 
 def cli(*arguments, code=0):
-    result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
     assert result.exit_code == code, result.output
     assert "fault of its own" not in result.output
     return result
@@ -43,7 +43,7 @@ def texts(result):
 
 
 def drops(result):
-    return sorted((each["why"], each["text"]) for each in result["dropped"])
+    return sorted((drop["why"], drop["text"]) for drop in result["dropped"])
 
 
 class Project:

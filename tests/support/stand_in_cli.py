@@ -20,7 +20,7 @@ call = {"arguments": sys.argv[1:], "prompt": sys.stdin.read(), "cwd": os.getcwd(
 call["env"] = dict(os.environ)
 if here.name == "codex":
     home = pathlib.Path(os.environ["CODEX_HOME"])
-    call["home"] = {each.name: each.read_text() for each in home.iterdir() if each.is_file()}
+    call["home"] = {file.name: file.read_text() for file in home.iterdir() if file.is_file()}
 with open(here.with_suffix(".log"), "a") as log:
     log.write(json.dumps(call) + "\\n")
 if call["prompt"] == "hang":

@@ -42,4 +42,4 @@ def fresh_clone(project, remote, name="job"):
 
 
 def openings(project):
-    return sorted(each["opening"] for each in project.json("sessions", "--team"))
+    return sorted(session["opening"] for session in project.json("sessions", "--team"))

@@ -1,4 +1,4 @@
-"""One request through the user's own signed-in Claude Code or Codex, used as a model and nothing more."""
+"""Sends requests through the user's own signed-in Claude Code or Codex, used as a model and nothing more."""
 
 import subprocess
 import threading
@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
-from memorybot.llm.cost import ASSUMED, Completion, most_read, reported
+from memorybot.llm.cost import ASSUMED, Completion, most_input_tokens, tokens_or_estimate
 from memorybot.llm.failure import ModelError
 from memorybot.llm.signed_in.claude import Claude
 from memorybot.llm.signed_in.codex import Codex
+from memorybot.llm.signed_in.failure import explain
 from memorybot.llm.signed_in.process import (
     REPLY_TOKENS,
     CliAnswer,
@@ -18,7 +19,6 @@ from memorybot.llm.signed_in.process import (
     Launcher,
     Login,
     Program,
-    explain,
     locate,
 )
 from memorybot.records import Usage
@@ -29,12 +29,12 @@ _CONTEXT = 128_000
 
 
 def installed_clis() -> list[Program]:
-    """Return those that are on PATH, without starting any."""
+    """Return the CLIs that are on PATH, without starting any."""
     return [program for program in (Claude.program, Codex.program) if locate(program)]
 
 
 class CliProvider:
-    """No CLI knows what is billed, so every cost is None. Without a subscription, a cost is assumed."""
+    """Calls models through a CLI. None knows what is billed, so without a subscription a cost is assumed."""
 
     def __init__(self, timeout: float, scrub: Callable[[str], str]) -> None:
         self._timeout = timeout
@@ -54,7 +54,7 @@ class CliProvider:
         return _CONTEXT
 
     def worst_case(self, model: str, prompt: str, schema: type[BaseModel]) -> Usage:
-        read = _PREAMBLE_TOKENS + most_read(prompt, schema)
+        read = _PREAMBLE_TOKENS + most_input_tokens(prompt, schema)
         most = self._cli(model).allowance + ASSUMED.of(read, REPLY_TOKENS)
         usage = Usage(calls=1, input_tokens=read, output_tokens=REPLY_TOKENS, cost=None)
         return usage.but(assumed_cost=most) if self._login(model).is_billed else usage
@@ -75,7 +75,8 @@ class CliProvider:
         return Completion(answer.text, self._used(model, prompt, schema, answer))
 
     def _used(self, model: str, prompt: str, schema: type[BaseModel], answer: CliAnswer) -> Usage:
-        read, written = reported(answer.input_tokens, prompt), reported(answer.output_tokens, answer.text)
+        read = tokens_or_estimate(answer.input_tokens, prompt)
+        written = tokens_or_estimate(answer.output_tokens, answer.text)
         usage = Usage(calls=1, input_tokens=read, output_tokens=written, cost=None)
         if not self._login(model).is_billed:
             return usage

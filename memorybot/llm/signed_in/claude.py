@@ -1,4 +1,4 @@
-"""Claude Code in print mode."""
+"""Asks Claude Code in print mode, with its tools and hooks off."""
 
 import json
 from contextlib import suppress
@@ -19,6 +19,7 @@ from memorybot.llm.signed_in.process import (
     Login,
     Program,
 )
+from memorybot.text import decoded
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _VARIABLES = {
@@ -86,7 +87,7 @@ class Claude:
         withheld = () if _has_gateway() else _KEYS
         # It reports a subscription's token and a gateway's alike, so it is asked without the first.
         hidden = (*withheld, "CLAUDE_CODE_OAUTH_TOKEN")
-        arguments = [*_settings(_VARIABLES), "auth", "status", "--json"]
+        arguments = [*_settings_options(_VARIABLES), "auth", "status", "--json"]
         output = self._launcher.run(self.program, arguments, _VARIABLES, hidden).output
         try:
             status = _Status.model_validate_json(output[output.find("{") : output.rfind("}") + 1])
@@ -99,14 +100,13 @@ class Claude:
         return Login(is_billed, withheld)
 
     def ask(self, question: CliQuestion, login: Login) -> CliAnswer:
-        variables = _VARIABLES | (
-            {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(REPLY_TOKENS)} if login.is_billed else {}
-        )
-        arguments = [*_ARGUMENTS, *_settings(variables), "--json-schema", json.dumps(question.schema)]
+        limit = {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(REPLY_TOKENS)} if login.is_billed else {}
+        variables = _VARIABLES | limit
+        arguments = [*_ARGUMENTS, *_settings_options(variables), "--json-schema", json.dumps(question.schema)]
         arguments += ["--max-budget-usd", str(self.allowance)] if login.is_billed else []
         arguments += ["--model", question.model] if question.model else []
         finished = self._launcher.run(self.program, arguments, variables, login.withheld, question.prompt)
-        result = _read(finished.output)
+        result = _parse_result(finished.output)
         if result is None:
             raise finished.failure()
         text = result.result if result.structured_output is None else json.dumps(result.structured_output)
@@ -131,29 +131,25 @@ class Claude:
         return answer
 
 
-def _settings(variables: dict[str, str]) -> list[str]:
-    """The user's settings may say how to sign in, and their `env` would win over the process's own."""
-    return [
-        "--setting-sources",
-        "user",
-        "--settings",
-        json.dumps({"disableAllHooks": True, "env": variables}),
-    ]
+def _settings_options(variables: dict[str, str]) -> list[str]:
+    """Return options that load the user's settings, for the login, but keep their `env` from beating ours."""
+    settings = json.dumps({"disableAllHooks": True, "env": variables})
+    return ["--setting-sources", "user", "--settings", settings]
 
 
 def _has_gateway() -> bool:
     file = Path(variable("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
     try:
-        theirs = _UserSettings.model_validate_json(file.read_text(encoding="utf-8-sig")).env
+        user_env = _UserSettings.model_validate_json(decoded(file.read_bytes())).env
     except FileNotFoundError:
-        theirs = {}
+        user_env = {}
     except (OSError, ValueError):  # It may have one, and a key that it keeps is counted.
         return True
-    return bool(variable("ANTHROPIC_BASE_URL") or theirs.get("ANTHROPIC_BASE_URL"))
+    return bool(variable("ANTHROPIC_BASE_URL") or user_env.get("ANTHROPIC_BASE_URL"))
 
 
-def _read(output: str) -> _Result | None:
-    """With `verbose` in its settings, it prints a list of all messages. A wrapper may print lines of its own."""
+def _parse_result(output: str) -> _Result | None:
+    """Find the result. With `verbose` set it ends a list of messages, and a wrapper may print other lines."""
     for line in reversed(output.split("\n")):
         with suppress(ValueError, RecursionError):
             printed = json.loads(line)

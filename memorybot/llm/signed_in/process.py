@@ -8,34 +8,32 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memorybot.llm.failure import FailureKind, ModelError, filtered, repeatable, too_long
-from memorybot.text import one_line
+from memorybot.llm.failure import FailureKind, ModelError
 
 # In place of the CLI's own system prompt, which is thousands of tokens about coding.
 INSTRUCTIONS = "Answer the request from its own text alone, in the required JSON format."
 # The most that a paid call may write, where the CLI takes a limit. Otherwise it is an allowance.
 REPLY_TOKENS = 8192
 
-_TOO_OLD = re.compile(r"unknown (option|command)|unexpected argument|unrecognized subcommand", re.I)
-_LIMIT = re.compile(r"(hit|reached) your [\w -]{0,30}limit|limit reached|out of (credits|usage)", re.I)
-_NO_CREDIT = re.compile(r"credit balance is too low|quota exceeded\. check your plan", re.I)
-_TOO_LONG = re.compile(r"output token maximum|max_output_tokens", re.I)
-_TOO_LARGE = re.compile(r"(prompt|input) is too long|ran out of room|exceeds the context window", re.I)
-_SIGNED_OUT = re.compile(r"not logged in|/login|(log|sign) ?in again|authenticate|\b401\b", re.I)
-_FILTERED = re.compile(r"flagged|usage polic|safety system|content.filter", re.I)
-_UNREACHABLE = re.compile(r"connection|unable to connect|disconnected|error sending request", re.I)
-_BUSY = re.compile(r"\b(429|5\d\d)\b|overloaded|high demand|at capacity|limiting requests", re.I)
+# memorybot's secrets, what leads back to the repository, and the session of an agent that runs memorybot.
+_WITHHELD = re.compile(r"MEMORYBOT|GITHUB_|GH_|ACTIONS_|SLACK_|GIT_|OLDPWD$|CLAUDE|CODEX|COPILOT_|PI_SESSION")
+# Of the CLIs' own variables, those that say how to sign in and connect, or that turn something off.
+_NEEDED = re.compile(
+    r"CLAUDE_(CONFIG_DIR|SECURESTORAGE_\w+)"
+    r"|CLAUDE_CODE_((OAUTH|USE|CLIENT|CERT|PROXY|DISABLE)_\w+|SKIP_\w+_AUTH|GIT_BASH_PATH)"
+    r"|CODEX_(HOME|\w*KEY|ACCESS_TOKEN|CA_CERTIFICATE|REFRESH_TOKEN_URL_OVERRIDE)"
+)
 
 
 @dataclass(frozen=True)
 class Program:
-    """`agent` is its name in sessions, and `maker` the company that it sends requests to."""
+    """A CLI. `agent` is its name in sessions, and `maker` the company that it sends requests to."""
 
     command: str
     title: str
@@ -51,7 +49,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Login:
-    """It `is_billed` unless a subscription is known to pay. `withheld` are variables that hold keys."""
+    """How a CLI pays. It `is_billed` unless a subscription is known to. `withheld` are variables with keys."""
 
     is_billed: bool
     withheld: tuple[str, ...]
@@ -59,7 +57,7 @@ class Login:
 
 @dataclass(frozen=True)
 class CliQuestion:
-    """An empty `model` leaves the choice to the CLI."""
+    """A request to a CLI. An empty `model` leaves the choice to it."""
 
     model: str
     prompt: str
@@ -68,7 +66,7 @@ class CliQuestion:
 
 @dataclass(frozen=True)
 class CliAnswer:
-    """`estimate` is the CLI's own, in US dollars."""
+    """A CLI's reply. `estimate` is its own figure for the cost, in US dollars."""
 
     text: str
     input_tokens: int
@@ -77,76 +75,12 @@ class CliAnswer:
 
 
 class CliError(Exception):
-    """Holds the CLI's own words, which have not been redacted, and the kind and use if it told them."""
+    """A failure in the CLI's own words, not yet redacted, with its kind and usage if the CLI told them."""
 
     def __init__(self, words: str, kind: FailureKind | None = None, used: CliAnswer | None = None) -> None:
         super().__init__(words)
         self.kind = kind
         self.used = used
-
-
-def explain(
-    error: CliError, model: str, prompt: str, program: Program, scrub: Callable[[str], str]
-) -> ModelError:
-    whole = one_line(scrub(str(error)))
-    said = repeatable(whole, prompt)
-    if error.kind == "filtered":
-        return filtered(model)
-    if error.kind == "too_long" or _TOO_LONG.search(whole):
-        return too_long(model)
-    if _TOO_LARGE.search(whole):
-        return ModelError(
-            "too_large", f"The request does not fit {model}: {said}", "Set MEMORYBOT_CONTEXT to fewer tokens."
-        )
-    return _from_words(whole, said, model, program)
-
-
-def _from_words(whole: str, said: str, model: str, program: Program) -> ModelError:
-    """Return the failure that the CLI's `whole` message tells of. `said` is the part that may be shown."""
-    if _NO_CREDIT.search(whole):
-        return ModelError(
-            "refused", f"The account for {model} has no credit left: {said}", "Add credit with the provider."
-        )
-    if _TOO_OLD.search(whole):
-        return ModelError(
-            "refused",
-            f"{program.title} is too old to run with its tools and hooks off: {said}",
-            f"Update it, with `{program.command} update` or your package manager.",
-        )
-    if _LIMIT.search(whole):
-        return ModelError(
-            "refused",
-            f"{program.title} has reached your plan's usage limit: {said}",
-            "Replies so far are cached: run again once the limit resets.",
-        )
-    if _SIGNED_OUT.search(whole):  # Its own words may repeat a key.
-        return ModelError(
-            "refused",
-            f"{program.title} is not signed in, or its login was refused.",
-            f"Run `{program.sign_in}`. To pay with an API key instead, within max_cost,"
-            f" set MEMORYBOT_MODEL to {program.api_provider}/NAME.",
-        )
-    if _FILTERED.search(whole):
-        return filtered(model)
-    if _BUSY.search(whole):
-        return ModelError("busy", f"{model} failed: {said}", "Try again later.")
-    if _UNREACHABLE.search(whole):
-        return ModelError("unreachable", f"{model} could not be reached: {said}", "Check the network.")
-    return ModelError(
-        "refused",
-        f"{model} failed: {said}",
-        f"Check the model's name, and that `{program.command}` works by itself.",
-    )
-
-
-# memorybot's secrets, what leads back to the repository, and the session of an agent that runs memorybot.
-_WITHHELD = re.compile(r"MEMORYBOT|GITHUB_|GH_|ACTIONS_|SLACK_|GIT_|OLDPWD$|CLAUDE|CODEX|COPILOT_|PI_SESSION")
-# Of the CLIs' own variables, those that say how to sign in and connect, or that turn something off.
-_NEEDED = re.compile(
-    r"CLAUDE_(CONFIG_DIR|SECURESTORAGE_\w+)"
-    r"|CLAUDE_CODE_((OAUTH|USE|CLIENT|CERT|PROXY|DISABLE)_\w+|SKIP_\w+_AUTH|GIT_BASH_PATH)"
-    r"|CODEX_(HOME|\w*KEY|ACCESS_TOKEN|CA_CERTIFICATE|REFRESH_TOKEN_URL_OVERRIDE)"
-)
 
 
 @dataclass(frozen=True)
@@ -162,12 +96,11 @@ class Finished:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """In no repository, even if TMPDIR is in one: a session that ran there would be that repository's."""
+    """Make a folder outside any repository, even if TMPDIR is in one, whose session a call would become."""
     for candidate in (tempfile.gettempdir(), "/tmp", "/var/tmp"):
         parent = Path(candidate).resolve()
-        if os.access(parent, os.W_OK) and not any(
-            (each / ".git").exists() for each in (parent, *parent.parents)
-        ):
+        repositories = (folder for folder in (parent, *parent.parents) if (folder / ".git").exists())
+        if os.access(parent, os.W_OK) and not any(repositories):
             with tempfile.TemporaryDirectory(
                 prefix="memorybot-", dir=parent, ignore_cleanup_errors=True
             ) as name:
@@ -179,6 +112,8 @@ def scratch_folder() -> Iterator[Path]:
 
 
 class Launcher:
+    """Runs CLIs in scratch folders, and keeps track of them so that they can be interrupted."""
+
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._running: set[subprocess.Popen[bytes]] = set()
@@ -204,10 +139,10 @@ class Launcher:
                 finally:
                     with self._lock:
                         self._running.remove(child)
-        return Finished(child.returncode, *(each.decode(errors="replace") for each in streams))
+        return Finished(child.returncode, *(stream.decode(errors="replace") for stream in streams))
 
     def interrupt(self) -> None:
-        """Each child has a process group of its own, which the terminal's Ctrl-C does not reach."""
+        """Kill every child. Each has a process group of its own, which the terminal's Ctrl-C does not reach."""
         with self._lock:
             self._interrupted = True
             for child in self._running:
@@ -252,13 +187,13 @@ def _search_path() -> str:
 
 
 def locate(program: Program) -> str | None:
-    found = shutil.which(program.command, path=_search_path())
-    return found if found and Path(found).is_absolute() else None  # Windows looks in the current folder too.
+    path = shutil.which(program.command, path=_search_path())
+    return path if path and Path(path).is_absolute() else None  # Windows looks in the current folder too.
 
 
 def _find(program: Program) -> str:
-    if found := locate(program):
-        return found
+    if path := locate(program):
+        return path
     raise ModelError(
         "refused",
         f"{program.title} is not installed: there is no `{program.command}` on PATH.",
