@@ -18,7 +18,7 @@ _STILL_READ = (
 
 
 def family_of(repository: Repository, store: Store, wanted: str) -> str:
-    """For a session's id, or the start of one."""
+    """Return the family of the session that has this id, or whose id starts so."""
     families = {digest.session: digest.family for digest in store.archive.digests()}
     clone, name = Clone(repository.common_dir), session_name(wanted)
     # A store that was damaged may have lost a session that is still shared.
@@ -38,14 +38,14 @@ def family_of(repository: Repository, store: Store, wanted: str) -> str:
         f"`memorybot sessions` lists the ids; give at least {_SHORTEST_PREFIX} characters."
         " A teammate's session can be forgotten only in their clone."
         + "".join(
-            f"\nA damaged store was set aside in {each}, and may hold it."
-            for each in aside.stores(clone.database)
+            f"\nA damaged store was set aside in {folder}, and may hold it."
+            for folder in aside.stores(clone.database)
         ),
     )
 
 
 def forget(repository: Repository, store: Store, families: Collection[str]) -> list[str]:
-    """Returns notes on its proposals. The sessions go last, so that a killed `forget` can be repeated."""
+    """Erase sessions, and return notes. The sessions go last, so that a killed `forget` can be repeated."""
     notes = _erase_derived(repository, store, set(map(session_name, families)))
     store.erasure.erase(families, for_good=True)
     drop_fetched(repository)  # They include this clone's own ref.
@@ -53,13 +53,13 @@ def forget(repository: Repository, store: Store, families: Collection[str]) -> l
 
 
 def obey_tombstones(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
-    """Anyone who can push can write a tombstone, so it never deletes from this clone's own archive."""
+    """Erase what derives from these sessions, but no session: anyone who can push can write a tombstone."""
     known = store.erasure.forgotten()
     unseen = set(names) - known
     if known:  # A clone that lacked a tombstone may have published since this one obeyed it.
-        published = (each for batch in store.memory.batches() for each in batch.proposals)
-        standing = (each for each in published if not (each.is_forgotten or each.was_merged))
-        unseen |= known.intersection(name for each in standing for name in each.sessions or ())
+        published = (proposal for batch in store.memory.batches() for proposal in batch.proposals)
+        standing = (proposal for proposal in published if not (proposal.is_forgotten or proposal.was_merged))
+        unseen |= known.intersection(name for proposal in standing for name in proposal.sessions or ())
     if not unseen:
         return []
     notes = _erase_derived(repository, store, unseen)
@@ -68,7 +68,7 @@ def obey_tombstones(repository: Repository, store: Store, names: Collection[str]
 
 
 def _compact(repository: Repository, store: Store) -> list[str]:
-    """Says where the erased text remains."""
+    """Compact the store, and return notes on where the erased text remains."""
     copies = aside.unerased(Clone(repository.common_dir).database)
     return copies if store.erasure.compact() else [*copies, _STILL_READ]
 

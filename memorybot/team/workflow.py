@@ -1,4 +1,4 @@
-"""The workflow's text: made from the template, and read back."""
+"""Writes the weekly job's workflow, with the source that it installs memorybot from, and reads it back."""
 
 import json
 import re
@@ -13,6 +13,7 @@ from memorybot.parsing import yaml_value
 from memorybot.text import decoded, fingerprint
 
 EXAMPLE = "git+https://HOST/OWNER/memorybot@COMMIT"
+SOURCE_VARIABLE = "MEMORYBOT_SOURCE"
 
 # Over SSH, a user name alone is no secret. Elsewhere it is often a token.
 _LOGIN = re.compile(r"(?<!ssh)://[^/\s]*@|://(?>[^/\s@\[]*?:(?!\d+/))\S{0,1000}@", re.IGNORECASE)
@@ -22,67 +23,8 @@ _SECRET_PARAMETER = re.compile(
 _PACKAGE_NAME = re.compile(r"\w[\w.-]*(\[.*\])?\s*([<>=!~].*)?")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 
-
-@dataclass(frozen=True)
-class InstallSource:
-    """`is_given` means that a person chose it, with --from."""
-
-    spec: str
-    is_given: bool = False
-    warnings: tuple[str, ...] = ()
-
-
-def has_credentials(spec: str) -> bool:
-    return bool(_LOGIN.search(spec) or _SECRET_PARAMETER.search(spec))
-
-
-def given_source(text: str, root: Path) -> InstallSource:
-    spec = text.strip()
-    if has_credentials(spec):
-        raise MemorybotError(
-            "--from holds credentials, and the workflow file is for everyone to read.",
-            "Give a URL that needs no login, or commit memorybot's wheel and give its path.",
-        )
-    if not spec or spec.startswith("-") or not spec.isprintable():
-        raise MemorybotError(
-            "--from must be one line that names a source, without pip's options.",
-            f"Give a URL such as {EXAMPLE}, or a path in this repository.",
-        )
-    if re.match(r"[\w.-]+@[\w.-]+:(?!//)", spec) or re.fullmatch(r"https?://\S+\.git(@\S+)?", spec):
-        raise MemorybotError("--from is a URL as git spells it, not as pip does.", f"Write it as {EXAMPLE}.")
-    if Path(spec).is_absolute() and (path := Path(spec).resolve()).is_relative_to(root):
-        spec = f"./{path.relative_to(root).as_posix()}"
-    doubt = _doubt(spec, root)
-    return InstallSource(spec, is_given=True, warnings=(doubt,) if doubt else ())
-
-
-def _doubt(spec: str, root: Path) -> str | None:
-    """No error: a team's own runner may have the key, the index or the folder."""
-    if "ssh://" in spec:
-        return "GitHub's runners have no SSH key to fetch that source with. Give an https URL."
-    if "file:" in spec:
-        return "GitHub's runners cannot see this machine's files. Give an https URL."
-    if "://" in spec:
-        if "git+" in spec and not re.search(r"@[0-9a-f]{40}", spec):
-            return "That source names no full commit id, so the job runs whatever is pushed there later."
-        if "git+" not in spec and not re.split("[?#]", spec)[0].endswith(_ARCHIVES):
-            return f"That URL does not end like an archive's. For a repository, write {EXAMPLE}."
-        return None
-    if _PACKAGE_NAME.fullmatch(spec) and not spec.endswith(_ARCHIVES):
-        return (
-            f"memorybot is not on PyPI, so `{spec}` may install a stranger's code beside your secrets."
-            " Give a URL, or start a path with ./"
-        )
-    path = (root / spec.partition("[")[0]).resolve()
-    if not (path.is_relative_to(root) and path.exists()):
-        return f"The job looks for {spec} from this repository's root, and the repository has no such path."
-    return None
-
-
-SOURCE_VARIABLE = "MEMORYBOT_SOURCE"
-
 # The checksum tells a person's edit from the text of an older template.
-_STAMP = "# `memorybot init` updates this file until you edit it. Checksum: "
+_CHECKSUM_LINE = "# `memorybot init` updates this file until you edit it. Checksum: "
 _GIVEN = " # From --from."
 _FROM_VARIABLE = f"${{{{ vars.{SOURCE_VARIABLE} }}}}"
 _OPENING, _LITERAL_OPENING = "${{", "${{ '$' }}{{"
@@ -90,25 +32,34 @@ _PREFIX_CONDITION = re.compile(r"startsWith\(\s*github\.\S{0,100}head[._]ref\s*,
 
 
 @dataclass(frozen=True)
+class InstallSource:
+    """What the job gives to pip. It `is_given` if a person chose it, with --from."""
+
+    spec: str
+    is_given: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Workflow:
-    """`text` has LF line ends, no trailing space and no BOM, however the file was checked out or saved."""
+    """A workflow file. `text` has LF line ends, no trailing space and no BOM, however it was saved."""
 
     text: str
     newline: str = "\n"
 
     @property
     def is_edited(self) -> bool:
-        return self.text != _stamped(self.text.partition("\n")[2])
+        return self.text != _with_checksum(self.text.partition("\n")[2])
 
     def source(self) -> InstallSource | None:
-        value = _at(self._document(), "env", SOURCE_VARIABLE)
+        value = _lookup(self._document(), "env", SOURCE_VARIABLE)
         if not isinstance(value, str) or value == _FROM_VARIABLE:
             return None
         return InstallSource(value.replace(_LITERAL_OPENING, _OPENING), is_given=f"{_GIVEN}\n" in self.text)
 
     def branch_prefixes(self) -> list[str]:
-        jobs = _at(self._document(), "jobs")
-        conditions = (str(_at(job, "if")) for job in jobs.values()) if isinstance(jobs, dict) else ()
+        jobs = _lookup(self._document(), "jobs")
+        conditions = (str(_lookup(job, "if")) for job in jobs.values()) if isinstance(jobs, dict) else ()
         return _PREFIX_CONDITION.findall("\n".join(conditions))
 
     def prefix_problem(self, prefix: str) -> MemorybotError | None:
@@ -133,6 +84,54 @@ class Workflow:
             ) from error
 
 
+def has_credentials(spec: str) -> bool:
+    return bool(_LOGIN.search(spec) or _SECRET_PARAMETER.search(spec))
+
+
+def given_source(text: str, root: Path) -> InstallSource:
+    """Check the value of --from, and return it as the job will give it to pip."""
+    spec = text.strip()
+    if has_credentials(spec):
+        raise MemorybotError(
+            "--from holds credentials, and the workflow file is for everyone to read.",
+            "Give a URL that needs no login, or commit memorybot's wheel and give its path.",
+        )
+    if not spec or spec.startswith("-") or not spec.isprintable():
+        raise MemorybotError(
+            "--from must be one line that names a source, without pip's options.",
+            f"Give a URL such as {EXAMPLE}, or a path in this repository.",
+        )
+    if re.match(r"[\w.-]+@[\w.-]+:(?!//)", spec) or re.fullmatch(r"https?://\S+\.git(@\S+)?", spec):
+        raise MemorybotError("--from is a URL as git spells it, not as pip does.", f"Write it as {EXAMPLE}.")
+    if Path(spec).is_absolute() and (path := Path(spec).resolve()).is_relative_to(root):
+        spec = f"./{path.relative_to(root).as_posix()}"
+    warning = _source_warning(spec, root)
+    return InstallSource(spec, is_given=True, warnings=(warning,) if warning else ())
+
+
+def _source_warning(spec: str, root: Path) -> str | None:
+    """Return why the source may not work. It is no error: a team's own runner may have the key or the folder."""
+    if "ssh://" in spec:
+        return "GitHub's runners have no SSH key to fetch that source with. Give an https URL."
+    if "file:" in spec:
+        return "GitHub's runners cannot see this machine's files. Give an https URL."
+    if "://" in spec:
+        if "git+" in spec and not re.search(r"@[0-9a-f]{40}", spec):
+            return "That source names no full commit id, so the job runs whatever is pushed there later."
+        if "git+" not in spec and not re.split("[?#]", spec)[0].endswith(_ARCHIVES):
+            return f"That URL does not end like an archive's. For a repository, write {EXAMPLE}."
+        return None
+    if _PACKAGE_NAME.fullmatch(spec) and not spec.endswith(_ARCHIVES):
+        return (
+            f"memorybot is not on PyPI, so `{spec}` may install a stranger's code beside your secrets."
+            " Give a URL, or start a path with ./"
+        )
+    path = (root / spec.partition("[")[0]).resolve()
+    if not (path.is_relative_to(root) and path.exists()):
+        return f"The job looks for {spec} from this repository's root, and the repository has no such path."
+    return None
+
+
 def source_line(source: InstallSource | None) -> str:
     if source is None:
         return f"{SOURCE_VARIABLE}: {_FROM_VARIABLE}"
@@ -148,7 +147,7 @@ def prefix_condition(branch_prefix: str) -> str:
 
 def render(source: InstallSource | None, branch_prefix: str) -> str:
     values = {"source_line": source_line(source), "prefix_condition": prefix_condition(branch_prefix)}
-    return _stamped(assets.render("workflow.yml.j2", source=source, **values))
+    return _with_checksum(assets.render("workflow.yml.j2", source=source, **values))
 
 
 def read_workflow(root: Path) -> Workflow | None:
@@ -175,11 +174,11 @@ def write_workflow(root: Path, workflow: Workflow) -> None:
     write_file(path, workflow.text.replace("\n", workflow.newline).encode(), 0o644)
 
 
-def _stamped(body: str) -> str:
-    return f"{_STAMP}{fingerprint(body, length=12)}\n{body}"
+def _with_checksum(body: str) -> str:
+    return f"{_CHECKSUM_LINE}{fingerprint(body, length=12)}\n{body}"
 
 
-def _at(value: object, *keys: str) -> object:
+def _lookup(value: object, *keys: str) -> object:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

@@ -107,7 +107,7 @@ def test_a_rejection_stays_without_its_words(project, request, uses_model):
         request.getfixturevalue("model").teach("use quince", "Keep quince out of YAML.")
     session = project.say(RULE)
     project.say("always run the linter before committing")
-    (rejected,) = [each["id"] for each in project.run()["proposals"] if "quince" in each["text"]]
+    (rejected,) = [proposal["id"] for proposal in project.run()["proposals"] if "quince" in proposal["text"]]
     project.cli("review", "--reject", rejected)
     before = counts(project)
     project.cli("forget", session.id)
@@ -118,7 +118,7 @@ def test_a_rejection_stays_without_its_words(project, request, uses_model):
     project.cli("review", "--reopen", rejected)
     for branch in project.branches():
         project.git("branch", "-D", branch)
-    assert ["quince" in each for each in texts(project.run())] == [True]
+    assert ["quince" in text for text in texts(project.run())] == [True]
 
 
 def test_a_rejection_that_rests_on_other_sessions_too_is_remembered(project):
@@ -152,8 +152,8 @@ def test_it_leaves_an_open_pull_request_at_once_even_if_ticked(project, github, 
     session = project.say(f"{RULE}. That upset the marmalade team")
     project.say(TABS)
     ids = ids_in(project.run("--publish"))
-    for each in ids.values():
-        github.tick(each)
+    for proposal_id in ids.values():
+        github.tick(proposal_id)
     assert github.pulls[0]["html_url"] in project.cli("forget", session.id).stderr
     assert b"marmalade" not in project.stored_bytes()
     assert "quince" not in on_show(github) and TABS in github.pulls[0]["body"] and rules_on(github) == [TABS]
@@ -213,7 +213,7 @@ def test_a_teammates_viewer_stops_showing_it(sharer, origin, was_running):
         viewer = viewer if was_running else Viewer(teammate)
         viewer.get(f"/proposals/{proposal['id']}", status=404)
         pages = [*map(viewer.get, ("/", "/proposals", "/sessions")), viewer.get("/runs").follow("20")]
-    assert "quince" not in "".join(each.html for each in pages)
+    assert "quince" not in "".join(page.html for page in pages)
 
 
 @pytest.mark.parametrize("wanted", ["nothing-like-it", ""])
@@ -371,7 +371,7 @@ def test_other_kinds_keep_their_decision_too(project, model, kind, work, outcome
         project.cli("review", "--reject", proposal["id"])
     else:
         project.run("--as-of", in_days(15))
-    project.cli("forget", *(each.id for each in sessions))
+    project.cli("forget", *(session.id for session in sessions))
     assert b"quince" not in project.stored_bytes() and project.run()["proposals"] == []
     assert counts(project) == {outcome: 1} and project.branches() == []
     assert "[forgotten]" in Viewer(project).get(f"/proposals/{proposal['id']}").text

@@ -64,7 +64,7 @@ def test_a_rerun_calls_no_model_and_writes_nothing(sharer, github, model):
     assert (first.is_job, first.is_new, first.end) == (True, True, "finished")
     assert first.pull_url == second.pull_url == github.pulls[0]["html_url"] and not second.is_new
     assert "ugh, tabs again" in first_calls[0].prompt and first.usage.calls == len(first_calls)
-    assert "compare" in [each.step for each in second.steps if each.cached]
+    assert "compare" in [usage.step for usage in second.steps if usage.cached]
 
 
 def test_a_run_that_the_model_fails_goes_on_from_there_next_week(sharer, github, model):
@@ -76,8 +76,8 @@ def test_a_run_that_the_model_fails_goes_on_from_there_next_week(sharer, github,
     assert [step for step, _ in model.steps()].count("Triage") == 1
     (_, second_calls), (failed, first_calls) = whole_runs(sharer, fetch=True)
     assert (failed.end, failed.usage.input_tokens) == ("failed", 1000) and "struggling" in failed.funnel.error
-    hit = next(each for each in second_calls if each.step == "triage")
-    assert hit.usage.cached and hit.prompt and hit.prompt in [each.prompt for each in first_calls]
+    hit = next(call for call in second_calls if call.step == "triage")
+    assert hit.usage.cached and hit.prompt and hit.prompt in [call.prompt for call in first_calls]
 
 
 @pytest.mark.parametrize("echo", ["input", "failed_generation"])
@@ -236,7 +236,7 @@ def test_sessions_shared_in_plain_text_still_never_reach_unsealed_state(project,
     result = job(github)
     assert texts(result) == [TABS] and "must be sealed" in result["warnings"][0]
     state = json.loads(github.git("show", f"{STATE}:state"))
-    ((run, calls),) = [(each["run"], each["calls"]) for each in state["runs"]]
+    ((run, calls),) = [(entry["run"], entry["calls"]) for entry in state["runs"]]
     assert (run["counts"]["proposals"], run["funnel"], calls) == (1, None, [])
     assert state["engines"] == {} and state["lessons"] == state["sessions"] == []
 
@@ -317,7 +317,7 @@ def test_what_was_said_around_a_quote_leaves_the_state_though_its_lesson_stays(
     with time_machine.travel(datetime.now(UTC) + timedelta(days=61 if end == "forgotten" else 91)):
         job(github)
     state = opened_state(github, home)
-    assert fruit_in(state) == [] and [len(each["quotes"]) for each in json.loads(state)["lessons"]] == [1]
+    assert fruit_in(state) == [] and [len(lesson["quotes"]) for lesson in json.loads(state)["lessons"]] == [1]
 
 
 @pytest.mark.parametrize("end", ["forgotten", "expired"])

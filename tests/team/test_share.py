@@ -146,7 +146,7 @@ def test_the_ref_is_one_commit_and_only_what_changed_is_sealed_again(sharer, ori
     first, tip = set(git(origin, "ls-tree", "-r", ref).splitlines()), git(origin, "rev-parse", ref)
     assert (sharer.json("share")["digests"], git(origin, "rev-parse", ref)) == ([], tip)
     growing.human("more").save()
-    assert [each["session"] for each in sharer.json("share")["digests"]] == [growing.id]
+    assert [digest["session"] for digest in sharer.json("share")["digests"]] == [growing.id]
     second = set(git(origin, "ls-tree", "-r", ref).splitlines())
     assert (len(first & second), len(second), git(origin, "rev-list", "--count", ref)) == (1, 2, "1")
     git(origin, "update-ref", "-d", ref)
@@ -312,12 +312,16 @@ def test_bad_digests_are_skipped_and_reported_and_the_rest_is_read(sharer, origi
     }
     stranger = Project(tmp_path / "stranger", home)
     stranger.commit(
-        {f"digests/{why}{n}": each for why, files in planted.items() for n, each in enumerate(files)}
+        {
+            f"digests/{why}{index}": content
+            for why, files in planted.items()
+            for index, content in enumerate(files)
+        }
     )
     stranger.git("push", str(origin), "HEAD:refs/memorybot/sessions/stranger")
     result = fresh_clone(sharer, origin).run()
     assert texts(result) == ["Never use tabs in YAML files."]
-    assert sorted(each.replace("digests", "digest") for each in result["warnings"]) == sorted(
+    assert sorted(warning.replace("digests", "digest") for warning in result["warnings"]) == sorted(
         f"Skipped {len(files)} digest of clone stranger: {why}." for why, files in planted.items()
     )
 
