@@ -119,8 +119,9 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Models:
-    """`price` is in US dollars for a million tokens in and out, for a model that has no listed one.
+    """The models that the user chose, and how to reach them.
 
+    `price` is in US dollars for a million tokens in and out, for a model that has no listed one.
     `context` is in tokens, for one whose own is not listed or is not all that its server allows.
     """
 
@@ -180,6 +181,7 @@ def _explain(error: ValidationError) -> MemorybotError:
 
 
 def variable(name: str) -> str | None:
+    """Return an environment variable, or None if it is unset or blank."""
     return os.environ.get(name, "").strip() or None
 
 
@@ -200,7 +202,7 @@ def url_variable(name: str) -> str | None:
 
 
 def cli_of(model: str) -> str | None:
-    """The signed-in CLI that a name such as claude-cli/sonnet chooses. None for litellm's names."""
+    """Return the signed-in CLI that a name such as claude-cli/sonnet chooses, or None for litellm's names."""
     cli = model.partition("/")[0]
     return cli if cli in CLIS else None
 
@@ -218,8 +220,8 @@ def _model_variable(name: str) -> str | None:
 def _price_variable() -> tuple[float, float] | None:
     if not (value := variable(PRICE_VARIABLE)):
         return None
-    if found := re.fullmatch(r"(\d+(?:\.\d+)?), *(\d+(?:\.\d+)?)", "0,0" if value == "0" else value):
-        return float(found[1]), float(found[2])
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?), *(\d+(?:\.\d+)?)", "0,0" if value == "0" else value):
+        return float(match[1]), float(match[2])
     raise MemorybotError(
         f"{PRICE_VARIABLE} is not a price.",
         "Give US dollars for a million tokens in and out, such as 3,15, or 0 for a free model.",

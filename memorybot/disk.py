@@ -1,4 +1,4 @@
-"""Writing files so that a kill leaves the old content or the new, never half."""
+"""Reads files, and writes them so that a kill leaves the old content or the new, never half."""
 
 import os
 import stat
@@ -9,7 +9,7 @@ DRAFT_PREFIX = ".memorybot-"
 
 
 def write_file(path: Path, content: bytes, mode: int = 0o600) -> None:
-    """Writes through a symlink. `mode` is for a new file; an old one keeps its own."""
+    """Replace a file at once, following a symlink. `mode` is for a new file; an old one keeps its own."""
     target = path.resolve()
     if target.exists():
         mode = stat.S_IMODE(target.stat().st_mode)
@@ -29,7 +29,7 @@ def write_file(path: Path, content: bytes, mode: int = 0o600) -> None:
 
 
 def read_file(path: Path) -> bytes:
-    """Empty if there is no such file."""
+    """Return a file's content, or nothing if there is no such file."""
     try:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):

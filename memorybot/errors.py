@@ -22,6 +22,7 @@ class MemorybotError(Exception):
 
 
 def as_failure(error: Exception) -> MemorybotError:
+    """Return any exception as a cause and a remedy."""
     if isinstance(error, MemorybotError):
         return error
     if isinstance(error, OSError):

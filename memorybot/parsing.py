@@ -32,7 +32,7 @@ def yaml_value(text: str, only_strings: bool = False) -> Any:
         loader = (yaml.BaseLoader if only_strings else yaml.SafeLoader)(source)
         if node := loader.get_single_node():
             # A few aliases can stand for billions of values, and merging them would spell those out.
-            _check_size(node, lambda each: each.value if isinstance(each, yaml.Node) else each)
+            _check_size(node, lambda part: part.value if isinstance(part, yaml.Node) else part)
         return node and loader.construct_document(node)
 
     try:
@@ -45,21 +45,21 @@ def yaml_value(text: str, only_strings: bool = False) -> Any:
 
 
 def _bounded(load: Callable[[str], Any], text: str) -> Any:
-    """So that whoever walks the value may recurse."""
+    """Load a value, and refuse one that is too deep or too large to walk by recursion."""
     try:
         value = load(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    _check_size(value, lambda each: list(each.values()) if isinstance(each, dict) else each)
+    _check_size(value, lambda part: list(part.values()) if isinstance(part, dict) else part)
     return value
 
 
 def _check_size(value: object, content: Callable[[Any], object]) -> None:
     level, total = [value], 0
     for _ in range(_MAX_DEPTH + 1):
-        inner = [each for each in map(content, level) if isinstance(each, list | tuple)]
+        inner = [members for members in map(content, level) if isinstance(members, list | tuple)]
         if (total := total + sum(map(len, inner))) > _MAX_VALUES:
             raise ValueError(f"it holds more than {_MAX_VALUES:,} values")
-        if not (level := [member for each in inner for member in each]):
+        if not (level := [member for members in inner for member in members]):
             return
     raise ValueError(_TOO_DEEP)

@@ -1,4 +1,4 @@
-"""How long work reports on itself."""
+"""The callback through which slow work reports its progress."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -10,7 +10,7 @@ Progress = Callable[[str, int, int], None]
 
 
 def silently(_step: str, _done: int, _total: int) -> None:
-    """For work that nobody watches."""
+    """Report nothing, for work that nobody watches."""
 
 
 def tracked(items: Sequence[Item], step: str, progress: Progress) -> Iterator[Item]:

@@ -15,7 +15,7 @@ def tally(lesson: Lesson) -> Tally:
         return lesson.recalled or Tally(last=_NEVER)
     kinds = Counter(kind for kind, _ in set(map(_place, origins)))
     # A login and a Slack id may be one person, so only names of one space are added up.
-    spaces = Counter(person.partition(":")[0] for person in {each.person for each in origins} if person)
+    spaces = Counter(person.partition(":")[0] for person in {origin.person for origin in origins} if person)
     return Tally(people=max(spaces.values(), default=0), last=lesson.last_seen, **kinds)
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import json
 import re
 from pathlib import Path
 
@@ -16,22 +17,21 @@ _NAMES_PULL = re.compile(r"^Merge pull request #(\d{1,9})\b|\(#(\d{1,9})\)$")
 _TOKEN_CHARACTERS = "".join(map(chr, range(33, 127)))
 
 
-def encoding_of(start: bytes) -> str:
-    """The codec for a file that starts with these bytes. A BOM decodes to U+FEFF under each."""
-    if start.startswith(codecs.BOM_UTF16_LE) or start[1:4:2] == b"\0\0" != start[0:3:2]:
-        return "utf-16-le"
-    if start.startswith(codecs.BOM_UTF16_BE) or start[0:3:2] == b"\0\0" != start[1:4:2]:
-        return "utf-16-be"
-    return "utf-8"
-
-
 def decoded(data: bytes, errors: str = "strict") -> str:
-    """Without its BOM."""
+    """Return the text of a file in UTF-8 or UTF-16, without its BOM."""
     return data.decode(encoding_of(data), errors).removeprefix("\ufeff")
 
 
+def encoding_of(start: bytes) -> str:
+    """Return the codec that writes a file back byte for byte: it keeps the byte order, and a BOM as U+FEFF."""
+    encoding = json.detect_encoding(start[:4])
+    if encoding == "utf-16":
+        return "utf-16-le" if start.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
+    return encoding if encoding.startswith("utf-16") else "utf-8"
+
+
 def printable(text: str) -> str:
-    """The text without terminal control codes, and safe to encode as UTF-8."""
+    """Return the text without terminal control codes, and safe to encode as UTF-8."""
     if text.isprintable():
         return text
     text = _TERMINAL_CODES.sub("", text)
@@ -39,12 +39,12 @@ def printable(text: str) -> str:
 
 
 def displayable(text: str) -> str:
-    """Printable, and without the marks that would show what follows it in another order."""
+    """Return the text printable, and without the marks that would show what follows in another order."""
     return _REORDERS.sub("", printable(text))
 
 
 def loggable(text: str) -> str:
-    """Displayable, and no command to GitHub Actions, which obeys `::` at a line's start and `##[` anywhere."""
+    """Return the text displayable, and without GitHub Actions' commands: `::` at a line's start, and `##[`."""
     return _COMMAND_START.sub(r"\g<0> ", displayable(text))
 
 
@@ -53,12 +53,12 @@ def one_line(text: str) -> str:
 
 
 def blotted(pattern: re.Pattern[str], text: str, mark: str = " ") -> str:
-    """As long as the text, with the mark in place of each character of each match."""
-    return pattern.sub(lambda found: mark * len(found[0]), text)
+    """Replace each character of each match with the mark, so that the text keeps its length."""
+    return pattern.sub(lambda match: mark * len(match[0]), text)
 
 
 def cut_middle(text: str, limit: int) -> str:
-    """Keeps the start and the end. No ASCII word is split: half a secret would escape redaction."""
+    """Shorten text to its start and end. No ASCII word is split: half a secret would escape redaction."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -68,7 +68,7 @@ def cut_middle(text: str, limit: int) -> str:
 
 
 def cut_counted(text: str, limit: int, earlier: int = 0) -> tuple[str, int]:
-    """`cut_middle`, and how many characters its mark stands for, with those of an `earlier` cut."""
+    """Return `cut_middle` and how many characters its mark stands for, with those of an `earlier` cut."""
     if len(text) <= limit:
         return text, earlier
     kept = cut_middle(text, limit)
@@ -76,25 +76,26 @@ def cut_counted(text: str, limit: int, earlier: int = 0) -> tuple[str, int]:
 
 
 def around_cut(text: str) -> tuple[str, str]:
-    """What stands before and after the mark of `cut_middle`. The text's own words may hold that mark too."""
-    marks = (found.start() for found in re.finditer(f"(?={re.escape(CUT_MARK)})", text))
+    """Return what is before and after the mark of `cut_middle`. The text's own words may hold that mark too."""
+    marks = (match.start() for match in re.finditer(f"(?={re.escape(CUT_MARK)})", text))
     at = min(marks, key=lambda start: abs(2 * start + len(CUT_MARK) - len(text)), default=len(text))
     return text[:at], text[at + len(CUT_MARK) :]
 
 
 def named_pull(message: str) -> int | None:
-    """The number that GitHub puts in the subject of a squash or a merge commit."""
+    """Return the pull request's number that GitHub puts in the subject of a squash or a merge commit."""
     match = _NAMES_PULL.search(message.partition("\n")[0])
     return int(match[1] or match[2]) if match else None
 
 
 def fingerprint(*parts: object, length: int = 24) -> str:
+    """Hash the parts. Stored ids and keys are made with this, so it must never change."""
     joined = "\0".join(map(str, parts))
     return hashlib.sha256(joined.encode("utf-8", "replace")).hexdigest()[:length]
 
 
 def near(path: Path, root: Path) -> str:
-    """The path as a person in `root` would write it."""
+    """Return the path as a person in `root` would write it."""
     return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
 

@@ -23,7 +23,7 @@ RULES = {"markdown_it", "snowballstemmer"}
         ("collect", STORE),
         ("share --dry-run", STORE),
         ("search pears", STORE),
-        ("worker ..", STORE - {"rich"}),
+        ("worker ..", {"pydantic"}),
         ("stats", STORE | RULES),
         ("run", STORE | RULES),
     ],

@@ -110,7 +110,7 @@ def test_doctor_says_so_if_the_new_name_cannot_be_told(clone, github):
     github.git("branch", "other", "dev")
     clone.git("fetch", "--prune")
     checks = json.loads(clone.cli("doctor", "--json", code=1).stdout)["checks"]
-    assert [each["remedy"] for each in checks if each["name"] == "branch"] == [
+    assert [check["remedy"] for check in checks if check["name"] == "branch"] == [
         "git remote set-head origin --auto"
     ]
 

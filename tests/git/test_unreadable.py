@@ -182,7 +182,9 @@ def test_a_head_that_cannot_be_fetched_does_not_turn_a_late_tick_into_a_rejectio
     with withheld(github, "refs/pull/1/head"):
         assert "git fetch origin" in clone.cli("sync", code=1).stderr
     clone.cli("sync")
-    assert [each["outcome"] for each in ledger(github) if each.get("proposal") == ids[DRAFTS]][-1] == "later"
+    assert [event["outcome"] for event in ledger(github) if event.get("proposal") == ids[DRAFTS]][
+        -1
+    ] == "later"
 
 
 def test_a_merge_is_judged_though_the_remote_has_lost_its_base(project, github, ids):
@@ -283,7 +285,7 @@ def test_git_s_own_no_is_still_an_answer(project):
     for path in ("nothing", "docs", "docs/nothing", "README.md/x", "link/empty.md", "../x", "/x", ""):
         assert repository.read(head, path) is None, path
     assert repository.read(f"{first}^", "README.md") is None
-    assert [repository.has_path(head, each) for each in ("", "docs", "docs/*", "../x")] == [
+    assert [repository.has_path(head, path) for path in ("", "docs", "docs/*", "../x")] == [
         True,
         True,
         False,
@@ -331,7 +333,7 @@ def test_settings_that_git_cannot_parse_do_not_mean_that_there_is_no_remote(proj
 def test_a_404_for_an_open_pull_request_does_not_end_it(github, ids):
     github.fail("GET .*/pulls/1$", status=404)
     sync(github)
-    assert "ended" not in {each["type"] for each in ledger(github)}
+    assert "ended" not in {event["type"] for event in ledger(github)}
     github.fail("GET .*/pulls(/1)?$", status=404, times=None)
     runner(github).cli("run", "--publish", code=1)
     github.heal()
