@@ -14,6 +14,7 @@ BOT_EMAIL = "memorybot@memorybot.invalid"
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 _BATCH_HEADER = re.compile(rb"([0-9a-f]{40,64}) \w+ (\d+)\n")
+_SHA256_DIGITS = 64
 _CACHE_BYTES = 32 * 2**20
 
 
@@ -93,6 +94,8 @@ class GitObjects(GitRunner):
 
     def blob(self, sha: str) -> bytes:
         """Return a blob's content, from a `git cat-file` that is kept running."""
+        if len(sha) == _SHA256_DIGITS:  # GitPython's reader takes only SHA-1.
+            return self._cached(sha, "cat-file", "blob", sha)
         try:
             size, content = self._git.get_object_data(sha)[2:]
             if len(content) != size:
@@ -246,4 +249,5 @@ def _parse_batch(output: bytes) -> Iterator[tuple[str, bytes]]:
 
 def _blob_id(content: bytes, digits: int) -> str:
     stored = b"blob %d\0" % len(content) + content
-    return hashlib.new("sha1" if digits == 40 else "sha256", stored, usedforsecurity=False).hexdigest()
+    algorithm = "sha256" if digits == _SHA256_DIGITS else "sha1"
+    return hashlib.new(algorithm, stored, usedforsecurity=False).hexdigest()
