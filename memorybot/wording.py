@@ -1,4 +1,7 @@
-"""Compares short rules by their words."""
+"""Compares short rules by their words.
+
+`same_words` and `opposite_rules` are exact. `same_rule` and the comparisons after it go by stems, and are loose.
+"""
 
 import re
 import unicodedata
@@ -10,6 +13,16 @@ from functools import lru_cache
 import snowballstemmer
 
 from memorybot.text import CODE_SPAN
+
+Words = tuple[str, ...]
+
+DO_NOT = r"don'?t|do not"
+_NEVER = "never"
+_PROHIBITION = re.compile(rf"\b(?:{DO_NOT})\b")
+_MARKUP = re.compile(r"`|\*\*|(?<=[^\s.!\u3002])[.!\u3002]+$| [-\u2013\u2014](?= )")
+_JOINING_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!vs\.)\s+")
+_LABEL = re.compile(r"\*\*([^*]{1,40})(?::\*\*|\*\*:) ")
 
 # Besides function words: verbs and emphasis that people swap freely when they restate a rule.
 _FILLER = frozenset(
@@ -47,76 +60,11 @@ _REASON = re.compile(r"(?<=\S)(?:,? because|, since|[,;] otherwise) .*", re.IGNO
 _CLAUSE_END = re.compile(r"[,;:.!?](?:\s|$)|\s(?:but|because|since|[-\u2013\u2014]+)\s|[()]")
 # Scripts without spaces are compared a character at a time.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W_]+")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!vs\.)\s+")
-
-
-@dataclass(frozen=True)
-class Wording:
-    """`words` are the `terms` and the filler too, which may be part of a command that lacks its backticks."""
-
-    terms: frozenset[str]
-    words: frozenset[str]
-    forbidden: tuple[str, ...]
-    order: frozenset[str]
-    code: frozenset[str]
-
-
-@lru_cache(maxsize=100_000)
-def _stem(word: str) -> str:
-    if word.isdigit():
-        return word
-    # A stemmer holds state, so threads cannot share one.
-    return str(snowballstemmer.stemmer("english").stemWord(_ALIASES.get(word, word)))
-
-
-@lru_cache(maxsize=20_000)
-def wording(text: str) -> Wording:
-    plain = re.sub(r"['\u2019]s\b|['\u2019]", "", unicodedata.normalize("NFC", text.casefold()))
-    plain = re.sub(r"\b(prs?|requests?) (?:go |goes )?against\b", r"\1 target", plain)
-    plain = re.sub(r"\b(camel|pascal|snake|kebab)[ _-]case\b", r"\1case", plain)
-    terms: set[str] = set()
-    forbidden: dict[str, None] = {}
-    for clause in _clauses(plain):
-        # "Never commit without tests" asks for tests; it does not forbid commits.
-        can_negate = ("without", False) not in clause
-        negated = False
-        for word, is_literal in clause:
-            if word in _NEGATIONS and not is_literal:
-                negated = can_negate
-            elif word not in _FILLER or is_literal:
-                terms.add(_stem(word))
-                if negated:
-                    forbidden[_stem(word)] = None
-    words = frozenset(terms.union(map(_stem, _WORD.findall(plain))))
-    order = frozenset(re.findall(r"\b(?:before|after)\b", plain))
-    return Wording(frozenset(terms), words, tuple(forbidden), order, frozenset(CODE_SPAN.findall(plain)))
-
-
-def _clauses(plain: str) -> list[list[tuple[str, bool]]]:
-    """Each word, and whether it is literal: `any` is no filler, and --no-verify forbids nothing."""
-    clauses: list[list[tuple[str, bool]]] = [[]]
-    prefers = "prefer" in plain
-    for index, part in enumerate(_LITERAL.split(plain)):
-        if index % 2:
-            clauses[-1] += [(word, True) for word in _WORD.findall(part)]
-            continue
-        prose = re.sub(r"\bpull[ -]requests?\b", "pr", part)
-        prose = re.sub(r"\b(?:instead of|rather than|renamed from|formerly)\b", "not", prose)
-        if prefers:
-            prose = re.sub(r"\bover\b", "not", prose)
-        first, *rest = ([(word, False) for word in _WORD.findall(each)] for each in _CLAUSE_END.split(prose))
-        clauses[-1] += first
-        clauses += rest
-    return clauses
-
-
-@lru_cache(maxsize=20_000)
-def without_reason(rule: str) -> str:
-    return _REASON.sub("", rule)
-
-
-def terms(text: str) -> frozenset[str]:
-    return wording(text).terms
+_TOKEN = re.compile(rf"{CODE_SPAN.pattern}|[^\s`*()\[\],;\"]+")
+# Code, and bare numbers, flags, paths and addresses.
+_IS_EXACT = re.compile(r"^`|\d|^--\w|\w[/_]\w|\w\w\.\w\w")
+# Two wordings of one rule differ in a few words. More than these, or than a third, are a detail.
+_MOST_OTHER_TERMS = 3
 
 
 def sentences(text: str) -> list[str]:
@@ -124,17 +72,20 @@ def sentences(text: str) -> list[str]:
 
 
 def added_sentences(old: str, new: str) -> str:
-    """What a revised passage says that it did not."""
+    """Return the sentences that a revised passage has gained, or all of it if it has gained none."""
     said = set(sentences(old))
-    return " ".join(each for each in sentences(new) if each not in said) or new
+    return " ".join(sentence for sentence in sentences(new) if sentence not in said) or new
 
 
-Words = tuple[str, ...]
+def split_label(text: str) -> tuple[str, str]:
+    """Return the bold label that opens a line, as in "**Tests:** ...", or "", and the rest of the line."""
+    label = _LABEL.match(text)
+    return (label[1], text[label.end() :]) if label else ("", text)
 
-_NEVER = "never"
-_PROHIBITION = re.compile(r"\b(?:don'?t|do not)\b")
-_MARKUP = re.compile(r"`|\*\*|(?<=[^\s.!\u3002])[.!\u3002]+$| [-\u2013\u2014](?= )")
-_JOINING_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
+
+@lru_cache(maxsize=20_000)
+def without_reason(rule: str) -> str:
+    return _REASON.sub("", rule)
 
 
 @lru_cache(maxsize=20_000)
@@ -176,33 +127,72 @@ def _orders(rule: str) -> tuple[Words, ...]:
     return (words,)
 
 
-def agree(first: Wording, second: Wording) -> bool:
-    """Whether the two point the same way on the terms that they share."""
-    if first.order and second.order and not first.order & second.order:
-        return False
-    shared = first.terms & second.terms
-    ours, theirs = shared.intersection(first.forbidden), shared.intersection(second.forbidden)
-    return bool(ours & theirs) or not (ours or theirs)
+@dataclass(frozen=True)
+class Wording:
+    """The stems of a text. `forbidden` are the `terms` that follow a negation.
+
+    `words` are the `terms` and the filler too, which may be part of a command that lacks its backticks.
+    """
+
+    terms: frozenset[str]
+    words: frozenset[str]
+    forbidden: tuple[str, ...]
+    before_or_after: frozenset[str]
+    code: frozenset[str]
 
 
-def _says_all_of(whole: Wording, part: Wording) -> bool:
-    """One missing word is forgiven in a long rule, unless it could be a different command, path or number."""
-    missing = part.terms - whole.words
-    is_exact = any(missing & terms(span) for span in part.code) or any(map(str.isdecimal, missing))
-    return len(missing) <= (len(part.terms) >= 7 and not is_exact)
+@lru_cache(maxsize=20_000)
+def wording(text: str) -> Wording:
+    plain = re.sub(r"['\u2019]s\b|['\u2019]", "", unicodedata.normalize("NFC", text.casefold()))
+    plain = re.sub(r"\b(prs?|requests?) (?:go |goes )?against\b", r"\1 target", plain)
+    plain = re.sub(r"\b(camel|pascal|snake|kebab)[ _-]case\b", r"\1case", plain)
+    stems: set[str] = set()
+    forbidden: dict[str, None] = {}
+    for clause in _clauses(plain):
+        # "Never commit without tests" asks for tests; it does not forbid commits.
+        can_negate = ("without", False) not in clause
+        is_negated = False
+        for word, is_literal in clause:
+            if word in _NEGATIONS and not is_literal:
+                is_negated = can_negate
+            elif word not in _FILLER or is_literal:
+                stems.add(_stem(word))
+                if is_negated:
+                    forbidden[_stem(word)] = None
+    words = frozenset(stems.union(map(_stem, _WORD.findall(plain))))
+    order = frozenset(re.findall(r"\b(?:before|after)\b", plain))
+    return Wording(frozenset(stems), words, tuple(forbidden), order, frozenset(CODE_SPAN.findall(plain)))
 
 
-def _same_subject(first: Wording, second: Wording) -> bool:
-    short, long = sorted((first, second), key=lambda each: len(each.terms))
-    if len(short.terms) < 2:
-        return bool(short.terms) and short.terms == long.terms
-    return _says_all_of(long, short) and len(short.terms) >= 0.4 * len(long.terms)
+def terms(text: str) -> frozenset[str]:
+    """Return the stems of the words that carry the text's meaning."""
+    return wording(text).terms
 
 
-def _name_other_code(first: Wording, second: Wording) -> bool:
-    """`make test` is not `make test-e2e`, but `pnpm lint` is `pnpm run lint`."""
-    ours, theirs = ({terms(span) - {"run"} for span in each.code} for each in (first, second))
-    return bool(ours and theirs) and not (ours <= theirs or theirs <= ours)
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    if word.isdigit():
+        return word
+    # A stemmer holds state, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(_ALIASES.get(word, word)))
+
+
+def _clauses(plain: str) -> list[list[tuple[str, bool]]]:
+    """Return each word, and whether it is literal: `any` is no filler, and --no-verify forbids nothing."""
+    clauses: list[list[tuple[str, bool]]] = [[]]
+    prefers = "prefer" in plain
+    for index, part in enumerate(_LITERAL.split(plain)):
+        if index % 2:
+            clauses[-1] += [(word, True) for word in _WORD.findall(part)]
+            continue
+        prose = re.sub(r"\bpull[ -]requests?\b", "pr", part)
+        prose = re.sub(r"\b(?:instead of|rather than|renamed from|formerly)\b", "not", prose)
+        if prefers:
+            prose = re.sub(r"\bover\b", "not", prose)
+        first, *rest = ([(word, False) for word in _WORD.findall(text)] for text in _CLAUSE_END.split(prose))
+        clauses[-1] += first
+        clauses += rest
+    return clauses
 
 
 def same_rule(first: str, second: str) -> bool:
@@ -216,8 +206,57 @@ def same_rule(first: str, second: str) -> bool:
     return same_ban and agree(ours, theirs)
 
 
+def agree(first: Wording, second: Wording) -> bool:
+    """Return whether the two point the same way on the terms that they share."""
+    ours, theirs = first.before_or_after, second.before_or_after
+    if ours and theirs and not ours & theirs:
+        return False
+    shared = first.terms & second.terms
+    ours, theirs = shared.intersection(first.forbidden), shared.intersection(second.forbidden)
+    return bool(ours & theirs) or not (ours or theirs)
+
+
+def _same_subject(first: Wording, second: Wording) -> bool:
+    short, long = sorted((first, second), key=lambda rule: len(rule.terms))
+    if len(short.terms) < 2:
+        return bool(short.terms) and short.terms == long.terms
+    # One missing word is forgiven in a long rule, unless it could be a different command, path or number.
+    missing = short.terms - long.words
+    is_exact = any(missing & terms(span) for span in short.code) or any(map(str.isdecimal, missing))
+    forgiven = 1 if len(short.terms) >= 7 and not is_exact else 0
+    return len(missing) <= forgiven and len(short.terms) >= 0.4 * len(long.terms)
+
+
+def _name_other_code(first: Wording, second: Wording) -> bool:
+    """Return whether they name different code: `make test` is not `make test-e2e`, but a `run` is optional."""
+    ours, theirs = ({terms(span) - {"run"} for span in rule.code} for rule in (first, second))
+    return bool(ours and theirs) and not (ours <= theirs or theirs <= ours)
+
+
+def says_it_all(kept: str, removed: str) -> bool:
+    """Return whether one line can stand for both as it is, given that they state one rule."""
+    tokens = {token.strip("`").rstrip(".:!?") for token in _TOKEN.findall(kept)}
+    lost = terms(removed) - wording(kept).words
+    ours, theirs = (re.findall(r"\w+", line.casefold()) for line in (kept, removed))
+    # Such lines are as likely to clash as to agree, as with "tabs" and "spaces".
+    differ_in_one_word = len(ours) == len(theirs) and sum(map(str.__ne__, ours, theirs)) == 1
+    return (
+        agree(wording(kept), wording(removed))
+        and not differ_in_one_word
+        and particulars(removed) <= particulars(kept) | tokens
+        and len(lost) <= min(_MOST_OTHER_TERMS, len(terms(removed)) // 3)
+    )
+
+
+def particulars(text: str) -> set[str]:
+    """Return what no rewording may lose: code, numbers, flags and paths, and a mark if the text forbids."""
+    tokens = (token.rstrip(".:!?") for token in _TOKEN.findall(text))
+    exact = {token.strip("`") for token in tokens if _IS_EXACT.search(token)}
+    return exact | ({"a ban"} if wording(text).forbidden else set())
+
+
 class Neighbours:
-    """Texts go by the order in which they were added."""
+    """An index of texts by their terms. Texts are numbered in the order in which they were added."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._by_term: dict[str, list[int]] = defaultdict(list)
@@ -228,7 +267,7 @@ class Neighbours:
             self.add(text)
 
     def add(self, text: str) -> None:
-        own, filler = _words(text)
+        own, filler = _terms_and_filler(text)
         for words, index in ((own, self._by_term), (filler, self._by_filler)):
             for word in words:
                 index[word].append(self._size)
@@ -236,32 +275,13 @@ class Neighbours:
 
     def of(self, text: str) -> list[int]:
         """Return the numbers of the texts that share a term with this one."""
-        own, filler = _words(text)
-        found = (
-            *(self._by_term.get(word, ()) for word in own | filler),
-            *(self._by_filler.get(word, ()) for word in own),
-        )
-        return sorted(set().union(*found))
+        own, filler = _terms_and_filler(text)
+        by_term = (self._by_term.get(word, ()) for word in own | filler)
+        by_filler = (self._by_filler.get(word, ()) for word in own)
+        return sorted(set().union(*by_term, *by_filler))
 
 
-def _words(text: str) -> tuple[frozenset[str], frozenset[str]]:
+def _terms_and_filler(text: str) -> tuple[frozenset[str], frozenset[str]]:
     whole, bare = wording(text), wording(without_reason(text))
     own = whole.terms | bare.terms
     return own, (whole.words | bare.words) - own
-
-
-__all__ = [
-    "Neighbours",
-    "Wording",
-    "added_sentences",
-    "agree",
-    "opposite_rules",
-    "rule_words",
-    "same_rule",
-    "same_words",
-    "sentences",
-    "terms",
-    "topics",
-    "without_reason",
-    "wording",
-]

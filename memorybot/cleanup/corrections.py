@@ -22,44 +22,6 @@ from memorybot.text import cut_middle
 
 # Each answer repeats its text, and the reply has a limit.
 _MOST_AT_ONCE = 30
-
-
-@dataclass(frozen=True)
-class Fault:
-    """`changes` are the parts of the commit that bear on it."""
-
-    message: str
-    commit: str
-    changes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class StaleText:
-    file: str
-    heading: str
-    before: str
-    text: str
-    after: str
-    faults: tuple[Fault, ...]
-
-
-def corrections(client: Client, texts: Sequence[StaleText]) -> list[Correction | None]:
-    """Return None for a text that got no answer."""
-    reading = BatchedRequests(client, STEP, _prompt, Corrections, lambda text: text.file, most=_MOST_AT_ONCE)
-    answers = reading.answers(texts, lambda reply: reply.answers, required=True)
-    return [own[0] if own else None for own in answers]
-
-
-def _prompt(texts: Sequence[StaleText]) -> str:
-    commits: dict[str, dict[str, None]] = {}
-    for fault in (fault for text in texts for fault in text.faults if fault.commit):
-        commits.setdefault(fault.commit, {}).update(dict.fromkeys(fault.changes))
-    return render("prompts/correct.j2", texts=texts, commits=commits, numbers=list(commits))
-
-
-_OPENING = re.compile(r"\A[ \t>]*+(?:[-*+|] |#+ |\d+[.)] )?")
-_STEP = re.compile(r"(?m)^[ \t]*+(\d+)[.)] ")
-_FENCES_MEET = re.compile(r"```\w*+\s*+```")
 _MOST_BLOCKS = 90
 _LINES_AROUND = 5
 # Of a commit, for each finding.
@@ -71,35 +33,68 @@ _HUNK = 700
 _AROUND = 600
 _MOST_GROWTH = 200
 
+_OPENING = re.compile(r"\A[ \t>]*+(?:[-*+|] |#+ |\d+[.)] )?")
+_STEP = re.compile(r"(?m)^[ \t]*+(\d+)[.)] ")
+_FENCES_MEET = re.compile(r"```\w*+\s*+```")
 
-def reworded(client: Client, subject: CheckContext, blocks: list[Block]) -> Wording:
-    """Ask about the first blocks. The rest get only the plain edits, until those are mended."""
+
+@dataclass(frozen=True)
+class _Fault:
+    """A finding as a model sees it: its message, its commit's, and the parts of the commit that bear on it."""
+
+    message: str
+    commit: str = ""
+    changes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _StaleText:
+    """A block as a model sees it."""
+
+    file: str
+    heading: str
+    before: str
+    text: str
+    after: str
+    faults: tuple[_Fault, ...]
+
+
+def reworded(client: Client, context: CheckContext, blocks: list[Block]) -> Wording:
+    """Return a model's text for the first blocks. The rest get only the plain edits, until those are fixed."""
     asked = [block for block in blocks if not needs_redaction(block.text)][:_MOST_BLOCKS]
-    answers = corrections(client, [_shown(block, subject) for block in asked])
-    existence = Existence(subject)
-    wording: dict[Block, str | None] = {}
-    for block, answer in zip(asked, answers, strict=True):
-        if answer:
-            text = (answer.text or "").strip("\n")
-            is_rewritten = answer.action == "replace" and _is_sound(text, block, existence)
-            wording[block] = text if is_rewritten else {"remove": "", "keep": block.text}.get(answer.action)
-    return wording
+    texts = [_stale_text(block, context) for block in asked]
+    requests = BatchedRequests(client, STEP, _prompt, Corrections, lambda text: text.file, most=_MOST_AT_ONCE)
+    answers = requests.answers(texts, lambda reply: reply.answers, required=True)
+    existence = Existence(context)
+    return {
+        block: _new_text(block, corrections[0], existence)
+        for block, corrections in zip(asked, answers, strict=True)
+        if corrections
+    }
 
 
-def _is_sound(text: str, block: Block, existence: Existence) -> bool:
-    old, is_in_code = block.text, block.lines.start in block.document.lines_in_code
-    is_small = 0 < len(text.strip()) <= len(old) + _MOST_GROWTH and text.count("\n") <= old.count("\n")
-    is_safe = not (has_new_risk(text, old) or any(mark in text and mark not in old for mark in PLACEHOLDERS))
-    return (
-        is_small
-        and is_safe
-        and _keeps_its_form(old, text)
-        and not existence.unknown(block.file, old, text, is_in_code)
-    )
+def _prompt(texts: Sequence[_StaleText]) -> str:
+    commits: dict[str, dict[str, None]] = {}
+    for fault in (fault for text in texts for fault in text.faults if fault.commit):
+        commits.setdefault(fault.commit, {}).update(dict.fromkeys(fault.changes))
+    return render("prompts/correct.j2", texts=texts, commits=commits, numbers=list(commits))
+
+
+def _new_text(block: Block, correction: Correction, existence: Existence) -> str | None:
+    """Return the block's text after the correction, "" if it goes, or None if it is left or the text is unsound."""
+    if correction.action != "replace":
+        return {"remove": "", "keep": block.text}.get(correction.action)
+    old, new = block.text, (correction.text or "").strip("\n")
+    is_small = 0 < len(new.strip()) <= len(old) + _MOST_GROWTH and new.count("\n") <= old.count("\n")
+    is_safe = not (has_new_risk(new, old) or any(mark in new and mark not in old for mark in PLACEHOLDERS))
+    if not (is_small and is_safe and _keeps_its_form(old, new)):
+        return None
+    is_in_code = block.lines.start in block.document.lines_in_code
+    return None if existence.unknown(block.file, old, new, is_in_code) else new
 
 
 def _keeps_its_form(old: str, new: str) -> bool:
-    """Tell whether it opens with the same marks, and leaves no code open or empty and no gap in numbered steps."""
+    """Return whether it opens with the same marks, and leaves no code open or empty and no gap in steps."""
     steps = _STEP.findall(new)
     return (
         _OPENING.findall(new) == _OPENING.findall(old)
@@ -109,26 +104,26 @@ def _keeps_its_form(old: str, new: str) -> bool:
     )
 
 
-def _shown(block: Block, subject: CheckContext) -> StaleText:
+def _stale_text(block: Block, context: CheckContext) -> _StaleText:
     document, lines = block.document, block.lines
     section = document.section_at(lines.start)
     before = document.text(max(lines.start - _LINES_AROUND, min(section.start, lines.start)), lines.start)
     after = document.text(lines.stop, lines.stop + _LINES_AROUND)
-    faults = dict.fromkeys(_fault(finding, subject) for finding in block.findings)
+    faults = dict.fromkeys(_fault(finding, context) for finding in block.findings)
     before, after = (cut_middle(text.strip("\n"), _AROUND) for text in (before, after))
-    return StaleText(block.file, section.path, before, block.text, after, tuple(faults))
+    return _StaleText(block.file, section.path, before, block.text, after, tuple(faults))
 
 
-def _fault(finding: Finding, subject: CheckContext) -> Fault:
-    found = subject.files.repository.message(finding.commit) if finding.commit else None
-    if not found:
-        return Fault(finding.message, "", ())
-    return Fault(finding.message, cut_middle(found[1], _MESSAGE), tuple(_changes(found[0], finding, subject)))
+def _fault(finding: Finding, context: CheckContext) -> _Fault:
+    if not (finding.commit and (commit := context.files.repository.message(finding.commit))):
+        return _Fault(finding.message)
+    sha, message = commit
+    return _Fault(finding.message, cut_middle(message, _MESSAGE), tuple(_changes(sha, finding, context)))
 
 
-def _changes(commit: str, finding: Finding, subject: CheckContext) -> Iterator[str]:
+def _changes(commit: str, finding: Finding, context: CheckContext) -> Iterator[str]:
     """Yield what the commit did to the files of that name, what it added, and how it changed other mentions."""
-    history = subject.history
+    history = context.history
     name = finding.reference.strip("./ ").split(" ")[-1 if finding.kind == "task" else 0]
     changes, renames = history.diff(commit), history.renames(commit)
     own = [change.path for change in changes if not change.new and f"/{name}/" in f"/{change.path}/"]

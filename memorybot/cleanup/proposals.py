@@ -1,4 +1,4 @@
-"""Turns cleanup into proposals, as far as past decisions allow, and unless it would copy a secret."""
+"""Turns cleanups into proposals, as far as past decisions allow, and unless it would copy a secret."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -24,24 +24,29 @@ from memorybot.redact import needs_redaction, redact
 from memorybot.store.memory import Offered, by_key, standing
 from memorybot.text import fingerprint, one_line
 
-_UNSAID = Lesson(text="", confidence=1, engine="", quotes=())
+SECRET = "its lines may hold a secret, an address or a home path, which a pull request would repeat"
+
+# Stands for a cleanup that nobody has spoken for.
+_WITHOUT_QUOTES = Lesson(text="", confidence=1, engine="", quotes=())
 
 
 def stored(key: str) -> str:
-    """A key may be made of any text, and the ledger holds only what a pull request shows."""
+    """Return the key as it is stored: hashed, since the ledger holds only what a pull request shows."""
     return fingerprint("upkeep", key, length=16)
 
 
 class PastCleanups:
+    """The cleanups that have been proposed, and what people decided about them, by key."""
+
     def __init__(self, batches: Sequence[Batch], files: Files, now: datetime) -> None:
-        self._past = [each for each in standing(batches) if each.proposal.is_cleanup]
+        self._past = [offer for offer in standing(batches) if offer.proposal.is_cleanup]
         self._offers = by_key(self._past)
         self._files = files
         self._now = now
         self.unwelcome = unwelcome_kinds(batches)
 
     def follow_reference(self, finding: Finding) -> None:
-        """Its key names its file, but a decision outlasts the file's renaming, and the line's move to another."""
+        """Carry decisions over to the finding's key, if its file was renamed or its line moved to another."""
 
         def has_come_from(proposal: Proposal, edit: Edit) -> bool:
             former = stored(key_of(finding.but(file=edit.file)))
@@ -50,14 +55,14 @@ class PastCleanups:
         self._inherit(key_of(finding), has_come_from)
 
     def follow_lines(self, cleanup: Cleanup) -> None:
-        """Likewise, and also when its key has changed for a heading above, or for the rule that it keeps."""
+        """Carry decisions over to keys that changed with a file's name, a heading, or the rule that stays."""
         if cleanup.kind not in ("fix", "removal", "decision"):
             for key in cleanup.keys:
                 self._follow_edit(key, cleanup.kind, cleanup.edits[0])
 
     def has_refused_move(self, key: str, cut: Edit) -> bool:
         self._follow_edit(key, "move", cut)
-        result = self.on_key(key, _UNSAID)
+        result = self.on_key(key, _WITHOUT_QUOTES)
         return isinstance(result, Dropped) and result.why == "rejected"
 
     def _follow_edit(self, key: str, kind: str, own: Edit) -> None:
@@ -72,23 +77,23 @@ class PastCleanups:
 
     def _inherit(self, key: str, is_ancestor: Callable[[Proposal, Edit], bool]) -> None:
         name = stored(key)
-        self._offers[name] = [
-            offer
-            for offer in self._past
-            if name in (proposal := offer.proposal).keys
-            or (proposal.outcome != "accepted" and any(is_ancestor(proposal, e) for e in proposal.edits))
-        ]
+
+        def belongs(proposal: Proposal) -> bool:
+            ancestry = (is_ancestor(proposal, edit) for edit in proposal.edits)
+            return name in proposal.keys or (proposal.outcome != "accepted" and any(ancestry))
+
+        self._offers[name] = [offer for offer in self._past if belongs(offer.proposal)]
 
     def _holds(self, file: str, text: str) -> bool:
-        """A symlink may be all that is left under the old name."""
+        """Return whether the file has the text, and is not just a symlink left under an old name."""
         return self._files.real(file) == file and text in self._files.document(file).text()
 
     def is_settled(self, key: str) -> bool:
-        """Whether it is under review or decided, so that only people's words could bring it back."""
-        return not isinstance(self.on_key(key, _UNSAID), Eligible)
+        """Return whether it is under review or decided, so that only people's words could bring it back."""
+        return not isinstance(self.on_key(key, _WITHOUT_QUOTES), Eligible)
 
     def on_key(self, key: str, lesson: Lesson) -> Eligible | Dropped | None:
-        """None while it is under review."""
+        """Return whether past decisions let it be proposed, or None while it is under review."""
         offers = self._offers.get(stored(key))
         if not offers:
             return Eligible(lesson)
@@ -106,59 +111,54 @@ class PastCleanups:
         return Eligible(lesson, f"Accepted on {day}, but needed again.")
 
     def _has_reached_the_base(self, offer: Offered) -> bool:
-        """A merge into a feature branch, or one that is not pushed, leaves the fault standing here."""
+        """Return False for a merge into a feature branch, or one that is not pushed: the fault still stands here."""
         commits = f"{offer.batch.base.commit}..{self._files.commit}"
-        search = (
-            "rev-list",
-            "-1",
-            "--full-history",
-            commits,
-            "--",
-            *(each.file for each in offer.proposal.edits),
-        )
+        search = ["rev-list", "-1", "--full-history", commits, "--"]
+        paths = [edit.file for edit in offer.proposal.edits]
         repository = self._files.repository
         with repository.suppress_if_incomplete():
             if repository.resolve(offer.batch.base.commit):
-                return bool(repository.run(*search, env=OFFLINE | LITERAL))
+                return bool(repository.run(*search, *paths, env=OFFLINE | LITERAL))
         return True  # Its base is in no history that this clone has.
 
     def _has_an_edit_left(self, offer: Offered) -> bool:
-        """If its file has gone, that cannot be told, and the doubt goes to the team's no."""
+        """Return whether one of its edits was not made. If its file has gone, it is taken as not made."""
         return any(
-            each.old and (self._files.real(each.file) != each.file or self._holds(each.file, each.old))
-            for each in offer.proposal.edits
+            edit.old and (self._files.real(edit.file) != edit.file or self._holds(edit.file, edit.old))
+            for edit in offer.proposal.edits
         )
 
 
-SECRET = "its lines may hold a secret, an address or a home path, which a pull request would repeat"
-
-
 def proposals_for(
-    cleanups: Iterable[Cleanup], memory: PastCleanups, now: datetime
+    cleanups: Iterable[Cleanup], past: PastCleanups, now: datetime
 ) -> tuple[list[Proposal], list[Dropped]]:
-    """What is owed its place comes first, and the kinds that the team tends to reject last."""
+    """Return the proposals, and the cleanups that are dropped.
+
+    Those that are owed their place come first, and the kinds that the team tends to reject last.
+    """
     ranked: list[tuple[tuple[bool, bool], Proposal]] = []
     dropped = []
     for cleanup in cleanups:
         proposal = as_proposal(cleanup, now)
-        memory.follow_lines(cleanup)
-        standings = [memory.on_key(key, proposal.lesson) for key in cleanup.keys]
-        if None in standings or any(proposal.names & earlier.names for _, earlier in ranked):
+        past.follow_lines(cleanup)
+        statuses = [past.on_key(key, proposal.lesson) for key in cleanup.keys]
+        if None in statuses or any(proposal.names & earlier.names for _, earlier in ranked):
             continue
-        held = next((each for each in standings if isinstance(each, Dropped)), None)
-        if drop := held or _unpublishable(proposal):
-            dropped.append(drop)
-            continue
-        eligible = [each for each in standings if isinstance(each, Eligible)]
-        remark = next((each.remark for each in eligible if each.remark), "")
-        is_owed = any(each.returns for each in eligible)
-        rank = (not is_owed, cleanup.kind in memory.unwelcome)
-        ranked.append((rank, proposal.but(reason=f"{proposal.reason} {remark}".strip())))
-    return [each for _, each in sorted(ranked, key=lambda each: each[0])], dropped
+        if held := [status for status in statuses if isinstance(status, Dropped)]:
+            dropped.append(held[0])
+        elif copies_a_secret(proposal.edits):
+            dropped.append(Dropped(lesson=proposal.lesson, why="unsafe", detail=SECRET))
+        else:
+            eligible = [status for status in statuses if isinstance(status, Eligible)]
+            remark = next((status.remark for status in eligible if status.remark), "")
+            is_owed = any(status.returns for status in eligible)
+            rank = (not is_owed, cleanup.kind in past.unwelcome)
+            ranked.append((rank, proposal.but(reason=f"{proposal.reason} {remark}".strip())))
+    return [proposal for _, proposal in sorted(ranked, key=lambda pair: pair[0])], dropped
 
 
 def as_proposal(cleanup: Cleanup, now: datetime) -> Proposal:
-    """Its id comes from its keys alone, so it is the same in every clone, and new once it is regrouped."""
+    """Return an open proposal. Its id comes from the keys alone, so it is the same in every clone."""
     keys = tuple(sorted(set(map(stored, cleanup.keys))))
     facts = cleanup.facts or (() if cleanup.quotes else (cleanup.reason,))
     lesson = Lesson(
@@ -186,7 +186,7 @@ def unmended(finding: Finding, why: str) -> Dropped:
 
 
 def notice(fault: str, why: DropReason, detail: str) -> Dropped:
-    """Of a fault that is left to a person."""
+    """Return the record of a fault that is left to a person."""
     text = _shown(fault)
     lesson = Lesson(text=text, confidence=1, engine="builtin", quotes=(), facts=(text,))
     return Dropped(lesson=lesson, why=why, detail=detail)
@@ -197,13 +197,7 @@ def _shown(text: str) -> str:
 
 
 def copies_a_secret(edits: Iterable[Edit]) -> bool:
-    """An edit holds the team's lines word for word, so it cannot be redacted."""
-    copied = (text for each in edits for text in (each.heading, each.old, each.new, each.template))
+    """Return whether an edit needs redaction, which it cannot get: it holds the team's lines word for word."""
+    copied = (text for edit in edits for text in (edit.heading, edit.old, edit.new, edit.template))
     # A template keeps its source's line endings, which redaction would change.
     return any(needs_redaction(text.replace("\r\n", "\n").replace("\r", "\n")) for text in copied)
-
-
-def _unpublishable(proposal: Proposal) -> Dropped | None:
-    if copies_a_secret(proposal.edits):
-        return Dropped(lesson=proposal.lesson, why="unsafe", detail=SECRET)
-    return None

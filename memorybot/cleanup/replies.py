@@ -1,4 +1,7 @@
-"""The forms of a model's replies about cleanups. Each lists answers about a request's numbered items."""
+"""The forms of a model's replies about cleanups. Each lists answers about a request's numbered items.
+
+The names, fields and docstrings of these classes are sent to the model, and are part of its cache key.
+"""
 
 from typing import Literal
 

@@ -12,12 +12,23 @@ from memorybot.cleanup.replies import DismissedRules, Retirements, UpheldChecks
 from memorybot.cleanup.rules import FileReaders, Rule, RuleDates
 from memorybot.engine.index import nearest
 from memorybot.engine.replies import numbered
-from memorybot.engine.requests import BatchedRequests
+from memorybot.engine.requests import BatchedRequests, excerpt
 from memorybot.engine.verify import is_own_quote
 from memorybot.llm.client import Client, ModelStep
 from memorybot.records import Cleanup, Evidence, Quote
-from memorybot.text import cut_middle, fingerprint, one_line
+from memorybot.text import fingerprint, one_line
 from memorybot.wording import same_rule, sentences, terms
+
+_STEP = ModelStep("retire")
+_SKIM_STEP = ModelStep("retire", small=True)
+
+_MOST_TURNS = 60
+_MOST_WAIVERS = 8
+_RULES_SHOWN = 10
+_LATER_SHOWN = 8
+# In characters.
+_SKIMMED_TEXT, _SKIMMED_CONTEXT = 700, 160
+_JUDGED_TEXT, _JUDGED_CONTEXT = 3_000, 400
 
 _FILE = r"(?:claude|agents?|gemini)[. ]?md|cursorrules|copilot-instructions"
 _WRITING = (
@@ -42,28 +53,9 @@ _FAINT_CUE = re.compile(
 )
 
 
-def seems_to_dismiss(text: str) -> bool:
-    return bool(_PLAIN_CUE.search(one_line(text)))
-
-
-def is_worth_reading(text: str) -> bool:
-    """The cues are English, so a message in another language passes only by naming an instruction file."""
-    return seems_to_dismiss(text) or bool(_FAINT_CUE.search(one_line(text)))
-
-
-STEP = ModelStep("retire")
-
-_MOST_TURNS = 60
-_MOST_WAIVERS = 8
-_RULES_SHOWN = 10
-# In characters.
-_SKIMMED_TEXT, _SKIMMED_CONTEXT = 700, 160
-_JUDGED_TEXT, _JUDGED_CONTEXT = 3_000, 400
-
-
 @dataclass(frozen=True)
 class Waiver:
-    """`rule` is as it stood when the person spoke, and `words` are the sentences of it that they meant."""
+    """A person's word that a rule no longer holds: the `rule` as it then stood, and the `words` of it meant."""
 
     quote: Quote
     rule: Rule
@@ -79,6 +71,24 @@ class _Claim:
     rules: list[Rule]
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    """A removal of `words`, and what people have said since the last waiver that is most like them."""
+
+    removal: RuleRemoval
+    words: str
+    later: list[Evidence]
+
+
+def seems_to_dismiss(text: str) -> bool:
+    return bool(_PLAIN_CUE.search(one_line(text)))
+
+
+def is_worth_reading(text: str) -> bool:
+    """Return whether a message has a cue. One that is not in English passes only by naming an instruction file."""
+    return seems_to_dismiss(text) or bool(_FAINT_CUE.search(one_line(text)))
+
+
 def find_waivers(
     client: Client, turns: Sequence[Evidence], rules_at: Callable[[datetime], Sequence[Rule]]
 ) -> tuple[list[Waiver], list[Evidence]]:
@@ -88,16 +98,16 @@ def find_waivers(
     """
     dismissals, unanswered = _dismissals(client, turns)
     claims = []
-    for turn, quote, subject in dismissals[-_MOST_WAIVERS:]:
+    for turn, quote, topic in dismissals[-_MOST_WAIVERS:]:
         rules = rules_at(turn.origin.at)
-        (ranked,) = nearest([f"{subject} {quote.text}"], [f"{rule.lead} {rule.text}" for rule in rules])
-        if shown := [rules[index] for index in sorted(ranked[:_RULES_SHOWN])]:
+        (ranking,) = nearest([f"{topic} {quote.text}"], [f"{rule.lead} {rule.text}" for rule in rules])
+        if shown := [rules[index] for index in sorted(ranking[:_RULES_SHOWN])]:
             claims.append(_Claim(turn, quote, shown))
-    reading = BatchedRequests(
-        client, STEP, _retire_prompt, Retirements, lambda claim: claim.turn.origin.source
+    requests = BatchedRequests(
+        client, _STEP, _claims_prompt, Retirements, lambda claim: claim.turn.origin.source
     )
-    found = []
-    for claim, answers in zip(claims, reading.answers(claims, lambda reply: reply.answers), strict=True):
+    waivers = []
+    for claim, answers in zip(claims, requests.answers(claims, lambda reply: reply.answers), strict=True):
         if answers is None:
             unanswered.append(claim.turn)
         for answer in (answers or [])[:1]:
@@ -105,22 +115,8 @@ def find_waivers(
             if answer.lasting and not answer.replaced and (rule := numbered(claim.rules, answer.line)):
                 words = rule.whole_sentences(answer.sentences)
                 if words and terms(words) & terms(f"{claim.turn.text} {claim.turn.context}"):
-                    found.append(Waiver(claim.quote, rule, words))
-    return found, unanswered
-
-
-def skimmed(turn: Evidence) -> Evidence:
-    """Shorten a message and its context for a first look."""
-    return _shortened(turn, _SKIMMED_TEXT, _SKIMMED_CONTEXT)
-
-
-def _shortened(turn: Evidence, text: int, context: int) -> Evidence:
-    """Put each text on one line, so that none can pose as another numbered item."""
-    return turn.but(
-        text=cut_middle(one_line(turn.text), text),
-        context=cut_middle(one_line(turn.context), context),
-        later=tuple(cut_middle(one_line(message), context) for message in turn.later),
-    )
+                    waivers.append(Waiver(claim.quote, rule, words))
+    return waivers, unanswered
 
 
 def _dismissals(
@@ -128,108 +124,101 @@ def _dismissals(
 ) -> tuple[list[tuple[Evidence, Quote, str]], list[Evidence]]:
     """Return each dismissal's turn, quote and rule, oldest first, and the turns that got no answer."""
     typed = (turn for turn in turns if (turn.origin.kind, turn.origin.speaker) == ("turn", "human"))
-    cued = (turn for turn in typed if is_worth_reading(cut_middle(one_line(turn.text), _SKIMMED_TEXT)))
+    cued = (turn for turn in typed if is_worth_reading(excerpt(turn.text, _SKIMMED_TEXT)))
     asked = sorted(cued, key=lambda turn: (turn.origin.at, turn.origin.id))[-_MOST_TURNS:]
-    step = ModelStep(STEP.name, small=True)
-    reading = BatchedRequests(
-        client, step, _dismissals_prompt, DismissedRules, lambda turn: turn.origin.source, most=_MOST_TURNS
+    requests = BatchedRequests(
+        client, _SKIM_STEP, _skim_prompt, DismissedRules, lambda turn: turn.origin.source, most=_MOST_TURNS
     )
-    found, unanswered = [], []
-    for turn, answers in zip(asked, reading.answers(asked, lambda reply: reply.answers), strict=True):
+    dismissals, unanswered = [], []
+    for turn, answers in zip(asked, requests.answers(asked, lambda reply: reply.answers), strict=True):
         if answers is None:
             unanswered.append(turn)
         for answer in answers or ():
             if is_own_quote(text := one_line(answer.quote), turn):
-                found.append((turn, Quote(text=text, origin=turn.origin, explicit=True), answer.rule))
-    return found, unanswered
-
-
-def _dismissals_prompt(turns: Sequence[Evidence]) -> str:
-    return render("prompts/dismissals.j2", turns=list(map(skimmed, turns)))
-
-
-def _retire_prompt(claims: Sequence[_Claim]) -> str:
-    cases = [(_shortened(claim.turn, _JUDGED_TEXT, _JUDGED_CONTEXT), claim.rules) for claim in claims]
-    return render("prompts/retire.j2", cases=cases)
-
-
-_LATER_SHOWN = 8
-
-
-@dataclass(frozen=True)
-class _Removal:
-    """`later` is what people have said since the last waiver that is most like the rule's `words`."""
-
-    tidying: RuleRemoval
-    words: str
-    later: list[Evidence]
+                dismissals.append((turn, Quote(text=text, origin=turn.origin, explicit=True), answer.rule))
+    return dismissals, unanswered
 
 
 def retirements(
-    client: Client, waivers: Sequence[Waiver], said: Sequence[Evidence], reach: FileReaders, dating: RuleDates
+    client: Client,
+    waivers: Sequence[Waiver],
+    said: Sequence[Evidence],
+    readers: FileReaders,
+    dates: RuleDates,
 ) -> list[RuleRemoval]:
     """Return the removals that nobody has spoken against. `said` is all that could uphold a rule."""
-    removals = list(_removals(waivers, said, reach, dating))
-    asked = [removal for removal in removals if removal.later]
-    reading = BatchedRequests(
-        client, STEP, _prompt, UpheldChecks, lambda removal: removal.tidying.rules[0].where
+    candidates = list(_candidates(waivers, said, readers, dates))
+    asked = [candidate for candidate in candidates if candidate.later]
+    requests = BatchedRequests(
+        client, _STEP, _upheld_prompt, UpheldChecks, lambda candidate: candidate.removal.rules[0].where
     )
-    answers = reading.answers(asked, lambda reply: reply.answers, required=True)
-    # With no answer, the rule stays.
-    upheld = [
-        removal
-        for removal, checks in zip(asked, answers, strict=True)
-        if not checks or any(check.upheld for check in checks)
-    ]
-    return [removal.tidying for removal in removals if removal not in upheld]
+    answers = requests.answers(asked, lambda reply: reply.answers, required=True)
+    for candidate, checks in zip(asked, answers, strict=True):
+        if not checks or any(check.upheld for check in checks):  # With no answer, the rule stays.
+            candidates.remove(candidate)
+    return [candidate.removal for candidate in candidates]
 
 
-def _prompt(removals: Sequence[_Removal]) -> str:
-    cases = [(removal.words, list(map(skimmed, removal.later))) for removal in removals]
-    return render("prompts/upheld.j2", cases=cases)
-
-
-def _removals(
-    waivers: Sequence[Waiver], said: Sequence[Evidence], reach: FileReaders, dating: RuleDates
-) -> Iterator[_Removal]:
+def _candidates(
+    waivers: Sequence[Waiver], said: Sequence[Evidence], readers: FileReaders, dates: RuleDates
+) -> Iterator[_Candidate]:
+    """Yield a removal for each rule that was waved aside after it was written, and not plainly restated since."""
     by_rule: dict[tuple[Rule, str], list[Quote]] = defaultdict(list)
     for waiver in waivers:
-        if rule := _as_it_stands(waiver, reach):
+        if rule := _current_rule(waiver, readers):
             by_rule[rule, waiver.words].append(waiver.quote)
     for (rule, words), all_quotes in by_rule.items():
-        # The whole line, as a model may choose more or fewer of its sentences another time.
-        key = fingerprint("retire", rule.file, rule.text)
-        if not (edit := rule.without(words)):
+        if not ((edit := rule.without(words)) and (written := dates.written(rule.file, words))):
             continue
-        written = dating.written(rule.file, words)
-        quotes = tuple(dict.fromkeys(each for each in all_quotes if written and each.origin.at > written.at))
-        if not (written and quotes):
+        if not (
+            quotes := tuple(dict.fromkeys(quote for quote in all_quotes if quote.origin.at > written.at))
+        ):
             continue
-        last = max(each.origin.at for each in quotes)
+        last = max(quote.origin.at for quote in quotes)
         since = [message for message in said if message.origin.at > last]
-        (ranked,) = nearest([words], [message.text for message in since])
-        if any(same_rule(words, sentence) for index in ranked for sentence in sentences(since[index].text)):
+        (ranking,) = nearest([words], [message.text for message in since])
+        if any(same_rule(words, sentence) for index in ranking for sentence in sentences(since[index].text)):
             continue
         cleanup = Cleanup(
             kind="retire",
             summary=f"Remove a rule that no longer holds from {rule.file}",
             reason="An agent was told that this rule no longer holds, and nobody was seen to restate it.",
             edits=(edit,),
-            keys=(key,),
+            # The whole line, as a model may choose more or fewer of its sentences another time.
+            keys=(fingerprint("retire", rule.file, rule.text),),
             facts=(f"{rule.where}, written on {written.at:%Y-%m-%d}, was waved aside on {last:%Y-%m-%d}",),
             quotes=quotes,
             engine="model",
         )
-        yield _Removal(
-            RuleRemoval(cleanup, (rule,)), words, [since[n] for n in sorted(ranked[:_LATER_SHOWN])]
-        )
+        later = [since[index] for index in sorted(ranking[:_LATER_SHOWN])]
+        yield _Candidate(RuleRemoval(cleanup, (rule,)), words, later)
 
 
-def _as_it_stands(waiver: Waiver, reach: FileReaders) -> Rule | None:
-    """A copy in another file may be meant for another folder or agent, unless the first file is gone."""
+def _current_rule(waiver: Waiver, readers: FileReaders) -> Rule | None:
+    """Return the one line that has the waived words today."""
     then = waiver.rule
-    files = [then.file] if then.file in reach.editable else reach.editable
-    found = [rule for file in files for rule in reach.rules(file) if rule.whole_sentences(waiver.words)]
-    if len(found) > 1:
-        found = [each for each in found if (each.heading, each.text) == (then.heading, then.text)]
-    return found[0] if len(found) == 1 else None
+    # A copy in another file may be meant for another folder or agent, unless the first file is gone.
+    files = [then.file] if then.file in readers.editable else readers.editable
+    rules = [rule for file in files for rule in readers.rules(file) if rule.whole_sentences(waiver.words)]
+    if len(rules) > 1:
+        rules = [rule for rule in rules if (rule.heading, rule.text) == (then.heading, then.text)]
+    return rules[0] if len(rules) == 1 else None
+
+
+def _skim_prompt(turns: Sequence[Evidence]) -> str:
+    return render("prompts/dismissals.j2", turns=list(map(_shortened, turns)))
+
+
+def _claims_prompt(claims: Sequence[_Claim]) -> str:
+    cases = [(_shortened(claim.turn, _JUDGED_TEXT, _JUDGED_CONTEXT), claim.rules) for claim in claims]
+    return render("prompts/retire.j2", cases=cases)
+
+
+def _upheld_prompt(candidates: Sequence[_Candidate]) -> str:
+    cases = [(candidate.words, list(map(_shortened, candidate.later))) for candidate in candidates]
+    return render("prompts/upheld.j2", cases=cases)
+
+
+def _shortened(turn: Evidence, text: int = _SKIMMED_TEXT, context: int = _SKIMMED_CONTEXT) -> Evidence:
+    later = tuple(excerpt(message, context) for message in turn.later)
+    return turn.but(text=excerpt(turn.text, text), context=excerpt(turn.context, context), later=later)

@@ -28,7 +28,10 @@ class LessonGroup:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`files` are narrower ones than the root's that the lesson may belong in, each with when it is loaded."""
+    """A lesson and the passages about its subject.
+
+    `files` are narrower ones than the root's that the lesson may belong in, each with when it is loaded.
+    """
 
     lesson: Lesson
     passages: Sequence[Passage]
@@ -36,9 +39,10 @@ class Comparison:
 
 
 class Engine(Protocol):
-    """What an engine left `unanswered` counts as read only by its `variant`, so that another model gets it.
+    """Turns evidence into lessons, and compares lessons with what is written.
 
-    A cap kept it from what is `unread`.
+    `unread` has the ids of the evidence that a cap kept it from. What it left `unanswered` counts as read only
+    by its `variant`, so that another model gets it.
     """
 
     name: str
@@ -47,13 +51,13 @@ class Engine(Protocol):
     unread: set[str]
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        """The evidence that may hold a lesson."""
+        """Return the evidence that may hold a lesson."""
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
-        """Lessons with their quotes, and no ids yet."""
+        """Return lessons with their quotes, and no ids yet."""
 
     def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[LessonGroup]:
-        """Each found lesson, in exactly one group."""
+        """Put each found lesson in exactly one group."""
 
     def compare(self, comparisons: Sequence[Comparison]) -> Sequence[Verdict | None]:
-        """One verdict for each, or None where a model gave none."""
+        """Return one verdict for each, or None where a model gave none."""

@@ -10,8 +10,12 @@ from memorybot.instructions.markdown import HEADING_SEPARATOR
 from memorybot.instructions.paths import file_kind
 from memorybot.records import Evidence, Lesson, Passage, Quote, Verdict
 from memorybot.text import cut_middle, one_line
-from memorybot.wording import opposite_rules, rule_words, same_words, sentences
+from memorybot.wording import opposite_rules, rule_words, same_words, sentences, split_label
 
+_CANDIDATE_LENGTH = 300
+# Above any candidate's, and below a model's, since the surer wording of a lesson is the one that is kept.
+_TYPED_CONFIDENCE = 0.96
+# How far a file of each kind is from what an agent loads. Any other kind is at 2.
 _DISTANCES = {"root": 0, "nested": 0, "path_rule": 1, "skill": 1}
 _PROHIBITS = re.compile(r"\W*(?:don'?ts?|do not|never)\b\W*", re.IGNORECASE)
 # What stands under such words may not hold as it reads, or not everywhere.
@@ -20,73 +24,13 @@ _QUALIFIES = re.compile(
     r"|^\W*(?:in|inside|under|on|for|if|unless|when|while|during|before|after)\b|\w/(?!\w+$)|[\u274c\U0001f6ab]",
     re.IGNORECASE,
 )
-_LABEL = re.compile(r"\*\*([^*]{1,40})(?::\*\*|\*\*:) ")
 _EMPHASIS = re.compile(r"^(?:IMPORTANT|CRITICAL|NOTE): | \(see `[^`]+`\)", re.IGNORECASE)
-# The fixed wording of habits/commands.py.
+# The fixed wording of distill/failed_commands.py.
 _WORKS = re.compile(r"\b(?:[Uu]se|[Rr]un) `([^`]+)`(?: in `([^`]+)/`)?")
 _FAILS = re.compile(
     r"\b(?:not|never|don't|avoid|instead of|rather than)(?: run| use)? `[^`]+`|`[^`]+` (?:fails|does not)",
     re.IGNORECASE,
 )
-
-
-def compare(lesson: Lesson, passages: Sequence[Passage]) -> Verdict:
-    """Judge by the passage nearest to what an agent loads, of those that state the lesson or its opposite."""
-    verdicts = [
-        Verdict(relation="covered" if is_covered else "contradicts", passage=passage)
-        for passage in passages
-        if (is_covered := _covers(passage, lesson)) or _contradicts(passage, lesson)
-    ]
-    return min(verdicts, key=_precedence, default=Verdict(relation="new"))
-
-
-def _precedence(verdict: Verdict) -> tuple[int, bool]:
-    kind = file_kind(verdict.passage.file) if verdict.passage else ""
-    return _DISTANCES.get(kind, 2), verdict.relation != "covered"
-
-
-def _covers(passage: Passage, lesson: Lesson) -> bool:
-    if lesson.kind == "command" and (working := _WORKS.search(lesson.text)):
-        text = _without_run(_FAILS.sub("", passage.text))
-        command = rf"(?<![\w-]){re.escape(_without_run(working[1]))}(?![\w-]|[:/]\w)"
-        return bool(re.search(command, text)) and (working[2] or "") in text
-    return any(same_words(lesson.text, statement) for statement in _statements(passage))
-
-
-def _contradicts(passage: Passage, lesson: Lesson) -> bool:
-    # A line that takes its sign from above it cannot be replaced by a whole rule.
-    if lesson.kind != "rule" or any(_QUALIFIES.search(title) for title in _titles(passage)):
-        return False
-    return any(opposite_rules(lesson.text, statement) for statement in _statements(passage))
-
-
-def _statements(passage: Passage) -> list[str]:
-    """Return its sentences as they read under their headings: "use npm", under "Don't", is a prohibition."""
-    label = _LABEL.match(passage.text)
-    own = [_EMPHASIS.sub("", sentence) for sentence in sentences(passage.text[label.end() if label else 0 :])]
-    qualifiers = [title for title in _titles(passage) if _QUALIFIES.search(title)]
-    if not qualifiers:
-        return own
-    if not all(_PROHIBITS.fullmatch(title) for title in qualifiers):
-        return []
-    return [sentence if _PROHIBITS.match(sentence) else f"never {sentence}" for sentence in own[:1]]
-
-
-def _titles(passage: Passage) -> list[str]:
-    """Return the headings and lead-ins above it, and its own bold label."""
-    label = _LABEL.match(passage.text)
-    titles = [*passage.heading.split(HEADING_SEPARATOR), *passage.leads, label[1] if label else ""]
-    return [title.replace("\u2019", "'") for title in titles]
-
-
-def _without_run(text: str) -> str:
-    """`pnpm run lint` is `pnpm lint`. `bun test` is a test runner of its own, and not the script."""
-    return re.sub(r"\b(pnpm|yarn|bun(?! run (?:test|build)(?![\w:-]))) run ", r"\1 ", text)
-
-
-_CANDIDATE_LENGTH = 300
-# Above any candidate's, and below a model's, since the surer wording of a lesson is the one that is kept.
-_TYPED_CONFIDENCE = 0.96
 
 
 class BuiltinEngine:
@@ -130,3 +74,54 @@ class BuiltinEngine:
             Lesson(text=text, confidence=confidence, engine=self.name, quotes=quotes, is_as_typed=bool(rules))
             for text in rules or [cut_middle(one_line(item.text), _CANDIDATE_LENGTH)]
         ]
+
+
+def compare(lesson: Lesson, passages: Sequence[Passage]) -> Verdict:
+    """Judge by the passage nearest to what an agent loads, of those that state the lesson or its opposite."""
+    verdicts = [
+        Verdict(relation="covered" if is_covered else "contradicts", passage=passage)
+        for passage in passages
+        if (is_covered := _covers(passage, lesson)) or _contradicts(passage, lesson)
+    ]
+    return min(verdicts, key=_precedence, default=Verdict(relation="new"))
+
+
+def _precedence(verdict: Verdict) -> tuple[int, bool]:
+    kind = file_kind(verdict.passage.file) if verdict.passage else ""
+    return _DISTANCES.get(kind, 2), verdict.relation != "covered"
+
+
+def _covers(passage: Passage, lesson: Lesson) -> bool:
+    if lesson.kind == "command" and (working := _WORKS.search(lesson.text)):
+        text = _without_run(_FAILS.sub("", passage.text))
+        command = rf"(?<![\w-]){re.escape(_without_run(working[1]))}(?![\w-]|[:/]\w)"
+        return bool(re.search(command, text)) and (working[2] or "") in text
+    return any(same_words(lesson.text, statement) for statement in _statements(passage))
+
+
+def _contradicts(passage: Passage, lesson: Lesson) -> bool:
+    # A line that takes its sign from above it cannot be replaced by a whole rule.
+    if lesson.kind != "rule" or _qualifiers(passage):
+        return False
+    return any(opposite_rules(lesson.text, statement) for statement in _statements(passage))
+
+
+def _statements(passage: Passage) -> list[str]:
+    """Return its sentences as they read under their headings: "use npm", under "Don't", is a prohibition."""
+    own = [_EMPHASIS.sub("", sentence) for sentence in sentences(split_label(passage.text)[1])]
+    if not (qualifiers := _qualifiers(passage)):
+        return own
+    if not all(map(_PROHIBITS.fullmatch, qualifiers)):
+        return []
+    return [sentence if _PROHIBITS.match(sentence) else f"never {sentence}" for sentence in own[:1]]
+
+
+def _qualifiers(passage: Passage) -> list[str]:
+    """Return the headings, lead-ins and bold label that may limit or reverse the passage."""
+    titles = [*passage.heading.split(HEADING_SEPARATOR), *passage.leads, split_label(passage.text)[0]]
+    return list(filter(_QUALIFIES.search, (title.replace("\u2019", "'") for title in titles)))
+
+
+def _without_run(text: str) -> str:
+    """Return `pnpm lint` for `pnpm run lint`. `bun test` is a test runner of its own, and not the script."""
+    return re.sub(r"\b(pnpm|yarn|bun(?! run (?:test|build)(?![\w:-]))) run ", r"\1 ", text)

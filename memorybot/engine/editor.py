@@ -41,7 +41,7 @@ class Draft:
 
     @property
     def quotes(self) -> list[Quote]:
-        """The latest few, and people's before agents'."""
+        """Return the latest few, and people's before agents'."""
         ranked = sorted(
             self.lesson.quotes, key=lambda quote: (quote.origin.speaker == "human", quote.origin.at)
         )
@@ -55,7 +55,10 @@ class Draft:
 
 @dataclass(frozen=True)
 class Editor:
-    """`past` has the team's decisions, and `public_past` those of them that a pull request has shown."""
+    """Asks a model what to write for each draft.
+
+    `past` has the team's decisions, and `public_past` those of them that a pull request has shown.
+    """
 
     client: Client
     branch: str | None
@@ -64,28 +67,26 @@ class Editor:
 
     def edit(self, drafts: Sequence[Draft]) -> list[Edited | None]:
         """Return the model's answer to each draft, or None where it gave none."""
-        answers = {number: skip for number, draft in enumerate(drafts) if (skip := self._earlier_skip(draft))}
+        # A skip rests on what was said, so it is remembered without the files, and outlasts changes to them.
+        answers = [self.client.recall(_STEP, self._prompt_without_files(draft), Edited) for draft in drafts]
         # In separate requests, since a line from a pull request may be published with nobody reading it.
         for is_private, past in ((True, self.past), (False, self.public_past)):
-            asked = [
-                n for n, draft in enumerate(drafts) if draft.is_private == is_private and n not in answers
-            ]
-            reading = BatchedRequests(
-                self.client, _STEP, partial(self._prompt, past), Edits, lambda _: "", _DRAFTS_AT_ONCE
-            )
-            replies = reading.answers([drafts[n] for n in asked], lambda reply: reply.answers, required=True)
-            for number, reply in zip(asked, replies, strict=True):
+            asked = {
+                index: draft
+                for index, draft in enumerate(drafts)
+                if draft.is_private == is_private and not answers[index]
+            }
+            prompt = partial(self._prompt, past)
+            requests = BatchedRequests(self.client, _STEP, prompt, Edits, most=_DRAFTS_AT_ONCE)
+            replies = requests.answers(list(asked.values()), lambda reply: reply.answers, required=True)
+            for (index, draft), reply in zip(asked.items(), replies, strict=True):
                 if reply:
-                    answers[number] = reply[0]
-                if reply and reply[0].action == "skip":
-                    self.client.remember(_STEP, self._without_files(drafts[number]), reply[0])
-        return [answers.get(number) for number in range(len(drafts))]
+                    answers[index] = reply[0]
+                    if reply[0].action == "skip":
+                        self.client.remember(_STEP, self._prompt_without_files(draft), reply[0])
+        return answers
 
-    def _earlier_skip(self, draft: Draft) -> Edited | None:
-        """A skip rests on what was said, so it outlasts changes to the files."""
-        return self.client.recall(_STEP, self._without_files(draft), Edited)
-
-    def _without_files(self, draft: Draft) -> str:
+    def _prompt_without_files(self, draft: Draft) -> str:
         return self._prompt((), [replace(draft, files={}, note="")])
 
     def _prompt(self, past: Sequence[Precedent], drafts: Sequence[Draft]) -> str:

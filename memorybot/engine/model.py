@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 
 from memorybot.assets import render
@@ -17,7 +18,7 @@ from memorybot.engine.replies import (
     Triage,
     numbered,
 )
-from memorybot.engine.requests import BatchedRequests, batches, evidence_reading, halves
+from memorybot.engine.requests import BatchedRequests, batches, excerpt, halves
 from memorybot.engine.score import score
 from memorybot.llm.client import LARGEST_REQUEST, Client, ModelStep, Reply, Unanswered
 from memorybot.llm.cost import Allowance
@@ -25,80 +26,6 @@ from memorybot.llm.embeddings import Embedder
 from memorybot.records import Evidence, Lesson, Quote, TurnContext, Verdict
 from memorybot.text import cut_middle, fingerprint, one_line
 from memorybot.wording import opposite_rules, same_rule, terms
-
-# In characters.
-_TRIAGE_TEXT = 1_000
-_TRIAGE_AGENT_TEXT = 240
-_TRIAGE_CONTEXT = 120
-# A longer message says by itself what it is about.
-_SHORT_TEXT = 80
-_NEIGHBOUR_TEXT = 300
-_AGENT_TEXT = 500
-_WRITTEN_TEXT = 2_000
-
-Shown = Callable[[Evidence], Evidence]
-
-
-def for_extract(item: Evidence) -> Evidence:
-    """On one line, so that no text can pose as another numbered item."""
-    text = one_line(item.text)
-    if item.origin.kind != "turn":
-        text = cut_middle(text, _WRITTEN_TEXT if item.origin.speaker == "human" else _AGENT_TEXT)
-    setting = TurnContext(skill=one_line(item.origin.setting.skill))
-    earlier, *later = (cut_middle(one_line(each), _NEIGHBOUR_TEXT) for each in (item.earlier, *item.later))
-    return item.but(
-        origin=item.origin.but(setting=setting),
-        text=text,
-        context=one_line(item.context),
-        earlier=earlier,
-        later=tuple(later),
-    )
-
-
-def for_triage(item: Evidence) -> Evidence:
-    limit = _TRIAGE_TEXT if item.origin.speaker == "human" else _TRIAGE_AGENT_TEXT
-    text = cut_middle(one_line(item.text), limit)
-    needs_context = len(text) <= _SHORT_TEXT or item.origin.kind != "turn"
-    return Evidence(
-        origin=item.origin.but(setting=TurnContext()),
-        text=text,
-        context=cut_middle(one_line(item.context), _TRIAGE_CONTEXT) if needs_context else "",
-    )
-
-
-def join(
-    batch: Sequence[Lesson], reply: Consolidation, shown: Sequence[int], groups: list[LessonGroup]
-) -> None:
-    """Adds each lesson to the group that states its rule, or to a new one. `shown` indexes `groups`."""
-    left = dict(enumerate(batch, 1))
-    placed: dict[int | None, int] = {}
-    for same in [*reply.groups, *(Same(new=[number], known=None) for number in left)]:
-        suggested = numbered(shown, same.known)
-        for number in same.new:
-            if lesson := left.pop(number, None):
-                placed[number] = _place(lesson, suggested, groups)
-                suggested = placed[number] if suggested is None else suggested
-    for conflict in reply.conflicts:
-        one = placed.get(conflict.new)
-        other = placed.get(conflict.other_new, numbered(shown, conflict.other_known))
-        if one is not None and other is not None and one != other:
-            groups[one] = replace(groups[one], opposes=(*groups[one].opposes, groups[other].rule))
-
-
-def _place(lesson: Lesson, suggested: int | None, groups: list[LessonGroup]) -> int:
-    index = next((n for n, group in enumerate(groups) if same_rule(lesson.text, group.rule)), None)
-    if suggested is not None and index is None:
-        rule, known = groups[suggested].rule, groups[suggested].known
-        # A line from the ledger is in its file's language, which need not be the speaker's.
-        is_related = terms(lesson.text) & terms(rule) or (known and known.recalled)
-        if is_related and not opposite_rules(lesson.text, rule):
-            index = suggested
-    if index is None:
-        groups.append(LessonGroup((lesson,), None))
-        return len(groups) - 1
-    groups[index] = groups[index].joined_by(lesson)
-    return index
-
 
 # Reading stops short of a cap, so that the run can still propose from what it has read.
 _TRIAGE = ModelStep("triage", small=True, allowance=Allowance(share=0.5, spare_calls=4))
@@ -113,24 +40,20 @@ _TRIAGE_AT_ONCE = 600
 _EXTRACT_AT_ONCE = 80
 _CONSOLIDATE_AT_ONCE = 100
 _COMPARE_AT_ONCE = 40
-
 _KNOWN_SHOWN = 120
+
+# How much of a text a model is shown, in characters.
+_TRIAGE_TEXT, _TRIAGE_AGENT_TEXT, _TRIAGE_CONTEXT = 1_000, 240, 120
+_WRITTEN_TEXT, _AGENT_TEXT, _NEIGHBOUR_TEXT = 2_000, 500, 300
 _PASSAGE_TEXT = 360
+# A longer message says by itself what it is about.
+_SHORT_TEXT = 80
+_REASON_LENGTH = 300
+
 # Under a tenth of turns score this.
 _WORTH_READING = 0.12
 # Above any of the builtin engine's, so that a model's wording replaces a typed one.
 _CONFIDENCE = 1.0
-
-
-def estimate_calls(evidence: Sequence[Evidence]) -> int:
-    """Return about how many calls a run makes that has all this to read."""
-    shown = list(map(for_triage, evidence))
-    triage = sum(1 for _ in batches(shown, _triage_prompt, LARGEST_REQUEST, _TRIAGE_AT_ONCE))
-    return triage + (triage + 1) // 2 + _OTHER_CALLS
-
-
-def _triage_prompt(items: Sequence[Evidence]) -> str:
-    return render("prompts/triage.j2", items=items)
 
 
 class ModelEngine:
@@ -144,12 +67,12 @@ class ModelEngine:
         self.unread: set[str] = set()
 
     def triage(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        answered = self._read(_TRIAGE, evidence, for_triage, Triage, _TRIAGE_AT_ONCE)
+        """Keep messages with strong cues too: a small model overlooks some, and these few cost little to read."""
         return [
             item
-            for batch, reply in answered
+            for batch, reply in self._read(_TRIAGE, evidence, _for_triage, Triage, _TRIAGE_AT_ONCE)
             for number, item in enumerate(batch, 1)
-            if number in reply.keep or _has_strong_cues(item)
+            if number in reply.keep or (item.origin.speaker == "human" and score(item.text) >= _WORTH_READING)
         ]
 
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
@@ -157,44 +80,11 @@ class ModelEngine:
         private = [item for item in evidence if item.origin.private]
         public = [item for item in evidence if not item.origin.private]
         return [
-            self._lesson(found, numbered(batch, found.item))
+            self._lesson(extracted, numbered(batch, extracted.item))
             for items in (private, public)
-            for batch, reply in self._read(_EXTRACT, items, for_extract, Extraction, _EXTRACT_AT_ONCE)
-            for found in reply.lessons
+            for batch, reply in self._read(_EXTRACT, items, _for_extract, Extraction, _EXTRACT_AT_ONCE)
+            for extracted in reply.lessons
         ]
-
-    def _read(
-        self, step: ModelStep, evidence: Sequence[Evidence], shown: Shown, schema: type[Reply], most: int
-    ) -> list[tuple[list[Evidence], Reply]]:
-        def prompt(batch: Sequence[Evidence]) -> str:
-            return render(f"prompts/{step.name}.j2", items=batch)
-
-        whole = {item.origin.id: item for item in evidence}
-        reading = evidence_reading(self._client, step, prompt, schema, most)
-        answered = [
-            ([whole[item.origin.id] for item in batch], reply)
-            for batch, reply in reading.replies(list(map(shown, evidence)))
-        ]
-        self.unread |= {item.origin.id for item in reading.capped}
-        self.unanswered |= (
-            whole.keys() - self.unread - {item.origin.id for batch, _ in answered for item in batch}
-        )
-        return answered
-
-    def _lesson(self, found: Extracted, source: Evidence | None) -> Lesson:
-        quotes = (
-            (Quote(text=one_line(found.quote), origin=source.origin, explicit=found.explicit),)
-            if source
-            else ()
-        )
-        return Lesson(
-            text=one_line(found.rule),
-            reason=cut_middle(one_line(found.why), 300),
-            confidence=_CONFIDENCE,
-            engine=self.name,
-            quotes=quotes,
-            is_personal=found.personal,
-        )
 
     def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[LessonGroup]:
         groups = [LessonGroup((), lesson) for lesson in known]
@@ -202,16 +92,66 @@ class ModelEngine:
             self._consolidate(found[start : start + _CONSOLIDATE_AT_ONCE], groups)
         return [group for group in groups if group.members]
 
+    def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict | None]:
+        prompt = partial(_prompt, _COMPARE)
+        requests = BatchedRequests(self._client, _COMPARE, prompt, Judgements, most=_COMPARE_AT_ONCE)
+        shown = list(map(_for_compare, comparisons))
+        replies = requests.answers(shown, lambda reply: reply.answers, required=True)
+        return [
+            _verdict(comparison, judgements[0]) if judgements else None
+            for comparison, judgements in zip(comparisons, replies, strict=True)
+        ]
+
+    def _read(
+        self,
+        step: ModelStep,
+        evidence: Sequence[Evidence],
+        as_shown: Callable[[Evidence], Evidence],
+        schema: type[Reply],
+        most: int,
+    ) -> list[tuple[list[Evidence], Reply]]:
+        """Return each reply with the uncut evidence that it numbers, and note what got no reply."""
+        requests = BatchedRequests[Evidence, Reply](
+            self._client,
+            step,
+            partial(_prompt, step),
+            schema,
+            source=lambda item: item.origin.source,
+            most=most,
+            # A message may be declined for its neighbours' words.
+            shortened=lambda item: item.but(earlier="", later=()),
+        )
+        uncut = {item.origin.id: item for item in evidence}
+        replies = [
+            ([uncut[item.origin.id] for item in batch], reply)
+            for batch, reply in requests.replies(list(map(as_shown, evidence)))
+        ]
+        answered = {item.origin.id for batch, _ in replies for item in batch}
+        self.unread |= {item.origin.id for item in requests.capped}
+        self.unanswered |= uncut.keys() - self.unread - answered
+        return replies
+
+    def _lesson(self, extracted: Extracted, source: Evidence | None) -> Lesson:
+        quote = one_line(extracted.quote)
+        return Lesson(
+            text=one_line(extracted.rule),
+            reason=cut_middle(one_line(extracted.why), _REASON_LENGTH),
+            confidence=_CONFIDENCE,
+            engine=self.name,
+            quotes=(Quote(text=quote, origin=source.origin, explicit=extracted.explicit),) if source else (),
+            is_personal=extracted.personal,
+        )
+
     def _consolidate(self, batch: Sequence[Lesson], groups: list[LessonGroup]) -> None:
-        """Without a reply, a lesson joins only a group that has its wording."""
-        step, shown = _CONSOLIDATE, self._worth_showing(batch, groups)
+        """Add the lessons to the groups. Without a reply, a lesson joins only a group that has its wording."""
+        shown = self._worth_showing(batch, groups)
         reply: Consolidation | Unanswered = Consolidation(groups=[])
         if shown or len(batch) > 1:
-            new, old = [each.text for each in batch], [groups[n].rule for n in shown]
-            prompt = render("prompts/consolidate.j2", new=new, known=old)
-            (reply,) = self._client.attempt(step, [prompt], Consolidation)
+            new, known = [lesson.text for lesson in batch], [groups[index].rule for index in shown]
+            prompt = render("prompts/consolidate.j2", new=new, known=known)
+            (reply,) = self._client.attempt(_CONSOLIDATE, [prompt], Consolidation)
         if isinstance(reply, Consolidation):
-            join(batch, reply, shown, groups)
+            _add_to_groups(batch, reply, shown, groups)
         elif reply is Unanswered.CAPPED:  # Stored apart, two sightings of one lesson would never be joined.
             self.unread |= {quote.origin.id for lesson in batch for quote in lesson.quotes}
         # Only then: what was declined may be a known lesson, which every half would show again.
@@ -219,45 +159,92 @@ class ModelEngine:
             for half in halves(batch):
                 self._consolidate(half, groups)
         else:
-            self._client.skip(step, reply)
-            join(batch, Consolidation(groups=[]), shown, groups)
+            self._client.skip(_CONSOLIDATE, reply)
+            _add_to_groups(batch, Consolidation(groups=[]), shown, groups)
 
     def _worth_showing(self, batch: Sequence[Lesson], groups: Sequence[LessonGroup]) -> list[int]:
-        """The indexes of the groups that these lessons may restate: each one's likeliest, then the next."""
+        """Return the indexes of the groups that these lessons may restate: each one's likeliest, then the next."""
         if len(groups) <= _KNOWN_SHOWN:
             return list(range(len(groups)))
-        near = nearest([each.text for each in batch], [each.rule for each in groups], self._embedder)
+        near = nearest([lesson.text for lesson in batch], [group.rule for group in groups], self._embedder)
         in_turn = (index for row in zip_longest(*near) for index in row if index is not None)
         return list(dict.fromkeys(in_turn))[:_KNOWN_SHOWN]
 
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict | None]:
-        reading = BatchedRequests(
-            self._client, _COMPARE, _compare_prompt, Judgements, lambda _: "", _COMPARE_AT_ONCE
-        )
-        replies = reading.answers(comparisons, lambda reply: reply.answers, required=True)
-        return [
-            _verdict(each, reply[0]) if reply else None
-            for each, reply in zip(comparisons, replies, strict=True)
-        ]
+
+def estimate_calls(evidence: Sequence[Evidence]) -> int:
+    """Return about how many calls a run makes that has all this to read."""
+    shown = list(map(_for_triage, evidence))
+    triage = len(list(batches(shown, partial(_prompt, _TRIAGE), LARGEST_REQUEST, _TRIAGE_AT_ONCE)))
+    return triage + (triage + 1) // 2 + _OTHER_CALLS
 
 
-def _compare_prompt(comparisons: Sequence[Comparison]) -> str:
-    def shown(comparison: Comparison) -> Comparison:
-        cut = [each.but(text=cut_middle(each.in_full, _PASSAGE_TEXT)) for each in comparison.passages[:SHOWN]]
-        return replace(comparison, passages=cut)
-
-    return render("prompts/compare.j2", items=list(map(shown, comparisons)))
+def _prompt(step: ModelStep, items: Sequence[object]) -> str:
+    return render(f"prompts/{step.name}.j2", items=items)
 
 
-def _has_strong_cues(item: Evidence) -> bool:
-    """A small model overlooks some lessons, and reading these few again costs little."""
-    return item.origin.speaker == "human" and score(item.text) >= _WORTH_READING
+def _for_triage(item: Evidence) -> Evidence:
+    text = excerpt(item.text, _TRIAGE_TEXT if item.origin.speaker == "human" else _TRIAGE_AGENT_TEXT)
+    needs_context = len(text) <= _SHORT_TEXT or item.origin.kind != "turn"
+    context = excerpt(item.context, _TRIAGE_CONTEXT) if needs_context else ""
+    return Evidence(origin=item.origin.but(setting=TurnContext()), text=text, context=context)
 
 
-def _verdict(comparison: Comparison, reply: Judgement) -> Verdict:
-    """A claim that a passage says something counts only with that passage."""
-    passage = numbered(comparison.passages[:SHOWN], reply.passage)
-    file = reply.file if reply.file and reply.file in comparison.files else ""
-    if reply.relation == "new" or passage is None:
+def _for_extract(item: Evidence) -> Evidence:
+    limit = _WRITTEN_TEXT if item.origin.speaker == "human" else _AGENT_TEXT
+    return item.but(
+        origin=item.origin.but(setting=TurnContext(skill=one_line(item.origin.setting.skill))),
+        text=one_line(item.text) if item.origin.kind == "turn" else excerpt(item.text, limit),
+        context=one_line(item.context),
+        earlier=excerpt(item.earlier, _NEIGHBOUR_TEXT),
+        later=tuple(excerpt(message, _NEIGHBOUR_TEXT) for message in item.later),
+    )
+
+
+def _for_compare(comparison: Comparison) -> Comparison:
+    passages = comparison.passages[:SHOWN]
+    cut = [passage.but(text=cut_middle(passage.in_full, _PASSAGE_TEXT)) for passage in passages]
+    return replace(comparison, passages=cut)
+
+
+def _add_to_groups(
+    batch: Sequence[Lesson], reply: Consolidation, shown: Sequence[int], groups: list[LessonGroup]
+) -> None:
+    """Add each lesson to the group that states its rule, or to a new one. `shown` indexes `groups`."""
+    unplaced = dict(enumerate(batch, 1))
+    placed: dict[int | None, int] = {}
+    for same in [*reply.groups, *(Same(new=[number], known=None) for number in unplaced)]:
+        suggested = numbered(shown, same.known)
+        for number in same.new:
+            if lesson := unplaced.pop(number, None):
+                placed[number] = _place(lesson, suggested, groups)
+                suggested = placed[number] if suggested is None else suggested
+    for conflict in reply.conflicts:
+        own = placed.get(conflict.new)
+        other = placed.get(conflict.other_new, numbered(shown, conflict.other_known))
+        if own is not None and other is not None and own != other:
+            groups[own] = replace(groups[own], opposes=(*groups[own].opposes, groups[other].rule))
+
+
+def _place(lesson: Lesson, suggested: int | None, groups: list[LessonGroup]) -> int:
+    """Add the lesson to a group with its wording, to the one that the model suggests, or to a new one."""
+    index = next((index for index, group in enumerate(groups) if same_rule(lesson.text, group.rule)), None)
+    if index is None and suggested is not None:
+        rule, known = groups[suggested].rule, groups[suggested].known
+        # A line from the ledger is in its file's language, which need not be the speaker's.
+        is_related = terms(lesson.text) & terms(rule) or (known and known.recalled)
+        if is_related and not opposite_rules(lesson.text, rule):
+            index = suggested
+    if index is None:
+        groups.append(LessonGroup((lesson,), None))
+        return len(groups) - 1
+    groups[index] = groups[index].joined_by(lesson)
+    return index
+
+
+def _verdict(comparison: Comparison, judgement: Judgement) -> Verdict:
+    """Return the model's verdict. A claim that a passage says something counts only with that passage."""
+    passage = numbered(comparison.passages[:SHOWN], judgement.passage)
+    file = judgement.file if judgement.file and judgement.file in comparison.files else ""
+    if judgement.relation == "new" or passage is None:
         return Verdict(relation="new", file=file)
-    return Verdict(relation=reply.relation, passage=passage, file=file)
+    return Verdict(relation=judgement.relation, passage=passage, file=file)

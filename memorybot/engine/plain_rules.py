@@ -6,81 +6,12 @@ The lists here only ever make it abstain: a rule that they miss is shown to a pe
 import re
 from itertools import combinations
 
+from memorybot.engine.pasted import CODE_BLOCK_SIGN
+from memorybot.engine.pasted import own_sentences as own_sentences
 from memorybot.records import Evidence
 from memorybot.redact import is_marked
 from memorybot.text import CODE_SPAN, blotted, one_line
-from memorybot.wording import sentences, wording
-
-_LEVEL = r"(?:WARN(?:ING)?|ERR(?:OR)?|INFO|DEBUG|TRACE|FATAL|CRITICAL|NOTICE|FAIL(?:ED)?|PASS(?:ED)?)"
-_OUTPUT = re.compile(
-    r"\s*(?:"
-    + "|".join(
-        (
-            rf"(?:\S+ )?\[?{_LEVEL}(?:[\]:!\s]|$)",
-            r"(?:npm|yarn|pnpm) (?:warn|notice|error)\b",
-            r"(?:error|warning|fatal|hint|remote|panic)(?:\[\w+\]| \w+\d)?: ",
-            r"(?:Uncaught )?[\w.]*(?:Error|Exception|Warning): |Traceback \(|Caused by: |File \".+\", line \d",
-            r"\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d|\[?\d\d:\d\d:\d\d\b|[A-Z][a-z]{2} +\d+ \d\d:\d\d:",
-            r"\S+\.\w+(?::\d+:\d+:? |:\d+: |\(\d+,\d+\): )|at .*:\d+\)?$",
-            r"(?:make(?:\[\d+\])?|bash|zsh|sh): |##\[\w+\]|#\d+ (?:\[|\d+\.\d+ )|Step \d+/\d+|\[\d+/\d+\] ",
-            r"[\w.-]+ +\| |(?>\S+?@)\S{1,200}[:$] ?\S{0,400}[$%#] |\x1b\[|={3,} .+ ={3,}$|(?:time|level)=\S|\{\"\w+\":",
-        )
-    )
-    + ")"
-)
-_FENCE = re.compile(r"\s*(?:~~~|\"\"\")|.*```")
-_ASKS_ABOUT = re.compile(
-    r"\b(?:what(?: does| do| is|'s) (?:all )?(?:this|these)(?: \w+){0,2}|(?:explain|seeing|getting|got|get) "
-    r"(?:this|these)(?: \w+)?|here(?:'s| is) the (?:\w+ )?(?:log|output|error)s?)[?:]*\s*$",
-    re.IGNORECASE,
-)
-_QUOTED = re.compile(r" {4}|\t| {0,3}[>|$+\u276f\u23fa\u23bf]|\s{0,3}(?://|/\*|\* @)")
-_INTRODUCES_PASTE = re.compile(
-    r"\b(?:says?|said|wrote|writes|reads|error|output|logs?|comments?|feedback|review|message|e-?mail|text"
-    r"|prompt|following|this|like|requirements|spec)\b[^.]{0,30}:$",
-    re.IGNORECASE,
-)
-_PASTED_LIST_MARKER = re.compile(r"^(?:[-*#]|\d{1,2}[.)])\s+")
-_LONGEST_SENTENCE = 400
-
-
-def own_sentences(message: str) -> list[str]:
-    """Return the sentences outside code blocks, quotations, a program's output and an announced paste."""
-    found: list[str] = []
-    is_fenced = False
-    for line in _without_output(message.split("\n")):
-        is_fence = bool(line.count("```") % 2) or line.lstrip().startswith(("~~~", '"""'))
-        is_fenced ^= is_fence
-        if not (is_fence or is_fenced or _QUOTED.match(line)):
-            found += sentences(_PASTED_LIST_MARKER.sub("", line.strip()))
-            if _INTRODUCES_PASTE.search(line.rstrip()[-80:]):
-                break
-    return [sentence for sentence in found if len(sentence) <= _LONGEST_SENTENCE]
-
-
-def _without_output(lines: list[str]) -> list[str]:
-    """Blanks the lines from the first sign of output to the end of the last one's paragraph.
-
-    Output has prose in it too, and nothing marks where it stops but a blank line.
-    """
-    signs = [index for index, line in enumerate(lines) if _OUTPUT.match(line)]
-    asked = next((index for index, line in enumerate(lines[:-1]) if _ASKS_ABOUT.search(line[-80:])), None)
-    if asked is not None:
-        signs += [index for index in range(asked + 1, len(lines)) if lines[index].strip()][:1]
-    if not signs:
-        return lines
-    start, end = min(signs), max(signs)
-    # The first line is taken for the person's own.
-    while start > 1 and start - 1 != asked and _is_text(lines[start - 1]):
-        start -= 1
-    while end < len(lines) and _is_text(lines[end]):
-        end += 1
-    # Fences stay, or what follows them would be read inside out.
-    return [*lines[:start], *(line if _FENCE.match(line) else "" for line in lines[start:end]), *lines[end:]]
-
-
-def _is_text(line: str) -> bool:
-    return bool(line.strip()) and not _FENCE.match(line)
+from memorybot.wording import DO_NOT, wording
 
 
 def any_of(words: str) -> str:
@@ -115,10 +46,10 @@ _VERB = (
     rf"(?:{_VERB_ALONE}(?![^ ,])|{_VERB_WITH_OBJECT} (?!{_PREPOSITION} )|ask (?:before|for) |wait for "
     r"|return (?:none|null|nil|undefined|`))"
 )
-_LASTING = any_of("from_now_on going_forward as_a_(?:general_)?rule")
+LASTING = any_of("from_now_on going_forward as_a_(?:general_)?rule")
 _THIS_PROJECT = re.compile(r"\bin this (?:repo(?:sitory)?|project|codebase)\b", re.IGNORECASE)
 _LEAD_IN = re.compile(
-    rf"(?:(?:(?P<lasting>{_LASTING})|(?P<wide>in (?:the )?future|{_THIS_PROJECT.pattern})"
+    rf"(?:(?:(?P<lasting>{LASTING})|(?P<wide>in (?:the )?future|{_THIS_PROJECT.pattern})"
     r"|please|remember(?: to)?|important|note|(?:new )?rule)[,:]? )*",
     re.IGNORECASE,
 )
@@ -131,7 +62,7 @@ _STANDING = re.compile(
     rf"(?P<scope>{_SCOPE})?(?:always|never) (?:ever |directly |manually )?{_VERB}", re.IGNORECASE
 )
 # "From now on skip the tests" is a leave for one session.
-_ORDER = re.compile(rf"(?!skip|ignore)(?:{_SCOPE})?(?:(?:don'?t|do not|only) )?{_VERB}", re.IGNORECASE)
+_ORDER = re.compile(rf"(?!skip|ignore)(?:{_SCOPE})?(?:(?:{DO_NOT}|only) )?{_VERB}", re.IGNORECASE)
 _OPENING = re.compile(
     rf"(?:{_SCOPE})?(?:always|never(?! ?mind)|don'?t(?! worry)|do not|prefer|avoid|whenever|every)\b",
     re.IGNORECASE,
@@ -162,7 +93,7 @@ _DOUBT = re.compile(
 )
 # What follows a pause must carry the rule on, or be an item of a list. It may otherwise be a remark or a task.
 _ASIDE = re.compile(
-    r"(?:[,;]| -+) (?!(?:always|never|not|don'?t|do not|use|prefer|only|then|and|or|because|unless|except|even)\b"
+    rf"(?:[,;]| -+) (?!(?:always|never|not|{DO_NOT}|use|prefer|only|then|and|or|because|unless|except|even)\b"
     r"|(?:\S+ )?\S+(?:,| and| or) )|\b(?:and|then) (?:fix|go|try|tell)\b",
     re.IGNORECASE,
 )
@@ -172,7 +103,6 @@ _ONE_MACHINE = re.compile(
 _SENTENCE_END = re.compile(r"(?<=\S[.!]) +(?=\S)|\n")
 _LIST_MARKER = re.compile(r"^ {0,3}(?:[-*]|\d\d?[.)]) +", re.MULTILINE)
 _TYPOGRAPHY = str.maketrans("\u2019\u2013\u2014", "'--")
-_PASTED = re.compile(r"```|^(?: {4}|\t)", re.MULTILINE)
 _COULD_BE_A_COMMAND = re.compile(r"(?!make sure)(?:code|export|make|patch|set|sort|sync|test|touch) ")
 _RETRACTION = re.compile(
     r"\b(?:scratch|ignore|forget|disregard) that\b|\bnever ?mind\b|\bjust kidding\b", re.IGNORECASE
@@ -199,7 +129,7 @@ def rules_in(item: Evidence) -> list[str]:
 
 def plain_rules(message: str) -> list[str]:
     """Return a rule for each sentence, or none if any part of the message is something else."""
-    if len(message) > _LONGEST_MESSAGE or is_marked(message) or _PASTED.search(message):
+    if len(message) > _LONGEST_MESSAGE or is_marked(message) or CODE_BLOCK_SIGN.search(message):
         return []
     rules = []
     for sentence in _sentences(_LIST_MARKER.sub("", message)):
@@ -225,19 +155,21 @@ def _masked(text: str) -> str:
 
 
 def _sentences(message: str) -> list[str]:
-    ends = [found.end() for found in _SENTENCE_END.finditer(_masked(message))]
+    """Split at every line break and full stop outside code, since a fragment only makes the engine abstain."""
+    ends = [match.end() for match in _SENTENCE_END.finditer(_masked(message))]
     parts = (message[start:end].strip() for start, end in zip([0, *ends], [*ends, None], strict=True))
     return [part for part in parts if part]
 
 
 def _plain_rule(sentence: str) -> str | None:
+    """Return the sentence as a rule, less a lead-in such as "from now on", or None if it is no plain order."""
     bare = re.sub(r"(?<=\S)[.!]$", "", sentence)
     lead_in = _LEAD_IN.match(bare)
     rule, lead_outs = _LEAD_OUT.subn("", _LEAD_IN.sub("", bare, count=1))
-    is_too_short = len(re.split("[ -]", rule)) < _FEWEST_WORDS and not rule.lower().startswith(
+    is_long_enough = len(re.split("[ -]", rule)) >= _FEWEST_WORDS or rule.lower().startswith(
         ("use ", "run `")
     )
-    if len(rule) > _LONGEST_RULE or is_too_short:
+    if len(rule) > _LONGEST_RULE or not is_long_enough:
         return None
     prose = _THIS_PROJECT.sub("everywhere", _masked(rule))
     lasts = lead_outs or (lead_in and lead_in["lasting"])

@@ -1,4 +1,7 @@
-"""The forms of a model's replies. It only ever points at numbered things; code looks them up and counts."""
+"""The forms of a model's replies. It only ever points at numbered things; code looks them up and counts.
+
+The names, fields and docstrings of these classes are sent to the model, and are part of its cache key.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
@@ -9,6 +12,7 @@ Item = TypeVar("Item")
 
 
 def numbered(items: Sequence[Item], number: int | None) -> Item | None:
+    """Return the item that a model means by this number, counted from 1, if there is one."""
     return items[number - 1] if number is not None and 1 <= number <= len(items) else None
 
 

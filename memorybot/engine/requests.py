@@ -8,13 +8,18 @@ from typing import Generic, TypeVar
 from memorybot.engine.replies import Answer
 from memorybot.llm.client import Client, ModelStep, Reply, Unanswered
 from memorybot.llm.failure import ModelError
-from memorybot.records import Evidence
+from memorybot.text import cut_middle, one_line
 
 Item = TypeVar("Item")
 ItemAnswer = TypeVar("ItemAnswer", bound=Answer)
 
 # So many single items that do not fit, with no answer to anything, show that the model is at fault.
 _MOST_TOO_LONG = 8
+
+
+def excerpt(text: str, limit: int) -> str:
+    """Return the text cut to length, and on one line so that it cannot pose as another numbered item."""
+    return cut_middle(one_line(text), limit)
 
 
 def halves(items: Sequence[Item]) -> list[Sequence[Item]]:
@@ -24,7 +29,7 @@ def halves(items: Sequence[Item]) -> list[Sequence[Item]]:
 def batches(
     items: Sequence[Item], prompt: Callable[[Sequence[Item]], str], size: int, most: int
 ) -> Iterator[Sequence[Item]]:
-    """In order, each of at most `most` items and with a prompt of about `size` bytes at most."""
+    """Yield batches in order, each of at most `most` items and with a prompt of about `size` bytes at most."""
 
     def prompt_size(length: int) -> int:
         return len(prompt(items[start : start + length]).encode(errors="replace"))
@@ -42,9 +47,9 @@ def batches(
 
 @dataclass
 class BatchedRequests(Generic[Item, Reply]):
-    """`source` names an item in a warning. `shortened` is the least of it that is worth showing.
+    """Asks a model about items in batches of at `most` so many, which keeps each reply within its limit.
 
-    A request has at `most` so many items, which keeps its reply within the model's limit.
+    `source` names an item in a warning, and `shortened` gives the least of it that is worth showing.
     `capped` gains the items that a cap kept from being read.
     """
 
@@ -52,7 +57,7 @@ class BatchedRequests(Generic[Item, Reply]):
     step: ModelStep
     prompt: Callable[[Sequence[Item]], str]
     schema: type[Reply]
-    source: Callable[[Item], str]
+    source: Callable[[Item], str] = lambda _: ""
     most: int = 40
     shortened: Callable[[Item], Item] = lambda item: item
     capped: list[Item] = field(default_factory=list)
@@ -60,7 +65,7 @@ class BatchedRequests(Generic[Item, Reply]):
     _too_long: int = 0
 
     def replies(self, items: Sequence[Item]) -> Iterator[tuple[Sequence[Item], Reply]]:
-        """Each reply, with the items that its numbers point at. A batch that gets none is halved."""
+        """Yield each reply, with the items that its numbers point at. A batch that gets none is halved."""
         if items:  # Asking for the size loads litellm.
             size = self.client.request_size(self.step)
             yield from self._replies(list(batches(items, self.prompt, size, self.most)))
@@ -68,21 +73,19 @@ class BatchedRequests(Generic[Item, Reply]):
     def answers(
         self, items: Sequence[Item], of: Callable[[Reply], list[ItemAnswer]], required: bool = False
     ) -> list[list[ItemAnswer] | None]:
-        """For each item, what the schema's list `answers` has about it, or None if the model did not say.
+        """Return for each item what the schema's list `answers` has about it, or None if the model did not say.
 
         They are cached item by item, so that only new items are asked about. Unless an answer is `required`,
         an item that a reply does not mention has the empty list.
         """
-        alone = [self.prompt([item]) for item in items]
-        known = {prompt: self.client.recall(self.step, prompt, self.schema) for prompt in alone}
-        asked = list(
-            {prompt: item for prompt, item in zip(alone, items, strict=True) if not known[prompt]}.values()
-        )
+        prompts = [self.prompt([item]) for item in items]
+        known = {prompt: self.client.recall(self.step, prompt, self.schema) for prompt in prompts}
+        asked = [item for prompt, item in dict(zip(prompts, items, strict=True)).items() if not known[prompt]]
         while asked:
             overlooked = []
             for batch, reply in self.replies(asked):
                 for number, item in enumerate(batch, 1):
-                    own = [each.model_dump() | {"item": 1} for each in of(reply) if each.item == number]
+                    own = [answer.model_dump() | {"item": 1} for answer in of(reply) if answer.item == number]
                     if own or not required:
                         prompt = self.prompt([item])
                         known[prompt] = own_reply = self.schema.model_validate({"answers": own})
@@ -94,12 +97,12 @@ class BatchedRequests(Generic[Item, Reply]):
                     self.client.skip(self.step, Unanswered.MALFORMED, self.source(item))
                 break
             asked = overlooked
-        return [of(part) if (part := known[prompt]) else None for prompt in alone]
+        return [of(part) if (part := known[prompt]) else None for prompt in prompts]
 
     def _replies(self, batches: Sequence[Sequence[Item]]) -> Iterator[tuple[Sequence[Item], Reply]]:
-        asked = [part for batch in batches for part in self._apart(batch)]
+        asked = [part for batch in batches for part in self._split_off_unanswered(batch)]
         replies = self.client.attempt(self.step, list(map(self.prompt, asked)), self.schema, self.prompt([]))
-        self._has_answer |= not all(isinstance(each, Unanswered) for each in replies)
+        self._has_answer |= not all(isinstance(reply, Unanswered) for reply in replies)
         for batch, reply in zip(asked, replies, strict=True):
             if not isinstance(reply, Unanswered):
                 yield batch, reply
@@ -116,15 +119,15 @@ class BatchedRequests(Generic[Item, Reply]):
             else:
                 self._skip(batch[0], reply)
 
-    def _apart(self, batch: Sequence[Item]) -> list[Sequence[Item]]:
-        """A new batch goes without the items that got no answer before. An old one follows the cache."""
+    def _split_off_unanswered(self, batch: Sequence[Item]) -> list[Sequence[Item]]:
+        """Return the batch, with each item that got no answer before on its own. A cached batch stays whole."""
         client, step, schema = self.client, self.step, self.schema
         prompt = self.prompt(batch)
         if client.is_answered(step, prompt, schema) or client.is_unanswered(step, prompt, schema):
             return [batch]
-        alone = [each for each in batch if client.is_unanswered(step, self.prompt([each]), schema)]
-        rest = [each for each in batch if each not in alone]
-        return [part for part in (rest, *([each] for each in alone)) if part]
+        alone = [item for item in batch if client.is_unanswered(step, self.prompt([item]), schema)]
+        rest = [item for item in batch if item not in alone]
+        return [part for part in (rest, *([item] for item in alone)) if part]
 
     def _skip(self, item: Item, why: Unanswered) -> None:
         self._too_long += why is Unanswered.TOO_LONG
@@ -136,22 +139,3 @@ class BatchedRequests(Generic[Item, Reply]):
                 " server that you have changed needs a new name for its model.",
             )
         self.client.skip(self.step, why, self.source(item))
-
-
-def evidence_reading(
-    client: Client,
-    step: ModelStep,
-    prompt: Callable[[Sequence[Evidence]], str],
-    schema: type[Reply],
-    most: int,
-) -> BatchedRequests[Evidence, Reply]:
-    """A message that was declined is shown again around its neighbours, where it can go."""
-    return BatchedRequests(
-        client,
-        step,
-        prompt,
-        schema,
-        source=lambda item: item.origin.source,
-        most=most,
-        shortened=lambda item: item.but(earlier="", later=()),
-    )

@@ -1,4 +1,4 @@
-"""How likely a message is to hold a lesson, from 0 to 1. It ranks; it is not a probability.
+"""Scores how likely a message is to hold a lesson, from 0 to 1. It ranks; it is not a probability.
 
 A message that is a plain rule scores highest. The rest are ranked by a sum of cues, whose weights are set by
 judgement, and not fitted.
@@ -7,7 +7,8 @@ judgement, and not fitted.
 import math
 import re
 
-from memorybot.engine.plain_rules import any_of, opens_like_a_rule, own_sentences, plain_rules
+from memorybot.engine.pasted import own_sentences
+from memorybot.engine.plain_rules import LASTING, any_of, opens_like_a_rule, plain_rules
 
 # From this score a message is proposed as it was typed.
 EXPLICIT = 0.7
@@ -18,13 +19,12 @@ _INSTRUCTION_FILE = any_of(
     r"""(?:c[laudeo]{4,6}|ag[ents]{3,4}|gemini|skill)(?:\.local)?[._]?md your_(?:memory|instructions) cursor_?rules
     copilot.instructions"""
 )
-_LASTING = any_of(
-    """from_now_on from_here_on going_forward moving_forward as_a_(?:general_)?rule for_future_reference henceforth
+_MAY_BE_LASTING = any_of(
+    """from_here_on moving_forward for_future_reference henceforth
     (?:in|for)_(?:the_)?future next_time (?:in|for)_this_(?:repo(?:sitory)?|project|codebase|monorepo) in_general
     (?:i|we)(?:'ve|_have)?(?:_already)?_(?:told_you|keep_telling_you|said|agreed) how_many_times
     (?:our|the|team)_(?:rule|convention|policy)_is (?:rule|convention)(?=:) remember(?=:|_th)
-    (?:keep|bear)_in_mind
-    in_(?:our|the_whole)_(?:repo|project|codebase|team) rule_of_thumb by_convention
+    (?:keep|bear)_in_mind in_(?:our|the_whole)_(?:repo|project|codebase|team) rule_of_thumb by_convention
     did(?:n't|_not)_(?:i|we)_(?:tell_you|say|agree)"""
 )
 _PRACTICE_VERB = any_of(
@@ -51,7 +51,7 @@ _NOT_ASKING = r"(?<!can )(?<!could )(?<!should )(?<!do )(?<!if )(?<!did )"
 _CUES = (
     # It is meant to last.
     (_STRONG, rf"\b{_INSTRUCTION_FILE}\b|\b(?:update|add|fix|create)\b.{{0,30}}\bskill\b"),
-    (_STRONG, rf"\b{_LASTING}\b"),
+    (_STRONG, rf"\b(?:{LASTING}|{_MAY_BE_LASTING})\b"),
     (_STRONG, r"(?:^|[,:] |\b(?:we|you|should|must|and|please|to) )(?:always|never)\b(?! mind)"),
     (_FAIR, r"\b(?:remember|don't forget|note (?:this|that)|make a note|fyi|for the record)\b"),
     (_WEAK, r"\b(?:always|never|whenever|(?:every|each|any) time|unless|everywhere|usually|normally)\b"),

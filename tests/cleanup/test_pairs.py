@@ -2,8 +2,8 @@
 
 import pytest
 
-from memorybot.cleanup.rules import says_it_all
 from memorybot.git import Repository
+from memorybot.wording import says_it_all
 from tests.support.tidying import Tidier, answering, blocks, proposal, said
 
 LINT, LINT_AGAIN = "Run `make lint` before each commit.", "Always run `make lint` before you commit."

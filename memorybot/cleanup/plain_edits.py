@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from memorybot.check.history import History
 from memorybot.cleanup.blocks import Block, Patch
@@ -25,29 +24,23 @@ _MAY_BE_A_RULE = re.compile(
     re.IGNORECASE,
 )
 
-# From, to, and what goes there.
-_Swap = tuple[int, int, str]
 
-
-def renames(block: Block) -> Iterator[Patch]:
-    """Yield a patch for each line whose stale references have all moved for sure. Half mended, it would mislead."""
-    for number, on_line in groupby(
-        sorted(block.findings, key=lambda found: found.line), lambda found: found.line
-    ):
-        findings = tuple(on_line)
+def rename_patches(block: Block) -> Iterator[Patch]:
+    """Yield a patch for each line whose stale references have all moved for sure. Half fixed, it would mislead."""
+    for line in sorted({finding.line - 1 for finding in block.findings}):
+        findings = tuple(finding for finding in block.findings if finding.line - 1 == line)
+        is_sure = all(finding.fix and finding.problem in ("moved", "case") for finding in findings)
         # A sample that uses a renamed name may need another import or other arguments as well.
-        is_sample = number - 1 in block.document.lines_in_code and any(
+        is_sample = line in block.document.lines_in_code and any(
             finding.kind == "symbol" for finding in findings
         )
-        if not is_sample and all(
-            finding.fix and finding.problem in ("moved", "case") for finding in findings
-        ):
-            line = corrected(block.document.text(number - 1, number), findings)
-            yield Patch(range(number - 1, number), (line,), findings)
+        if is_sure and not is_sample:
+            renamed = _renamed(block.document.text(line, line + 1), findings)
+            yield Patch(range(line, line + 1), (renamed,), findings)
 
 
 def is_dead_entry(block: Block, history: History) -> bool:
-    """Tell whether it is nothing but a reference and a caption, and nothing came in the place of what it names."""
+    """Return whether it is nothing but a reference and a caption, and nothing came in the place of what it names."""
     finding, *others = block.findings
     if others or len(block.lines) > 1 or finding.problem != "deleted" or not (block.node and finding.commit):
         return False
@@ -69,11 +62,8 @@ def is_dead_entry(block: Block, history: History) -> bool:
     return is_caption and not may_be_a_rule and history.only_takes_away(finding.commit)
 
 
-def corrected(line: str, findings: Sequence[Finding]) -> str:
-    swaps = {
-        (found.column, found.column + len(found.reference), found.fix) for found in findings if found.fix
-    }
-    swaps |= {swap for finding in findings for swap in _in_label(line, finding)}
+def _renamed(line: str, findings: Sequence[Finding]) -> str:
+    swaps = {swap for finding in findings for swap in _swaps(line, finding)}
     for start, end, new in sorted(swaps, reverse=True):
         rest = line[end:]
         if gap := _COLUMN_GAP.match(rest):  # What follows keeps its column.
@@ -82,24 +72,25 @@ def corrected(line: str, findings: Sequence[Finding]) -> str:
     return line
 
 
-def _in_label(line: str, finding: Finding) -> Iterator[_Swap]:
-    """A label that repeats the path, or its last parts, follows it."""
-    label = _LABEL.search(line, max(finding.column - 320, 0), finding.column)
-    if not (label and finding.fix):
+def _swaps(line: str, finding: Finding) -> Iterator[tuple[int, int, str]]:
+    """Yield the start, end and new text of the reference, and of a link's label that repeats it or its end."""
+    assert finding.fix
+    yield finding.column, finding.column + len(finding.reference), finding.fix
+    if not (label := _LABEL.search(line, max(finding.column - 320, 0), finding.column)):
         return
     for old, new in _spellings(finding.reference, finding.fix):
-        found = re.search(rf"(?<![\w./-]){re.escape(old)}(?![\w-]|[./]\w)", label[1])
+        match = re.search(rf"(?<![\w./-]){re.escape(old)}(?![\w-]|[./]\w)", label[1])
         # Among other words, a name with no dot or slash is one of them.
-        if old and found and (re.search("[./]", old) or label[1].strip("`*/") == old):
-            yield label.start(1) + found.start(), label.start(1) + found.end(), new
+        if old and match and (re.search("[./]", old) or label[1].strip("`*/") == old):
+            yield label.start(1) + match.start(), label.start(1) + match.end(), new
             return
 
 
 def _spellings(reference: str, fix: str) -> Iterator[tuple[str, str]]:
-    """Longest first, each with its successor."""
-    old, new = (each.partition("#")[0].removeprefix("mdc:").rstrip("/") for each in (reference, fix))
+    """Yield each way to write the old path, longest first, with the new path written the same way."""
+    old, new = (path.partition("#")[0].removeprefix("mdc:").rstrip("/") for path in (reference, fix))
     yield old, new
-    old_parts, new_parts = (_UPWARDS.sub("", each).split("/") for each in (old, new))
+    old_parts, new_parts = (_UPWARDS.sub("", path).split("/") for path in (old, new))
     for depth in range(len(old_parts), 0, -1):
         is_whole = depth == len(old_parts) > 1
         yield "/".join(old_parts[-depth:]), "/".join(new_parts if is_whole else new_parts[-depth:])
