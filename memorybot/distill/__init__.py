@@ -1,1 +1,1 @@
-"""From evidence to lessons (triage, extract, consolidate), and the engines that then compare and word them."""
+"""Makes lessons: from what people said, through an engine, and from what agents did, by code."""
