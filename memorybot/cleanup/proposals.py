@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from memorybot.cleanup.fixes import key_of
-from memorybot.git import LITERAL, OFFLINE
 from memorybot.instructions.files import Files
 from memorybot.propose.rank import unwelcome_kinds
 from memorybot.propose.screen import Eligible, offered_again
@@ -113,12 +112,11 @@ class PastCleanups:
     def _has_reached_the_base(self, offer: Offered) -> bool:
         """Return False for a merge into a feature branch, or one that is not pushed: the fault still stands here."""
         commits = f"{offer.batch.base.commit}..{self._files.commit}"
-        search = ["rev-list", "-1", "--full-history", commits, "--"]
         paths = [edit.file for edit in offer.proposal.edits]
         repository = self._files.repository
         with repository.suppress_if_incomplete():
             if repository.resolve(offer.batch.base.commit):
-                return bool(repository.run(*search, *paths, env=OFFLINE | LITERAL))
+                return bool(repository.commit_ids(commits, "-1", "--full-history", paths=paths, offline=True))
         return True  # Its base is in no history that this clone has.
 
     def _has_an_edit_left(self, offer: Offered) -> bool:

@@ -11,7 +11,7 @@ from functools import cache
 from markdown_it.tree import SyntaxTreeNode
 
 from memorybot.engine.requests import excerpt
-from memorybot.git import LITERAL, OFFLINE, Repository, commit_time
+from memorybot.git import OFFLINE, UNDATED, Repository
 from memorybot.instructions.edit import is_found_at
 from memorybot.instructions.files import Files
 from memorybot.instructions.loading import Loading
@@ -224,8 +224,8 @@ class RuleDates:
             first = exact and self._origin(*exact, _may_be_reworded)
             if not (exact and first):
                 return None
-            seconds = self._git("log", "-1", "--no-show-signature", "--format=%ct", exact[0], "--")
-            return RuleDate(exact[0], at, first[0]) if (at := commit_time(seconds)) else None
+            (commit,) = self._repository.log(exact[0], "-1", offline=True)
+            return None if commit.committed == UNDATED else RuleDate(commit.sha, commit.committed, first[0])
         return None
 
     def is_later(self, date: RuleDate, other: RuleDate) -> bool:
@@ -255,7 +255,7 @@ class RuleDates:
     def _arrival(self, tip: str, file: str, sentence: str) -> tuple[str, str]:
         """Return the commit since which the file has had it, and that commit's parent."""
         commit = tip
-        for commit in self._git("rev-list", "--first-parent", tip, "--", file).split():
+        for commit in self._repository.commit_ids(tip, "--first-parent", paths=[file], offline=True):
             if _plain(sentence) not in self._sentences(f"{commit}^", file):
                 break
         return commit, self._repository.resolve(f"{commit}^") or ""
@@ -264,9 +264,6 @@ class RuleDates:
         data = self._repository.read(commit, file, env=OFFLINE)
         texts = (split_label(passage.text)[1] for passage in Document(data or b"").passages(file))
         return {_plain(sentence): sentence for text in texts for sentence in sentences(text)}
-
-    def _git(self, *arguments: str) -> str:
-        return self._repository.run(*arguments, env=OFFLINE | LITERAL)
 
 
 def _plain(sentence: str) -> str:
