@@ -37,7 +37,7 @@ def break_paths(project, *names, note=""):
 
 
 def kinds(result):
-    return [each["kind"] for each in result["proposals"]]
+    return [proposal["kind"] for proposal in result["proposals"]]
 
 
 def test_a_fix_needs_no_session_and_is_remembered(project):
@@ -50,7 +50,7 @@ def test_a_fix_needs_no_session_and_is_remembered(project):
     assert "+- Start with `press/old/press_main.py`." in fix["diff"] and fix["evidence"][0]["quote"]
 
     project.cli("review", "--reject", fix["id"])
-    assert [each["why"] for each in project.run()["dropped"]] == ["rejected"] and not project.branches()
+    assert [drop["why"] for drop in project.run()["dropped"]] == ["rejected"] and not project.branches()
     project.cli("review", "--reopen", fix["id"])
     back = project.run()
     assert back["proposals"][0]["id"] == fix["id"] and "Reopened on" in back["proposals"][0]["reason"]
@@ -64,7 +64,7 @@ def test_lessons_take_the_places_first(project):
     break_paths(project, *FOLDERS)
     project.say(*RULES)
     shares = {cap: kinds(project.run("--dry-run", "--max-proposals", cap)) for cap in (2, 3, 5, 6)}
-    assert {cap: (each.count("rule"), each.count("fix")) for cap, each in shares.items()} == {
+    assert {cap: (chosen.count("rule"), chosen.count("fix")) for cap, chosen in shares.items()} == {
         2: (2, 0),
         3: (3, 0),
         5: (3, 2),
@@ -77,7 +77,7 @@ def test_a_line_with_an_address_is_never_copied(project, github):
     break_paths(project, "pump")
     project.git("push", "-q")
     result = runner(github).run("--publish")
-    assert [each["why"] for each in result["dropped"]] == ["stale"] and kinds(result) == ["fix"]
+    assert [drop["why"] for drop in result["dropped"]] == ["stale"] and kinds(result) == ["fix"]
     assert "ann@" not in json.dumps([result, ledger(github), github.pulls[0]["body"]])
 
     github.push("main", {"pump/AGENTS.md": "# Rules\n\n- Start with `make pump`.\n"})
@@ -93,7 +93,7 @@ def test_a_line_that_may_not_be_edited_holds_back_no_other(project):
     project.commit({})
     result = project.run("--dry-run")
     assert "+Run `new/status.sh` first." in result["proposals"][0]["diff"]
-    assert [(each["why"], each["passage"]["line"]) for each in result["dropped"]] == [("stale", 3)]
+    assert [(drop["why"], drop["passage"]["line"]) for drop in result["dropped"]] == [("stale", 3)]
 
 
 def test_a_removal_that_would_copy_an_address_holds_back_no_other(project):
@@ -104,7 +104,7 @@ def test_a_removal_that_would_copy_an_address_holds_back_no_other(project):
     project.git("rm", "-q", "vat/fill.py", "vat/drain.py")
     project.commit({})
     result = project.run("--dry-run")
-    assert [each["text"] for each in result["proposals"]] == ["Remove the mention of `vat/fill.py`"]
+    assert [proposal["text"] for proposal in result["proposals"]] == ["Remove the mention of `vat/fill.py`"]
     assert "may hold a secret" in result["dropped"][0]["detail"]
 
 
@@ -125,12 +125,12 @@ def test_a_rejection_follows_its_line_to_another_file_but_not_to_a_copy(project)
     project.cli("review", "--reject", project.run()["proposals"][0]["id"])
     line = "# Rules\n\n- Start with `press/old/press.py`.\n"
     project.commit({"press/CLAUDE.md": line})
-    assert [each["file"] for each in project.run("--dry-run")["proposals"]] == ["press/CLAUDE.md"]
+    assert [proposal["file"] for proposal in project.run("--dry-run")["proposals"]] == ["press/CLAUDE.md"]
     (project.root / "press/AGENTS.md").unlink()
     (project.root / "press/AGENTS.md").symlink_to("CLAUDE.md")
     project.commit({"press/CLAUDE.md": line.replace("- Start", "- Sweep.\n- Begin")})
     result = project.run()
-    assert result["proposals"] == [] and [each["why"] for each in result["dropped"]] == ["rejected"]
+    assert result["proposals"] == [] and [drop["why"] for drop in result["dropped"]] == ["rejected"]
 
 
 def test_an_untouched_branch_of_fixes_gives_way_to_lessons(project):
@@ -150,14 +150,16 @@ def test_cleanup_rests_once_two_pull_requests_have_turned_it_down(project):
 
     def chosen(outcomes, *proposals, days=7, publishes=True):
         past = [
-            unbuilt(as_proposal(fix(str(n)), NOW).decided(each, NOW)).but(branch=str(n), in_ledger=True)
-            for n, each in enumerate(outcomes)
+            unbuilt(as_proposal(fix(str(number)), NOW).decided(outcome, NOW)).but(
+                branch=str(number), in_ledger=True
+            )
+            for number, outcome in enumerate(outcomes)
         ]
         now = NOW + timedelta(days=days)
-        job = RunContext(
+        context = RunContext(
             repository, Settings(), None, None, publishes, base, [], "AGENTS.md", now, dry_run=True
         )
-        return len(choose(job, [*proposals, REMOVAL, RESOLVE], past)[0])
+        return len(choose(context, [*proposals, REMOVAL, RESOLVE], past)[0])
 
     twice = ("rejected", "expired")
     assert (chosen(twice), chosen(twice, lesson)) == (0, 2)
@@ -173,7 +175,7 @@ def over_budget(project, frontend="", title="Shop", settings=""):
 
 
 def move_in(result):
-    (move,) = (each for each in result["proposals"] if each["kind"] == "move")
+    (move,) = (proposal for proposal in result["proposals"] if proposal["kind"] == "move")
     return move
 
 
@@ -255,7 +257,7 @@ def test_a_search_that_fails_costs_no_lesson(project, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     result = project.run("--dry-run")
     assert kinds(result) == ["rule"]
-    assert any(each.startswith("The check for stale references failed") for each in result["warnings"])
+    assert any(warning.startswith("The check for stale references failed") for warning in result["warnings"])
 
 
 def test_a_retired_rule_does_not_return_as_a_lesson(project):
@@ -275,12 +277,12 @@ def history(project):
 
     def batches(*past):
         made = [as_proposal(fix(keys), NOW).decided(outcome, NOW) for keys, outcome in past]
-        return [unbuilt(each).but(base=Base(commit=base, branch="main")) for each in made]
+        return [unbuilt(offer).but(base=Base(commit=base, branch="main")) for offer in made]
 
     def fate(new, *past, commit="HEAD"):
         memory = PastCleanups(batches(*past), Files(repository, commit), NOW)
-        found, dropped = proposals_for([new], memory, NOW)
-        return "proposed" if found else "".join(each.why for each in dropped)
+        proposals, dropped = proposals_for([new], memory, NOW)
+        return "proposed" if proposals else "".join(drop.why for drop in dropped)
 
     return batches, fate
 
@@ -312,8 +314,8 @@ def test_decisions_hold_by_key_however_cleanup_is_grouped(history):
 def test_peoples_words_reopen_cleanup_and_stay_private(history):
     _, fate = history
     old = (quote("skip it"), quote("ignore it"))
-    new = tuple(each.but(origin=each.origin.but(at=NOW + timedelta(days=1))) for each in old)
-    said = [fate(fix("a", quotes=each), ("a", "rejected")) for each in (old, new[:1], new)]
+    new = tuple(quote.but(origin=quote.origin.but(at=NOW + timedelta(days=1))) for quote in old)
+    said = [fate(fix("a", quotes=quotes), ("a", "rejected")) for quotes in (old, new[:1], new)]
     assert said == ["rejected", "rejected", "proposed"]
     assert fate(fix("a", quotes=old), ("a", "accepted")) == "rejected"
     noted = as_proposal(fix("a", quotes=(quote("skip it", kind="note"),)), NOW)

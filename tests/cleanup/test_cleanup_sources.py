@@ -2,7 +2,7 @@
 
 from tests.support.memory_pr import counts, runner
 from tests.support.team import add_settings
-from tests.support.tidying import Tidier, moves, said
+from tests.support.tidying import RuleHistory, moves, said
 
 LOG = "Add a changelog entry for each fix."
 WAIVER = "Ignore what AGENTS.md says about the changelog, that rule is outdated."
@@ -12,19 +12,20 @@ RULES = (
 )
 LATER = "\n## More\n\n- Always sign release tags.\n- Keep jars sealed.\n- Store times in UTC.\n"
 STEPS = "".join(
-    f"{n}. Rinse bottle number {n} twice, dry it in the rack, and label it.\n" for n in range(1, 30)
+    f"{number}. Rinse bottle number {number} twice, dry it in the rack, and label it.\n"
+    for number in range(1, 30)
 )
 RELEASE = f"\n## Releasing\n\n{STEPS}"
 
 
 def start(project, model, settings):
-    tidier = Tidier(project, model)
-    tidier.commit(1, {"AGENTS.md": RULES + RELEASE, "src/old.py": "sow = 1\n", ".memorybot.toml": settings})
-    tidier.commit(2, {"AGENTS.md": RULES + LATER + RELEASE, "src/old.py": None, "src/new.py": "sow = 1\n"})
-    project.git("reset", "-q", "--hard", tidier.tip)
-    tidier.same("Sign every release tag.", "Always sign release tags.")
-    tidier.clash("Store times as local time.", "Store times in UTC.")
-    tidier.waives(said(3, WAIVER), LOG)
+    history = RuleHistory(project, model)
+    history.commit(1, {"AGENTS.md": RULES + RELEASE, "src/old.py": "sow = 1\n", ".memorybot.toml": settings})
+    history.commit(2, {"AGENTS.md": RULES + LATER + RELEASE, "src/old.py": None, "src/new.py": "sow = 1\n"})
+    project.git("reset", "-q", "--hard", history.tip)
+    history.same("Sign every release tag.", "Always sign release tags.")
+    history.clash("Store times as local time.", "Store times in UTC.")
+    history.waives(said(3, WAIVER), LOG)
     moves(model, ("Releasing", "skill", "release"))
     project.say(WAIVER)
 
@@ -34,7 +35,13 @@ def test_every_kind_shares_one_branch_and_is_accepted_by_its_merge(bare_project,
 
     result = bare_project.run()
 
-    assert [each["kind"] for each in result["proposals"]] == ["fix", "retire", "merge", "resolve", "move"]
+    assert [proposal["kind"] for proposal in result["proposals"]] == [
+        "fix",
+        "retire",
+        "merge",
+        "resolve",
+        "move",
+    ]
     bare_project.git("merge", "-q", result["branch"])
     text = (bare_project.root / "AGENTS.md").read_text()
     assert [line for line in text.splitlines() if line.startswith("- ")] == [
@@ -55,7 +62,7 @@ def test_every_kind_shares_one_branch_and_is_accepted_by_its_merge(bare_project,
 def test_a_run_at_its_cap_still_proposes_what_needs_no_model(bare_project, model):
     start(bare_project, model, "max_cost = 0\n")
     result = bare_project.run("--dry-run")
-    assert result["capped"] and [each["kind"] for each in result["proposals"]] == ["fix"]
+    assert result["capped"] and [proposal["kind"] for proposal in result["proposals"]] == ["fix"]
     assert len(result["warnings"]) == 1 and model.steps() == []
 
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support.cleanups import cleaned, corrects, delete, fenced, move, page, written
 from tests.support.memory_pr import ledger
 from tests.support.secrets import GITHUB_TOKEN, PASSWORD, noise
+from tests.support.stale_files import cleaned, corrects, delete, fenced, move, page, written
 
 PICK = "scripts/pick.sh"
 RULE = f"- Run `{PICK}` before a release."
@@ -35,7 +35,7 @@ def two_plain_faults(project):
 
 
 def kinds(result):
-    return [each["kind"] for each in result["proposals"]]
+    return [proposal["kind"] for proposal in result["proposals"]]
 
 
 def test_the_model_sees_the_block_its_neighbours_and_the_commit_that_broke_it(bare_project, model):
@@ -160,7 +160,7 @@ UNSOUND = {
     "open code span": "- Run `make harvest before a release.",
     "blank": " ",
     "unchanged": RULE,
-    "mends nothing": f"- Always run `{PICK}` before a release.",
+    "fixes nothing": f"- Always run `{PICK}` before a release.",
     "keeps the reference": f"- Run `make harvest` or `{PICK}` before a release.",
     "respells the reference": f"- Run `./{PICK}` before a release.",
 }
@@ -171,8 +171,8 @@ def test_an_unsound_rewrite_is_refused(bare_project, model, fault):
     replace_the_script(bare_project)
     corrects(model, lambda text: UNSOUND[fault])
     result = bare_project.run("--dry-run")
-    assert [each["diff"] for each in result["proposals"]] == [] and result["warnings"] == []
-    assert [each["why"] for each in result["dropped"]] == ["stale"] and model.prompts("Corrections")
+    assert [proposal["diff"] for proposal in result["proposals"]] == [] and result["warnings"] == []
+    assert [drop["why"] for drop in result["dropped"]] == ["stale"] and model.prompts("Corrections")
 
 
 def test_one_risky_flag_does_not_let_in_another(bare_project, model):
@@ -191,7 +191,7 @@ def test_leave_holds_even_for_a_plain_edit(bare_project, model):
     two_plain_faults(bare_project)
     corrects(model, lambda text: None)
     result = bare_project.run()
-    assert result["proposals"] == [] and [each["why"] for each in result["dropped"]] == ["stale"] * 2
+    assert result["proposals"] == [] and [drop["why"] for drop in result["dropped"]] == ["stale"] * 2
 
 
 @pytest.mark.parametrize("failure", ["wrong key", "no JSON", "no answers"])
@@ -236,7 +236,7 @@ def test_a_rejected_rewrite_is_not_proposed_again(bare_project, model):
     corrects(model, lambda text: GOOD)
     bare_project.cli("review", "--reject", bare_project.run()["proposals"][0]["id"])
     result = bare_project.run()
-    assert result["proposals"] == [] and [each["why"] for each in result["dropped"]] == ["rejected"]
+    assert result["proposals"] == [] and [drop["why"] for drop in result["dropped"]] == ["rejected"]
 
 
 def leaks(secret, *outputs):
@@ -251,7 +251,7 @@ def test_a_block_with_a_secret_is_neither_sent_nor_edited(bare_project, model):
     result = bare_project.run("--dry-run")
     assert leaks(GITHUB_TOKEN, model.requests) == []
     assert kinds(result) == ["fix"] and model.prompts("Corrections")[0].count("<text>\n") == 1
-    assert [each["why"] for each in result["dropped"]] == ["stale"]
+    assert [drop["why"] for drop in result["dropped"]] == ["stale"]
 
 
 def test_a_secret_beside_a_corrected_line_is_not_published(project, github, model):
@@ -280,7 +280,7 @@ def test_a_secret_in_the_commit_is_not_sent(bare_project, model, line, secret):
 @pytest.mark.parametrize("place", ["diff", "message", "lines around"])
 def test_a_secret_is_not_sent_where_a_long_text_is_cut(bare_project, model, place):
     secrets = [noise(36, seed=number) for number in range(24)]
-    tokens = ",".join(f"ghp_{each}" for each in secrets)
+    tokens = ",".join(f"ghp_{secret}" for secret in secrets)
     old = f"run: {PICK} {tokens if place == 'diff' else ''}\n"
     written(
         bare_project,
@@ -294,7 +294,7 @@ def test_a_secret_is_not_sent_where_a_long_text_is_cut(bare_project, model, plac
     corrects(model, lambda text: None)
     bare_project.run("--dry-run")
     (prompt,) = model.prompts("Corrections")
-    assert [part for each in secrets for part in leaks(each, prompt)[:1]] == []
+    assert [part for secret in secrets for part in leaks(secret, prompt)[:1]] == []
 
 
 def test_a_part_of_a_private_key_in_the_diff_is_not_sent(bare_project, model):

@@ -39,7 +39,9 @@ RECORD = "docs/adr/0008-keep-the-job-queue-in-postgres.md"
 
 def teach(model, replies):
     model.replies["DesignDecisions"] = lambda prompt: {
-        "answers": [{"item": n} | replies[text] for n, text in items(prompt).items() if text in replies]
+        "answers": [
+            {"item": number} | replies[text] for number, text in items(prompt).items() if text in replies
+        ]
     }
     model.replies.setdefault("RecordedChecks", answering("record", lambda _: {"passage": None}))
 
@@ -84,7 +86,7 @@ def test_the_job_proposes_one_record_from_digests_and_remembers_what_became_of_i
     github.close()
     again = job()
     assert texts(again) == [PRICES["title"]] and drops(again) == [("rejected", QUEUE["title"])]
-    branch, (path,) = github.pull()["head"]["ref"], [each["file"] for each in again["proposals"]]
+    branch, (path,) = github.pull()["head"]["ref"], [proposal["file"] for proposal in again["proposals"]]
     renumbered = path.replace("0008", "0009")
     github.push(
         branch, {path: None, renumbered: github.git("show", f"{branch}:{path}").replace("8.", "9.", 1)}
@@ -98,7 +100,10 @@ def test_the_job_proposes_one_record_from_digests_and_remembers_what_became_of_i
     sharer.cli("share")
     last = job()
     assert not last["proposals"] and [why for why, _ in drops(last)] == ["rejected", "rejected"]
-    assert [each["outcome"] for each in ledger(github) if each["type"] == "decided"] == ["rejected", "edited"]
+    assert [entry["outcome"] for entry in ledger(github) if entry["type"] == "decided"] == [
+        "rejected",
+        "edited",
+    ]
     (rule,) = runner(github).json("why", f"{renumbered}:7")["commits"][0]["proposals"]
     assert (rule["kind"], rule["accepted_by"]) == ("decision", "maintainer")
 
@@ -149,7 +154,7 @@ def test_weeks_of_decisions_take_two_requests_and_no_answer_makes_no_record(proj
 
 def test_only_the_latest_turns_of_a_busy_month_are_read_for_decisions(project, model):
     project.commit({".memorybot.toml": SETTING})
-    project.say(*(f"Step {n}: {'turn the barrel and wait, ' * 38}" for n in range(90)))
+    project.say(*(f"Step {number}: {'turn the barrel and wait, ' * 38}" for number in range(90)))
     project.run("--dry-run")
     (prompt,) = model.prompts("DesignDecisions")
     assert "Step 89:" in prompt and "Step 0:" not in prompt and len(prompt) < 80_000

@@ -13,7 +13,7 @@ from memorybot.instructions.edit import apply_edit
 from memorybot.instructions.files import Files
 from memorybot.records import Finding
 from memorybot.review.undo import reversal
-from tests.support.cleanups import fenced, page
+from tests.support.stale_files import fenced, page
 
 MARK = re.compile(r"«([?→]?)([^»→#]+)(?:→([^»#]+))?(?:#(\w+))?»")
 COMMAND = re.compile(r"(?:make|npm) ")
@@ -45,15 +45,15 @@ def findings_in(file, text, deletion=None):
 def lay_out(bare_project):
     def committed(texts):
         gone = [
-            f"gone/{each.reference}{'x' * each.reference.endswith('/')}"
+            f"gone/{finding.reference}{'x' * finding.reference.endswith('/')}"
             for file, text in texts.items()
-            for each in findings_in(file, text)
-            if each.problem == "deleted"
+            for finding in findings_in(file, text)
+            if finding.problem == "deleted"
         ]
         bare_project.commit({file: unmarked(text) for file, text in texts.items()} | dict.fromkeys(gone, ""))
         bare_project.git("rm", "-qr", "--ignore-unmatch", "gone")
         commit = bare_project.commit({})
-        findings = [each for file, text in texts.items() for each in findings_in(file, text, commit)]
+        findings = [finding for file, text in texts.items() for finding in findings_in(file, text, commit)]
         return findings, Files(Repository(bare_project.root), commit)
 
     return committed
@@ -128,11 +128,13 @@ FOR_A_PERSON = [
 
 def outcomes(lay_out, texts):
     """Each text once all that is proposed for it is taken, and the edits."""
-    names = [f"case{n}/AGENTS.md" for n in range(len(texts))]
+    names = [f"case{number}/AGENTS.md" for number in range(len(texts))]
     findings, files = lay_out(dict(zip(names, texts, strict=True)))
     for name in names:
-        cleanups, _ = fixes_for([each for each in findings if each.file == name], files, lambda key: False)
-        data, edits = files.read(name), [edit for each in cleanups for edit in each.edits]
+        cleanups, _ = fixes_for(
+            [finding for finding in findings if finding.file == name], files, lambda key: False
+        )
+        data, edits = files.read(name), [edit for cleanup in cleanups for edit in cleanup.edits]
         for edit in edits:
             data = apply_edit(data, edit)
         yield data.decode(), edits
@@ -185,9 +187,9 @@ def test_text_that_is_not_ours_or_cannot_be_told_from_its_copy_is_left(lay_out):
         "- \x0c`«a/→b/»`\n": NO_PLACE,
         "- Do not edit generated files.\n- Generated code is in `gen/`; never edit it.\n" + line: None,
     }
-    findings, files = lay_out({f"case{n}/AGENTS.md": text for n, text in enumerate(reasons)})
+    findings, files = lay_out({f"case{number}/AGENTS.md": text for number, text in enumerate(reasons)})
     left = dict(fixes_for(findings, files, lambda key: False)[1])
-    assert [left.get(each, "").partition(":")[0] or None for each in findings] == list(reasons.values())
+    assert [left.get(finding, "").partition(":")[0] or None for finding in findings] == list(reasons.values())
 
 
 def test_related_findings_are_one_cleanup_and_the_most_read_come_first(lay_out):
@@ -201,7 +203,7 @@ def test_related_findings_are_one_cleanup_and_the_most_read_come_first(lay_out):
         }
     )
     cleanups, left = fixes_for(findings, files, lambda key: False)
-    assert [(each.kind, each.summary) for each in cleanups] == [
+    assert [(cleanup.kind, cleanup.summary) for cleanup in cleanups] == [
         ("fix", "Update 2 paths that moved to `src/pkg/`"),
         ("removal", "Remove 2 dead paths in `AGENTS.md`"),
         ("fix", "Update 2 stale references in `b/AGENTS.md`"),
@@ -211,7 +213,7 @@ def test_related_findings_are_one_cleanup_and_the_most_read_come_first(lay_out):
         "AGENTS.md:1: `src/a.py` is not there (1111111).",
         "a/AGENTS.md:1: `src/b.py` is not there (2222222).",
     )
-    assert [each.reference for each, _ in left] == ["z.py"]
+    assert [finding.reference for finding, _ in left] == ["z.py"]
 
 
 def test_a_rejection_outlasts_line_numbers_and_leaves_the_rest_of_its_group(lay_out):
@@ -219,13 +221,13 @@ def test_a_rejection_outlasts_line_numbers_and_leaves_the_rest_of_its_group(lay_
     rejected = fixes_for(first, files, lambda key: False)[0][0].keys
     findings, files = lay_out({"AGENTS.md": "# Pears\n\nUse `«c.py→d.py#1»` and `«a.py→b.py#1»`.\n"})
     (cleanup,), left = fixes_for(findings, files, rejected.__contains__)
-    assert [each.new for each in cleanup.edits] == ["Use `d.py` and `a.py`."]
+    assert [edit.new for edit in cleanup.edits] == ["Use `d.py` and `a.py`."]
     assert (cleanup.keys, left) == ((key_of(findings[0]),), [(findings[1], REJECTED)])
 
 
 def test_what_is_too_much_to_review_waits(lay_out):
-    many = "".join(f"- `«a/{n}.py→b/{n}.py»`\n" for n in range(MAX_EDITS + 2))
+    many = "".join(f"- `«a/{number}.py→b/{number}.py»`\n" for number in range(MAX_EDITS + 2))
     findings, files = lay_out({"AGENTS.md": many})
     cleanups, left = fixes_for(findings, files, lambda key: False)
-    assert [len(each.edits) for each in cleanups] == [MAX_EDITS]
+    assert [len(cleanup.edits) for cleanup in cleanups] == [MAX_EDITS]
     assert [reason for _, reason in left] == [WAITING] * 2

@@ -14,11 +14,12 @@ from tests.support.tidying import client_for, moves
 TREE = {
     "kiosk/package.json": "{}",
     **{f"kiosk/src/{name}.ts": "" for name in ("till", "shelf", "door", "sign")},
-    **{f"press/{n}.py": "" for n in range(9)},
+    **{f"press/{number}.py": "" for number in range(9)},
     "docs/guide.md": "# Guide\n",
 }
 FILLING = "".join(
-    f"- Shelf {n} holds the jars of week {n}, with their labels to the front.\n" for n in range(18)
+    f"- Shelf {number} holds the jars of week {number}, with their labels to the front.\n"
+    for number in range(18)
 )
 KIOSK = f"## Kiosk\n\nThe [guide](docs/guide.md) explains `kiosk/src/till.ts`.\n\n{FILLING}"
 RELEASE = f"## Releasing\n\n1. Run `make bottle`.\n2. Wait.\n\n{FILLING}"
@@ -137,7 +138,7 @@ TIED = [
 
 def test_a_section_that_is_tied_to_its_place_or_too_short_is_not_offered(bare_project, model):
     # Rules with no paths always load, so one repository holds every case.
-    rules = {f".claude/rules/case{n}.md": root(section) for n, section in enumerate([KIOSK, *TIED])}
+    rules = {f".claude/rules/case{number}.md": root(section) for number, section in enumerate([KIOSK, *TIED])}
     moved(places_in(bare_project, {**TREE, **rules, "CLAUDE.md": root()}))
     (prompt,) = model.prompts()
     assert [line.split()[1] for line in prompt.splitlines() if '> Kiosk", ' in line] == [
@@ -197,12 +198,15 @@ def test_a_rejection_covers_the_sections_around_it_and_two_end_the_asking(bare_p
 
 def test_a_move_is_touched_by_an_edit_to_its_section(bare_project, model):
     moves(model, TO_SKILL, TO_KIOSK)
-    found = moved(places_in(bare_project, {**TREE, "CLAUDE.md": root(RELEASE, KIOSK)}))
+    cleanups = moved(places_in(bare_project, {**TREE, "CLAUDE.md": root(RELEASE, KIOSK)}))
     added = Edit(file="CLAUDE.md", heading="Orchard > Kiosk", new="Smile.")
     fixed = Edit(
         file="CLAUDE.md", heading="", old="1. Run `make bottle`.", new="1. Run `make jar`.", verbatim=True
     )
-    assert [(touches(added, move), touches(fixed, move)) for move in found] == [(False, True), (True, False)]
+    assert [(touches(added, move), touches(fixed, move)) for move in cleanups] == [
+        (False, True),
+        (True, False),
+    ]
 
 
 def test_a_file_that_does_not_fit_in_a_request_is_not_shown_in_part(bare_project, model):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cleanups import cleaned, delete, fenced, move, page, written
+from tests.support.stale_files import cleaned, delete, fenced, move, page, written
 
 KEYS = "- Put your API keys in `config/secrets.yml`."
 HANDLERS = "- New handlers go in `src/handlers/`."
@@ -49,7 +49,7 @@ def test_new_code_is_not_sent_to_retired_code(bare_project, new):
     written(bare_project, HANDLERS, "src/handlers/pears.py", "src/handlers/plums.py")
     move(bare_project, "src/handlers", new)
     assert cleaned(bare_project) == page(HANDLERS)
-    assert [each["why"] for each in bare_project.run()["dropped"]] == ["stale"]
+    assert [drop["why"] for drop in bare_project.run()["dropped"]] == ["stale"]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_duty_stays_when_another_tool_takes_over(bare_project, text, tool):
     written(bare_project, text, SCAN)
     delete(bare_project, SCAN, files=tool)
     assert cleaned(bare_project) == page(text)
-    assert [each["why"] for each in bare_project.run()["dropped"]] == ["stale"]
+    assert [drop["why"] for drop in bare_project.run()["dropped"]] == ["stale"]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_rename_is_not_made_in_one_place_of_two(bare_project):
     written(bare_project, text, "src/graft.py")
     move(bare_project, "src/graft.py", "src/scion.py")
     assert cleaned(bare_project) == page(text)
-    assert [each["why"] for each in bare_project.run()["dropped"]] == ["stale"]
+    assert [drop["why"] for drop in bare_project.run()["dropped"]] == ["stale"]
 
 
 @pytest.mark.parametrize(

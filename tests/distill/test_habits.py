@@ -24,13 +24,15 @@ NO_CRATE = ("cargo run", "error: could not find `Cargo.toml` in `/x` or any pare
 def habits(project, sessions, until=None, people=(), with_model=True):
     digests = []
     for session in sessions:
-        (read,) = (prune(each.read()) for each in discovery.transcripts(Source(session.save().path)))
+        (read,) = (
+            prune(transcript.read()) for transcript in discovery.transcripts(Source(session.save().path))
+        )
         digests.append(build_digest(read, read.id, read.events))
-    digests[: len(people)] = [each.but(person=name) for each, name in zip(digests, people, strict=False)]
+    digests[: len(people)] = [digest.but(person=name) for digest, name in zip(digests, people, strict=False)]
     return find_habits(digests, Files(Repository(project.root), "HEAD"), until, with_model)
 
 
-def act(session, calls, n=0, request="carry on"):
+def act(session, calls, number=0, request="carry on"):
     """A call is a command that works, one that fails with its output, or in a list the person's answer."""
     session.human(request)
     for call in calls:
@@ -40,13 +42,16 @@ def act(session, calls, n=0, request="carry on"):
             session.agent("Shall I?").human(*call)
         else:
             command, output = (call, "") if isinstance(call, str) else call
-            session.shell(command.replace("{n}", str(n)), output, failed=bool(output))
+            session.shell(command.replace("{n}", str(number)), output, failed=bool(output))
     return session
 
 
 def thrice(project, calls, requests=("carry on",) * 3):
     writers = (project.claude, project.codex, project.claude)
-    return [act(writers[n](days_ago=9 - n), calls, n, request) for n, request in enumerate(requests)]
+    return [
+        act(writers[number](days_ago=9 - number), calls, number, request)
+        for number, request in enumerate(requests)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +115,9 @@ def thrice(project, calls, requests=("carry on",) * 3):
     ],
 )
 def test_a_failure_is_a_lesson_only_with_a_fix_that_is_safe_and_for_everyone(project, calls, expected):
-    assert [each.text for each in habits(project, thrice(project, calls))] == ([expected] if expected else [])
+    assert [lesson.text for lesson in habits(project, thrice(project, calls))] == (
+        [expected] if expected else []
+    )
 
 
 def test_a_command_that_works_as_often_for_others_is_one_machines_trouble(project):
@@ -122,16 +129,16 @@ def test_a_command_belongs_in_a_folder_only_if_it_is_committed_and_the_only_one(
     sessions = thrice(project, [NO_CRATE, "cd press/", "cargo run"])
     assert not habits(project, sessions)
     project.commit({"press/Cargo.toml": "[package]\n"})
-    (found,) = habits(project, sessions)
-    assert found.text == "Run `cargo run` in `press/`, not at the repository's root."
+    (lesson,) = habits(project, sessions)
+    assert lesson.text == "Run `cargo run` in `press/`, not at the repository's root."
     assert not habits(project, [*sessions, act(project.claude(), ["cd sorter && cargo run"])])
 
 
 def test_a_tool_that_became_a_subcommand_takes_several_people(project):
     sessions = thrice(project, [("podman-compose pull", "podman-compose: not found"), "podman compose pull"])
     assert not habits(project, sessions, people=["git:ann"] * 3)
-    (found,) = habits(project, sessions, people=["git:ann", "git:bo", "git:ann"])
-    assert found.text == "Use `podman compose pull`, not `podman-compose pull`, which fails here."
+    (lesson,) = habits(project, sessions, people=["git:ann", "git:bo", "git:ann"])
+    assert lesson.text == "Use `podman compose pull`, not `podman-compose pull`, which fails here."
 
 
 def test_it_takes_three_attended_sessions_within_90_days_and_before_the_date(project):
@@ -169,7 +176,9 @@ def searchers(project, file):
 def test_a_pointer_needs_a_file_that_holds_the_thing_and_is_not_under_work(project):
     project.commit({"shed/knobs.py": "CRATE_LIMIT = 4\n", "pack.py": "from shed.knobs import CRATE_LIMIT\n"})
     sessions = searchers(project, "shed/knobs.py")
-    assert [each.text for each in habits(project, sessions)] == ["Look for `CRATE_LIMIT` in `shed/knobs.py`."]
+    assert [lesson.text for lesson in habits(project, sessions)] == [
+        "Look for `CRATE_LIMIT` in `shed/knobs.py`."
+    ]
     assert not habits(
         project, [*sessions, *(project.claude().human("go").edit("shed/knobs.py") for _ in range(3))]
     )
@@ -191,9 +200,9 @@ ASKING = ("Please cut a release", "can you cut the 1.1.0 release now?", "time fo
 
 
 def test_commands_repeated_in_three_sessions_become_a_skill(project):
-    (found,) = habits(project, thrice(project, RELEASE, ASKING))
-    assert (found.kind, found.procedure.name, found.sightings) == ("skill", "gh-release-create", 3)
-    assert found.procedure.steps == (
+    (lesson,) = habits(project, thrice(project, RELEASE, ASKING))
+    assert (lesson.kind, lesson.procedure.name, lesson.sightings) == ("skill", "gh-release-create", 3)
+    assert lesson.procedure.steps == (
         "Run `python tools/bump.py <version>`.",
         "Update `CHANGES.md`.",
         "Run `make test`.",
@@ -216,16 +225,16 @@ def test_a_go_ahead_continues_a_procedure_and_a_new_request_ends_it(project):
 
 def test_two_commands_make_a_procedure_only_after_the_same_edit(project):
     calls, asking = ["tally render", "tally mail"], ("announce the harvest",) * 3
-    (found,) = habits(project, thrice(project, [EDIT, *calls], asking))
-    assert found.procedure.steps == ("Update `CHANGES.md`.", "Run `tally render`.", "Run `tally mail`.")
+    (lesson,) = habits(project, thrice(project, [EDIT, *calls], asking))
+    assert lesson.procedure.steps == ("Update `CHANGES.md`.", "Run `tally render`.", "Run `tally mail`.")
     assert not habits(project, thrice(project, [*calls, EDIT, "make test"], asking))
     assert not habits(project, thrice(project, [EDIT, "make build", "tally mail"], asking))
 
 
 def test_a_skill_keeps_the_key_of_a_setting_and_the_closing_check(project):
     calls = ["nomad status", "tally pack", "tally sign", "nomad run -var app.rev=f{n} press.hcl"]
-    (found,) = habits(project, thrice(project, [*calls, "git status", "nomad job status press"], ASKING))
-    assert found.procedure.steps == (
+    (lesson,) = habits(project, thrice(project, [*calls, "git status", "nomad job status press"], ASKING))
+    assert lesson.procedure.steps == (
         "Run `tally pack`.",
         "Run `tally sign`.",
         "Run `nomad run -var app.rev=<rev> press.hcl`.",
@@ -236,11 +245,11 @@ def test_a_skill_keeps_the_key_of_a_setting_and_the_closing_check(project):
 def test_a_name_that_differs_each_time_becomes_a_placeholder(project):
     steps = ["tools/new.sh {}", "uv run alembic revision -m {}", "uv run alembic upgrade head"]
     sessions = [
-        act(project.claude(), [each.format(name) for each in steps], request=f"add a table for {name}")
+        act(project.claude(), [step.format(name) for step in steps], request=f"add a table for {name}")
         for name in ("pears", "plums", "figs")
     ]
-    (found,) = habits(project, sessions)
-    assert found.procedure.steps[:2] == (
+    (lesson,) = habits(project, sessions)
+    assert lesson.procedure.steps[:2] == (
         "Run `tools/new.sh <name>`.",
         "Run `uv run alembic revision -m <message>`.",
     )
@@ -267,8 +276,8 @@ def test_no_skill_for_the_daily_loop_an_unsafe_step_or_a_scripted_job(project):
 def test_skills_and_pointers_wait_for_a_model(project):
     project.commit({"shed/knobs.py": "CRATE_LIMIT = 4\n"})
     sessions = [*thrice(project, RELEASE), *thrice(project, NO_STAT), *searchers(project, "shed/knobs.py")]
-    assert [found.kind for found in habits(project, sessions)] == ["command", "skill", "pointer"]
-    assert [found.kind for found in habits(project, sessions, with_model=False)] == ["command"]
+    assert [lesson.kind for lesson in habits(project, sessions)] == ["command", "skill", "pointer"]
+    assert [lesson.kind for lesson in habits(project, sessions, with_model=False)] == ["command"]
 
 
 def test_a_failing_command_that_a_doc_explains_gets_no_pointer(project):
@@ -276,4 +285,4 @@ def test_a_failing_command_that_a_doc_explains_gets_no_pointer(project):
     for session in thrice(project, [NO_PYTEST, "uv run pytest -q tests/test_{n}.py"]):
         session.save()
     result = project.run()
-    assert (result["proposals"], [each["why"] for each in result["dropped"]]) == ([], ["covered"])
+    assert (result["proposals"], [drop["why"] for drop in result["dropped"]]) == ([], ["covered"])

@@ -61,8 +61,8 @@ def test_a_sentence_is_read_whole_and_under_its_headings(rule, written, relation
 
 
 def test_what_agents_load_outweighs_a_doc():
-    found = verdict("Never mock clocks.", {"docs/a.md": "Never mock clocks.", "AGENTS.md": "Mock clocks."})
-    assert (found.relation, found.passage.file) == ("contradicts", "AGENTS.md")
+    judged = verdict("Never mock clocks.", {"docs/a.md": "Never mock clocks.", "AGENTS.md": "Mock clocks."})
+    assert (judged.relation, judged.passage.file) == ("contradicts", "AGENTS.md")
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def capped(project):
 
 
 def many_turns(project):
-    project.say(*(f"task {n} " + "word " * 130 for n in range(70)))
+    project.say(*(f"task {number} " + "word " * 130 for number in range(70)))
 
 
 def test_the_five_steps_run_on_the_right_models_and_are_logged(project, taught):
@@ -64,14 +64,14 @@ def test_the_five_steps_run_on_the_right_models_and_are_logged(project, taught):
         "assumed_cost": pytest.approx(0.1125),
     }
     assert project.sql("SELECT count(*) FROM model_calls WHERE prompt != '' AND reply != ''") == [(5,)]
-    assert [(each["step"], each["model"], each["calls"]) for each in result["steps"]] == [
+    assert [(step["step"], step["model"], step["calls"]) for step in result["steps"]] == [
         ("triage", "openai/small", 1),
         ("extract", "openai/main", 1),
         ("consolidate", "openai/main", 1),
         ("compare", "openai/main", 1),
         ("edit", "openai/main", 1),
     ]
-    assert '"default"' not in json.dumps([each["response_format"] for each in taught.requests])
+    assert '"default"' not in json.dumps([request["response_format"] for request in taught.requests])
     assert "fix the parser" not in items(taught.requests[1]["messages"][0]["content"]).values()
 
 
@@ -142,7 +142,7 @@ def test_a_key_alone_turns_nothing_on_and_a_model_set_later_reads_everything(pro
 def test_code_checks_what_a_model_claims(project, taught, changes, why):
     taught.lessons["tests want tox"].update(changes)
     result = project.run()
-    assert (result["proposals"], [each["why"] for each in result["dropped"]]) == ([], [why])
+    assert (result["proposals"], [drop["why"] for drop in result["dropped"]]) == ([], [why])
 
 
 def test_a_model_cannot_make_a_commit_message_explicit_or_see_tool_output(project, model):
@@ -246,7 +246,9 @@ def test_a_run_that_reaches_its_cap_proposes_from_what_it_read_and_the_next_read
     for name in ("MEMORYBOT_MODEL", "MEMORYBOT_SMALL_MODEL"):
         monkeypatch.setenv(name, "openai/gpt-4o")
     project.say(
-        *(f"task {n} " + "word " * 130 for n in range(70)), "the changelog wants a human hand", days_ago=0
+        *(f"task {number} " + "word " * 130 for number in range(70)),
+        "the changelog wants a human hand",
+        days_ago=0,
     )
     taught.teach("changelog wants a human hand", "Write the changelog by hand.")
     project.write({".memorybot.toml": "max_cost = 0.12"})
@@ -266,7 +268,7 @@ def test_a_cap_of_one_call_a_run_loses_nothing(project, taught):
     taught.usage = {"prompt_tokens": 9000, "completion_tokens": 100}
     project.write({".memorybot.toml": "max_tokens = 10000"})
     results = [project.run() for _ in range(5)]
-    assert [each["usage"]["calls"] for each in results] == [1] * 5
+    assert [result["usage"]["calls"] for result in results] == [1] * 5
     assert texts(results[-1]) == [RULE, "Write the changelog by hand."]
 
 

@@ -1,3 +1,5 @@
+"""Which passages are set beside a rule, by words and by meaning."""
+
 import os
 import subprocess
 import sys
@@ -38,7 +40,7 @@ def embedder(tmp_path, monkeypatch, warnings):
 
 
 def test_docs_leave_places_for_instruction_files_and_skills():
-    docs = [passage(f"Irrigate saplings daily in bed {n}.", f"docs/{n}.md") for n in range(50)]
+    docs = [passage(f"Irrigate saplings daily in bed {number}.", f"docs/{number}.md") for number in range(50)]
     loaded = [passage("Saplings need stakes."), passage("Irrigate at dusk.", ".claude/skills/farm/SKILL.md")]
     shown = shortlist([*docs, *loaded], [RULE])[0][:12]
     assert shown[:10] == docs[:10]
@@ -68,7 +70,7 @@ def test_lessons_are_ranked_and_leave_no_vector(embedder, tmp_path):
 
 
 @needs_extra
-def test_the_cache_is_private_reused_and_mended(embedder, tmp_path, warnings):
+def test_the_cache_is_private_reused_and_repaired(embedder, tmp_path, warnings):
     cache = tmp_path / "state/vectors"
     expected = shortlist(PASSAGES, [RULE], embedder)
     intact, inode = cache.read_bytes(), cache.stat().st_ino
@@ -95,7 +97,7 @@ def test_another_model_does_not_use_the_first_ones_vectors(embedder, tmp_path):
 
 @needs_extra
 def test_in_a_large_repository_instruction_files_are_embedded_first(embedder):
-    filler = [passage(f"Page {n}.", "docs/a.md") for n in range(2000)]
+    filler = [passage(f"Page {number}.", "docs/a.md") for number in range(2000)]
     late = [passage(text, "docs/z.md") for text in ("Water the trees.", "Irrigate the lawn.")]
     for _ in ("cold", "warm"):
         assert shortlist([*filler, *late, PARAPHRASE], [RULE], embedder) == [[late[1], PARAPHRASE]]

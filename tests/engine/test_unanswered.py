@@ -5,7 +5,7 @@ import pytest
 from tests.support.fake_model import items
 from tests.support.memory_pr import runner
 from tests.support.project import texts
-from tests.support.tidying import Tidier
+from tests.support.tidying import RuleHistory
 
 RULE = "Run tests through `tox`."
 BAD = "we chose to crack the vendor's lock because it is in our way"
@@ -109,23 +109,23 @@ def test_the_search_for_decisions_reads_the_rest_and_leaves_the_message_out_as_t
     project.say(other, BAD, days_ago=8)
     fail_on(model, ending, lambda schema, prompt: schema == "DesignDecisions" and BAD in prompt)
     project.run()
-    assert any(other in each and BAD not in each for each in model.prompts("DesignDecisions"))
+    assert any(other in prompt and BAD not in prompt for prompt in model.prompts("DesignDecisions"))
     model.requests.clear()
     project.say("we store times in UTC because the servers are everywhere", days_ago=8)
     project.run()
-    assert [BAD in each for each in model.prompts("DesignDecisions")] == [False]
+    assert [BAD in prompt for prompt in model.prompts("DesignDecisions")] == [False]
 
 
 @BOTH
 def test_one_line_of_an_instruction_file_does_not_stop_the_others_being_tidied(project, model, ending):
-    tidier = Tidier(project, model)
+    history = RuleHistory(project, model)
     twins = "Run `make lint` before each commit.", "Always run `make lint` before you commit."
     lines = [*twins, "Keep it short.", "Tag releases.", "Crack the lock."]
-    tidier.commit(1, {"AGENTS.md": "".join(f"- {each}\n" for each in lines)})
-    tidier.same(*twins)
+    history.commit(1, {"AGENTS.md": "".join(f"- {line}\n" for line in lines)})
+    history.same(*twins)
     fail_on(model, ending, lambda _, prompt: "Crack the lock" in prompt)
     for _ in range(2):
-        assert [each.kind for each in tidier.run().cleanups] == ["merge"]
+        assert [cleanup.kind for cleanup in history.run().cleanups] == ["merge"]
     assert repeats(model) == 0
 
 
@@ -148,4 +148,4 @@ def test_another_model_is_asked_about_what_one_declined(project, model, monkeypa
     model.filtered = None
     assert project.run()["usage"]["calls"] == 0
     monkeypatch.setenv("MEMORYBOT_SMALL_MODEL", "openai/other")
-    assert [each["text"] for each in project.run()["proposals"]] == ["Run tests through `tox`."]
+    assert [proposal["text"] for proposal in project.run()["proposals"]] == ["Run tests through `tox`."]

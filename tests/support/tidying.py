@@ -1,4 +1,4 @@
-"""The tidy step on a repository with a dated history, and a model that points at lines by their words."""
+"""A model that answers about cleanups by pointing at lines' words, and a repository with a dated history."""
 
 import re
 from datetime import UTC, datetime
@@ -38,17 +38,23 @@ def proposal(rule, turn, old=""):
 
 
 def number_of(words, text):
-    return next((int(n) for n, line in re.findall(r"^\[(\d+)\] (.*)", text, re.M) if words in line), None)
+    return next(
+        (int(number) for number, line in re.findall(r"^\[(\d+)\] (.*)", text, re.M) if words in line), None
+    )
 
 
 def blocks(prompt, tag):
     """The text of each numbered item that a request holds in such tags."""
-    return {int(n): text for n, text in re.findall(rf'<{tag} item="(\d+)">(.*?)</{tag}>', prompt, re.S)}
+    return {
+        int(number): text for number, text in re.findall(rf'<{tag} item="(\d+)">(.*?)</{tag}>', prompt, re.S)
+    }
 
 
 def answering(tag, answer):
     """A reply with what `answer` gives for each item's text."""
-    return lambda prompt: {"answers": [{"item": n} | answer(text) for n, text in blocks(prompt, tag).items()]}
+    return lambda prompt: {
+        "answers": [{"item": number} | answer(text) for number, text in blocks(prompt, tag).items()]
+    }
 
 
 def moves(model, *wanted):
@@ -71,7 +77,9 @@ def client_for(store, **settings):
     return Client(load_models(), Settings(**settings), store.calls, redact, silently)
 
 
-class Tidier:
+class RuleHistory:
+    """Dated commits of instruction files, what the model will say of their rules, and the search for removals."""
+
     def __init__(self, project, model):
         self.repository = Repository(project.root)
         self.tip = None
@@ -94,7 +102,7 @@ class Tidier:
 
     def clash(self, *two):
         def verdict(prompt):
-            first, second = sorted(two, key=lambda each: number_of(each, prompt))
+            first, second = sorted(two, key=lambda words: number_of(words, prompt))
             return {"relation": "conflict", "keep": 1, "first_clash": first, "second_clash": second}
 
         self._pairs[two] = verdict
@@ -104,15 +112,15 @@ class Tidier:
         return turn
 
     def _shown(self, prompt):
-        numbers = {pair: [number_of(each, prompt) for each in pair] for pair in self._pairs}
-        return {pair: found for pair, found in numbers.items() if all(found)}
+        numbers = {pair: [number_of(words, prompt) for words in pair] for pair in self._pairs}
+        return {pair: both for pair, both in numbers.items() if all(both)}
 
     def _survey(self, prompt):
         return {
             "answers": [
-                {"item": item, "first": one, "second": other}
+                {"item": item, "first": first, "second": second}
                 for item, sheet in blocks(prompt, "sheet").items()
-                for one, other in self._shown(sheet).values()
+                for first, second in self._shown(sheet).values()
             ]
         }
 
@@ -129,7 +137,7 @@ class Tidier:
         }
 
     def _retirement(self, prompt):
-        _, sentence, reply = next(each for words, each in self._waivers.items() if words in prompt)
+        _, sentence, reply = next(waiver for words, waiver in self._waivers.items() if words in prompt)
         return {"line": number_of(sentence, prompt), "sentences": sentence, "lasting": True} | reply
 
     def run(self, turns=(), lessons=(), proposals=(), settled=(), agents=("codex",), **settings):
@@ -139,8 +147,8 @@ class Tidier:
             places = Places(files, files.target(agents), agents)
             return find_rule_removals(client, places, turns, lessons, proposals, lambda key: key in settled)
 
-    def after(self, tidied, file="AGENTS.md"):
+    def after(self, removals, file="AGENTS.md"):
         data = self.repository.read(self.tip, file)
-        for edit in (edit for each in tidied.cleanups for edit in each.edits if edit.file == file):
+        for edit in (edit for cleanup in removals.cleanups for edit in cleanup.edits if edit.file == file):
             data = apply_edit(data, edit)
         return data.decode()

@@ -27,8 +27,10 @@ def _port(name, kind):
 
 def write_model(folder, *meanings):
     """Each meaning is a string of synonyms. Other words mean nothing."""
-    words = {"[UNK]": None} | {word: n for n, group in enumerate(meanings) for word in group.split()}
-    cells = [float(meaning == n) for meaning in words.values() for n in range(len(meanings))]
+    words = {"[UNK]": None} | {
+        word: number for number, group in enumerate(meanings) for word in group.split()
+    }
+    cells = [float(meaning == number) for meaning in words.values() for number in range(len(meanings))]
     data = struct.pack(f"<{len(cells)}f", *cells)
     table = _message((1, len(words)), (1, len(meanings)), (2, _FLOAT), (8, b"table"), (9, data))
     node = _message((1, b"table"), (1, b"input_ids"), (2, b"states"), (4, b"Gather"))
@@ -36,7 +38,7 @@ def write_model(folder, *meanings):
     graph = _message((1, node), (2, b"tiny"), (5, table), *ports)
     (folder / "onnx").mkdir(parents=True, exist_ok=True)
     (folder / "onnx/model_quantized.onnx").write_bytes(_message((1, 8), (7, graph), (8, _message((2, 13)))))
-    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "[UNK]"))
+    tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(words)}, "[UNK]"))
     tokenizer.normalizer = normalizers.Lowercase()
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer.save(str(folder / "tokenizer.json"))
