@@ -105,6 +105,12 @@ def same_words(first: str, second: str) -> bool:
     return rule_words(first) == rule_words(second)
 
 
+def is_reordered(first: str, second: str) -> bool:
+    """Return whether two rules differ only in the order of their words, as "A before B" and "B before A" do."""
+    ours, theirs = rule_words(first), rule_words(second)
+    return ours != theirs and sorted(ours) == sorted(theirs)
+
+
 def opposite_rules(first: str, second: str) -> bool:
     """Return whether one rule forbids what the other asks for, in the same words."""
     ours, theirs = _orders(first), _orders(second)

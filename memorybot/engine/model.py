@@ -25,7 +25,7 @@ from memorybot.llm.cost import Allowance
 from memorybot.llm.embeddings import Embedder
 from memorybot.records import Evidence, Lesson, Quote, TurnContext, Verdict
 from memorybot.text import cut_middle, fingerprint, one_line
-from memorybot.wording import opposite_rules, same_rule, terms
+from memorybot.wording import is_reordered, opposite_rules, same_rule, terms
 
 # Reading stops short of a cap, so that the run can still propose from what it has read.
 _TRIAGE = ModelStep("triage", small=True, allowance=Allowance(share=0.5, spare_calls=4))
@@ -227,7 +227,9 @@ def _add_to_groups(
 
 def _place(lesson: Lesson, suggested: int | None, groups: list[LessonGroup]) -> int:
     """Add the lesson to a group with its wording, to the one that the model suggests, or to a new one."""
-    index = next((index for index, group in enumerate(groups) if same_rule(lesson.text, group.rule)), None)
+    alike = (index for index, group in enumerate(groups) if same_rule(lesson.text, group.rule))
+    # Only a model can tell whether the order of the words matters.
+    index = next((index for index in alike if not is_reordered(lesson.text, groups[index].rule)), None)
     if index is None and suggested is not None:
         rule, known = groups[suggested].rule, groups[suggested].known
         # A line from the ledger is in its file's language, which need not be the speaker's.

@@ -178,6 +178,15 @@ def test_a_model_cannot_count_unrelated_lessons_as_one(project, model):
     assert [why for why, _ in drops(project.run())] == ["waiting", "waiting"]
 
 
+@pytest.mark.parametrize(("groups", "waiting"), [([], 2), ([{"new": [1, 2], "known": None}], 0)])
+def test_words_in_another_order_are_one_lesson_only_if_the_model_says_so(project, model, groups, waiting):
+    for order in ("migrations before seeds", "seeds before migrations"):
+        project.say(f"here we want {order}")
+        model.teach(f"want {order}", f"Run {order}.", explicit=False)
+    model.replies["Consolidation"] = lambda _: {"groups": groups}
+    assert [why for why, _ in drops(project.run())] == ["waiting"] * waiting
+
+
 def test_passing_faults_are_retried_and_logged(project, taught):
     taught.failures = [429, 503]
     taught.replies["Triage"] = lambda _: 'Sure!\n```json\n{"keep": [2]}\n```'
