@@ -162,7 +162,7 @@ def main() -> None:
     options = parser.parse_args()
     with ProcessPoolExecutor(WORKERS) as pool:
         plays = [pool.submit(play, worker, options.kills, options.seed) for worker in range(WORKERS)]
-        tally = sum((each.result() for each in plays), Counter[str]())
+        tally = sum((future.result() for future in plays), Counter[str]())
     print(f"Kills: {tally['landed']} of {tally['tried']} landed before the command ended")
     print(
         f"  {'; '.join(f'{tally[way]} {way}' for way in WAYS)}; {tally['left locks']} left git's lock files"

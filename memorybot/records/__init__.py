@@ -36,7 +36,7 @@ from memorybot.records.proposals import (
     open_batch,
 )
 from memorybot.records.record import Record
-from memorybot.records.runs import Counts, Funnel, Run, RunEnd
+from memorybot.records.runs import Counts, Funnel, ModelCall, Run, RunEnd, StepUsage, Usage
 from memorybot.records.sessions import (
     PLAN_OPENINGS,
     Action,
@@ -57,7 +57,6 @@ from memorybot.records.sessions import (
     Turn,
     TurnContext,
 )
-from memorybot.records.usage import ModelCall, StepUsage, Usage
 
 __all__ = [
     "BOX_MARK",

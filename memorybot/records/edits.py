@@ -9,11 +9,14 @@ from memorybot.records.record import Record
 # "resolve"d, one that people have waved aside is "retire"d, and a narrow section "move"s out of what always loads.
 # A "decision" is a new record in the decisions folder.
 CleanupKind = Literal["fix", "removal", "merge", "resolve", "retire", "move", "decision"]
+ReferenceKind = Literal["path", "link", "import", "task", "symbol", "version", "tool"]
+Problem = Literal["deleted", "moved", "changed", "case", "missing", "personal", "disabled"]
 
 
 class Edit(Record):
-    """Adds the rule `new` under a heading or, given `old`, puts it in that rule's place. With no `new` it removes.
+    """One change to a Markdown file.
 
+    It adds the rule `new` under a heading or, given `old`, puts it in that rule's place. With no `new` it removes.
     A file that does not exist starts as `template`; if that holds `new` already, making it is the whole edit.
     In a `verbatim` edit, `old` and `new` are whole lines of Markdown, and not the text of one rule.
     A new rule follows the passage whose text is `after`, or else ends its section.
@@ -26,10 +29,6 @@ class Edit(Record):
     template: str = ""
     verbatim: bool = False
     after: str = ""
-
-
-ReferenceKind = Literal["path", "link", "import", "task", "symbol", "version", "tool"]
-Problem = Literal["deleted", "moved", "changed", "case", "missing", "personal", "disabled"]
 
 
 class Finding(Record):
@@ -53,7 +52,7 @@ class Finding(Record):
 class Cleanup(Record):
     """A change to the repository's writing that no lesson calls for. Its edits are taken or left together.
 
-    `keys` name the faults that it mends. They outlast line numbers and grouping, so a rejection holds by them.
+    `keys` name the faults that it fixes. They outlast line numbers and grouping, so a rejection holds by them.
     `summary` is one imperative line, and `facts` are lines of evidence that code has checked.
     """
 

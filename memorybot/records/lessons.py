@@ -7,10 +7,37 @@ from typing import Literal, Self
 from memorybot.records.record import Record
 from memorybot.records.sessions import Digest, TurnContext
 
+# The sightings that make a habit, or show that a written rule is not being followed.
+REPEATED = 3
+# Sightings further apart than this do not add up.
+WINDOW = timedelta(days=90)
+
 Speaker = Literal["human", "agent"]
 # A "turn" was typed to an agent, a "call" is a command or search that an agent ran,
 # a "pull" is a pull request's own text, and a "review" a comment on it.
 EvidenceKind = Literal["turn", "call", "commit", "pull", "review", "note"]
+LessonKind = Literal["rule", "command", "pointer", "skill"]
+DropReason = Literal[
+    "abandoned",
+    "candidate",
+    "covered",
+    "contradicts",
+    "declined",
+    "disputed",
+    "missing",
+    "no_place",
+    "over_budget",
+    "over_cap",
+    "personal",
+    "private",
+    "rejected",
+    "stale",
+    "superseded",
+    "unclear",
+    "unsafe",
+    "unverified",
+    "waiting",
+]
 
 
 class Origin(Record):
@@ -37,7 +64,7 @@ class Origin(Record):
 
     @classmethod
     def in_session(cls, digest: Digest, kind: EvidenceKind, key: str, at: datetime, line: int = 0) -> Self:
-        """For a commit, `key` is its id. A turn or a call has its `line`."""
+        """Return the origin of something in a session. A commit's `key` is its id; a turn or call has a `line`."""
         name = f"{digest.agent} session {digest.session}"
         return cls(
             id=key,
@@ -56,7 +83,10 @@ class Origin(Record):
 
 
 class Evidence(Record):
-    """`context` is what it answers. `earlier` is the same person's message before it, and `later` the next few."""
+    """A text that may hold a lesson.
+
+    `context` is what it answers. `earlier` is the same person's message before it, and `later` the next few.
+    """
 
     origin: Origin
     text: str
@@ -66,8 +96,9 @@ class Evidence(Record):
 
 
 class Quote(Record):
-    """`rule` and `reason` are what the engine drew from this quote alone, if that is known.
+    """The words that support a lesson.
 
+    `rule` and `reason` are what the engine drew from this quote alone, if that is known.
     The whole `message`, if that says more, and its `context` and `later` ones are cut short. They are for a
     model and a local reviewer, and are never published.
     """
@@ -109,18 +140,10 @@ class Procedure(Record):
     steps: tuple[str, ...]
 
 
-# The sightings that make a habit, or show that a written rule is not being followed.
-REPEATED = 3
-# Sightings further apart than this do not add up.
-WINDOW = timedelta(days=90)
-
-LessonKind = Literal["rule", "command", "pointer", "skill"]
-
-
 class Lesson(Record):
-    """One that is `recalled` from the ledger has only its tally, as the ledger holds no quotes.
+    """Something that agents should be told, with the quotes that support it.
 
-    `file` is where a recalled one was proposed.
+    One that is `recalled` from the ledger has a tally in place of quotes, and the `file` that it was proposed for.
     `opposes` has the ids of lessons that cannot be followed with it, and `objections` are other people's
     words against it. One that stands for a `Cleanup` has its summary as `text`, and its `facts`.
     One that `is_as_typed` is in a person's own words. A candidate `is_passed` once a reviewer has passed it over.
@@ -150,9 +173,9 @@ class Lesson(Record):
 
     @property
     def agent(self) -> str | None:
-        """The one that was last corrected, which must load the file that gets the rule."""
-        seen = [each.origin for each in self.quotes if each.origin.kind in ("turn", "call")]
-        return max(seen, key=lambda origin: origin.at).agent if seen else None
+        """The agent that was last corrected, which must load the file that gets the rule."""
+        origins = [quote.origin for quote in self.quotes if quote.origin.kind in ("turn", "call")]
+        return max(origins, key=lambda origin: origin.at).agent if origins else None
 
     @property
     def sightings(self) -> int:
@@ -177,18 +200,18 @@ class Lesson(Record):
         return max(quote.origin.at for quote in self.quotes)
 
     def quoting(self, stays: Callable[[Origin], bool]) -> Self:
-        """With only those quotes and objections."""
+        """Return the lesson with only the quotes and objections whose origin `stays`."""
         return self.but(
-            quotes=tuple(each for each in self.quotes if stays(each.origin)),
-            objections=tuple(each for each in self.objections if stays(each.origin)),
+            quotes=tuple(quote for quote in self.quotes if stays(quote.origin)),
+            objections=tuple(quote for quote in self.objections if stays(quote.origin)),
         )
 
     def worded_from(self, quotes: Iterable[Quote]) -> Self | None:
-        """In words that were drawn from one of these quotes: its present ones, if they were."""
-        wordings = [(each.rule, each.reason) for each in quotes if each.rule]
+        """Return the lesson as worded from one of these quotes, by preference as it is, or None if none can."""
+        wordings = [(quote.rule, quote.reason) for quote in quotes if quote.rule]
         if not wordings:
             return None
-        text, reason = max(wordings, key=lambda each: (each[0] == self.text, each[1] == self.reason))
+        text, reason = max(wordings, key=lambda pair: (pair[0] == self.text, pair[1] == self.reason))
         return self.but(text=text, reason=reason)
 
 
@@ -221,30 +244,9 @@ class Verdict(Record):
     file: str = ""
 
 
-DropReason = Literal[
-    "abandoned",
-    "candidate",
-    "covered",
-    "contradicts",
-    "declined",
-    "disputed",
-    "missing",
-    "no_place",
-    "over_budget",
-    "over_cap",
-    "personal",
-    "private",
-    "rejected",
-    "stale",
-    "superseded",
-    "unclear",
-    "unsafe",
-    "unverified",
-    "waiting",
-]
-
-
 class Dropped(Record):
+    """A lesson that was not proposed, and why."""
+
     lesson: Lesson
     why: DropReason
     detail: str

@@ -7,13 +7,22 @@ from typing import Literal, Self, get_args
 from pydantic import model_validator
 
 from memorybot.records.edits import CleanupKind, Edit
-from memorybot.records.lessons import (
-    Lesson,
-)
+from memorybot.records.lessons import Lesson
 from memorybot.records.record import Record
+
+# What memorybot writes in its commits and boxes, and so knows them by.
+TRAILER = "Memorybot-Id"
+BOX_MARK = "<!-- memorybot:"
+# The name of a memory branch, whatever its prefix.
+BRANCH_FORM = r"^\w[\w/-]*\d{4}-\d\d-\d\d-[0-9a-f]{4}(-undo)?$"
 
 # A rule that is written already is "sharpen"ed, and one that people disagree on is a "dispute".
 ProposalKind = Literal["rule", "command", "pointer", "skill", "rewrite", "sharpen", "dispute", CleanupKind]
+# "chosen" is a local accept that is not merged yet; "edited" is accepted in other words.
+Outcome = Literal["open", "chosen", "later", "reopened", "accepted", "edited", "rejected", "expired"]
+# How a pull request ended. One that was "replaced" decides nothing.
+End = Literal["merged", "closed", "expired", "replaced"]
+Audience = Literal["reviewers", "slack"]
 
 
 class Load(Record):
@@ -24,13 +33,10 @@ class Load(Record):
     budget: int
 
 
-# "chosen" is a local accept that is not merged yet; "edited" is accepted in other words.
-Outcome = Literal["open", "chosen", "later", "reopened", "accepted", "edited", "rejected", "expired"]
-
-
 class Decision(Record):
-    """`command` names the `/memorybot` comment that made it, and `reason` is what that gave.
+    """One change in a proposal's outcome.
 
+    `command` names the `/memorybot` comment that made it, and `reason` is what that gave.
     `wording` is the line as it was merged, if it was edited.
     """
 
@@ -42,7 +48,7 @@ class Decision(Record):
 
 
 class Proposal(Record):
-    """It has its lesson's id. The last decision stands; the earlier ones are its history.
+    """An edit that is put to people, under its lesson's id. The last decision stands.
 
     `room` has a `Cleanup`'s edits after the first, and `keys` are hashes of the cleanup's. A stored rule may
     have a cut or a move there, which is taken or left with it.
@@ -65,7 +71,7 @@ class Proposal(Record):
 
     @model_validator(mode="after")
     def _name_older_rewrites(self) -> Self:
-        """Kinds were not always stored."""
+        """Give its kind to a rewrite that was stored before kinds were."""
         if self.kind == "rule" and self.edit.old and self.edit.new:
             object.__setattr__(self, "kind", "rewrite")
         return self
@@ -84,7 +90,7 @@ class Proposal(Record):
 
     @property
     def names(self) -> frozenset[str]:
-        """Two proposals that share one are the same matter, put to people twice."""
+        """Its id and keys. Two proposals that share one are the same matter, put to people twice."""
         return frozenset((self.id, *self.keys))
 
     @property
@@ -114,12 +120,14 @@ class Proposal(Record):
         return self.is_forgotten and self.outcome in ("later", "reopened")
 
     def forgotten(self, at: datetime) -> Self:
+        """Return the proposal marked as forgotten, and put off if it was undecided."""
         return (self.decided("later", at) if self.awaits_merge else self).but(is_forgotten=True)
 
     def decided(self, outcome: Outcome, at: datetime) -> Self:
         return self if outcome == self.outcome else self.then(Decision(outcome=outcome, at=at))
 
     def then(self, decision: Decision) -> Self:
+        """Return the proposal with one more decision."""
         if self.is_forgotten and decision.outcome in ("open", "chosen"):  # It never returns to a branch.
             decision = decision.but(outcome="reopened")
         return self.but(decisions=(*self.decisions, decision))
@@ -143,16 +151,6 @@ class Base(Record):
     commit: str
     branch: str | None
     default_tips: tuple[str, ...] = ()
-
-
-# What memorybot writes in its commits and boxes, and so knows them by.
-TRAILER = "Memorybot-Id"
-BOX_MARK = "<!-- memorybot:"
-# Whatever the prefix.
-BRANCH_FORM = r"^\w[\w/-]*\d{4}-\d\d-\d\d-[0-9a-f]{4}(-undo)?$"
-# How a pull request ended. One that was "replaced" decides nothing.
-End = Literal["merged", "closed", "expired", "replaced"]
-Audience = Literal["reviewers", "slack"]
 
 
 class Batch(Record):
@@ -186,11 +184,12 @@ class Batch(Record):
 
     @property
     def live(self) -> tuple[Proposal, ...]:
+        """The proposals that may still be merged."""
         return tuple(proposal for proposal in self.proposals if proposal.awaits_merge and not self.end)
 
     @property
     def learned(self) -> tuple[Proposal, ...]:
-        """Those that come from lessons."""
+        """The proposals that come from lessons."""
         return tuple(proposal for proposal in self.proposals if not proposal.is_cleanup)
 
     @property
@@ -207,19 +206,20 @@ class Batch(Record):
 
     @property
     def offered(self) -> tuple[Proposal, ...]:
-        """What the branch should hold. Ticks narrow a published one."""
+        """The proposals that the branch should hold. Ticks narrow a published one."""
         ticked = self.ticked if self.is_published else []
-        return tuple(each for each in self.live if each.id in ticked or not ticked)
+        return tuple(proposal for proposal in self.live if proposal.id in ticked or not ticked)
 
     @property
     def offered_ids(self) -> list[str]:
         return [proposal.id for proposal in self.offered]
 
     def decided(self, outcome_of: Callable[[Proposal], Outcome], at: datetime) -> Self:
-        return self.but(proposals=tuple(each.decided(outcome_of(each), at) for each in self.proposals))
+        proposals = (proposal.decided(outcome_of(proposal), at) for proposal in self.proposals)
+        return self.but(proposals=tuple(proposals))
 
 
 def open_batch(batches: Sequence[Batch]) -> Batch | None:
-    """New lessons wait for it. This clone's own branch comes before the team's pull request."""
+    """Return the batch that new lessons wait for. This clone's own comes before the team's pull request."""
     newest_first = (batch for batch in reversed(batches) if batch.live)
     return min(newest_first, key=lambda batch: batch.is_published, default=None)

@@ -1,22 +1,66 @@
 """What one run read, learned, proposed and spent."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import AwareDatetime
 
 from memorybot.records.lessons import Dropped, Evidence, Lesson
 from memorybot.records.proposals import Proposal
 from memorybot.records.record import Record
-from memorybot.records.usage import StepUsage, Usage
 
 # An "unfinished" run is at work, or was killed. One that was "overtaken" left publishing to another.
 RunEnd = Literal["unfinished", "finished", "capped", "failed", "overtaken"]
 
 
-class Counts(Record):
-    """`sessions`, `pulls` and `notes` were looked at; `read` is what was new in them, by kind of evidence.
+class Usage(Record):
+    """What calls to a model used. `cost` is in US dollars, and None when a model's price is unknown.
 
+    `assumed_cost` counts against the cap for calls whose cost is not known, and is no part of `cost`.
+    """
+
+    calls: int = 0
+    cached: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    assumed_cost: float = 0.0
+
+
+class StepUsage(Usage):
+    step: str
+    model: str
+
+
+class ModelCall(Record):
+    """One request and its reply, in the `run` with that id. A cache hit has the `key` of the call that it repeats."""
+
+    at: datetime
+    step: str
+    model: str
+    key: str
+    prompt: str
+    reply: str = ""
+    error: str = ""
+    usage: Usage
+    seconds: float = 0.0
+    run: str = ""
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether it got a reply that can be cached."""
+        return not (self.error or self.usage.cached)
+
+    def wordless(self) -> Self:
+        """Return the call without any text that may hold someone's words."""
+        return self.but(prompt="", reply="", error=self.error and "failed")
+
+
+class Counts(Record):
+    """The numbers at each stage of a run.
+
+    `sessions`, `pulls` and `notes` were looked at; `read` is what was new in them, by kind of evidence.
     Of that, `passed` got through triage, and `barren` then gave no lesson. `lessons` are new, or gained
     evidence. `proposals` and `dropped`, which is by reason, also count earlier lessons and cleanup.
     """
@@ -46,10 +90,17 @@ class Funnel(Record):
     warnings: tuple[str, ...] = ()
     error: str = ""
 
+    def with_passed(self, passed: Iterable[Evidence]) -> Self:
+        """Return the funnel with only this evidence."""
+        kept = tuple(passed)
+        ids = {evidence.origin.id for evidence in kept}
+        return self.but(passed=kept, barren=tuple(key for key in self.barren if key in ids))
+
 
 class Run(Record):
-    """`at` is when it really started, whatever `as_of` says. An old run has no `funnel`, nor has one in a list.
+    """The record of one `memorybot run`.
 
+    `at` is when it really started, whatever `as_of` says. An old run has no `funnel`, nor has one in a list.
     Unless it `is_new`, its proposals were waiting on `branch` already.
     """
 

@@ -8,6 +8,11 @@ from memorybot.records.record import Record
 SessionKind = Literal["interactive", "headless", "subagent"]
 # A "script" is the prompt of a headless run, which a program may have written and may repeat for ever.
 EventKind = Literal["human", "script", "agent", "command", "tool"]
+# What was refused: the program is missing, or it has no such option, field or subcommand, or takes fewer arguments.
+ErrorKind = Literal["program", "option", "field", "subcommand", "extra", "other"]
+# Strongest first: git's output in the transcript, the session's id in a hook's environment, or a guess.
+LinkBasis = Literal["transcript", "hook", "inferred"]
+
 # How agents hand themselves a plan that a person has approved. It is kept as the agent's own words.
 PLAN_OPENINGS = ("Implement the following plan", "PLEASE IMPLEMENT THIS PLAN")
 
@@ -63,7 +68,7 @@ class Tokens(NamedTuple):
 
 
 class Session(Record):
-    """An `imported` session came from a branch of the repository, and may be anyone's.
+    """One conversation. An `imported` one came from a branch of the repository, and may be anyone's.
 
     `tokens` has each response under a key that is the same in every fork or copy. `left_out` says what
     was beyond a limit.
@@ -112,18 +117,15 @@ class Step(Action):
 
 
 class Search(Action):
-    """`file` was read next, and the session did not change it."""
+    """A search after which the agent read `file`, and did not change it."""
 
     file: str
 
 
-# What was refused: the program is missing, or it has no such option, field or subcommand, or takes fewer arguments.
-ErrorKind = Literal["program", "option", "field", "subcommand", "extra", "other"]
-
-
 class Failure(Action):
-    """`mark` is the word of the command that was refused or, for "other", a hash of the complaint.
+    """A command that failed.
 
+    `mark` is the word of the command that was refused or, for "other", a hash of the complaint.
     `fix` then worked in its place or, if it comes first, made the same command work.
     """
 
@@ -134,7 +136,7 @@ class Failure(Action):
 
 
 class Turn(Record):
-    """`steps` are the commands that then succeeded, in order, less those that only look."""
+    """A person's message. `steps` are the commands that then succeeded, less those that only look."""
 
     key: str
     line: int
@@ -145,12 +147,8 @@ class Turn(Record):
     steps: tuple[Step, ...] = ()
 
 
-# Strongest first: git's output in the transcript, the session's id in a hook's environment, or a guess.
-LinkBasis = Literal["transcript", "hook", "inferred"]
-
-
 class LinkedCommit(Commit):
-    """`sha` is the commit as first linked. `became` is what amend, rebase and squash made of it, latest last."""
+    """A session's commit. `became` is what amend, rebase and squash made of it, latest last."""
 
     at: datetime
     basis: LinkBasis = "transcript"

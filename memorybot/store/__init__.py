@@ -6,20 +6,19 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from memorybot.errors import MemorybotError
-from memorybot.store import aside, memory
+from memorybot.store import aside, spare
 from memorybot.store.archive import Archive
 from memorybot.store.calls import CallLog
 from memorybot.store.catalog import Catalog
 from memorybot.store.clone import Clone, turn
-from memorybot.store.connections import DamageError, explained, is_outside_fault, reader
 from memorybot.store.erasure import Erasure, clear_log
 from memorybot.store.links import Links
 from memorybot.store.memory import Memory
-from memorybot.store.migrations import is_current, migrate
+from memorybot.store.migrations import format_of, is_current, migrate
 from memorybot.store.runs import RunLog
+from memorybot.store.sqlite import UNREADABLE, DamageError, explaining_errors, is_outside_fault, read_only
 
 _LOCK_WAIT_SECONDS = 60
-_UNREADABLE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Store:
@@ -36,11 +35,12 @@ class Store:
 
 @contextmanager
 def open_store(common_dir: Path) -> Iterator[Store]:
-    """Holds a lock, which dies with the process, so that commands in one clone take turns."""
+    """Open the store for writing. Other writers wait for its lock, which ends with the process."""
     path = Clone(common_dir).database
-    with explained(path), _watched(path), _turn(path):
-        with reader(path, is_alone=True):  # Closing a writer would change a file that is newer or damaged.
-            pass
+    with explaining_errors(path), _recovering_from_damage(path), _locked(path):
+        # A reader looks first, since closing a writer would change a file that is newer or damaged.
+        with read_only(path, has_lock=True) as connection:
+            format_of(connection)
         if not path.exists():
             path.touch(mode=0o600)
         with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
@@ -50,55 +50,55 @@ def open_store(common_dir: Path) -> Iterator[Store]:
             try:
                 yield Store(connection)
             except MemorybotError:  # What the command decided or erased before it stopped still holds.
-                memory.refresh(connection, path.parent)
+                spare.refresh(connection, path.parent)
                 raise
-            memory.refresh(connection, path.parent)
-            # Closing does this, as quietly, but only if no other program has the file open.
+            spare.refresh(connection, path.parent)
+            # Closing would do this too, but only if no other program has the file open.
             with suppress(sqlite3.OperationalError):
                 clear_log(connection)
 
 
 @contextmanager
 def read_store(common_dir: Path) -> Iterator[Store]:
-    """Cannot write, and waits for no other command. An older store is migrated first; a missing one is empty."""
+    """Open the store for reading, with no lock. An older store is migrated first, and a missing one is empty."""
     path = Clone(common_dir).database
-    with explained(path), _watched(path):
-        with reader(path) as connection:
-            if is_current(connection) and not aside.unfinished(path):
+    with explaining_errors(path), _recovering_from_damage(path):
+        with read_only(path) as connection:
+            if is_current(connection) and not aside.pending_stores(path):
                 yield Store(connection)
                 return
         with open_store(common_dir):
             pass
-        with reader(path) as connection:
+        with read_only(path) as connection:
             yield Store(connection)
 
 
 def check_store(common_dir: Path) -> None:
-    """Reads all of it, and so finds damage that no command has met yet."""
+    """Read the whole store, to find damage that no command has met yet."""
     with open_store(common_dir):
         pass
     path = Clone(common_dir).database
-    with explained(path):
-        _mend_if_damaged(path)
+    with explaining_errors(path):
+        _replace_if_damaged(path)
 
 
 @contextmanager
-def _turn(path: Path) -> Iterator[None]:
+def _locked(path: Path) -> Iterator[None]:
     with turn(path.with_name("lock"), _LOCK_WAIT_SECONDS):
         aside.finish_replacing(path)
         yield
 
 
 @contextmanager
-def _watched(path: Path) -> Iterator[None]:
-    """Damage can surface as any error, far from where it was read. Only the file itself can tell."""
+def _recovering_from_damage(path: Path) -> Iterator[None]:
+    """Examine the file after any unexplained error, since damage can surface far from where it was read."""
     try:
         yield
     except Exception as error:
         is_explained = isinstance(error, MemorybotError) and str(error.__cause__) != "malformed JSON"
         if not (is_explained or is_outside_fault(error)):
-            _mend_if_damaged(path)
-            if isinstance(error, DamageError) or getattr(error, "sqlite_errorcode", 0) in _UNREADABLE:
+            _replace_if_damaged(path)
+            if isinstance(error, DamageError) or getattr(error, "sqlite_errorcode", 0) in UNREADABLE:
                 raise MemorybotError(
                     f"{path} could not be read a moment ago, and is sound now.",
                     "Run this again. `memorybot doctor` says if another command has mended it.",
@@ -106,11 +106,11 @@ def _watched(path: Path) -> Iterator[None]:
         raise
 
 
-def _mend_if_damaged(path: Path) -> None:
+def _replace_if_damaged(path: Path) -> None:
     # Imported here, since it is slow to load and seldom needed.
-    from memorybot.store.damage import diagnose, mend
+    from memorybot.store.damage import diagnose, recover
 
     if diagnose(path):
-        with _turn(path):
+        with _locked(path):
             if fault := diagnose(path):  # Another command may have been first.
-                raise mend(path, fault)
+                raise recover(path, fault)

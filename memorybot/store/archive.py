@@ -14,15 +14,13 @@ from pydantic import TypeAdapter
 from memorybot.records import Digest, Event, LinkedCommit, Session, Tokens
 from memorybot.store.sqlite import LISTED, transaction
 
-# A salvage marks the digest of a session that may lack events, and gives this agent to one whose row was lost.
+# Recovery from damage marks the digest of a session that may lack events.
 SALVAGED = "$.salvaged"
-UNKNOWN_AGENT = "unknown"
 
 # Keys are hashes, so every session touches pages all over their indexes.
 _BATCH_CACHE_KB = 16_000
 _EVENT_COLUMNS = ", ".join(Event._fields)
-
-SUMMARISE = """
+_SUMMARISE = """
 UPDATE sessions SET (began, ended, turns, opening) = (
     SELECT
         min(substr(at, 1, 19)) || 'Z',
@@ -39,39 +37,42 @@ _LARGER_COUNTS = ", ".join(
 
 
 class Archive:
+    """The tables of sessions, events, agents' tokens and transcript files."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
     def batch(self) -> AbstractContextManager[None]:
-        """What is written inside is committed together."""
+        """Return a context whose writes are committed together."""
         self._db.execute(f"PRAGMA cache_size = -{_BATCH_CACHE_KB}")
         return transaction(self._db)
 
     def signatures(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT path_hash, signature FROM files"))
 
+    def signature(self, key: str) -> str | None:
+        row = self._db.execute("SELECT signature FROM files WHERE path_hash = ?", (key,)).fetchone()
+        return row[0] if row else None
+
     def remember_files(self, signatures: dict[str, str]) -> None:
         with transaction(self._db):
             self._db.executemany("REPLACE INTO files VALUES (?, ?)", signatures.items())
 
     def owners(self, keys: Iterable[str]) -> dict[str, str]:
-        """The session that holds each of these events, for those already stored."""
+        """Return the session that holds each of these events, for those that are stored."""
         query = f"SELECT key, session FROM events WHERE key IN {LISTED}"
         return dict(self._db.execute(query, (json.dumps(list(keys)),)))
 
     def make_way(self, session: Session) -> None:
-        """Of a salvaged session, deletes what follows a gap, so that its transcript stores it again in order."""
-        query = "SELECT agent FROM sessions WHERE id = ? AND (agent = ? OR json_extract(digest, ?))"
-        if not (row := self._db.execute(query, (session.id, UNKNOWN_AGENT, SALVAGED)).fetchone()):
+        """Delete a salvaged session's events after a gap, so that its transcript stores them again in order."""
+        query = "SELECT 1 FROM sessions WHERE id = ? AND json_extract(digest, ?)"
+        if not self._db.execute(query, (session.id, SALVAGED)).fetchone():
             return
         owners = self.owners(event.key for event in session.events)
-        own = [event.key for event in session.events if owners.get(event.key, session.id) == session.id]
-        is_nameless = row[0] == UNKNOWN_AGENT
-        late = own if is_nameless else list(dropwhile(owners.__contains__, own))
+        keys = (event.key for event in session.events if owners.get(event.key, session.id) == session.id)
+        after_gap = dropwhile(lambda key: key in owners, keys)
         with transaction(self._db):
-            self._db.executemany("DELETE FROM events WHERE key = ?", zip(late))
-            if is_nameless and late:
-                self._db.execute("DELETE FROM sessions WHERE id = ?", (session.id,))
+            self._db.executemany("DELETE FROM events WHERE key = ?", ((key,) for key in after_gap))
 
     def families(self, sessions: Iterable[str]) -> dict[str, str]:
         query = f"SELECT id, family FROM sessions WHERE id IN {LISTED}"
@@ -82,7 +83,7 @@ class Archive:
         return list(map(_event, self._db.execute(query, (session, offset, limit))))
 
     def add(self, session: Session, digest: Digest, kin: Iterable[str]) -> None:
-        """Appends the session's events, and moves the families in `kin` into the digest's."""
+        """Append the session's events, and move the families in `kin` into the digest's."""
         with transaction(self._db):
             self._db.executemany(
                 f"INSERT INTO events (session, {_EVENT_COLUMNS}) VALUES (?{', ?' * len(Event._fields)})",
@@ -103,14 +104,14 @@ class Archive:
                     "digest": digest.model_dump_json(),
                 },
             )
-            self._db.execute(SUMMARISE, (session.id,))
+            self._db.execute(_SUMMARISE, (session.id,))
             self._db.executemany(
                 "UPDATE sessions SET family = ?1, digest = json_set(digest, '$.family', ?1) WHERE family = ?2",
                 ((digest.family, other) for other in kin if other != digest.family),
             )
 
     def unmeasured(self, keys: Iterable[str]) -> set[str]:
-        """Those of these events that were stored before cuts were counted."""
+        """Return those of these events that were stored before cuts were counted."""
         query = f"SELECT key FROM events WHERE key IN {LISTED} AND text_cut IS NULL"
         return {row[0] for row in self._db.execute(query, (json.dumps(list(keys)),))}
 
@@ -118,11 +119,11 @@ class Archive:
         with transaction(self._db):
             self._db.executemany(
                 "UPDATE events SET text_cut = ?, output_cut = ?, withheld = ? AND output = '' WHERE key = ?",
-                ((each.text_cut, each.output_cut, each.withheld, each.key) for each in events),
+                ((event.text_cut, event.output_cut, event.withheld, event.key) for event in events),
             )
 
     def add_usage(self, session: str, tokens: Iterable[tuple[str, Tokens]], transcript_bytes: int) -> None:
-        """A response stays with the session that had it first, and its counts only grow."""
+        """Record a session's tokens. A response stays with the session that had it first, and only grows."""
         with transaction(self._db):
             self._db.execute(
                 "UPDATE sessions SET transcript_bytes = ?2 WHERE id = ?1 AND coalesce(transcript_bytes, 0) < ?2",
@@ -135,12 +136,12 @@ class Archive:
             )
 
     def claim(self, session: str) -> None:
-        """For one that was imported before its own transcript was found here."""
+        """Count an imported session as this machine's own, now that its transcript has been found here."""
         with transaction(self._db):
             self._db.execute("UPDATE sessions SET imported = 0 WHERE id = ? AND imported", (session,))
 
     def without_pull_requests(self) -> dict[str, list[str]]:
-        """The sessions whose digests do not list their pull requests yet, with those that were recorded."""
+        """Return the sessions whose digests do not list their pull requests yet, with those on record."""
         query = (
             "SELECT id, pull_requests FROM sessions WHERE"
             " coalesce(json_array_length(digest, '$.pull_requests'), -1) < json_array_length(pull_requests)"
@@ -159,44 +160,41 @@ class Archive:
             )
 
     def without_actions(self) -> list[tuple[Session, Digest]]:
-        """The digests that do not say yet what the agent did. Their sessions come without events."""
+        """Return the digests that do not say yet what the agent did, each with its session but no events."""
         query = "SELECT cwd, digest FROM sessions WHERE json_type(digest, '$.ran') IS NULL"
-        found = ((cwd, Digest.model_validate_json(digest)) for cwd, digest in self._db.execute(query))
+        rows = ((cwd, Digest.model_validate_json(text)) for cwd, text in self._db.execute(query))
         return [
-            (Session(agent=each.agent, id=each.session, kind=each.kind, cwd=cwd), each) for cwd, each in found
+            (Session(agent=digest.agent, id=digest.session, kind=digest.kind, cwd=cwd), digest)
+            for cwd, digest in rows
         ]
 
     def replace_digest(self, digest: Digest) -> None:
-        """The session has nothing new, so its retention does not start again."""
+        """Replace a digest without renewing its session's retention."""
         with transaction(self._db):
             query = "UPDATE sessions SET digest = ? WHERE id = ?"
             self._db.execute(query, (digest.model_dump_json(), digest.session))
 
     def rewrite(self, event: Callable[[Event], Event], digest: Callable[[str], str]) -> bool:
-        """Passes every event, and every digest's JSON, through these. True if any changed. Keys and times stay."""
+        """Pass every event, and every digest's JSON, through these functions. Return whether any changed."""
         before = self._db.total_changes
         for (session,) in self._db.execute("SELECT id FROM sessions").fetchall():
             # A session at a time, so that no other command waits long.
             with transaction(self._db):
                 pairs = ((old, event(old)) for old in self.events(session))
-                if changed := [_row(session, new) for old, new in pairs if new != old]:
+                if changed := [new for old, new in pairs if new != old]:
                     self._db.executemany(
                         "UPDATE events SET text = ?, output = ?, commits = ? WHERE key = ?",
-                        ((text, out, made, key) for _, key, _, _, _, text, out, _, made, *_ in changed),
+                        ((new.text, new.output, _commits_json(new), new.key) for new in changed),
                     )
-                    self._db.execute(SUMMARISE, (session,))
+                    self._db.execute(_SUMMARISE, (session,))
                 query = "SELECT digest FROM sessions WHERE id = ?"
                 for (old,) in self._db.execute(query, (session,)).fetchall():
                     if (new := digest(old)) != old:
                         self._db.execute("UPDATE sessions SET digest = ? WHERE id = ?", (new, session))
         return self._db.total_changes > before
 
-    def signature(self, key: str) -> str | None:
-        row = self._db.execute("SELECT signature FROM files WHERE path_hash = ?", (key,)).fetchone()
-        return row[0] if row else None
-
     def name_person(self, person: str) -> None:
-        """For the sessions that ran on this machine and have none yet."""
+        """Give this person the sessions that ran on this machine and have none yet."""
         with transaction(self._db):
             self._db.execute(
                 "UPDATE sessions SET digest = json_set(digest, '$.person', ?)"
@@ -209,30 +207,28 @@ class Archive:
         return tuple(LinkedCommit.model_validate_json(row[0]) for row in self._db.execute(query, (session,)))
 
     def set_linked_commits(self, session: str, commits: Iterable[LinkedCommit]) -> None:
-        """Writes inside the caller's transaction."""
+        """Replace the commits of a session's digest, inside the caller's transaction."""
         listing = json.dumps([commit.model_dump(mode="json") for commit in commits])
         query = "UPDATE sessions SET digest = json_set(digest, '$.commits', json(?)) WHERE id = ?"
         self._db.execute(query, (listing, session))
 
     def digests(self) -> list[Digest]:
-        return [Digest.model_validate_json(row[0]) for row in self._db.execute("SELECT digest FROM sessions")]
+        return self._digests("SELECT digest FROM sessions")
 
     def families_holding(self, texts: Iterable[str]) -> list[Digest]:
-        """Every session of each family in which a digest's JSON holds one of these."""
+        """Return every digest of each family in which some digest's JSON holds one of these texts."""
         query = (
             "SELECT digest FROM sessions WHERE family IN"
             " (SELECT family FROM sessions, json_each(?) WHERE instr(digest, value)) ORDER BY rowid"
         )
-        return [
-            Digest.model_validate_json(row[0]) for row in self._db.execute(query, (json.dumps(list(texts)),))
-        ]
+        return self._digests(query, json.dumps(list(texts)))
 
     def own_digests(self, since: datetime) -> list[Digest]:
-        """Of the sessions that ran on this machine, and were collected since then."""
+        """Return the digests of the sessions that ran on this machine, and were collected since then."""
         query = "SELECT digest, collected_at FROM sessions WHERE NOT imported AND collected_at >= ?"
         rows = self._db.execute(query, (since.isoformat(),))
         return [
-            Digest.model_validate_json(each).but(collected=datetime.fromisoformat(at)) for each, at in rows
+            Digest.model_validate_json(text).but(collected=datetime.fromisoformat(at)) for text, at in rows
         ]
 
     def own_ids(self) -> list[str]:
@@ -243,33 +239,28 @@ class Archive:
         return datetime.fromisoformat(latest) if latest else None
 
     def conversations(self) -> set[str]:
-        """The families that hold more than subagents."""
+        """Return the families that hold more than subagents."""
         return {row[0] for row in self._db.execute("SELECT family FROM sessions WHERE kind != 'subagent'")}
+
+    def _digests(self, query: str, *values: str) -> list[Digest]:
+        return [Digest.model_validate_json(row[0]) for row in self._db.execute(query, values)]
 
 
 def _row(session: str, event: Event) -> tuple[object, ...]:
-    key, kind, line, at, text, output, failed, commits, files, *rest = event
+    key, kind, line, at, text, output, failed, _, files, *rest = event
     time = at.isoformat().replace("+00:00", "Z")
-    made = json.dumps([commit.model_dump() for commit in commits]) if commits else "[]"
-    return (
-        session,
-        key,
-        kind,
-        line,
-        time,
-        text,
-        output,
-        failed,
-        made,
-        json.dumps(files) if files else "[]",
-        *rest,
-    )
+    files_json = json.dumps(files) if files else "[]"
+    return session, key, kind, line, time, text, output, failed, _commits_json(event), files_json, *rest
+
+
+def _commits_json(event: Event) -> str:
+    return json.dumps([commit.model_dump() for commit in event.commits]) if event.commits else "[]"
 
 
 def _event(row: Sequence[Any]) -> Event:
-    """Checked, since a damaged store can hold anything."""
+    """Return a row's event. It is validated, since a damaged store can hold anything."""
     *start, commits, files, branch, text_cut, output_cut, withheld = row
-    lists = (json.loads(each) if each != "[]" else () for each in (commits, files))
+    lists = (json.loads(text) if text != "[]" else () for text in (commits, files))
     return _event_type().validate_python((*start, *lists, branch, text_cut, output_cut, withheld))
 
 

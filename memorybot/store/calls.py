@@ -20,7 +20,7 @@ class CallLog:
         return row[0] if row else None
 
     def used_since(self, moment: datetime, step: str | None = None) -> dict[str, str]:
-        """The cached replies that were made or needed since then, by any step or by one."""
+        """Return the cached replies that were made or needed since then, by any step or by one."""
         query = (
             "SELECT key, reply FROM model_cache WHERE key IN (SELECT key FROM model_calls"
             " WHERE julianday(at) >= julianday(?) AND step = coalesce(?, step)) ORDER BY key"
@@ -31,11 +31,11 @@ class CallLog:
         return replies | {key: reply for key in parts if (reply := self.cached(key))}
 
     def note_use(self, step: str, key: str) -> None:
-        """For a cached reply that has no call in the log."""
+        """Note that a step needed a cached reply that has no call in the log."""
         self._used_without_call[key] = step
 
     def of_run(self, run: str, limit: int | None = None, offset: int = 0) -> list[ModelCall]:
-        """Oldest first. A cache hit is given the texts of the call that it repeats, if they are here."""
+        """Return a run's calls, oldest first. A cache hit gets the texts of the call that it repeats."""
         query = (
             "SELECT c.at, c.step, c.model, c.key, c.error, c.seconds, c.run,"
             " coalesce(first.prompt, c.prompt) AS prompt, coalesce(first.reply, c.reply) AS reply,"
@@ -46,7 +46,7 @@ class CallLog:
         )
         with self._lock:
             cursor = self._db.execute(query, (run, -1 if limit is None else limit, offset))
-            names = [each[0] for each in cursor.description]
+            names = [column[0] for column in cursor.description]
             rows = [dict(zip(names, row, strict=True)) for row in cursor]
         return [ModelCall(**row, usage=Usage(**row)) for row in rows]
 
@@ -55,7 +55,7 @@ class CallLog:
             self._db.executemany("REPLACE INTO model_cache VALUES (?, ?)", replies.items())
 
     def record(self, call: ModelCall) -> None:
-        """Logs the call, and caches its reply if that was usable."""
+        """Log the call, and cache its reply if that was usable."""
         with self._lock, self._db:
             self._db.execute(
                 "INSERT INTO model_calls VALUES (:at, :step, :model, :key, :prompt, :reply, :error, :cached,"

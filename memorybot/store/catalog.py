@@ -14,7 +14,7 @@ _LARGEST = 2**63 - 1
 
 @dataclass(frozen=True)
 class SessionSummary:
-    """`turns` counts the human ones. `opening` starts the first, or else whatever came first."""
+    """A session in a list. `turns` counts the human ones, and `opening` starts the first, if there is one."""
 
     id: str
     family: str
@@ -30,7 +30,7 @@ class SessionSummary:
 
 @dataclass(frozen=True)
 class SessionPage:
-    """`total` counts all that the filter lets through."""
+    """One page of the list. `total` counts all the sessions that the filter lets through."""
 
     sessions: list[SessionSummary]
     total: int
@@ -38,8 +38,9 @@ class SessionPage:
 
 @dataclass(frozen=True)
 class StoredSession:
-    """`tokens` has a row a model, and none if they are unknown. `relatives` are its forks and subagents.
+    """One session in full.
 
+    `tokens` has a row a model, and none if they are unknown. `relatives` are its forks and subagents.
     `transcript_bytes` is None if the transcript was gone before it was measured. `kept_bytes` counts the
     events' text and output.
     """
@@ -57,7 +58,7 @@ class StoredSession:
 
 @dataclass(frozen=True)
 class EventPosition:
-    """`index` counts the session's events from 0, as `Catalog.events` does."""
+    """Where an event lies. `index` counts the session's events from 0, as `Catalog.events` does."""
 
     session: str
     index: int
@@ -69,12 +70,12 @@ class Catalog:
         self._archive = Archive(connection)
 
     def agents(self) -> dict[str, int]:
-        """How many sessions `sessions` lists for each."""
+        """Return how many sessions `sessions` lists for each agent."""
         query = "SELECT agent, count(*) FROM sessions WHERE kind != 'subagent' GROUP BY agent ORDER BY agent"
         return dict(self._db.execute(query))
 
     def sessions(self, offset: int = 0, limit: int = 50, agent: str = "") -> SessionPage:
-        """Newest first. Subagents are left to their session's `relatives`."""
+        """Return a page of sessions, newest first. Subagents are left to their session's `relatives`."""
         chosen = "FROM sessions WHERE kind != 'subagent' AND ?1 IN ('', agent)"
         (total,) = self._db.execute(f"SELECT count(*) {chosen}", (agent,)).fetchone()
         page = f"id IN (SELECT id {chosen} ORDER BY began DESC, id DESC LIMIT ?2 OFFSET ?3)"
@@ -87,7 +88,7 @@ class Catalog:
         digest, version, imported, transcript_bytes, family = row
         query = "SELECT count(*), total(length(CAST(text || output AS BLOB))) FROM events WHERE session = ?"
         events, kept_bytes = self._db.execute(query, (session,)).fetchone()
-        members = {each.id: each for each in reversed(self._summaries("family = ?", family))}
+        members = {member.id: member for member in reversed(self._summaries("family = ?", family))}
         return StoredSession(
             summary=members.pop(session),
             digest=Digest.model_validate_json(digest),
@@ -104,10 +105,10 @@ class Catalog:
         return self._archive.events(session, min(offset, _LARGEST), limit)
 
     def locate(self, key: str) -> EventPosition | None:
-        """Where the event with this key lies. A turn's evidence has that key as its origin's id."""
+        """Return where the event with this key lies. A turn's evidence has that key as its origin's id."""
         query = (
-            "SELECT session, (SELECT count(*) FROM events WHERE session = found.session AND rowid < found.rowid)"
-            " FROM events AS found WHERE key = ?"
+            "SELECT session, (SELECT count(*) FROM events WHERE session = event.session AND rowid < event.rowid)"
+            " FROM events AS event WHERE key = ?"
         )
         row = self._db.execute(query, (key,)).fetchone()
         return EventPosition(*row) if row else None

@@ -19,38 +19,15 @@ from memorybot.records import Record
 from memorybot.store.aside import new_folder
 
 _UNNOTICED_SECONDS = 0.5
-
-
-def turn(path: Path, seconds: float = -1) -> AbstractContextManager[None]:
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    return holding(filelock.FileLock(path, mode=0o600), seconds)
-
-
-@contextmanager
-def holding(lock: filelock.BaseFileLock, seconds: float = -1) -> Iterator[None]:
-    """Waits that long, or for ever, and says so."""
-    try:
-        lock.acquire(_UNNOTICED_SECONDS)
-    except filelock.Timeout:
-        sys.stderr.write("Waiting for another memorybot command in this clone to finish...\n")
-        try:
-            lock.acquire(seconds)
-        except filelock.Timeout as error:
-            raise MemorybotError(
-                "Another memorybot command is at work in this clone.", "Run this again when it has finished."
-            ) from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 _FORMAT = 1
+
+_State = TypeVar("_State", bound=Record)
 
 
 class Installation(Record):
-    """`variables` stand in for those that a GUI client does not pass on. `weekly` is when the week began.
+    """What `install` did in this clone.
 
+    `variables` stand in for those that a GUI client does not pass on. `weekly` is when the week began.
     `touched` has each file that `install` changed, with the JSON containers that it added there;
     `created` has the files and folders that it made.
     """
@@ -82,8 +59,9 @@ class Terms(Record):
 
 
 class Sharing(Record):
-    """`terms` outlast turning sharing off, so that `forget` can still reach what was sent.
+    """Whether this clone shares its digests, and what it has sent.
 
+    `terms` outlast turning sharing off, so that `forget` can still reach what was sent.
     `tips` are the commits that the remote's ref may hold, and `sent` names the files that last arrived.
     A push after `checked_at` makes sharing `due`. `days` is the retention that was agreed to, which later
     settings can only shorten. `abandoned` are refs that hold earlier digests, and are out of reach.
@@ -108,7 +86,7 @@ class WorkerFailure(Record):
 
 
 class Health(Record):
-    """`failures` has the worker's steps that failed when they last ran."""
+    """What `doctor` is told of the hooks and the worker. `failures` has the steps that last failed."""
 
     fired: dict[str, datetime] = {}  # noqa: RUF012
     probes: tuple[str, ...] = ()
@@ -116,31 +94,28 @@ class Health(Record):
     failures: dict[str, WorkerFailure] = {}  # noqa: RUF012
 
 
-State = TypeVar("State", bound=Record)
+class StateFile(Generic[_State]):
+    """A record in a JSON file, with a spare that takes its place if it is damaged."""
 
-
-class StateFile(Generic[State]):
-    """Each has a spare, which takes its place if it is damaged."""
-
-    def __init__(self, path: Path, model: type[State]) -> None:
+    def __init__(self, path: Path, model: type[_State]) -> None:
         self._path = path
         self._spare = path.with_suffix(".spare")
         self._model = model
 
-    def read(self) -> State:
+    def read(self) -> _State:
         return self._parse(self._path) or self.change(lambda state: state)
 
-    def change(self, change: Callable[[State], State]) -> State:
+    def change(self, change: Callable[[_State], _State]) -> _State:
         with turn(self._path.with_name("state.lock")):
-            state = change(self._parse(self._path) or self._mend())
+            state = change(self._parse(self._path) or self._recover())
             self._write(state)
         return state
 
-    def set(self, **changes: object) -> State:
+    def set(self, **changes: object) -> _State:
         return self.change(lambda state: state.but(**changes))
 
-    def _parse(self, path: Path) -> State | None:
-        """None if it is damaged."""
+    def _parse(self, path: Path) -> _State | None:
+        """Return the file's state, or None if it is damaged."""
         try:
             values = json.loads(read_file(path) if path.exists() else "{}")
             if values.get("format", _FORMAT) > _FORMAT:
@@ -149,12 +124,13 @@ class StateFile(Generic[State]):
         except (ValueError, TypeError, AttributeError, RecursionError):
             return None
 
-    def _write(self, state: State) -> None:
+    def _write(self, state: _State) -> None:
         content = json.dumps({"format": _FORMAT} | state.model_dump(mode="json"), indent=2).encode()
         for path in (self._spare, self._path):  # So that the spare never holds a consent that was withdrawn.
             write_file(path, content)
 
-    def _mend(self) -> State:
+    def _recover(self) -> _State:
+        """Set the damaged file aside, and return the spare's state or else the defaults."""
         spare = self._parse(self._spare) if self._spare.exists() else None
         note = f"{self._path.name} was damaged, " + (
             "and was restored from its spare."
@@ -168,9 +144,36 @@ class StateFile(Generic[State]):
 
 
 class Clone:
+    """The files in a clone's `memorybot` folder."""
+
     def __init__(self, common_dir: Path) -> None:
         self.folder = common_dir / "memorybot"
         self.database = self.folder / "store.db"
         self.installation = StateFile(self.folder / "installation.json", Installation)
         self.sharing = StateFile(self.folder / "sharing.json", Sharing)
         self.health = StateFile(self.folder / "health.json", Health)
+
+
+def turn(path: Path, seconds: float = -1) -> AbstractContextManager[None]:
+    """Return a context that holds the lock file at this path."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    return holding(filelock.FileLock(path, mode=0o600), seconds)
+
+
+@contextmanager
+def holding(lock: filelock.BaseFileLock, seconds: float = -1) -> Iterator[None]:
+    """Hold a lock. If it is taken, say so, and wait that many seconds or for ever."""
+    try:
+        lock.acquire(_UNNOTICED_SECONDS)
+    except filelock.Timeout:
+        sys.stderr.write("Waiting for another memorybot command in this clone to finish...\n")
+        try:
+            lock.acquire(seconds)
+        except filelock.Timeout as error:
+            raise MemorybotError(
+                "Another memorybot command is at work in this clone.", "Run this again when it has finished."
+            ) from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -31,75 +31,36 @@ from memorybot.store.outbox import (
 from memorybot.store.sealing import Opener
 from memorybot.text import count, printable
 
+_LANDING = "refs/memorybot-remote/sessions"
 # In bytes, as git stores them.
 _LARGEST_ROOT = 10_000
 _LARGEST_FOLDER = 100 * MOST_FILES
 
 
 @dataclass
-class RefListing:
-    """`digests` has each one's blob by its path. `unknown` counts what is in no place that memorybot uses."""
+class _RefListing:
+    """What one clone's ref holds. `digests` has blobs by path, and `unknown` counts any other entries."""
 
     clone: str
     digests: dict[str, str] = field(default_factory=dict)
     tombstones: set[str] = field(default_factory=set)
     unknown: int = 0
-    is_crowded: bool = False
+    is_too_large: bool = False
 
-
-def listings(repository: Repository, prefix: str) -> Iterator[RefListing]:
-    """What cannot be read is an error, since it may hold a tombstone."""
-    rows = (repository.ask("for-each-ref", "--format=%(tree) %(refname)", prefix) or "").splitlines()
-    roots = {ref: tree for tree, _, ref in (row.partition(" ") for row in rows) if tree}
-    sizes = _sizes(repository, set(roots.values()))
-    tops = {tree: _entries(repository, tree) for tree, size in sizes.items() if size <= _LARGEST_ROOT}
-    sizes |= _sizes(
-        repository, {each.sha for top in tops.values() for each in top.values() if each.is_folder}
-    )
-    for ref, root in roots.items():
-        listing = RefListing(printable(ref.removeprefix(f"{prefix}/")))
-        listing.is_crowded = sizes[root] > _LARGEST_ROOT
-        for name, entry in tops.get(root, {}).items():
-            if not entry.is_folder or name not in (DIGESTS, TOMBSTONES):
-                listing.unknown += 1
-            elif (
-                sizes[entry.sha] > _LARGEST_FOLDER
-                or len(inside := _entries(repository, entry.sha)) > MOST_FILES
-            ):
-                listing.is_crowded = True
+    def add(self, folder: str, entries: dict[str, TreeEntry]) -> None:
+        for name, entry in entries.items():
+            is_file = not (entry.is_folder or entry.is_submodule)
+            if is_file and folder == DIGESTS:
+                self.digests[f"{folder}/{name}"] = entry.sha
+            elif is_file and re.fullmatch("[0-9a-f]{24}", name):
+                self.tombstones.add(name)
             else:
-                _add(listing, name, inside)
-        yield listing
-
-
-def _add(listing: RefListing, folder: str, entries: dict[str, TreeEntry]) -> None:
-    for name, entry in entries.items():
-        is_file = not (entry.is_folder or entry.is_submodule)
-        if is_file and folder == DIGESTS:
-            listing.digests[f"{folder}/{name}"] = entry.sha
-        elif is_file and re.fullmatch("[0-9a-f]{24}", name):
-            listing.tombstones.add(name)
-        else:
-            listing.unknown += 1
-
-
-def _sizes(repository: Repository, trees: set[str]) -> dict[str, int]:
-    sizes = repository.sizes(trees)
-    if lost := trees - sizes.keys():
-        raise UnreadableObjectError(f"the team's shared folder {min(lost)}")
-    return sizes
-
-
-def _entries(repository: Repository, tree: str) -> dict[str, TreeEntry]:
-    return tree_entries(tree, repository.blob(tree))
-
-
-_LANDING = "refs/memorybot-remote/sessions"
+                self.unknown += 1
 
 
 @dataclass
 class TeamDigests:
-    """`forgotten` has the names in tombstones."""
+    """The team's digests, and the names of the sessions that their tombstones say are `forgotten`."""
 
     digests: list[Digest] = field(default_factory=list)
     forgotten: set[str] = field(default_factory=set)
@@ -111,6 +72,7 @@ def is_forgotten(digest: Digest, tombstones: set[str]) -> bool:
 
 
 def fetch(repository: Repository, settings: Settings) -> None:
+    """Fetch every clone's ref."""
     repository.run_unattended(
         *FETCH,
         "--prune",
@@ -129,7 +91,7 @@ def drop_fetched(repository: Repository) -> None:
 
 
 def fetch_tombstones(repository: Repository, settings: Settings) -> set[str]:
-    """They are not sealed, so this needs no key."""
+    """Fetch the team's tombstones. They are not sealed, so this needs no key."""
     fetch(repository, settings)
     names = fetched_tombstones(repository)
     drop_fetched(repository)
@@ -137,48 +99,81 @@ def fetch_tombstones(repository: Repository, settings: Settings) -> set[str]:
 
 
 def fetched_tombstones(repository: Repository) -> set[str]:
-    return {name for each in listings(repository, _LANDING) for name in each.tombstones}
+    return {name for clone in _listings(repository) for name in clone.tombstones}
 
 
 def read_team(repository: Repository, settings: Settings, keys: Sequence[str]) -> TeamDigests:
-    """From what was last fetched. Retention holds here too, as a clone may never push again."""
-    clones = list(listings(repository, _LANDING))
-    team = TeamDigests(forgotten={name for each in clones for name in each.tombstones})
-    sizes = repository.sizes({blob for each in clones for blob in each.digests.values()})
+    """Open the digests that were last fetched. Retention holds here too, as a clone may never push again."""
+    clones = list(_listings(repository))
+    team = TeamDigests(forgotten={name for clone in clones for name in clone.tombstones})
+    sizes = repository.sizes({blob for clone in clones for blob in clone.digests.values()})
     opener = Opener(keys)
     oldest = datetime.now(UTC) - timedelta(days=settings.retention_days)
-    found: list[Digest] = []
+    current: list[Digest] = []
     for clone in clones:
         skipped = Counter({"under a name that this memorybot does not know": clone.unknown})
         wanted = (blob for path, blob in clone.digests.items() if session_in(path) not in team.forgotten)
         blobs = [(blob, sizes.get(blob, 0)) for blob in wanted]
-        digests = None if clone.is_crowded else _digests_in(repository, blobs, opener, settings, skipped)
+        digests = None if clone.is_too_large else _digests_in(repository, blobs, opener, settings, skipped)
         if digests is None:
             team.warnings.append(f"Skipped clone {clone.clone}: its ref holds more than {REF_LIMITS}.")
             continue
-        found += (each for each in digests if each.collected and each.collected >= oldest)
+        current += (digest for digest in digests if digest.collected and digest.collected >= oldest)
         team.warnings += [
             f"Skipped {count(number, 'digest')} of clone {clone.clone}: {why}."
             for why, number in skipped.items()
             if number
         ]
     # Two clones of one person can hold the same session, one of them an earlier state of it.
-    fullest = {
-        each.session: each
-        for each in sorted(found, key=lambda each: (len(each.turns), len(each.commits), len(each.ran)))
-    }
-    team.digests = [each for each in fullest.values() if not is_forgotten(each, team.forgotten)]
+    current.sort(key=lambda digest: (len(digest.turns), len(digest.commits), len(digest.ran)))
+    fullest = {digest.session: digest for digest in current}
+    team.digests = [digest for digest in fullest.values() if not is_forgotten(digest, team.forgotten)]
     return team
 
 
 def last_pushes(repository: Repository) -> list[datetime]:
-    """Of each clone whose ref held digests at the last fetch. Their dates are not sealed."""
+    """Return when each clone that had digests at the last fetch had pushed them. This needs no key."""
     listing = repository.run("for-each-ref", "--format=%(objectname) %(committerdate:unix)", _LANDING)
     return [
         at
         for commit, _, seconds in (row.partition(" ") for row in listing.splitlines())
         if (at := commit_time(seconds)) and repository.has_path(commit, DIGESTS)
     ]
+
+
+def _listings(repository: Repository) -> Iterator[_RefListing]:
+    """List each fetched ref. What git cannot read is an error, since it may hold a tombstone."""
+    rows = (repository.ask("for-each-ref", "--format=%(tree) %(refname)", _LANDING) or "").splitlines()
+    roots = {ref: tree for tree, _, ref in (row.partition(" ") for row in rows) if tree}
+    sizes = _tree_sizes(repository, set(roots.values()))
+    tops = {tree: _entries(repository, tree) for tree, size in sizes.items() if size <= _LARGEST_ROOT}
+    folders = {entry.sha for top in tops.values() for entry in top.values() if entry.is_folder}
+    sizes |= _tree_sizes(repository, folders)
+    for ref, root in roots.items():
+        listing = _RefListing(printable(ref.removeprefix(f"{_LANDING}/")))
+        listing.is_too_large = sizes[root] > _LARGEST_ROOT
+        for name, entry in tops.get(root, {}).items():
+            if not entry.is_folder or name not in (DIGESTS, TOMBSTONES):
+                listing.unknown += 1
+            elif (
+                sizes[entry.sha] > _LARGEST_FOLDER
+                or len(inside := _entries(repository, entry.sha)) > MOST_FILES
+            ):
+                listing.is_too_large = True
+            else:
+                listing.add(name, inside)
+        yield listing
+
+
+def _tree_sizes(repository: Repository, trees: set[str]) -> dict[str, int]:
+    sizes = repository.sizes(trees)
+    if lost := trees - sizes.keys():
+        raise UnreadableObjectError(f"the team's shared folder {min(lost)}")
+    return sizes
+
+
+def _entries(repository: Repository, tree: str) -> dict[str, TreeEntry]:
+    return tree_entries(tree, repository.blob(tree))
 
 
 def _digests_in(
@@ -188,10 +183,10 @@ def _digests_in(
     settings: Settings,
     skipped: Counter[str],
 ) -> list[Digest] | None:
-    """None if they are beyond a ref's limits. All are weighed before any is parsed, which takes far longer."""
+    """Open one ref's digests, or return None if they exceed its limits. All are weighed before any is parsed."""
     contents, room = [], MOST_BYTES
     for blob, size in blobs:
-        with _counted(skipped):
+        with _counting_skips(skipped):
             if size > SIZE_LIMIT:
                 raise DigestFileError(TOO_LARGE)
             room -= size
@@ -205,7 +200,7 @@ def _digests_in(
             return None
     digests, room = [], MOST_ENTRIES
     for content in contents:
-        with _counted(skipped):
+        with _counting_skips(skipped):
             digests.append(parse(content))
             room -= len(entries_of(digests[-1]))
         if room < 0:
@@ -214,7 +209,7 @@ def _digests_in(
 
 
 @contextmanager
-def _counted(skipped: Counter[str]) -> Iterator[None]:
+def _counting_skips(skipped: Counter[str]) -> Iterator[None]:
     try:
         yield
     except DigestFileError as error:

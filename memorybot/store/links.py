@@ -9,18 +9,22 @@ from memorybot.records import Record
 from memorybot.store.sqlite import LISTED, transaction
 from memorybot.text import fingerprint
 
+# One step with a wrong date must not make all of history recent.
+_LONGEST_SESSION = 180 * 86_400
+# As long as an agent keeps a transcript that has not been collected.
+_UNUSED_HINT_SECONDS = 30 * 86_400
+
 
 def mark(kind: str, *parts: object) -> str:
+    """Return the hash by which a fact of this kind is stored and looked up."""
     return fingerprint(kind, *parts, length=14)
 
 
 ANY_COMMIT = mark("commit")
-# One step with a wrong date must not make all of history recent.
-_LONGEST_SESSION = 180 * 86_400
 
 
 class Making(Record):
-    """The reflog's word that a commit was made in this clone.
+    """The reflog's record that a commit was made in this clone.
 
     `branches` were checked out since the commit before, each until the time given.
     """
@@ -30,8 +34,9 @@ class Making(Record):
 
 
 class CommitFacts(Record):
-    """`files` gives each changed path's new content, or "" if it was deleted.
+    """What linking keeps of a commit, as hashes and times.
 
+    `files` gives each changed path's new content, or "" if it was deleted.
     `opening` is the start of the subject, and `listed` the subjects and ids that a squash's message lists.
     """
 
@@ -50,7 +55,7 @@ class CommitFacts(Record):
 
     @property
     def authorship(self) -> str:
-        """Amend, rebase and cherry-pick all keep this."""
+        """The mark of the author and the time of authoring, which amend, rebase and cherry-pick all keep."""
         return mark("authorship", self.author, self.authored)
 
     @property
@@ -58,12 +63,11 @@ class CommitFacts(Record):
         return len(self.parents) > 1
 
     def marks(self) -> set[str]:
-        """What it can be looked up by."""
+        """Return the marks by which the commit can be looked up."""
         family = (mark("child", parent) for parent in self.parents)
         content = (*self.files, *self.files.values(), mark("files", *sorted(self.files)))
-        return {ANY_COMMIT, self.authorship, self.pull, *self.subjects, *self.listed, *family, *content} - {
-            ""
-        }
+        marks = {ANY_COMMIT, self.authorship, self.pull, *self.subjects, *self.listed, *family, *content}
+        return marks - {""}
 
 
 class CommitCall(Record):
@@ -83,7 +87,7 @@ class CommitCall(Record):
 
 
 class FileEdit(Record):
-    """`paths` are the names that the file may have in the repository, whose root a transcript does not give."""
+    """An agent's change to a file. `paths` are its possible names, as a transcript does not give the root."""
 
     at: int
     branch: str
@@ -91,7 +95,7 @@ class FileEdit(Record):
 
 
 class Activity(Record):
-    """A `local` session ran in this clone; any other may be anyone's. `spans` are when it was at work."""
+    """What a session did, and in which `spans` of time. Unless it is `local` to this clone, it may be anyone's."""
 
     local: bool = False
     spans: tuple[tuple[int, int], ...] = ()
@@ -126,12 +130,8 @@ class ScanState(Record):
     tips: tuple[str, ...] = ()
 
 
-# As long as an agent keeps a transcript that has not been collected.
-_UNUSED_HINT_SECONDS = 30 * 86_400
-
-
 class Links:
-    """Only `note_activity` commits. Everything else writes inside the caller's transaction."""
+    """The tables for linking. Only `note_activity` commits; the rest write in the caller's transaction."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
@@ -140,11 +140,6 @@ class Links:
     def transaction(self) -> Iterator[None]:
         with self._db:
             yield
-
-    def erase(self, session_ids: Iterable[str]) -> None:
-        for session in session_ids:
-            self._db.execute("DELETE FROM link_activity WHERE session = ?", (session,))
-            self._db.execute("DELETE FROM link_hints WHERE session = ?", (mark("session", session),))
 
     def activity(self, session: str) -> Activity | None:
         row = self._db.execute("SELECT activity FROM link_activity WHERE session = ?", (session,)).fetchone()
@@ -160,12 +155,12 @@ class Links:
         return [row[0] for row in self._db.execute(query)]
 
     def changed_workers(self) -> list[Worker]:
-        return self._workers("linked IS NOT collected_at")
+        return self._sessions_where("linked IS NOT collected_at")
 
     def workers_since(self, time: int) -> list[Worker]:
-        return self._workers("link_activity.ended >= ?", time)
+        return self._sessions_where("link_activity.ended >= ?", time)
 
-    def _workers(self, condition: str, *values: int) -> list[Worker]:
+    def _sessions_where(self, condition: str, *values: int) -> list[Worker]:
         query = "SELECT id, family, cwd, activity FROM link_activity JOIN sessions ON id = session"
         rows = sorted(self._db.execute(f"{query} WHERE {condition}", values))
         return [
@@ -188,7 +183,7 @@ class Links:
         self._db.executemany("INSERT OR IGNORE INTO link_rewrites VALUES (?, ?, ?, 1)", rows)
 
     def fresh_hints(self) -> set[str]:
-        """The commits that hints have named since `settle_hints`."""
+        """Return the commits that hints have named since `settle_hints`."""
         query = (
             "SELECT sha FROM link_hints WHERE fresh UNION SELECT old FROM link_rewrites WHERE fresh"
             " UNION SELECT new FROM link_rewrites WHERE fresh"
@@ -200,7 +195,7 @@ class Links:
         self._db.execute("UPDATE link_rewrites SET fresh = 0 WHERE fresh")
 
     def expire_hints(self, now: int) -> None:
-        """Drops old hints whose session never came, and old rewrites that lead to no commit in use."""
+        """Drop old hints whose session never came, and old rewrites that lead to no commit in use."""
         limit = (now - _UNUSED_HINT_SECONDS,)
         self._db.execute(
             "DELETE FROM link_hints WHERE seen < ? AND session NOT IN (SELECT mark FROM link_activity)", limit
@@ -227,12 +222,12 @@ class Links:
         return bool(self._db.execute("SELECT 1 FROM link_marks WHERE mark = ? LIMIT 1", (wanted,)).fetchone())
 
     def commits_marked(self, wanted: str, start: int, end: int) -> list[str]:
-        """Those that were authored or committed in that time."""
+        """Return the commits with this mark that were authored or committed in that time."""
         query = "SELECT DISTINCT sha FROM link_marks WHERE mark = ? AND at BETWEEN ? AND ?"
         return [row[0] for row in self._db.execute(query, (wanted, start, end))]
 
     def known_commits(self, shas: Iterable[str]) -> dict[str, bool]:
-        """For each that is known, whether it is known to have been made here."""
+        """Return, for each of these commits that is stored, whether it is known to have been made here."""
         query = f"SELECT sha, made_here FROM link_commits WHERE sha IN {LISTED}"
         return {sha: bool(made) for sha, made in self._db.execute(query, (json.dumps(list(shas)),))}
 
@@ -243,7 +238,7 @@ class Links:
             times = {commit.authored, commit.committed}
             self._db.executemany(
                 "INSERT OR IGNORE INTO link_marks VALUES (?, ?, ?)",
-                ((each, at, commit.sha) for each in commit.marks() for at in times),
+                ((key, at, commit.sha) for key in commit.marks() for at in times),
             )
 
     def patch_id(self, tip: str, base: str) -> str | None:

@@ -1,29 +1,25 @@
-"""Every time that a rule was put to people, over this clone's batches and the ledger's."""
+"""What the engines have read and learned, and what has been put to people."""
 
-import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from memorybot.disk import read_file, write_file
 from memorybot.records import Batch, Lesson, Proposal
 
 
 class Memory:
+    """The tables of progress, lessons and batches."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
     def processed(self, engine: str) -> set[str]:
-        """Kept for each engine, so that a model set up later reads what the builtin engine has read."""
-        return {
-            row[0] for row in self._db.execute("SELECT evidence FROM progress WHERE engine = ?", (engine,))
-        }
+        """Return the ids of the evidence that an engine has read. A new engine reads all of it again."""
+        rows = self._db.execute("SELECT evidence FROM progress WHERE engine = ?", (engine,))
+        return {row[0] for row in rows}
 
     def bookmark(self, engine: str) -> str:
-        """How far the engine has read the repository's pull requests; empty before the first time."""
+        """Return how far the engine has read the repository's pull requests, or "" if it has not begun."""
         row = self._db.execute("SELECT bookmark FROM bookmarks WHERE engine = ?", (engine,)).fetchone()
         return row[0] if row else ""
 
@@ -38,10 +34,10 @@ class Memory:
     def save_progress(
         self, engine: str, evidence: Iterable[str], lessons: Iterable[Lesson], bookmark: str
     ) -> None:
-        """One transaction: evidence never counts as read unless its lessons are kept."""
+        """Save what was read and learned in one transaction, so that no evidence is read in vain."""
         with self._db:
             self._db.execute("REPLACE INTO bookmarks VALUES (?, ?)", (engine, bookmark))
-            self._db.executemany("REPLACE INTO progress VALUES (?, ?)", ((engine, each) for each in evidence))
+            self._db.executemany("REPLACE INTO progress VALUES (?, ?)", ((engine, key) for key in evidence))
             self.save_lessons(lessons)
 
     def save_lessons(self, lessons: Iterable[Lesson]) -> None:
@@ -52,16 +48,16 @@ class Memory:
             )
 
     def revise_lessons(self, kept: Iterable[Lesson], undone: Sequence[Lesson]) -> None:
-        """The `undone` ones are deleted, and their evidence counts as unread."""
+        """Update the `kept` lessons. Delete the `undone` ones, and count their evidence as unread."""
         with self._db:
             self._db.executemany(
                 "UPDATE lessons SET lesson = ? WHERE id = ?",
-                ((each.model_dump_json(), each.id) for each in kept),
+                ((lesson.model_dump_json(), lesson.id) for lesson in kept),
             )
-            self._db.executemany("DELETE FROM lessons WHERE id = ?", ((each.id,) for each in undone))
+            self._db.executemany("DELETE FROM lessons WHERE id = ?", ((lesson.id,) for lesson in undone))
             self._db.executemany(
                 "DELETE FROM progress WHERE evidence = ?",
-                ((quote.origin.id,) for each in undone for quote in each.quotes),
+                ((quote.origin.id,) for lesson in undone for quote in lesson.quotes),
             )
 
     def delete_batch(self, branch: str) -> None:
@@ -69,12 +65,12 @@ class Memory:
             self._db.execute("DELETE FROM batches WHERE branch = ?", (branch,))
 
     def batches(self) -> list[Batch]:
-        """Oldest first."""
+        """Return the batches, oldest first."""
         rows = self._db.execute("SELECT batch FROM batches ORDER BY rowid")
         return [Batch.model_validate_json(row[0]) for row in rows]
 
     def proposed_ids(self) -> set[str]:
-        return {each.id for batch in self.batches() for each in batch.proposals}
+        return {proposal.id for batch in self.batches() for proposal in batch.proposals}
 
     def save_batches(self, batches: Iterable[Batch]) -> None:
         with self._db:
@@ -84,39 +80,10 @@ class Memory:
             )
 
 
-FILE = "spare.jsonl"
-
-_ROWS = (
-    "SELECT 'batches', rowid, branch, batch FROM batches UNION ALL"
-    " SELECT 'erased', NULL, name, reason FROM erased WHERE reason IN ('tombstone', 'forgotten event')"
-)
-
-
-def refresh(connection: sqlite3.Connection, folder: Path) -> None:
-    path = folder / FILE
-    if not connection.total_changes and path.exists():
-        return
-    rows = connection.execute(_ROWS).fetchall()
-    content = "".join(f"{json.dumps(row)}\n" for row in rows).encode()
-    if content == read_file(path) and path.exists():
-        return
-    Memory(connection).batches()  # A batch that is damaged must not replace its copy.
-    try:
-        write_file(path, content)
-    except OSError:
-        path.unlink(missing_ok=True)  # It may quote a session that has just been erased.
-
-
-def rows_of(table: str, folder: Path) -> Iterator[tuple[int | None, list[Any]]]:
-    for line in read_file(folder / FILE).splitlines():
-        with suppress(ValueError, TypeError):
-            name, row_id, *values = json.loads(line)
-            if name == table:
-                yield row_id, values
-
-
 @dataclass(frozen=True)
 class Offered:
+    """One occasion on which a proposal was put to people."""
+
     batch: Batch
     proposal: Proposal
 
@@ -129,7 +96,7 @@ class Offered:
         return self.proposal.awaits_merge and not self.batch.end
 
     def overlaps(self, other: "Offered") -> bool:
-        """Whether the two were open at the same time, or count the same merged line."""
+        """Return whether the two were open at the same time, or count the same merged line."""
         if self.proposal.was_merged and other.proposal.was_merged:
             return True
         return not (self._ended_before(other) or other._ended_before(self))
@@ -139,28 +106,28 @@ class Offered:
 
 
 def standing(batches: Sequence[Batch]) -> list[Offered]:
-    """Oldest first. Where a local branch offered what a pull request did, the pull request counts."""
+    """Return the offers that count, oldest first. A pull request's hides the same one on a local branch."""
     offers = [
-        Offered(batch, each)
+        Offered(batch, proposal)
         for batch in batches
-        for each in batch.proposals
-        if not (batch.undoes or each.is_withdrawn)
+        for proposal in batch.proposals
+        if not (batch.undoes or proposal.is_withdrawn)
     ]
     published: dict[str, list[Offered]] = {}
     for offer in offers:
         if offer.batch.is_published:
             published.setdefault(offer.proposal.id, []).append(offer)
     return [
-        each
-        for each in offers
-        if each.batch.is_published or not any(map(each.overlaps, published.get(each.proposal.id, [])))
+        offer
+        for offer in offers
+        if offer.batch.is_published or not any(map(offer.overlaps, published.get(offer.proposal.id, [])))
     ]
 
 
 def by_key(offers: Sequence[Offered]) -> dict[str, list[Offered]]:
-    """For each fault that cleanup would mend, the offers to do so, however it was grouped."""
-    found: dict[str, list[Offered]] = {}
+    """Return, for each fault's key, the cleanups that offered to fix it, however it was grouped."""
+    grouped: dict[str, list[Offered]] = {}
     for offer in offers:
         for key in offer.proposal.keys:
-            found.setdefault(key, []).append(offer)
-    return found
+            grouped.setdefault(key, []).append(offer)
+    return grouped

@@ -152,6 +152,7 @@ MIGRATIONS = {
 
 
 def format_of(connection: sqlite3.Connection) -> int:
+    """Return the store's format, or raise if it is newer than this version knows."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > max(MIGRATIONS):
         raise MemorybotError(

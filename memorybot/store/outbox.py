@@ -16,7 +16,7 @@ from memorybot.disk import DRAFT_PREFIX, read_file, write_file
 from memorybot.records import Action, Digest, LinkedCommit, Turn
 from memorybot.store.erasure import session_name
 from memorybot.store.ledger import ID_FORM
-from memorybot.store.sealing import Opener, SealError, is_sealed, key_id, seal
+from memorybot.store.sealing import Opener, SealError, is_sealed, key_id, pack, sealed_to, unpack
 from memorybot.store.times import check_times
 from memorybot.text import count, fingerprint
 
@@ -38,23 +38,19 @@ _COMMIT_IDS = TypeAdapter(list[Annotated[str, Field(pattern=ID_FORM)]])
 
 
 class DigestFileError(Exception):
-    """The message completes "the digest is ..."."""
+    """A shared digest cannot be used. The message completes "the digest is ..."."""
 
 
 class UnpackError(DigestFileError):
-    """zlib does not say how much it had unpacked by then."""
-
-
-def pack(content: bytes, public_key: str | None) -> bytes:
-    return seal(zlib.compress(content), public_key) if public_key else content
+    """A digest could not be decompressed, and zlib does not say how much it had unpacked by then."""
 
 
 def unseal(data: bytes, opener: Opener, allows_plain_text: bool) -> bytes:
-    """Cut off just beyond the limit."""
+    """Return a digest file's content, cut off just beyond `SIZE_LIMIT`."""
     if not (is_sealed(data) or allows_plain_text):
         raise DigestFileError("damaged, or not sealed")
     try:
-        return zlib.decompressobj().decompress(opener.open(data), SIZE_LIMIT + 1) if is_sealed(data) else data
+        return unpack(data, opener, SIZE_LIMIT)
     except SealError as error:
         raise DigestFileError(str(error)) from error
     except zlib.error as error:
@@ -62,20 +58,24 @@ def unseal(data: bytes, opener: Opener, allows_plain_text: bool) -> bytes:
 
 
 def parse(content: bytes) -> Digest:
+    """Return the digest that another clone wrote, or raise DigestFileError."""
     if len(content) > SIZE_LIMIT:
         raise DigestFileError(TOO_LARGE)
     try:
         if json.loads(content)["format"] > Digest.model_fields["format"].default:
             raise DigestFileError("from a newer memorybot")
         digest = Digest.model_validate_json(content)
-        check_times([digest.collected, *(each.at for each in entries_of(digest))])
-        _COMMIT_IDS.validate_python([sha for each in digest.commits for sha in (each.sha, *each.became)])
+        check_times([digest.collected, *(entry.at for entry in entries_of(digest))])
+        _COMMIT_IDS.validate_python(
+            [sha for commit in digest.commits for sha in (commit.sha, *commit.became)]
+        )
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise DigestFileError("damaged") from error
     return digest
 
 
 def entries_of(digest: Digest) -> list[Turn | LinkedCommit | Action]:
+    """Return the parts of a digest that count towards `MOST_ENTRIES`."""
     steps = (step for turn in digest.turns for step in turn.steps)
     return [*digest.turns, *digest.commits, *digest.failures, *digest.searches, *steps]
 
@@ -85,27 +85,27 @@ def content_of(digest: Digest) -> bytes:
 
 
 def within_limits(digests: Sequence[Digest]) -> tuple[list[Digest], list[str]]:
-    """Those that readers will take, and warnings. The oldest give way, or readers would refuse the whole ref."""
+    """Return the newest digests that fit a ref, and warnings. Readers refuse all of a ref that is larger."""
     kept, warnings = set[str](), []
-    size = entries = crowded_out = 0
-    for each in sorted(digests, key=lambda each: (each.collected, each.session), reverse=True):
-        if (own := len(content_of(each))) > SIZE_LIMIT:
-            warnings.append(f"Left out session {each.session}: its digest is {TOO_LARGE}.")
+    size = entries = left_out = 0
+    for digest in sorted(digests, key=lambda digest: (digest.collected, digest.session), reverse=True):
+        if (own_size := len(content_of(digest))) > SIZE_LIMIT:
+            warnings.append(f"Left out session {digest.session}: its digest is {TOO_LARGE}.")
             continue
-        size, entries = size + own, entries + len(entries_of(each))
+        size, entries = size + own_size, entries + len(entries_of(digest))
         if len(kept) < MOST_FILES and size <= MOST_BYTES and entries <= MOST_ENTRIES:
-            kept.add(each.session)
+            kept.add(digest.session)
         else:
-            crowded_out += 1
-    if crowded_out:
+            left_out += 1
+    if left_out:
         warnings.append(
-            f"Left out the oldest {count(crowded_out, 'session')}: a ref holds at most {REF_LIMITS}."
+            f"Left out the oldest {count(left_out, 'session')}: a ref holds at most {REF_LIMITS}."
         )
-    return [each for each in digests if each.session in kept], warnings
+    return [digest for digest in digests if digest.session in kept], warnings
 
 
 def file_name(digest: Digest, key: str | None) -> str:
-    """Sealing never gives the same bytes twice, so the name tells whether it needs doing again."""
+    """Return a digest's file name. It changes with the content and the key, as sealed bytes cannot be compared."""
     return f"{DIGESTS}/{session_name(digest.session)}.{fingerprint(key, digest.model_dump_json(), length=12)}"
 
 
@@ -114,34 +114,37 @@ def tombstone_name(session: str) -> str:
 
 
 def session_in(name: str) -> str:
+    """Return the session's name in that of a digest's or a tombstone's file."""
     return name.partition("/")[2].partition(".")[0]
 
 
 class Outbox:
+    """The folder of packed digests and tombstones. A file's name is its path in the ref."""
+
     def __init__(self, state: Path) -> None:
         self.folder = state / "outbox"
 
     def names(self) -> list[str]:
-        found = (path for path in self.folder.glob("*/*") if not path.name.startswith("."))
-        return sorted(path.relative_to(self.folder).as_posix() for path in found)
+        paths = (path for path in self.folder.glob("*/*") if not path.name.startswith("."))
+        return sorted(path.relative_to(self.folder).as_posix() for path in paths)
 
     def add(self, digests: Mapping[str, Digest], key: str | None) -> None:
         for name in digests.keys() - self.names():
             self._write(name, pack(content_of(digests[name]), key))
 
     def tombstones(self) -> set[str]:
-        """They are never removed, and so outlast a store that was lost."""
+        """Return the forgotten sessions' names. They are never removed, and so outlast a store that was lost."""
         return {session_in(name) for name in self.names() if name.startswith(TOMBSTONES)}
 
     def is_current(self, name: str, key: str | None, since: datetime) -> bool:
-        """Whether a digest was packed for this key, and since then."""
+        """Return whether a digest was packed for this key, and since then."""
         if not (data := read_file(self.folder / name)):
             return False
-        sealed_to = data.partition(b"\n")[0].split()[-1] if is_sealed(data) else None
         is_recent = (self.folder / name).stat().st_mtime >= since.timestamp()
-        return is_recent and sealed_to == (key and key_id(key).encode())
+        return is_recent and sealed_to(data) == (key and key_id(key).encode())
 
     def keep_only(self, digests: Collection[str], tombstones: Iterable[str]) -> None:
+        """Delete every digest but these, and add these tombstones."""
         for draft in self.folder.glob(f"*/{DRAFT_PREFIX}*"):  # Left by a kill.
             draft.unlink()
         for name in set(tombstones) - self.tombstones():

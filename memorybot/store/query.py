@@ -9,27 +9,49 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from memorybot.errors import MemorybotError
-from memorybot.store.sqlite import error_code
+from memorybot.store.sqlite import UNREADABLE, error_code, text_or_blob
 
 Value = int | float | str | bytes | None
 
 _DESCRIBING_PRAGMAS = ("index_info", "index_list", "table_info", "table_list", "table_xinfo")
 _LOADING_FUNCTIONS = ("fts3_tokenizer", "load_extension")
 _STEPS_BETWEEN_SIGNALS = 10_000
-_NOT_THE_QUERYS_FAULT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR)
+_NOT_THE_QUERYS_FAULT = (*UNREADABLE, sqlite3.SQLITE_IOERR)
 
 
 @dataclass(frozen=True)
 class QueryResult:
-    """`rows` are read as they are taken. `internal` names the tables of a query that used no view."""
+    """A query's rows, read as they are taken. `internal` names the tables of a query that used no view."""
 
     columns: list[str]
     rows: Iterator[tuple[Value, ...]]
     internal: list[str]
 
 
+def run_query(connection: sqlite3.Connection, query: str) -> QueryResult:
+    """Run one query that only reads. The connection keeps the limits that this sets."""
+    public, tables = _names(connection, "view"), _names(connection, "table")
+    guard = _QueryGuard(public)
+    connection.set_authorizer(guard.authorize)
+    connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+    # Python sees Ctrl-C only while its own code runs. The exception that it raises there stops the query.
+    connection.set_progress_handler(lambda: 0, _STEPS_BETWEEN_SIGNALS)
+    connection.text_factory = text_or_blob
+    with guard.explaining_errors():
+        cursor = connection.execute(query)
+        if cursor.description is None:
+            raise ValueError("it holds no SELECT")
+
+    def rows() -> Iterator[tuple[Value, ...]]:
+        with guard.explaining_errors():
+            yield from iter(cursor.fetchone, None)
+
+    internal = [name for name in tables if name in guard.read] if guard.read.isdisjoint(public) else []
+    return QueryResult(_distinct([column[0] for column in cursor.description]), rows(), internal)
+
+
 def views(connection: sqlite3.Connection) -> dict[str, list[str]]:
-    """Each view's columns."""
+    """Return each view's columns."""
     query = "SELECT name FROM pragma_table_info(?) ORDER BY cid"
     return {
         view: [row[0] for row in connection.execute(query, (view,))] for view in _names(connection, "view")
@@ -41,29 +63,9 @@ def _names(connection: sqlite3.Connection, kind: str) -> list[str]:
     return [row[0] for row in connection.execute(query, (kind,))]
 
 
-def run_query(connection: sqlite3.Connection, query: str) -> QueryResult:
-    """The connection keeps the limits that this sets."""
-    public, tables = _names(connection, "view"), _names(connection, "table")
-    guard = _Guard(public)
-    connection.set_authorizer(guard.authorize)
-    connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-    # Python sees Ctrl-C only while its own code runs. The exception that it raises there stops the query.
-    connection.set_progress_handler(lambda: 0, _STEPS_BETWEEN_SIGNALS)
-    connection.text_factory = _text
-    with guard.explained():
-        cursor = connection.execute(query)
-        if cursor.description is None:
-            raise ValueError("it holds no SELECT")
+class _QueryGuard:
+    """Refuses all but reading, and notes which tables and views were read."""
 
-    def rows() -> Iterator[tuple[Value, ...]]:
-        with guard.explained():
-            yield from iter(cursor.fetchone, None)
-
-    internal = [name for name in tables if name in guard.read] if guard.read.isdisjoint(public) else []
-    return QueryResult(_distinct([each[0] for each in cursor.description]), rows(), internal)
-
-
-class _Guard:
     def __init__(self, public: list[str]) -> None:
         self._public = public
         self._refused = False
@@ -80,7 +82,7 @@ class _Guard:
         return sqlite3.SQLITE_OK
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, ValueError, MemoryError) as error:
@@ -108,16 +110,8 @@ def _only_reads(action: int, first: str, second: str) -> bool:
     return action in (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_RECURSIVE)
 
 
-def _text(data: bytes) -> str | bytes:
-    """Text that is not UTF-8 is given as a blob, whole."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data
-
-
 def _distinct(columns: list[str]) -> list[str]:
-    """A name that recurs gets a number that no other column has, as in `id`, `id_2`."""
+    """Give each repeated name a number that no other column has, as in `id`, `id_2`."""
     names: dict[str, None] = {}
     for column in columns:
         name, number = column, 1

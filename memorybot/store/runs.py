@@ -36,7 +36,7 @@ class RunLog:
         return [row[0] for row in self._db.execute("SELECT id FROM runs WHERE funnel NOT NULL")]
 
     def newest(self, limit: int | None = None) -> list[Run]:
-        """Without their funnels."""
+        """Return the newest runs, without their funnels."""
         rows = self._db.execute(
             f"SELECT run FROM runs {_NEWEST_FIRST} LIMIT ?", (-1 if limit is None else limit,)
         )
@@ -67,7 +67,7 @@ class RunLog:
         return run.but(usage=self._spent(run.id)) if run.end == "unfinished" else run
 
     def _spent(self, run_id: str) -> Usage:
-        """A run that was killed could not add up its calls."""
+        """Add up the calls of a run that was killed before it could do so."""
         calls, cached, input_tokens, output_tokens, cost = self._db.execute(
             "SELECT total(NOT cached), total(cached), total(input_tokens), total(output_tokens),"
             " iif(count(cost) = count(*), total(cost), NULL) FROM model_calls WHERE run = ?",

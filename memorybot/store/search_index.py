@@ -4,12 +4,12 @@ import json
 import sqlite3
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from memorybot.store.sqlite import LISTED
+from memorybot.store.sqlite import LISTED, UNREADABLE, folder_of, transaction
 
 FILE = "search.db"
 # Raise it when the schema, an exchange's bounds, its terms or its compact record are made differently.
@@ -37,17 +37,17 @@ _SCHEMA = (
     f"PRAGMA user_version = {_FORMAT}",
 )
 _WAIT_SECONDS = 60
-_PASSES = """(:agent = '' OR agent = :agent) AND (:file = '' OR instr(paths, :file))
+_PASSES_FILTERS = """(:agent = '' OR agent = :agent) AND (:file = '' OR instr(paths, :file))
     AND (:since IS NULL OR substr(at, 1, 10) >= :since) AND (:until IS NULL OR substr(at, 1, 10) <= :until)"""
 
 
 class UnusableIndexError(Exception):
-    """It is damaged, or of another format."""
+    """The index is damaged, or has another format."""
 
 
 @dataclass(frozen=True)
 class CompactRecord:
-    """`files` are the names of those that were edited most."""
+    """A short account of an exchange. `files` are the names of those that were edited most."""
 
     done: str
     detail: str
@@ -69,9 +69,9 @@ class Entry:
 
 @dataclass(frozen=True)
 class Filters:
-    """`file` is one that was changed, or a folder above it: from the root after `./`, and else at any depth.
+    """What a search is narrowed to. Both days count, in UTC.
 
-    Both days count, in UTC.
+    `file` is one that was changed, or a folder above it: from the root after `./`, and else at any depth.
     """
 
     file: str = ""
@@ -81,17 +81,16 @@ class Filters:
 
 
 class SearchIndex:
+    """The words and vectors of exchanges. Each exchange is known by its row's number."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+    def writing(self) -> AbstractContextManager[None]:
+        return transaction(self._db)
 
     def outdated(self, store: sqlite3.Connection) -> list[tuple[str, str, str, str]]:
-        """The id, agent, time of collection and folder of each session that is new or has grown, latest first."""
+        """Return the id, agent, time of collection and folder of each new or grown session, latest first."""
         known = dict(self._db.execute("SELECT id, collected_at FROM sessions"))
         rows = store.execute("SELECT id, agent, collected_at, cwd FROM sessions ORDER BY rowid DESC")
         return [row for row in rows if known.get(row[0]) != row[2]]
@@ -99,7 +98,10 @@ class SearchIndex:
     def put(
         self, store: sqlite3.Connection, session: str, agent: str, collected_at: str, entries: Sequence[Entry]
     ) -> None:
-        """Call it while `writing`: a session that is erased meanwhile is then either seen to be gone, or purged."""
+        """Replace a session's exchanges.
+
+        Call it while `writing`: a session that is erased meanwhile is then either seen to be gone, or purged.
+        """
         if not store.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
             return
         rows = self._db.execute("SELECT id, key, events FROM exchanges WHERE session = ?", (session,))
@@ -108,7 +110,7 @@ class SearchIndex:
         self._delete(old.values())
         for entry in new:
             at, record = entry.at.astimezone(UTC).isoformat(), json.dumps(asdict(entry.record))
-            paths = "".join(f"\n/{_bare(path)}/" for path in entry.paths)
+            paths = "".join(f"\n/{_normalised(path)}/" for path in entry.paths)
             number = self._db.execute(
                 "INSERT INTO exchanges VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
                 (session, entry.key, entry.events, at, agent, paths, record),
@@ -124,6 +126,7 @@ class SearchIndex:
             self._db.executemany(f"DELETE FROM {table} WHERE rowid = ?", rows)
 
     def erased(self, store: sqlite3.Connection) -> set[str]:
+        """Return the indexed sessions that the store no longer has."""
         known = {row[0] for row in self._db.execute("SELECT id FROM sessions")}
         return known - {row[0] for row in store.execute("SELECT id FROM sessions")}
 
@@ -155,7 +158,7 @@ class SearchIndex:
         return dict(self._db.execute("SELECT id, vector FROM vectors WHERE +model = ?", (model,)))
 
     def scores(self, expression: str) -> dict[int, float]:
-        """BM25 of each exchange that matches. Higher is better."""
+        """Return the BM25 score of each exchange that matches. Higher is better."""
         query = f"SELECT rowid, -bm25(words, {_WEIGHTS}) FROM words WHERE words MATCH ?"
         return dict(self._db.execute(query, (expression,)))
 
@@ -164,15 +167,15 @@ class SearchIndex:
         return frozenset(row[0] for row in rows)
 
     def passing(self, filters: Filters) -> list[int]:
-        """Latest first."""
-        file, start = _bare(filters.file), "\n/" if filters.file.startswith(("/", "./")) else "/"
+        """Return the exchanges that pass the filters, latest first."""
+        file, start = _normalised(filters.file), "\n/" if filters.file.startswith(("/", "./")) else "/"
         values = {
             "file": file and f"{start}{file}/",
             "agent": filters.agent,
             "since": filters.since and filters.since.isoformat(),
             "until": filters.until and filters.until.isoformat(),
         }
-        query = f"SELECT id FROM exchanges WHERE {_PASSES} ORDER BY at DESC, id DESC"
+        query = f"SELECT id FROM exchanges WHERE {_PASSES_FILTERS} ORDER BY at DESC, id DESC"
         return [row[0] for row in self._db.execute(query, values)]
 
     def is_empty(self) -> bool:
@@ -182,12 +185,12 @@ class SearchIndex:
         return [row[0] for row in self._db.execute("SELECT DISTINCT agent FROM exchanges ORDER BY 1")]
 
     def days(self) -> tuple[str, str]:
-        """Of the first exchange and the last."""
+        """Return the days of the first exchange and the last."""
         first, last = self._db.execute("SELECT min(at), max(at) FROM exchanges").fetchone()
         return first[:10], last[:10]
 
     def places(self, exchanges: Collection[int]) -> dict[int, tuple[str, str, str]]:
-        """Each one's session, key and agent."""
+        """Return each exchange's session, key and agent."""
         query = f"SELECT id, session, key, agent FROM exchanges WHERE id IN {LISTED}"
         return {row[0]: row[1:] for row in self._db.execute(query, (json.dumps(list(exchanges)),))}
 
@@ -197,8 +200,8 @@ class SearchIndex:
         return {number: _record(text) for number, text in rows}
 
 
-def _bare(path: str) -> str:
-    """macOS may spell an accent apart from its letter."""
+def _normalised(path: str) -> str:
+    """Return one spelling of a path. macOS may store an accent apart from its letter."""
     return unicodedata.normalize("NFC", path).replace("\\", "/").removeprefix("./").strip("/")
 
 
@@ -212,7 +215,7 @@ def _record(text: str) -> CompactRecord:
 
 @contextmanager
 def open_index(folder: Path) -> Iterator[SearchIndex]:
-    """For one thread. It has no write-ahead log, where a reader could keep erased words alive."""
+    """Open the index, for one thread. It has no write-ahead log, where a reader could keep erased words."""
     path = folder / FILE
     if not path.exists():
         path.touch(mode=0o600)
@@ -230,7 +233,7 @@ def open_index(folder: Path) -> Iterator[SearchIndex]:
     except sqlite3.DatabaseError as error:
         # An error with no code is text that is not UTF-8, and a plain one a table that is missing.
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+        if code in (*UNREADABLE, sqlite3.SQLITE_ERROR):
             raise UnusableIndexError from error
         raise
 
@@ -245,8 +248,8 @@ def discard(folder: Path) -> None:
 
 
 def purge(store: sqlite3.Connection) -> None:
-    """Wipes from the index's bytes every session that the store no longer has. Call it once that is committed."""
-    folder = Path(store.execute("PRAGMA database_list").fetchone()[2]).parent
+    """Wipe from the index's bytes every session that the store no longer has. Call it once that is committed."""
+    folder = folder_of(store)
     if not (folder / FILE).exists():
         return
     try:

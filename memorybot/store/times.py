@@ -1,4 +1,4 @@
-"""Times that others wrote. One with no zone cannot be compared, and one at the calendar's edge cannot be added to."""
+"""Checks the times in what other clones wrote."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -9,15 +9,17 @@ _YEARS = range(100, 9_900)
 
 
 def check_times(times: Iterable[datetime | None]) -> None:
-    if not all(each and each.tzinfo and each.year in _YEARS for each in times):
+    """Raise ValueError for a time with no zone, which cannot be compared, or one at the calendar's edge."""
+    if not all(time and time.tzinfo and time.year in _YEARS for time in times):
         raise ValueError("a time is missing, out of range or without a zone")
 
 
 def times_in(value: object) -> Iterator[datetime]:
+    """Yield every time in a record, however deep."""
     if isinstance(value, datetime):
         yield value
     elif isinstance(value, Record | dict | tuple):
         parts = vars(value) if isinstance(value, Record) else value
-        for each in parts.values() if isinstance(parts, dict) else parts:
-            if not isinstance(each, str):
-                yield from times_in(each)
+        for part in parts.values() if isinstance(parts, dict) else parts:
+            if not isinstance(part, str):
+                yield from times_in(part)

@@ -5,7 +5,7 @@ Like any step of `MIGRATIONS`, this one is not edited once released. docs/sql.md
 
 
 def _time(value: str) -> str:
-    """In one form, so that times from different views compare as text."""
+    """Return SQL that gives a time in one form, so that times from different views compare as text."""
     return f"strftime('%Y-%m-%dT%H:%M:%SZ', {value})"
 
 

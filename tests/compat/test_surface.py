@@ -28,19 +28,19 @@ def keys(value, path=""):
 
 def usage(name):
     yield f"command {name}"
-    for each in main.get_command(None, name).params:
-        if isinstance(each, click.Argument):
-            yield f"argument {name} {each.make_metavar(None)}"
+    for parameter in main.get_command(None, name).params:
+        if isinstance(parameter, click.Argument):
+            yield f"argument {name} {parameter.make_metavar(None)}"
             continue
-        values = getattr(each.type, "choices", [""] if each.is_flag else ["VALUE"])
-        for flag in (*each.opts, *each.secondary_opts):
+        values = getattr(parameter.type, "choices", [""] if parameter.is_flag else ["VALUE"])
+        for flag in (*parameter.opts, *parameter.secondary_opts):
             yield from (f"flag {name} {flag} {value}".strip() for value in values)
 
 
 def test_commands_flags_and_settings():
-    found = {line for name in COMMANDS for line in usage(name)}
-    found |= {f"setting {name}" for name in Settings.model_fields}
-    assert found == pinned("command", "argument", "flag", "setting")
+    surface = {line for name in COMMANDS for line in usage(name)}
+    surface |= {f"setting {name}" for name in Settings.model_fields}
+    assert surface == pinned("command", "argument", "flag", "setting")
 
 
 def test_json_keys_and_the_views_columns(home, github, request, monkeypatch):
@@ -61,7 +61,7 @@ def test_json_keys_and_the_views_columns(home, github, request, monkeypatch):
         ("sql",),
     ):
         printed.append((command[0], clone.json(*command)))
-    columns = {f"column {each['view']}.{each['column']}" for each in printed[-1][1]}
+    columns = {f"column {row['view']}.{row['column']}" for row in printed[-1][1]}
 
     request.getfixturevalue("model").teach("generated tables", "Never edit the generated tables by hand.")
     printed.append(("run", clone.run("--dry-run")))
@@ -73,5 +73,5 @@ def test_json_keys_and_the_views_columns(home, github, request, monkeypatch):
     (clone.root / "tidepool/units.py").unlink()
     printed.append(("check", json.loads(clone.cli("check", "--json", code=1).stdout)))
 
-    found = {f"json {command} {key}" for command, document in printed for key in keys(document)}
-    assert found | columns == pinned("json", "column")
+    surface = {f"json {command} {key}" for command, document in printed for key in keys(document)}
+    assert surface | columns == pinned("json", "column")

@@ -22,7 +22,7 @@ def test_pages_of_sessions_and_events_and_where_a_turn_lies(project):
 
         def page(*arguments):
             listing = catalog.sessions(*arguments)
-            return [each.id for each in listing.sessions], listing.total
+            return [summary.id for summary in listing.sessions], listing.total
 
         assert page(0, 2) == ([new.id, middle.id], 3)
         assert page(2, 2) == ([old.id], 3)
@@ -30,27 +30,29 @@ def test_pages_of_sessions_and_events_and_where_a_turn_lies(project):
         assert page(10**30, 5) == ([], 3)
         assert catalog.agents() == {"claude-code": 2, "codex": 1}
 
-        found = catalog.session(old.id)
-        summary = found.summary
-        assert (summary.turns, summary.opening, found.events) == (2, "prune them", 4)
+        stored = catalog.session(old.id)
+        summary = stored.summary
+        assert (summary.turns, summary.opening, stored.events) == (2, "prune them", 4)
         assert [summary.began, summary.ended] == [
-            datetime.fromisoformat(old.rows[n]["timestamp"]).replace(microsecond=0) for n in (0, -1)
+            datetime.fromisoformat(old.rows[row]["timestamp"]).replace(microsecond=0) for row in (0, -1)
         ]
         assert [commit.sha for commit in summary.commits] == [sha]
-        assert [each.id for each in found.relatives] == [f"{old.id}/a1"]
+        assert [relative.id for relative in stored.relatives] == [f"{old.id}/a1"]
         events = catalog.events(old.id)
-        assert found.transcript_bytes == old.path.stat().st_size
-        assert found.kept_bytes == sum(len(each.text + each.output) for each in events)
+        assert stored.transcript_bytes == old.path.stat().st_size
+        assert stored.kept_bytes == sum(len(event.text + event.output) for event in events)
 
-        position = catalog.locate(found.digest.turns[1].key)
+        position = catalog.locate(stored.digest.turns[1].key)
         assert (position.session, position.index) == (old.id, 3)
-        assert [each.text for each in catalog.events(old.id, position.index, 1)] == ["and the plums"]
+        assert [event.text for event in catalog.events(old.id, position.index, 1)] == ["and the plums"]
         assert catalog.session("none") is catalog.locate("none") is None
 
 
 def test_each_cut_says_where_and_how_much(project):
     # One text for each of the three limits that it can meet, and one with the mark in its own words.
-    texts = ["pear " * n + "end" for n in (420, 1_000, 20_000)] + ["a [...] b " + "fig " * 900 + "end"]
+    texts = ["pear " * words + "end" for words in (420, 1_000, 20_000)] + [
+        "a [...] b " + "fig " * 900 + "end"
+    ]
     session = project.claude().human(f"a [...] quote, and {GITHUB_TOKEN}")
     for text in texts:
         session.agent(text)
@@ -64,11 +66,11 @@ def test_each_cut_says_where_and_how_much(project):
         human, *replies, make, secret, read = store.catalog.events(session.id)
         _, diary = store.catalog.events(private.id)
     assert (human.text, human.text_cut) == ("a [...] quote, and [redacted]", 0)
-    kept = [*((each.text, each.text_cut) for each in replies), (make.output, make.output_cut)]
+    kept = [*((event.text, event.text_cut) for event in replies), (make.output, make.output_cut)]
     for whole, (text, cut) in zip([*texts, texts[2]], kept, strict=True):
         head, tail = around_cut(text)
         assert cut > 0 and (whole[: len(head)], whole[len(head) + cut :]) == (head, tail)
-    assert [(each.output, each.output_cut, each.withheld) for each in (secret, read, diary)] == [
+    assert [(event.output, event.output_cut, event.withheld) for event in (secret, read, diary)] == [
         ("", len(texts[2]), True),
         ("", 5, False),
         ("", 4, True),

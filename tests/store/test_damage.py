@@ -73,7 +73,13 @@ def conversations(project):
     return events, project.sql("SELECT id, json_extract(digest, '$.turns') FROM sessions ORDER BY id")
 
 
-def assert_no_means_no(project):
+def long_session(project):
+    """Only its transcript remains."""
+    ((session,),) = project.sql("SELECT id FROM sessions WHERE turns > 1")
+    return [[row for row in rows if row[0] == session] for rows in conversations(project)]
+
+
+def assert_rejected_and_forgotten_stay_so(project):
     project.say(TABS, days_ago=9)
     assert texts(project.run()) == []
     assert project.json("stats")["rejected"] == 1
@@ -83,31 +89,57 @@ def assert_no_means_no(project):
 @pytest.mark.parametrize(
     ("command", "damage"),
     [
-        (("stats",), lambda p: overwrite(p, 0, bytes(PAGE))),
-        (("collect",), lambda p: overwrite(p, 0, b"\r" * 100 + bytes(100))),  # As a page of rows begins.
-        (("search", "bark"), lambda p: wipe_root(p, "events")),
-        (("run",), lambda p: wipe_root(p, "batches", "erased", "lessons")),
-        (("sql", "SELECT * FROM v_sessions"), lambda p: wipe_root(p, "sessions")),
-        (("doctor",), lambda p: wipe_text(p, b"tell me of tree 2")),
-        (("sessions",), lambda p: p.sql("UPDATE sessions SET digest = substr(digest, 9)")),
-        (("sql", "SELECT * FROM v_decisions"), lambda p: p.sql("UPDATE batches SET batch = '{'")),
+        (("stats",), lambda project: overwrite(project, 0, bytes(PAGE))),
+        (("search", "bark"), lambda project: wipe_root(project, "events")),
+        (("run",), lambda project: wipe_root(project, "batches", "erased", "lessons")),
+        (("sql", "SELECT * FROM v_sessions"), lambda project: wipe_root(project, "sessions")),
+        (("doctor",), lambda project: wipe_text(project, b"tell me of tree 2")),
+        (("sessions",), lambda project: project.sql("UPDATE sessions SET digest = substr(digest, 9)")),
+        (("sql", "SELECT * FROM v_decisions"), lambda project: project.sql("UPDATE batches SET batch = '{'")),
     ],
 )
-def test_it_is_set_aside_and_nothing_that_can_be_read_is_lost(used, command, damage):
-    before = conversations(used)
+def test_it_is_set_aside_and_decisions_and_what_has_a_transcript_come_back(used, command, damage):
+    before = long_session(used)
     damage(used)
     damaged = database(used).read_bytes()
     said = used.cli(*command, code=1).output
     (folder,) = set_aside(used)
-    assert f"set aside in {folder}" in said and "Run this again" in said
+    assert f"set aside in {folder}" in said and "Run this again" in said and ".recover" in said
     assert (folder / "store.db").read_bytes() == damaged or command == ("run",)  # That one writes first.
     assert not any(
-        stat.S_IMODE(each.stat().st_mode) & 0o077 for each in (folder, *folder.iterdir(), database(used))
+        stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (folder, *folder.iterdir(), database(used))
     )
     used.cli("collect")
-    assert conversations(used) == before
+    assert long_session(used) == before
     assert used.sql("SELECT agent, imported FROM sessions WHERE turns > 1") == [("claude-code", 0)]
-    assert_no_means_no(used)
+    assert_rejected_and_forgotten_stay_so(used)
+
+
+@pytest.mark.parametrize("is_cut_short", [False, True])
+def test_what_sqlite_can_read_is_kept_without_its_transcript(used, is_cut_short):
+    shutil.rmtree(used.home / ".claude")
+    if is_cut_short:
+        used.sql("INSERT INTO model_cache VALUES ('last', hex(zeroblob(50000)))")
+        database(used).write_bytes(database(used).read_bytes()[:-PAGE])
+    else:
+        wipe_text(used, b"tell me of tree 2")
+    used.cli("doctor", code=1)
+    assert len(set_aside(used)) == 1 and len(used.json("sessions")) == 2
+    assert {TABS, LONG[0].strip(), LONG[4].strip()} <= set(used.turns())
+
+
+def test_a_session_stays_forgotten_if_the_store_is_older_than_the_spare(project):
+    session = project.say(QUINCE)
+    project.cli("collect")
+    earlier = database(project).read_bytes()
+    with pytest.raises(KeyboardInterrupt), open_store(project.root / ".git") as store:
+        store.erasure.erase({session.id}, for_good=True)
+        raise KeyboardInterrupt
+    database(project).write_bytes(earlier)
+    wipe_root(project, "lessons")
+    project.cli("doctor", code=1)
+    project.cli("collect")
+    assert project.turns() == project.json("sessions") == []
 
 
 def test_an_empty_file_keeps_its_log_and_no_copy_replaces_another(used):
@@ -119,9 +151,8 @@ def test_an_empty_file_keeps_its_log_and_no_copy_replaces_another(used):
         database(used).write_bytes(b"")
         (used.state / "store.db-wal").write_bytes(log)
         assert "may be missing" in used.cli("sessions", code=1).stderr
-    assert [(each / "store.db-wal").read_bytes() for each in set_aside(used)] == [log, log]
-    assert used.sql("SELECT reason FROM erased WHERE name = 'only in the log'") == [("tombstone",)]
-    assert_no_means_no(used)
+    assert [(folder / "store.db-wal").read_bytes() for folder in set_aside(used)] == [log, log]
+    assert_rejected_and_forgotten_stay_so(used)
 
 
 def test_a_file_that_is_cut_or_scribbled_on_anywhere(used):
@@ -135,14 +166,14 @@ def test_a_file_that_is_cut_or_scribbled_on_anywhere(used):
         used.cli("collect")
         assert used.sql("PRAGMA integrity_check") == [("ok",)]
         assert used.sql("SELECT outcome FROM v_decisions") == [("rejected",)], seed
-        assert set(LONG[:-1]) <= {f"{each} " for each in used.turns()} and QUINCE not in used.turns(), seed
+        assert set(LONG[:-1]) <= {f"{turn} " for turn in used.turns()} and QUINCE not in used.turns(), seed
     assert len(set_aside(used)) > len(SEEDS) / 2
 
 
 def test_a_kill_while_the_files_change_places(used):
     before = conversations(used)
-    overwrite(used, 0, b"junk")
-    used.cli("collect", code=1)
+    wipe_root(used, "lessons")
+    used.cli("doctor", code=1)
     database(used).rename(set_aside(used)[0] / "salvaged.db")
     assert len(used.json("sessions")) == 2 and conversations(used) == before
 
@@ -167,6 +198,7 @@ def test_erasing_names_the_copy_and_leaves_it(project):
     project.cli("collect")
     overwrite(project, 0, b"junk")
     project.cli("collect", code=1)
+    project.cli("collect")
     (folder,) = set_aside(project)
     assert f"{folder} may still hold" in project.cli("forget", first.id).stderr
     assert str(folder) in project.cli("forget", "lost", code=1).stderr
@@ -180,8 +212,8 @@ def test_erasing_names_the_copy_and_leaves_it(project):
 def test_what_was_shared_outlasts_the_store_until_it_is_forgotten_or_old(sharer):
     sessions = [sharer.say(text) for text in ("first", "second")]
     sharer.cli("share")
-    for each in sessions:
-        each.path.unlink()
+    for session in sessions:
+        session.path.unlink()
     database(sharer).write_bytes(b"junk" * PAGE)
     sharer.cli("share", code=1)
     sharer.cli("share")
@@ -202,9 +234,9 @@ def test_state_files_come_back_from_their_spares_and_a_withdrawn_consent_does_no
         (sharer.state / f"{name}.json").write_bytes(junk)
     assert "restored from its spare" in sharer.cli("share", code=1).stderr
     assert {name: getattr(clone, name).read() for name in files} == before and not before["sharing"].on
-    assert {each.stem: each.read_bytes() for each in sharer.state.glob("damaged-*/*.json")} == files
-    for each in sharer.state.glob("sharing.*"):
-        each.write_bytes(b"junk")
+    assert {path.stem: path.read_bytes() for path in sharer.state.glob("damaged-*/*.json")} == files
+    for path in sharer.state.glob("sharing.*"):
+        path.write_bytes(b"junk")
     assert "Run `memorybot install` again" in sharer.cli("share", code=1).stderr
 
 

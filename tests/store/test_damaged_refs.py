@@ -46,7 +46,10 @@ def plant(remote, ref, entries):
 
 
 def plant_digests(remote, contents):
-    files = (b"M 100644 inline digests/%d\ndata %d\n%b\n" % (n, len(c), c) for n, c in enumerate(contents))
+    files = (
+        b"M 100644 inline digests/%d\ndata %d\n%b\n" % (number, len(data), data)
+        for number, data in enumerate(contents)
+    )
     header = b"commit refs/memorybot/sessions/stranger\ncommitter S <s@example.com> 1 +0000\ndata 0\n"
     plumb(remote, "fast-import", "--quiet", stdin=b"".join([header, *files]))
 
@@ -54,9 +57,9 @@ def plant_digests(remote, contents):
 def digest(topic, commit="abc1234"):
     """Three sessions of one topic give a lesson of each kind. Each has its own name in place of @@."""
     at = {"line": 1, "at": day(1)}
-    steps = [at | {"text": f"./{topic}-{each}.sh", "after": ["README.md"]} for each in ("a", "b", "c")]
+    steps = [at | {"text": f"./{topic}-{step}.sh", "after": ["README.md"]} for step in ("a", "b", "c")]
     setting = {"skill": "sow", "turns_ago": 1, "files": ["README.md"]}
-    said = (f"Never import {topic} in `src/`.", f"refresh the {topic}")
+    turn = at | {"before": "Done.", "setting": setting}
     return {
         "format": 1,
         "collected": day(0),
@@ -66,8 +69,8 @@ def digest(topic, commit="abc1234"):
         "kind": "interactive",
         "person": "git:@@",
         "turns": [
-            at | {"key": f"{n}@@", "text": text, "before": "Done.", "setting": setting, "steps": steps * n}
-            for n, text in enumerate(said)
+            turn | {"key": "0@@", "text": f"Never import {topic} in `src/`.", "steps": []},
+            turn | {"key": "1@@", "text": f"refresh the {topic}", "steps": steps},
         ],
         "commits": [{"sha": commit, "message": f"Always pin {topic}", "at": day(1), "became": [commit]}],
         "pull_requests": ["https://example.com/acme/orchard/pull/1"],
@@ -93,7 +96,7 @@ def test_no_digest_stops_a_run(project, origin, seed):
     project.say(TABS)
     result = project.run("--max-proposals", "100", "--dry-run")
     assert TABS in texts(result)
-    assert result["warnings"] and all("of clone stranger" in each for each in result["warnings"])
+    assert result["warnings"] and all("of clone stranger" in warning for warning in result["warnings"])
 
 
 @pytest.mark.parametrize("seed", damage.SEEDS)
@@ -103,21 +106,21 @@ def test_no_line_of_the_ledger_stops_the_job_or_undoes_a_rejection(project, gith
     github.close()
     project.cli("sync")
     random, events = Random(seed), ledger(github)
-    lines = [json.dumps(each).encode() for each in events]
+    lines = [json.dumps(event).encode() for event in events]
     for number in range(15):
         branch = f"memorybot/2020-01-01-{number:04x}"
-        copies = [each | {"branch": branch, "id": f"{number}-{each['id']}"} for each in events]
+        copies = [event | {"branch": branch, "id": f"{number}-{event['id']}"} for event in events]
         text = json.dumps(copies).replace("tabs", f"tabs{number}").replace("draft PRs", f"drafts{number}")
-        for each in events[0]["proposals"]:
-            text = text.replace(each["id"], f"{each['id']}{number:02x}")
-        lines += [json.dumps(each).encode() for each in with_one_fault(json.loads(text), random)]
+        for proposal in events[0]["proposals"]:
+            text = text.replace(proposal["id"], f"{proposal['id']}{number:02x}")
+        lines += [json.dumps(event).encode() for event in with_one_fault(json.loads(text), random)]
         lines.append(broken(copies[0], random))
     plant(github.bare, LEDGER, {"events.jsonl": blob(github.bare, b"\n".join(lines))})
     clone = runner(github)
     clone.say(TABS, SEEDS)
     result = clone.run("--publish", "--job")
     assert TABS not in texts(result) and SEEDS in json.dumps(result)
-    assert any("damaged lines" in each for each in result["warnings"])
+    assert any("damaged lines" in warning for warning in result["warnings"])
     assert clone.json("stats")["rejected"] >= 2
 
 
@@ -133,7 +136,8 @@ def test_no_state_stops_the_job(github, seed):
     lessons = with_one_fault(state["lessons"], random)
     changes = ({"lessons": lessons}, {"engines": {"builtin": reading | {"bookmark": bookmark}}})
     contents = [
-        json.dumps(each).encode() for each in (with_one_fault(state, random), *(state | c for c in changes))
+        json.dumps(document).encode()
+        for document in (with_one_fault(state, random), *(state | change for change in changes))
     ]
     for content in (*contents, broken(state, random)):
         plant(github.bare, STATE, {"state": blob(github.bare, content)})
@@ -193,7 +197,7 @@ def test_a_ref_beyond_the_limits_is_refused_and_the_others_are_read(sharer, orig
         plant(origin, f"refs/memorybot/sessions/{clone}", {"digests": folder})
     result = fresh_clone(sharer, origin).run("--dry-run")
     assert texts(result) == [TABS]
-    assert [each.partition(":")[0] for each in result["warnings"]] == [
+    assert [warning.partition(":")[0] for warning in result["warnings"]] == [
         "Skipped clone crowded",
         "Skipped 100 digests of clone endless",
         "Skipped clone heavy",
@@ -207,12 +211,15 @@ def test_an_expired_copy_of_a_session_does_not_hide_one_that_is_still_shared(pro
     project.commit({".memorybot.toml": "share_plain_text = true\n"})
     expired = digest("figs") | {"collected": "2001-01-01T00:00:00Z"}
     current = digest("figs") | {"commits": []}
-    plant_digests(origin, [json.dumps(each).encode() for each in (expired, current)])
+    plant_digests(origin, [json.dumps(copy).encode() for copy in (expired, current)])
     assert openings(project) == ["Never import figs in `src/`."]
 
 
 def test_a_clone_with_too_much_to_share_keeps_back_its_oldest():
     large = Digest.model_validate(digest("figs")).but(ran=("x" * 3_900_000,))
-    sessions = [large.but(session=str(n), collected=datetime(2026, 1, n, tzinfo=UTC)) for n in range(1, 15)]
+    sessions = [
+        large.but(session=str(number), collected=datetime(2026, 1, number, tzinfo=UTC))
+        for number in range(1, 15)
+    ]
     kept, (warning,) = within_limits(sessions)
     assert kept == sessions[2:] and "the oldest 2 sessions" in warning

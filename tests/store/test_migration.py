@@ -32,7 +32,7 @@ def test_format_1_keeps_its_sessions_and_commits_and_can_be_shared(project, orig
         )
     assert texts(project.run()) == ["Never use tabs in YAML files."]
     (shared,) = project.json("share", "--dry-run")["digests"]
-    assert [(each["sha"], each["message"]) for each in shared["commits"]] == [(sha, "Prune the pears")]
+    assert [(linked["sha"], linked["message"]) for linked in shared["commits"]] == [(sha, "Prune the pears")]
     assert [turn["text"] for turn in shared["turns"]] == [RULE]
 
 
@@ -47,7 +47,7 @@ def test_format_4_shows_its_sessions_and_measures_those_whose_transcripts_remain
         with read_store(project.root / ".git") as store:
             return store.catalog.session(session.id), store.catalog.events(session.id)
 
-    before = {each: shown(each) for each in (kept, gone)}
+    before = {session: shown(session) for session in (kept, gone)}
     collected = project.sql("SELECT collected_at FROM sessions")
     gone.path.unlink()
     _rewrite_in_format(4, project.state / "store.db")
@@ -57,7 +57,7 @@ def test_format_4_shows_its_sessions_and_measures_those_whose_transcripts_remain
     assert project.sql("SELECT collected_at FROM sessions") == collected
     session, events = shown(gone)
     assert session == replace(before[gone][0], tokens=[], transcript_bytes=None)
-    assert events == [each.but(text_cut=None, output_cut=None) for each in before[gone][1]]
+    assert events == [event.but(text_cut=None, output_cut=None) for event in before[gone][1]]
 
 
 def test_a_plan_that_an_earlier_version_left_out_neither_renews_nor_revives_its_session(project):

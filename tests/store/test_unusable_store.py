@@ -32,11 +32,11 @@ def test_a_newer_store_and_its_log_are_left_as_they_are(used):
     files = [used.state / name for name in ("store.db", "store.db-wal", "spare.jsonl")]
     with closing(sqlite3.connect(files[0])) as db:
         db.execute("PRAGMA user_version = 999")
-        before = [each.read_bytes() for each in files]
+        before = [path.read_bytes() for path in files]
     used.write(dict(zip(files, before, strict=True)))  # As if the newer one had been killed.
     for command in (*WRITERS, *READERS, ("install",)):
         assert "Upgrade memorybot" in used.cli(*command, code=1).output
-    assert [each.read_bytes() for each in files] == before
+    assert [path.read_bytes() for path in files] == before
 
 
 def test_files_that_cannot_grow(used):
@@ -50,7 +50,7 @@ def test_files_that_cannot_grow(used):
         said.append(used.cli("collect", code=1).output)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert all("disk space" in each for each in said) and "cannot be made beside it" in said[-1]
+    assert all("disk space" in output for output in said) and "cannot be made beside it" in said[-1]
     assert used.state.joinpath("store.db").read_bytes() == b"junk" + sound[4:]
     assert "set aside" in used.cli("collect", code=1).stderr
     used.cli("collect")

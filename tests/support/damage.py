@@ -75,14 +75,16 @@ def retyped(value, chance, rate=0.1):
             return garbled(value, chance) + chance.choice(("", "", "\ud800"))
         return chance.choice((*_ANY, [value], [value, value]))
     if isinstance(value, dict):
-        return {key: retyped(each, chance, rate) for key, each in value.items() if chance.random() > rate / 3}
-    return [retyped(each, chance, rate) for each in value] if isinstance(value, list) else value
+        return {
+            key: retyped(inner, chance, rate) for key, inner in value.items() if chance.random() > rate / 3
+        }
+    return [retyped(inner, chance, rate) for inner in value] if isinstance(value, list) else value
 
 
 def with_one_fault(document, chance):
     """Mostly a value of the right type, as only that gets past a strict reader's first check."""
     document = copy.deepcopy(document)
-    parent, key = chance.choice([each for each in _places(document) if each[1] != "format"])
+    parent, key = chance.choice([place for place in _places(document) if place[1] != "format"])
     old, how = parent[key], chance.random()
     if how < 0.1:
         del parent[key]
