@@ -31,24 +31,26 @@ from memorybot.store.times import check_times, times_in
 from memorybot.tally import tally
 from memorybot.text import count, fingerprint
 
-# The newest that can be read. An event has the oldest that can hold it, so that older versions go on if they can.
+REF = "refs/memorybot/ledger"
+# Events are written in this format. Older ones only lack fields, and a newer one stops the command.
 FORMAT = 5
-
 ID_FORM = r"^[0-9a-f]{4,64}$"
+
+_FILE = "events.jsonl"
+_ATTEMPTS = 6
 _Id = Annotated[str, Field(pattern=ID_FORM)]
 # The `command` of an event that repeats a proposal's last decision, to say that its session was forgotten.
-# A new type of event would stop a weekly job that has not been upgraded.
 _FORGET = "forget"
 
 
-class _Event(Record):
-    format: int = 1
+class _BaseEvent(Record):
+    format: int = FORMAT
     # Any writer can add to the ledger, and must not be able to aim memorybot's pushes at another branch.
     branch: str = Field(pattern=BRANCH_FORM)
 
     @property
     def id(self) -> str:
-        """The same for two runs that record the same fact."""
+        """A hash of the fact, which is the same for two runs that record it."""
         return fingerprint(self.model_dump_json(exclude={"format", "reason", "wording"}))
 
 
@@ -57,6 +59,8 @@ class EvidenceCounts(Tally):
 
 
 class LedgerProposal(Record):
+    """A proposal as the ledger keeps it: what its pull request shows, without the quotes."""
+
     id: _Id
     edit: Edit
     reason: str
@@ -72,7 +76,7 @@ class LedgerProposal(Record):
     sessions: tuple[str, ...] | None = None
 
 
-class Proposed(_Event):
+class Proposed(_BaseEvent):
     type: Literal["proposed"] = "proposed"
     at: AwareDatetime
     base_commit: _Id
@@ -85,18 +89,18 @@ class Proposed(_Event):
         return fingerprint(self.type, self.branch)
 
 
-class Opened(_Event):
+class Opened(_BaseEvent):
     type: Literal["opened"] = "opened"
     number: int
     url: str
 
 
-class Announced(_Event):
+class Announced(_BaseEvent):
     type: Literal["announced"] = "announced"
     to: Audience
 
 
-class Decided(_Event):
+class Decided(_BaseEvent):
     type: Literal["decided"] = "decided"
     proposal: _Id
     outcome: Outcome
@@ -106,169 +110,20 @@ class Decided(_Event):
     wording: str = ""
 
 
-class Ended(_Event):
-    """With no `end`, the pull request was reopened."""
+class Ended(_BaseEvent):
+    """The pull request ended or, with no `end`, was reopened."""
 
     type: Literal["ended"] = "ended"
     end: End | None
     at: AwareDatetime
 
 
-Event = Proposed | Opened | Announced | Decided | Ended
-EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
-
-
-def proposed(batch: Batch) -> Proposed:
-    offers = (
-        LedgerProposal(
-            id=each.id,
-            edit=each.edit,
-            reason=each.reason,
-            engine=each.lesson.engine,
-            seen=_to_the_day(tally(each.lesson)),
-            kind=each.kind,
-            room=each.room,
-            load=each.load,
-            procedure=_shown_procedure(each),
-            summary=each.text if each.is_cleanup else "",
-            keys=each.keys,
-            facts=each.lesson.facts,
-            sessions=each.sessions,
-        )
-        for each in batch.proposals
-    )
-    return Proposed(
-        format=max(map(_format, batch.proposals), default=1),
-        branch=batch.branch,
-        at=batch.created,
-        base_commit=batch.base.commit,
-        base_branch=batch.base.branch or "HEAD",
-        undoes=batch.undoes,
-        proposals=tuple(offers),
-    )
-
-
-def _format(proposal: Proposal) -> int:
-    """A version that knows only format 1 would build part of a 2, and any would skip a kind that it does not know."""
-    if proposal.edit.after:
-        return 5
-    if proposal.kind == "decision":
-        return 4
-    if proposal.is_cleanup:
-        return 3
-    return 2 if proposal.room or proposal.edit.template or proposal.edit.verbatim else 1
-
-
-def _shown_procedure(proposal: Proposal) -> Procedure | None:
-    """With it, a skill that was put off can return as a skill."""
-    procedure = proposal.lesson.procedure
-    is_shown = procedure and all(step in proposal.edit.template for step in procedure.steps)
-    return procedure if is_shown else None
-
-
-def _to_the_day(seen: Tally) -> EvidenceCounts:
-    """The hour at which someone worked is not the ledger's business."""
-    day = seen.last.replace(hour=0, minute=0, second=0, microsecond=0)
-    return EvidenceCounts.model_validate(seen.model_dump() | {"last": day})
-
-
-def events_of(batch: Batch) -> Iterator[Event]:
-    branch = batch.branch
-    yield proposed(batch)
-    if batch.pull_number and batch.pull_url:
-        yield Opened(branch=branch, number=batch.pull_number, url=batch.pull_url)
-    for audience in batch.announced:
-        yield Announced(branch=branch, to=audience)
-    if batch.changed and not batch.end:
-        yield Ended(branch=branch, end=None, at=batch.changed)
-    for proposal in batch.proposals:
-        for decision in proposal.decisions[1:]:
-            yield Decided(branch=branch, proposal=proposal.id, **decision.model_dump())
-        if proposal.is_forgotten and not proposal.was_merged:
-            mark = proposal.decisions[-1].but(command=_FORGET)
-            yield Decided(branch=branch, proposal=proposal.id, **mark.model_dump())
-    if batch.changed and batch.end:
-        yield Ended(branch=branch, end=batch.end, at=batch.changed)
-
-
-def batch_of(event: Proposed) -> Batch:
-    proposals = (
-        Proposal(
-            lesson=Lesson(
-                id=each.id,
-                text=each.summary or each.edit.new,
-                confidence=0,
-                engine=each.engine,
-                quotes=(),
-                recalled=Tally.model_validate(each.seen.model_dump()),
-                file=each.edit.file,
-                kind="skill"
-                if each.procedure
-                else each.kind
-                if each.kind in ("command", "pointer")
-                else "rule",
-                procedure=each.procedure,
-                facts=each.facts,
-            ),
-            edit=each.edit,
-            reason=each.reason,
-            decisions=(Decision(outcome="open", at=event.at),),
-            kind=each.kind,
-            room=each.room,
-            load=each.load,
-            keys=each.keys,
-            sessions=each.sessions,
-        )
-        for each in event.proposals
-    )
-    return Batch(
-        branch=event.branch,
-        base=Base(commit=event.base_commit, branch=event.base_branch),
-        created=event.at,
-        proposals=tuple(proposals),
-        in_ledger=True,
-        undoes=event.undoes,
-    )
-
-
-def batches_of(events: Iterable[Event]) -> list[Batch]:
-    batches: dict[str, Batch] = {}
-    for event in events:
-        if isinstance(event, Proposed):
-            batches.setdefault(event.branch, batch_of(event))
-        elif event.branch in batches:
-            batches[event.branch] = _after(batches[event.branch], event)
-    return list(batches.values())
-
-
-def _after(batch: Batch, event: Opened | Announced | Decided | Ended) -> Batch:
-    """A slow run may record what it saw before a merge or a close, which must not undo that."""
-    if isinstance(event, Opened):
-        return batch.but(pull_number=event.number, pull_url=event.url)
-    if isinstance(event, Announced):
-        return batch.but(announced=(*batch.announced, event.to))
-    if isinstance(event, Ended):
-        return batch if batch.end == "merged" else batch.but(end=event.end, changed=event.at)
-    if batch.end and event.outcome in ("open", "chosen"):
-        return batch
-    decision = Decision.model_validate(event.model_dump())
-
-    def changed(proposal: Proposal) -> Proposal:
-        if proposal.id != event.proposal or proposal.was_merged:
-            return proposal
-        return proposal.forgotten(event.at) if event.command == _FORGET else proposal.then(decision)
-
-    return batch.but(proposals=tuple(map(changed, batch.proposals)))
-
-
-REF = "refs/memorybot/ledger"
-
-_FILE = "events.jsonl"
-_ATTEMPTS = 6
+LedgerEvent = Proposed | Opened | Announced | Decided | Ended
+EVENT: TypeAdapter[LedgerEvent] = TypeAdapter(Annotated[LedgerEvent, Field(discriminator="type")])
 
 
 class Ledger:
-    """As last fetched, until `fetch` is called."""
+    """The ledger as it was last fetched, until `fetch` is called."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
@@ -286,49 +141,43 @@ class Ledger:
         self._load(remote.fetch(self._repository, REF))
 
     def batches(self) -> list[Batch]:
-        """Oldest first."""
+        """Return the batches, oldest first."""
         return batches_of(self._events.values())
 
     def record(self, batches: Iterable[Batch]) -> None:
-        self._add([event for batch in batches for event in events_of(batch)], lambda: True)
+        self._add([event for batch in batches for event in events_of(batch)])
 
     def claim(self, batch: Batch) -> bool:
-        """Records a new batch, unless another is open. Of two runs at once, only one push is taken."""
+        """Record a new batch, unless another is open. Of two runs at once, only one push is taken."""
         return self._add(
             list(events_of(batch)),
-            lambda: all(each.end or each.branch == batch.branch for each in self.batches()),
+            lambda: all(other.end or other.branch == batch.branch for other in self.batches()),
         )
 
     def restore(self) -> None:
-        """Adds back the events that its own history once held."""
+        """Add back the events that the ref's own history once held."""
         if self._tip is None:
             return
-        options = (
-            "--reverse",
-            "--format=",
-            "--patch",
-            "--text",
-            "--no-color",
-            "--no-ext-diff",
-            "--no-textconv",
-        )
-        changes = self._repository.run("log", *options, "--no-show-signature", self._tip, "--").split("\n")
+        plain = ("--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
+        command = ("log", "--reverse", "--format=", "--patch", *plain, self._tip, "--")
+        changes = self._repository.run(*command).split("\n")
         removed = (os.fsencode(line[1:]) for line in changes if line.startswith("-{"))
-        self._add([event for _, event in filter(None, map(_parsed, removed))], lambda: True)
+        self._add([event for _, event in filter(None, map(_parse_line, removed))])
 
     def _load(self, tip: str | None) -> None:
         # First, so that a failure changes nothing.
         content = remote.read_fetched(self._repository, REF, tip, _FILE) if tip else b""
         self._tip = tip
-        self._events: dict[str, Event] = {}
+        self._events: dict[str, LedgerEvent] = {}
         self._damaged = 0
         for line in filter(bytes.strip, content.split(b"\n")):
-            if parsed := _parsed(line):
+            if parsed := _parse_line(line):
                 self._events.setdefault(*parsed)
             else:
                 self._damaged += 1
 
-    def _add(self, events: list[Event], is_allowed: Callable[[], bool]) -> bool:
+    def _add(self, events: list[LedgerEvent], is_allowed: Callable[[], bool] = lambda: True) -> bool:
+        """Push the events that the ledger lacks, again if another run was first. Return False if not allowed."""
         for attempts_left in reversed(range(_ATTEMPTS)):
             if not is_allowed():
                 return False
@@ -347,15 +196,139 @@ class Ledger:
                 break
         return True
 
-    def _commit(self, events: Iterable[Event]) -> str:
+    def _commit(self, events: Iterable[LedgerEvent]) -> str:
         rows = [json.dumps({"id": event.id} | event.model_dump(mode="json")).encode() for event in events]
         lines = b"".join(row + b"\n" for row in rows)
         message = f"Record {count(len(rows), 'event')}\n\n[skip ci]\n"
         return self._repository.append_lines(self._tip, _FILE, lines, message, datetime.now(UTC))
 
 
-def _parsed(line: bytes) -> tuple[str, Event] | None:
-    """With its id. None if it is damaged."""
+def proposed(batch: Batch) -> Proposed:
+    """Return the event that records a batch."""
+    return Proposed(
+        branch=batch.branch,
+        at=batch.created,
+        base_commit=batch.base.commit,
+        base_branch=batch.base.branch or "HEAD",
+        undoes=batch.undoes,
+        proposals=tuple(map(_to_ledger, batch.proposals)),
+    )
+
+
+def events_of(batch: Batch) -> Iterator[LedgerEvent]:
+    """Yield the events from which `batches_of` makes the batch again."""
+    branch = batch.branch
+    yield proposed(batch)
+    if batch.pull_number and batch.pull_url:
+        yield Opened(branch=branch, number=batch.pull_number, url=batch.pull_url)
+    for audience in batch.announced:
+        yield Announced(branch=branch, to=audience)
+    if batch.changed and not batch.end:
+        yield Ended(branch=branch, end=None, at=batch.changed)
+    for proposal in batch.proposals:
+        for decision in proposal.decisions[1:]:
+            yield Decided(branch=branch, proposal=proposal.id, **decision.model_dump())
+        if proposal.is_forgotten and not proposal.was_merged:
+            repeated = proposal.decisions[-1].but(command=_FORGET)
+            yield Decided(branch=branch, proposal=proposal.id, **repeated.model_dump())
+    if batch.changed and batch.end:
+        yield Ended(branch=branch, end=batch.end, at=batch.changed)
+
+
+def batch_of(event: Proposed) -> Batch:
+    """Return the batch as it was first proposed."""
+    return Batch(
+        branch=event.branch,
+        base=Base(commit=event.base_commit, branch=event.base_branch),
+        created=event.at,
+        proposals=tuple(_from_ledger(entry, event.at) for entry in event.proposals),
+        in_ledger=True,
+        undoes=event.undoes,
+    )
+
+
+def batches_of(events: Iterable[LedgerEvent]) -> list[Batch]:
+    batches: dict[str, Batch] = {}
+    for event in events:
+        if isinstance(event, Proposed):
+            batches.setdefault(event.branch, batch_of(event))
+        elif event.branch in batches:
+            batches[event.branch] = _with_event(batches[event.branch], event)
+    return list(batches.values())
+
+
+def _to_ledger(proposal: Proposal) -> LedgerProposal:
+    lesson, seen = proposal.lesson, tally(proposal.lesson)
+    day = seen.last.replace(
+        hour=0, minute=0, second=0, microsecond=0
+    )  # The hour of someone's work is private.
+    # With its procedure, a skill that was put off can return as a skill.
+    is_shown = lesson.procedure and all(step in proposal.edit.template for step in lesson.procedure.steps)
+    return LedgerProposal(
+        id=proposal.id,
+        edit=proposal.edit,
+        reason=proposal.reason,
+        engine=lesson.engine,
+        seen=EvidenceCounts.model_validate(seen.model_dump() | {"last": day}),
+        kind=proposal.kind,
+        room=proposal.room,
+        load=proposal.load,
+        procedure=lesson.procedure if is_shown else None,
+        summary=proposal.text if proposal.is_cleanup else "",
+        keys=proposal.keys,
+        facts=lesson.facts,
+        sessions=proposal.sessions,
+    )
+
+
+def _from_ledger(entry: LedgerProposal, at: datetime) -> Proposal:
+    kind = entry.kind if entry.kind in ("command", "pointer") else "rule"
+    return Proposal(
+        lesson=Lesson(
+            id=entry.id,
+            text=entry.summary or entry.edit.new,
+            confidence=0,
+            engine=entry.engine,
+            quotes=(),
+            recalled=Tally.model_validate(entry.seen.model_dump()),
+            file=entry.edit.file,
+            kind="skill" if entry.procedure else kind,
+            procedure=entry.procedure,
+            facts=entry.facts,
+        ),
+        edit=entry.edit,
+        reason=entry.reason,
+        decisions=(Decision(outcome="open", at=at),),
+        kind=entry.kind,
+        room=entry.room,
+        load=entry.load,
+        keys=entry.keys,
+        sessions=entry.sessions,
+    )
+
+
+def _with_event(batch: Batch, event: Opened | Announced | Decided | Ended) -> Batch:
+    """Apply an event. A slow run may record what it saw before a merge or a close, which must not undo that."""
+    if isinstance(event, Opened):
+        return batch.but(pull_number=event.number, pull_url=event.url)
+    if isinstance(event, Announced):
+        return batch.but(announced=(*batch.announced, event.to))
+    if isinstance(event, Ended):
+        return batch if batch.end == "merged" else batch.but(end=event.end, changed=event.at)
+    if batch.end and event.outcome in ("open", "chosen"):
+        return batch
+    decision = Decision.model_validate(event.model_dump())
+
+    def changed(proposal: Proposal) -> Proposal:
+        if proposal.id != event.proposal or proposal.was_merged:
+            return proposal
+        return proposal.forgotten(event.at) if event.command == _FORGET else proposal.then(decision)
+
+    return batch.but(proposals=tuple(map(changed, batch.proposals)))
+
+
+def _parse_line(line: bytes) -> tuple[str, LedgerEvent] | None:
+    """Return a line's id and event, or None if it is damaged."""
     try:
         row = json.loads(line)
         if row["format"] > FORMAT:

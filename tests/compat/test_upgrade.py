@@ -24,6 +24,7 @@ from pathlib import Path
 
 import pytest
 
+from memorybot.store.ledger import FORMAT
 from tests.support.hooks import end_session, hold_events, spooled, try_git
 from tests.support.memory_pr import SEEDS, counts, ledger, recorded
 from tests.support.project import Project, drops, git, texts
@@ -95,6 +96,13 @@ def fresh_clone(github, tmp_path):
 def test_every_format_of_the_ledger_is_read(clone, github):
     assert [event["format"] for event in ledger(github) if event["type"] == "proposed"] == [1, 2, 3, 4, 3]
     assert counts(clone) == recorded(github) == OUTCOMES
+
+
+def test_only_the_newest_format_is_written(clone, github):
+    known = len(ledger(github))
+    github.close()
+    clone.cli("sync")
+    assert {event["format"] for event in ledger(github)[known:]} == {FORMAT}
 
 
 def test_a_lost_ledger_is_rebuilt_from_the_pull_requests(github, tmp_path):
