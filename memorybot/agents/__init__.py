@@ -1,4 +1,8 @@
-"""One module an agent: where its transcripts lie, and how to read them."""
+"""Reads coding agents' transcripts, with one module for each agent.
+
+To add an agent, copy `pi.py`, which is the shortest, and list the copy in `AGENTS`. Then give it a
+transcript writer in `tests/support/writers/`, and `tests/agents/test_contract.py` tests it like the others.
+"""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -6,36 +10,49 @@ from typing import Protocol
 
 from memorybot.agents import aider, claude_code, codex, copilot_cli, cursor, gemini_cli, opencode, pi
 from memorybot.agents.end_hook import EndHook
-from memorybot.agents.source import LocationClue, Source, Transcript
+from memorybot.agents.jsonl import Row
+from memorybot.agents.source import Source, Transcript
 
 
 class Agent(Protocol):
-    NAME: str
-    TITLE: str
-    PROGRAM: str
-    # Those of the environment that move its files.
-    VARIABLES: tuple[str, ...]
-    # Those that hold the session's id in the shell commands that it runs.
-    SESSION_VARIABLES: tuple[str, ...]
-    END_HOOK: EndHook | None
+    """What an agent's module defines. The properties are plain constants there."""
+
+    NAME: str  # Stored with each session, so it never changes.
+    TITLE: str  # Shown to people.
+    PROGRAM: str  # Looked for on PATH.
+
+    @property
+    def VARIABLES(self) -> Sequence[str]:  # noqa: N802
+        """The environment variables that move the agent's files."""
+
+    @property
+    def SESSION_VARIABLES(self) -> Sequence[str]:  # noqa: N802
+        """The environment variables that hold the session's id in the agent's shell commands."""
+
+    @property
+    def END_HOOK(self) -> EndHook | None:  # noqa: N802
+        """How to make the agent run a command when a session ends, if it can."""
 
     def home(self) -> Path:
-        """The agent's own folder, which exists once it has run on this machine."""
+        """Return the agent's own folder, which exists once it has run on this machine."""
 
     def folders(self, worktrees: Sequence[Path]) -> list[Path]:
-        """The folders or files that would hold these worktrees' sessions, perhaps among others'."""
+        """Return the folders or files that would hold these worktrees' sessions, perhaps among others."""
 
     def files(self, folder: Path) -> Iterable[Path | str]:
-        """The transcripts in one of those folders. It opens none."""
+        """List the transcripts in one of those folders, without opening them."""
 
     def filed_under(self, source: Source) -> str:
-        """Where a file's sessions ran, as far as that shows without knowing its format; else empty."""
+        """Return the folder that a file's sessions ran in, or "". It must work on an unknown format too."""
 
-    def recognises(self, clue: LocationClue) -> bool:
-        """Whether the clue is from one of this agent's formats."""
+    def recognises(self, source: Source, row: Row) -> bool:
+        """Return whether the file is in one of this agent's formats.
 
-    def transcripts(self, source: Source, clue: LocationClue) -> Iterable[Transcript]:
-        """The sessions in a source that it recognised by this clue. Read each before taking the next."""
+        `row` is empty at first, for formats that are not JSON. Then it is each of the file's first objects.
+        """
+
+    def transcripts(self, source: Source, row: Row) -> Iterable[Transcript]:
+        """Return the sessions in a file that was recognised by `row`. Read each before taking the next."""
 
 
 AGENTS: tuple[Agent, ...] = (claude_code, codex, gemini_cli, cursor, copilot_cli, opencode, aider, pi)

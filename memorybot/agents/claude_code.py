@@ -1,19 +1,13 @@
-"""Claude Code: one file a session, under a folder for each working directory."""
+"""Reads Claude Code: one file a session, under a folder for each working directory."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from memorybot.agents.end_hook import EndHook, SettingsHook
-from memorybot.agents.jsonl import Row, Rows, as_name, as_row, as_rows, one_session, text_of
-from memorybot.agents.source import (
-    LocationClue,
-    SessionLocation,
-    Source,
-    Transcript,
-    json_lines_under,
-    worktree_named,
-)
+from memorybot.agents.end_hook import SettingsHook
+from memorybot.agents.jsonl import Row, Rows, as_name, as_row, blocks, nested, one_session, text_of
+from memorybot.agents.locations import json_lines_under, path_from, worktree_named
+from memorybot.agents.source import Source, Transcript
 from memorybot.agents.timeline import Timeline
 from memorybot.agents.tools import DENIED, ToolCall, typed_answers
 from memorybot.config import variable
@@ -22,23 +16,24 @@ from memorybot.records import Session, SessionKind
 NAME = "claude-code"
 TITLE = "Claude Code"
 PROGRAM = "claude"
-VARIABLES: tuple[str, ...] = ("CLAUDE_CONFIG_DIR",)
-SESSION_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ID",)
-END_HOOK: EndHook | None = SettingsHook(".claude/settings.local.json", "settings.json", ("SessionEnd",))
+VARIABLES = ("CLAUDE_CONFIG_DIR",)
+SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID",)
+END_HOOK = SettingsHook(".claude/settings.local.json", "settings.json", ("SessionEnd",))
 
 _CONVERSATION = ("user", "assistant", "attachment")
+# A session is of the first of these kinds that any of its rows has.
+_KINDS: tuple[SessionKind, ...] = ("interactive", "headless", "subagent")
 _MACHINE_FLAGS = ("isMeta", "isCompactSummary", "isSidechain", "isVisibleInTranscriptOnly", "planContent")
 _DENIAL = "The user doesn't want to proceed with this tool use"
 _DENIAL_FOOTER = "\n\nNote: The user's next message"
-_TOOL_SUBJECTS = ("file_path", "notebook_path", "pattern", "query", "url", "skill", "description")
+_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+_TARGET_KEYS = ("file_path", "notebook_path", "pattern", "query", "url", "skill", "description")
 _SKILL_FOLDER = re.compile(r"Base directory for this skill: (.+)")
 _SLASH_COMMAND = re.compile(r"(?:<command-message>[^<]*</command-message>\s*)?<command-name>(/?[\w:.-]+)<")
 
-_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
-
 
 def home() -> Path:
-    return Path(variable("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    return path_from("CLAUDE_CONFIG_DIR", "~/.claude")
 
 
 def folders(worktrees: Sequence[Path]) -> list[Path]:
@@ -46,149 +41,42 @@ def folders(worktrees: Sequence[Path]) -> list[Path]:
     return [home() / "projects", *older]
 
 
-def files(folder: Path) -> Iterable[str]:
-    return json_lines_under(folder)
+files = json_lines_under
 
 
 def filed_under(source: Source) -> str:
     return worktree_named(source.path.parent.name, source, lambda path: re.sub("[^A-Za-z0-9]", "-", path))
 
 
-def recognises(clue: LocationClue) -> bool:
-    return clue.row.get("type") in _CONVERSATION and ("sessionId" in clue.row or "uuid" in clue.row)
+def recognises(source: Source, row: Row) -> bool:
+    return row.get("type") in _CONVERSATION and ("sessionId" in row or "uuid" in row)
 
 
-def transcripts(source: Source, clue: LocationClue) -> Iterable[Transcript]:
-    return one_session(source, SessionLocation(as_name(clue.row.get("cwd"))), _read)
+def transcripts(source: Source, row: Row) -> list[Transcript]:
+    cwd = as_name(row.get("cwd"))
+    return one_session(source, lambda rows, timeline: _ClaudeCodeReader(timeline).read(rows), cwd)
 
 
-def _read(rows: Rows, timeline: Timeline) -> Session:
-    reader = _Reader(timeline)
-    for line, row in rows:
-        reader.take(line, row)
-    return reader.session()
-
-
-class _Reader:
+class _ClaudeCodeReader:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
-        self._calls: dict[str, tuple[str, str]] = {}
-        self._first_rows: dict[tuple[str, str], str] = {}
+        # By id, each call's description and its shell command.
+        self._open_calls: dict[str, tuple[str, str]] = {}
+        self._response_identities: dict[tuple[str, str], str] = {}
         self._facts: dict[str, str] = {}
         self._id = self._slash_command = ""
         self._parents: set[str] = set()
-        self._pull_requests: set[str] = set()
         self._kinds: set[SessionKind] = set()
 
-    def take(self, line: int, row: Row) -> None:
-        kind = row.get("type")
-        if kind == "pr-link":
-            self._pull_requests.add(as_name(row.get("prUrl")))
-        if kind not in _CONVERSATION:
-            return
-        self._note_facts(row)
-        self._timeline.move_to(line, row.get("timestamp"))
-        self._timeline.branch = as_name(row.get("gitBranch")) or self._timeline.branch
-        identity = as_name(row.get("uuid")) or f"{self._id}:{line}"
-        message = as_row(row.get("message"))
-        content = message.get("content")
-        text = text_of(content)
-        if kind == "assistant":
-            # A command that the agent answers was a prompt, and not one such as /context.
-            self._timeline.skill(identity, command=self._slash_command)
-            self._slash_command = ""
-            self._timeline.agent(identity, text)
-            self._note_calls(content)
-            self._note_tokens(identity, row, message)
-        elif kind == "user":
-            for block in as_rows(content):
-                if block.get("type") == "tool_result":
-                    self._take_result(identity, row, block)
-            if text and _is_from_person(row):
-                self._timeline.human(identity, text, _is_headless(row))
-            elif row.get("planContent"):
-                self._timeline.agent(identity, text)
-            self._note_skill(identity, row, text)
-        else:
-            self._take_attachment(identity, row)
-
-    def _note_facts(self, row: Row) -> None:
-        for name in ("cwd", "gitBranch", "version", "agentId"):
-            if name in row and not self._facts.get(name):
-                self._facts[name] = as_name(row.get(name))
-        # A resumed copy starts with rows under the earlier session's id.
-        if row.get("sessionId") != self._id and (session := as_name(row.get("sessionId"))):
-            self._parents.add(self._id)
-            self._id = session
-        if "forkedFrom" in row:
-            self._parents.add(as_name(as_row(row["forkedFrom"]).get("sessionId")))
-        if row.get("isSidechain"):
-            self._kinds.add("subagent")
-        elif row.get("type") == "user":
-            self._kinds.add("headless" if _is_headless(row) else "interactive")
-
-    def _note_skill(self, identity: str, row: Row, text: str) -> None:
-        if not row.get("isMeta"):
-            self._slash_command = found[1] if (found := _SLASH_COMMAND.match(text)) else ""
-        if found := _SKILL_FOLDER.match(text):
-            self._timeline.skill(identity, found[1])
-            self._slash_command = ""
-
-    def _note_calls(self, content: object) -> None:
-        for block in as_rows(content):
-            if block.get("type") == "tool_use":
-                call = ToolCall(as_name(block.get("name")), block.get("input"))
-                label = f"{call.name} {call.argument(*_TOOL_SUBJECTS)}".strip()
-                self._calls[as_name(block.get("id"))] = (label, call.argument("command"))
-
-    def _note_tokens(self, identity: str, row: Row, message: Row) -> None:
-        """A response has a row for each of its blocks, and each row repeats the usage so far."""
-        used = as_row(message.get("usage"))
-        response = (as_name(message.get("id")) or identity, as_name(row.get("requestId")))
-        self._timeline.meter.note(
-            self._first_rows.setdefault(response, identity),
-            as_name(message.get("model")),
-            fresh=used.get("input_tokens"),
-            output=used.get("output_tokens"),
-            cache_read=used.get("cache_read_input_tokens"),
-            cache_write=used.get("cache_creation_input_tokens"),
-            # Some versions never write a response's last row, and leave the few tokens of its start.
-            partial=not message.get("stop_reason"),
-        )
-
-    def _take_result(self, identity: str, row: Row, block: Row) -> None:
-        call_id = as_name(block.get("tool_use_id"))
-        call, command = self._calls.pop(call_id, ("", ""))
-        output = text_of(block.get("content"))
-        failed = bool(block.get("is_error"))
-        details = as_row(row.get("toolUseResult"))
-        typed = ""
-        if failed and output.startswith(_DENIAL):
-            typed = output.partition("the user said:\n")[2].partition(_DENIAL_FOOTER)[0]
-            output = DENIED
-        elif call.startswith("AskUserQuestion"):
-            typed = typed_answers(details.get("questions"), as_row(details.get("answers")).values())
-        if command:
-            commit = as_row(as_row(details.get("gitOperation")).get("commit"))
-            self._timeline.command(identity + call_id, command, output, failed, as_name(commit.get("sha")))
-        else:
-            name, _, subject = call.partition(" ")
-            self._timeline.tool(
-                identity + call_id, call, output, failed, [subject] if name in _EDITORS else []
-            )
-        if typed and not row.get("isSidechain"):
-            self._timeline.human(identity, typed)
-
-    def _take_attachment(self, identity: str, row: Row) -> None:
-        """A message typed while the agent works is never a `user` row."""
-        attachment = as_row(row.get("attachment"))
-        queued = (attachment.get("type"), attachment.get("commandMode")) == ("queued_command", "prompt")
-        if queued and _is_from_person(row) and _is_from_person(attachment):
-            self._timeline.human(identity, text_of(attachment.get("prompt")))
-
-    def session(self) -> Session:
-        kinds: tuple[SessionKind, ...] = ("interactive", "headless", "subagent")
-        kind = next((each for each in kinds if each in self._kinds), kinds[0])
+    def read(self, rows: Rows) -> Session:
+        pull_requests = set()
+        for line, row in rows:
+            if row.get("type") in _CONVERSATION:
+                self._note_facts(row)
+                self._add_row(line, row)
+            elif row.get("type") == "pr-link":
+                pull_requests.add(as_name(row.get("prUrl")))
+        kind = min(self._kinds, key=_KINDS.index, default=_KINDS[0])
         own_id = self._id
         if kind == "subagent":  # Its rows carry the parent's id.
             own_id = f"{self._id}/{self._facts.get('agentId') or 'subagent'}"
@@ -200,8 +88,101 @@ class _Reader:
             cwd=self._facts.get("cwd", ""),
             branch=self._facts.get("gitBranch", ""),
             parents=tuple(sorted((self._parents | {self._id}) - {"", own_id})),
-            pull_requests=tuple(sorted(self._pull_requests - {""})),
+            pull_requests=tuple(sorted(pull_requests - {""})),
         )
+
+    def _note_facts(self, row: Row) -> None:
+        for name in ("cwd", "gitBranch", "version", "agentId"):
+            if name in row and not self._facts.get(name):
+                self._facts[name] = as_name(row[name])
+        # A resumed copy starts with rows under the earlier session's id.
+        if row.get("sessionId") != self._id and (session_id := as_name(row.get("sessionId"))):
+            self._parents.add(self._id)
+            self._id = session_id
+        if "forkedFrom" in row:
+            self._parents.add(as_name(nested(row, "forkedFrom", "sessionId")))
+        if row.get("isSidechain"):
+            self._kinds.add("subagent")
+        elif row["type"] == "user":
+            self._kinds.add("headless" if _is_headless(row) else "interactive")
+
+    def _add_row(self, line: int, row: Row) -> None:
+        self._timeline.move_to(line, row.get("timestamp"))
+        self._timeline.branch = as_name(row.get("gitBranch")) or self._timeline.branch
+        identity = as_name(row.get("uuid")) or f"{self._id}:{line}"
+        message = as_row(row.get("message"))
+        if row["type"] == "assistant":
+            self._add_reply(identity, message)
+            self._note_tokens(identity, row, message)
+        elif row["type"] == "user":
+            for block in blocks(message.get("content"), "tool_result"):
+                self._add_result(identity, row, block)
+            self._add_prompt(identity, row, text_of(message.get("content")))
+        else:
+            # A message typed while the agent works is never a `user` row.
+            attachment = as_row(row.get("attachment"))
+            queued = (attachment.get("type"), attachment.get("commandMode")) == ("queued_command", "prompt")
+            if queued and _is_from_person(row) and _is_from_person(attachment):
+                self._timeline.human(identity, text_of(attachment.get("prompt")))
+
+    def _add_prompt(self, identity: str, row: Row, text: str) -> None:
+        if text and _is_from_person(row):
+            self._timeline.human(identity, text, _is_headless(row))
+        elif row.get("planContent"):
+            self._timeline.agent(identity, text)
+        if skill := _SKILL_FOLDER.match(text):
+            self._timeline.skill(identity, skill[1])
+            self._slash_command = ""
+        elif not row.get("isMeta"):
+            self._slash_command = command[1] if (command := _SLASH_COMMAND.match(text)) else ""
+
+    def _add_reply(self, identity: str, message: Row) -> None:
+        # A command that the agent answers was a prompt, unlike one such as /context.
+        if self._slash_command:
+            self._timeline.slash_command(identity, self._slash_command)
+            self._slash_command = ""
+        self._timeline.agent(identity, text_of(message.get("content")))
+        for block in blocks(message.get("content"), "tool_use"):
+            call = ToolCall(block.get("name"), block.get("input"))
+            description = f"{call.name} {call.argument(*_TARGET_KEYS)}".strip()
+            self._open_calls[as_name(block.get("id"))] = (description, call.argument("command"))
+
+    def _note_tokens(self, identity: str, row: Row, message: Row) -> None:
+        # A response has a row for each of its blocks, and each row repeats the usage so far.
+        response = (as_name(message.get("id")) or identity, as_name(row.get("requestId")))
+        usage = as_row(message.get("usage"))
+        self._timeline.tokens.note(
+            self._response_identities.setdefault(response, identity),
+            as_name(message.get("model")),
+            fresh=usage.get("input_tokens"),
+            output=usage.get("output_tokens"),
+            cache_read=usage.get("cache_read_input_tokens"),
+            cache_write=usage.get("cache_creation_input_tokens"),
+            # Some versions never write a response's last row, and leave the few tokens of its start.
+            partial=not message.get("stop_reason"),
+        )
+
+    def _add_result(self, identity: str, row: Row, block: Row) -> None:
+        call_id = as_name(block.get("tool_use_id"))
+        description, command = self._open_calls.pop(call_id, ("", ""))
+        output = text_of(block.get("content"))
+        failed = bool(block.get("is_error"))
+        details = as_row(row.get("toolUseResult"))
+        typed = ""
+        if failed and output.startswith(_DENIAL):
+            typed = output.partition("the user said:\n")[2].partition(_DENIAL_FOOTER)[0]
+            output = DENIED
+        elif description.startswith("AskUserQuestion"):
+            typed = typed_answers(details.get("questions"), as_row(details.get("answers")).values())
+        if command:
+            sha = as_name(nested(details, "gitOperation", "commit", "sha"))
+            self._timeline.command(identity + call_id, command, output, failed, sha)
+        else:
+            tool, _, target = description.partition(" ")
+            changed = [target] if tool in _EDITORS else []
+            self._timeline.tool(identity + call_id, description, output, failed, changed)
+        if typed and not row.get("isSidechain"):
+            self._timeline.human(identity, typed)
 
 
 def _is_headless(row: Row) -> bool:
@@ -210,7 +191,7 @@ def _is_headless(row: Row) -> bool:
 
 def _is_from_person(row: Row) -> bool:
     return (
-        not any(row.get(flag) for flag in _MACHINE_FLAGS)
+        not any(map(row.get, _MACHINE_FLAGS))
         and as_row(row.get("origin")).get("kind", "human") == "human"
         and row.get("promptSource") != "system"
     )

@@ -1,78 +1,27 @@
-"""GitHub Copilot CLI: one event log a session, shared with its subagents, with all repositories in one tree."""
+"""Reads GitHub Copilot CLI: one event log for a session and its subagents, with all repositories in one tree."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from memorybot.agents.end_hook import EndHook, SettingsHook
-from memorybot.agents.jsonl import Row, Rows, as_name, as_row, one_session, text_of
-from memorybot.agents.source import LocationClue, SessionLocation, Source, Transcript, worktree_mentioned
-from memorybot.agents.timeline import Timeline, TokenCounter, as_count, uncached, unique
-from memorybot.agents.tools import DENIED, ToolCall, Tools
-from memorybot.config import variable
+from memorybot.agents.end_hook import SettingsHook
+from memorybot.agents.jsonl import Row, Rows, as_name, as_row, nested, one_session, text_of
+from memorybot.agents.locations import path_from, worktree_mentioned
+from memorybot.agents.source import Source, Transcript
+from memorybot.agents.timeline import Timeline, unique_identity
+from memorybot.agents.tokens import TokenCounter, as_count, uncached
+from memorybot.agents.tools import DENIED, ToolCall, ToolNames
 from memorybot.parsing import yaml_value
 from memorybot.records import Session
 from memorybot.text import decoded
 
-_NAMES = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-# By model and name.
-Report = dict[tuple[str, str], int]
-
-
-class TokenTotals:
-    def __init__(self, meter: TokenCounter) -> None:
-        self._meter = meter
-        self._run = ""
-        self._spoken: Counter[str] = Counter()
-        self._reported: Report = {}
-
-    def take(self, identity: str, kind: object, data: Row) -> None:
-        self._run = self._run or identity
-        if kind == "assistant.message" and (model := as_name(data.get("model"))):
-            self._spoken[model] += as_count(data.get("outputTokens")) or 0
-            self._meter.note(self._run, model, output=self._spoken[model], partial=True)
-        elif kind == "session.shutdown" and (report := _report(data)):
-            self._note(report, self._reported if self._carries_on(report) else {})
-            self._reported = report
-        if kind in ("session.start", "session.resume", "session.shutdown"):
-            self._run = identity
-            self._spoken.clear()
-
-    def _carries_on(self, report: Report) -> bool:
-        """After a resume some versions count on from the last report, and others from zero."""
-        if any(report.get(key, 0) < count for key, count in self._reported.items()):
-            return False
-        now, before, spoken = _output(report), _output(self._reported), self._spoken.total()
-        return not spoken or abs(now - before - spoken) <= abs(now - spoken)
-
-    def _note(self, report: Report, earlier: Report) -> None:
-        used = {key: count - earlier.get(key, 0) for key, count in report.items()}
-        for model in dict.fromkeys(model for model, _ in used):
-            sent, output, read, write = (used.get((model, name)) for name in _NAMES)
-            fresh = uncached(sent, read, write)
-            self._meter.note(self._run, model, fresh=fresh, output=output, cache_read=read, cache_write=write)
-
-
-def _report(data: Row) -> Report:
-    return {
-        (as_name(model), name): count
-        for model, metrics in as_row(data.get("modelMetrics")).items()
-        for name in _NAMES
-        if (count := as_count(as_row(as_row(metrics).get("usage")).get(name))) is not None
-    }
-
-
-def _output(report: Report) -> int:
-    return sum(count for (_, name), count in report.items() if name == "outputTokens")
-
-
 NAME = "copilot-cli"
 TITLE = "Copilot CLI"
 PROGRAM = "copilot"
-VARIABLES: tuple[str, ...] = ("COPILOT_HOME",)
-SESSION_VARIABLES: tuple[str, ...] = ("COPILOT_AGENT_SESSION_ID",)
-END_HOOK: EndHook | None = SettingsHook(
+VARIABLES = ("COPILOT_HOME",)
+SESSION_VARIABLES = ("COPILOT_AGENT_SESSION_ID",)
+END_HOOK = SettingsHook(
     ".github/hooks/memorybot.json",
     "hooks/memorybot.json",
     ("sessionEnd",),
@@ -80,40 +29,43 @@ END_HOOK: EndHook | None = SettingsHook(
     header={"version": 1},
 )
 
-_TOOLS = Tools(shells=("bash", "powershell"), editors=("apply_patch", "create", "edit", "str_replace"))
+_TOOLS = ToolNames(shells=("bash", "powershell"), editors=("apply_patch", "create", "edit", "str_replace"))
 _CONVERSATION = ("session.start", "session.resume", "user.message", "assistant.message")
 _FAILURE = re.compile(r"(?:completed|exited) with exit code -?[1-9]\d*+>\s*+\Z")
 _TYPED_ANSWER = "User responded: "
+_COUNT_NAMES = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+
+# Token counts, by model and by one of those names.
+_Totals = dict[tuple[str, str], int]
 
 
 def home() -> Path:
-    return Path(variable("COPILOT_HOME") or "~/.copilot").expanduser()
+    return path_from("COPILOT_HOME", "~/.copilot")
 
 
 def folders(worktrees: Sequence[Path]) -> list[Path]:
     return [home() / "session-state"]
 
 
-def files(folder: Path) -> Iterable[Path]:
+def files(folder: Path) -> list[Path]:
     return [*folder.glob("*/events.jsonl"), *folder.glob("*.jsonl")]
 
 
 def filed_under(source: Source) -> str:
     try:
-        workspace = as_row(yaml_value(decoded(source.path.with_name("workspace.yaml").read_bytes())))
+        workspace = yaml_value(decoded(source.path.with_name("workspace.yaml").read_bytes()))
     except (OSError, ValueError):
-        workspace = {}
-    return as_name(workspace.get("cwd")) or worktree_mentioned(source)
+        workspace = None
+    return as_name(nested(workspace, "cwd")) or worktree_mentioned(source)
 
 
-def recognises(clue: LocationClue) -> bool:
-    return clue.row.get("type") in _CONVERSATION and isinstance(clue.row.get("data"), dict)
+def recognises(source: Source, row: Row) -> bool:
+    return row.get("type") in _CONVERSATION and isinstance(row.get("data"), dict)
 
 
-def transcripts(source: Source, clue: LocationClue) -> Iterable[Transcript]:
-    context = as_row(clue.row["data"].get("context"))
-    cwd = as_name(context.get("cwd")) or filed_under(source)
-    return one_session(source, SessionLocation(cwd, _remote(context)), _read)
+def transcripts(source: Source, row: Row) -> list[Transcript]:
+    context = as_row(row["data"].get("context"))
+    return one_session(source, _read, as_name(context.get("cwd")) or filed_under(source), _remote(context))
 
 
 def _remote(context: Row) -> str:
@@ -122,71 +74,112 @@ def _remote(context: Row) -> str:
 
 
 def _read(rows: Rows, timeline: Timeline) -> Session:
-    reader = _Reader(timeline)
+    header: Row = {}
+    open_calls: dict[str, ToolCall] = {}
+    run_tokens = _RunTokens(timeline.tokens)
     for line, row in rows:
         timeline.move_to(line, row.get("timestamp"))
-        reader.take(line, row, as_row(row.get("data")))
-    return reader.session()
-
-
-class _Reader:
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline = timeline
-        self._runs = TokenTotals(timeline.meter)
-        self._start: Row = {}
-        self._calls: dict[str, ToolCall] = {}
-
-    def take(self, line: int, row: Row, data: Row) -> None:
-        kind = row.get("type")
-        identity = unique(as_name(row.get("id")) or f"#{line}", as_name(self._start.get("sessionId")))
-        in_subagent = row.get("agentId") or data.get("parentToolCallId")
-        call_id = as_name(data.get("toolCallId"))
-        self._runs.take(identity, kind, data)
+        kind, data = row.get("type"), as_row(row.get("data"))
+        identity = unique_identity(as_name(row.get("id")) or f"#{line}", as_name(header.get("sessionId")))
+        run_tokens.note(identity, kind, data)
+        if kind == "session.start":
+            header = header or data
         if kind in ("session.start", "session.resume", "session.context_changed"):
-            self._start = self._start or (data if kind == "session.start" else {})
             context = as_row(data.get("context")) or data
-            self._timeline.branch = as_name(context.get("branch")) or self._timeline.branch
-        elif kind == "user.message":
-            injected = data.get("source") not in (None, "", "user") or data.get("isAutopilotContinuation")
-            if not (in_subagent or injected):
-                self._timeline.human(identity, text_of(data.get("content")))
-        elif kind == "assistant.message" and not in_subagent:
-            self._timeline.agent(identity, text_of(data.get("content")))
-        elif kind == "tool.execution_start":
-            self._calls[call_id] = ToolCall(as_name(data.get("toolName")), data.get("arguments"))
-        elif kind == "tool.execution_complete":
-            self._take_result(identity, self._calls.pop(call_id, ToolCall()), data)
-        elif kind == "skill.invoked" and not in_subagent:
-            self._timeline.skill(identity, as_name(data.get("path")))
-        elif kind == "permission.completed":
-            self._take_permission(identity, call_id, as_row(data.get("result")))
+            timeline.branch = as_name(context.get("branch")) or timeline.branch
+        elif kind in ("tool.execution_start", "tool.execution_complete", "permission.completed"):
+            _add_tool_event(timeline, identity, kind, data, open_calls)
+        elif not (row.get("agentId") or data.get("parentToolCallId")):  # Not a subagent's.
+            _add_message(timeline, identity, kind, data)
+    context = as_row(header.get("context"))
+    spawner = as_name(header.get("detachedFromSpawningParentSessionId"))
+    return Session(
+        agent=NAME,
+        id=as_name(header.get("sessionId")),
+        version=as_name(header.get("copilotVersion")),
+        branch=as_name(context.get("branch")),
+        remote=_remote(context),
+        parents=(spawner,) if spawner else (),
+    )
 
-    def _take_result(self, identity: str, call: ToolCall, data: Row) -> None:
-        output = text_of(
-            as_row(data.get("result")).get("content") or as_row(data.get("error")).get("message")
-        )
+
+def _add_message(timeline: Timeline, identity: str, kind: object, data: Row) -> None:
+    is_injected = data.get("source") not in (None, "", "user") or data.get("isAutopilotContinuation")
+    if kind == "user.message" and not is_injected:
+        timeline.human(identity, text_of(data.get("content")))
+    elif kind == "assistant.message":
+        timeline.agent(identity, text_of(data.get("content")))
+    elif kind == "skill.invoked":
+        timeline.skill(identity, as_name(data.get("path")))
+
+
+def _add_tool_event(
+    timeline: Timeline, identity: str, kind: object, data: Row, open_calls: dict[str, ToolCall]
+) -> None:
+    call_id, result = as_name(data.get("toolCallId")), as_row(data.get("result"))
+    if kind == "tool.execution_start":
+        open_calls[call_id] = ToolCall(data.get("toolName"), data.get("arguments"))
+    elif kind == "tool.execution_complete":
+        call = open_calls.pop(call_id, ToolCall())
+        output = text_of(result.get("content") or nested(data, "error", "message"))
         # A command that failed still counts as a success of the tool.
-        failed = data.get("success") is False or (
-            call.name in _TOOLS.shells and _FAILURE.search(output[-200:])
-        )
-        _TOOLS.record(self._timeline, identity, call, output, bool(failed))
+        exited_badly = call.name in _TOOLS.shells and bool(_FAILURE.search(output[-200:]))
+        _TOOLS.record(timeline, identity, call, output, failed=data.get("success") is False or exited_badly)
         if call.name == "ask_user" and output.startswith(_TYPED_ANSWER):
-            self._timeline.human(identity, output.removeprefix(_TYPED_ANSWER))
+            timeline.human(identity, output.removeprefix(_TYPED_ANSWER))
+    elif result.get("kind") == "denied-interactively-by-user":
+        # Even when a subagent asked, it is the person who answers.
+        _TOOLS.record(timeline, identity, open_calls.pop(call_id, ToolCall()), DENIED, failed=True)
+        timeline.human(identity, text_of(result.get("feedback")))
 
-    def _take_permission(self, identity: str, call_id: str, result: Row) -> None:
-        """Whoever asked, a subagent too, it is the person who answers."""
-        if result.get("kind") == "denied-interactively-by-user":
-            _TOOLS.record(self._timeline, identity, self._calls.pop(call_id, ToolCall()), DENIED, failed=True)
-            self._timeline.human(identity, text_of(result.get("feedback")))
 
-    def session(self) -> Session:
-        context = as_row(self._start.get("context"))
-        spawner = as_name(self._start.get("detachedFromSpawningParentSessionId"))
-        return Session(
-            agent=NAME,
-            id=as_name(self._start.get("sessionId")),
-            version=as_name(self._start.get("copilotVersion")),
-            branch=as_name(context.get("branch")),
-            remote=_remote(context),
-            parents=(spawner,) if spawner else (),
-        )
+class _RunTokens:
+    """Counts the tokens of each run of the program: its output as it goes, and its totals at shutdown."""
+
+    def __init__(self, counter: TokenCounter) -> None:
+        self._counter = counter
+        self._run_identity = ""
+        self._output: Counter[str] = Counter()
+        self._last_totals: _Totals = {}
+
+    def note(self, identity: str, kind: object, data: Row) -> None:
+        self._run_identity = self._run_identity or identity
+        if kind == "assistant.message" and (model := as_name(data.get("model"))):
+            self._output[model] += as_count(data.get("outputTokens")) or 0
+            self._counter.note(self._run_identity, model, output=self._output[model], partial=True)
+        elif kind == "session.shutdown" and (totals := _totals(data)):
+            self._note_totals(totals)
+        if kind in ("session.start", "session.resume", "session.shutdown"):
+            self._run_identity = identity
+            self._output.clear()
+
+    def _note_totals(self, totals: _Totals) -> None:
+        earlier = self._last_totals if self._includes_last_run(totals) else {}
+        usage = {key: count - earlier.get(key, 0) for key, count in totals.items()}
+        for model in dict.fromkeys(model for model, _ in usage):
+            sent, output, read, write = (usage.get((model, name)) for name in _COUNT_NAMES)
+            fresh = uncached(sent, read, write)
+            self._counter.note(
+                self._run_identity, model, fresh=fresh, output=output, cache_read=read, cache_write=write
+            )
+        self._last_totals = totals
+
+    def _includes_last_run(self, totals: _Totals) -> bool:
+        """Return whether the totals count on from the last ones. After a resume, some versions start at zero."""
+        if any(totals.get(key, 0) < count for key, count in self._last_totals.items()):
+            return False
+        now, before, this_run = _output_total(totals), _output_total(self._last_totals), self._output.total()
+        return not this_run or abs(now - before - this_run) <= abs(now - this_run)
+
+
+def _totals(shutdown: Row) -> _Totals:
+    return {
+        (as_name(model), name): count
+        for model, metrics in as_row(shutdown.get("modelMetrics")).items()
+        for name in _COUNT_NAMES
+        if (count := as_count(nested(metrics, "usage", name))) is not None
+    }
+
+
+def _output_total(totals: _Totals) -> int:
+    return sum(count for (_, name), count in totals.items() if name == "outputTokens")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from memorybot.agents.jsonl import Row
 
 
-def nested_entry(command: str) -> Row:
-    """Claude Code's shape, which Codex and Gemini CLI have taken over."""
+def _nested_entry(command: str) -> Row:
+    """Return an entry in Claude Code's shape, which Codex and Gemini CLI have taken over."""
     return {"hooks": [{"type": "command", "command": command}]}
 
 
@@ -22,12 +22,12 @@ class SettingsHook:
     project_file: str
     user_file: str
     events: tuple[str, ...]
-    entry: Callable[[str], Row] = nested_entry
+    entry: Callable[[str], Row] = _nested_entry
     header: Row = field(default_factory=dict)
     reminder: str = ""
 
     def document(self, command: str) -> Row:
-        """A whole settings file that holds only this hook."""
+        """Return a whole settings file that holds only this hook."""
         return {**self.header, "hooks": {event: [self.entry(command)] for event in self.events}}
 
 

@@ -1,4 +1,4 @@
-"""Gemini CLI: a change log a session, or in older versions one JSON document, under a folder a project."""
+"""Reads Gemini CLI: a change log a session, or in older versions one JSON document, under a folder a project."""
 
 import hashlib
 import os
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from memorybot.agents.end_hook import EndHook, SettingsHook
+from memorybot.agents.end_hook import SettingsHook
 from memorybot.agents.jsonl import (
     Row,
     Rows,
@@ -15,40 +15,34 @@ from memorybot.agents.jsonl import (
     as_row,
     as_rows,
     decode,
+    nested,
     one_session,
     text_of,
     text_parts,
 )
-from memorybot.agents.source import LocationClue, SessionLocation, Source, Transcript, worktree_named
-from memorybot.agents.timeline import (
-    Timeline,
-    TokenCounter,
-    total,
-    uncached,
-    unique,
-    without_wrappers,
-    wrappers,
-)
-from memorybot.agents.tools import ToolCall, Tools, typed_answers
-from memorybot.config import variable
+from memorybot.agents.locations import path_from, worktree_named
+from memorybot.agents.prompts import opening_tags, without_elements
+from memorybot.agents.source import Source, Transcript
+from memorybot.agents.timeline import Timeline, unique_identity
+from memorybot.agents.tokens import total, uncached
+from memorybot.agents.tools import ToolCall, ToolNames, typed_answers
 from memorybot.records import Session
 
 NAME = "gemini-cli"
 TITLE = "Gemini CLI"
 PROGRAM = "gemini"
-VARIABLES: tuple[str, ...] = ("GEMINI_CLI_HOME",)
-# Only its hooks get GEMINI_SESSION_ID.
-SESSION_VARIABLES: tuple[str, ...] = ()
-END_HOOK: EndHook | None = SettingsHook(".gemini/settings.json", "settings.json", ("SessionEnd",))
+VARIABLES = ("GEMINI_CLI_HOME",)
+SESSION_VARIABLES = ()  # Only its hooks get GEMINI_SESSION_ID.
+END_HOOK = SettingsHook(".gemini/settings.json", "settings.json", ("SessionEnd",))
 
-_TOOLS = Tools(shells=("run_shell_command",), editors=("replace", "write_file"))
+_TOOLS = ToolNames(shells=("run_shell_command",), editors=("replace", "write_file"))
 _MESSAGE_TYPES = ("user", "gemini", "info", "error", "warning")
 _FINISHED = ("success", "error", "cancelled")
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
+_OUTPUT_LABEL = re.compile(r"^(?:Output|Stdout): ", re.MULTILINE)
 _SKILL_FOLDER = re.compile(r"^[ \t]*((?:/|[A-Za-z]:).*)[/\\]$", re.MULTILINE)
 _PLAN_REJECTED = "Plan rejected. User feedback: "
-
-_WRAPPER = wrappers("session_context|hook_context|state_snapshot|scratchpad")
+_MACHINE_TAGS = opening_tags("session_context|hook_context|state_snapshot|scratchpad")
 _STEERING = ("User steering update:", "User hints:")
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _SLASH_COMMAND = re.compile(r"/[\w:.-]++(?:\s++|$)")
@@ -65,7 +59,7 @@ _MACHINE_OPENINGS = (
 
 
 def home() -> Path:
-    return Path(variable("GEMINI_CLI_HOME") or "~").expanduser() / ".gemini"
+    return path_from("GEMINI_CLI_HOME", "~") / ".gemini"
 
 
 def folders(worktrees: Sequence[Path]) -> list[Path]:
@@ -82,7 +76,7 @@ def filed_under(source: Source) -> str:
         return ""
     if marked := as_name(os.fsdecode(_contents(project / ".project_root"))).strip():
         return marked
-    registry = as_row(as_row(decode(_contents(project.parent.parent / "projects.json"))).get("projects"))
+    registry = as_row(nested(decode(_contents(project.parent.parent / "projects.json")), "projects"))
     registered = (as_name(path) for path, slug in registry.items() if slug == project.name)
     return next(registered, "") or worktree_named(project.name, source, _project_hash)
 
@@ -98,73 +92,61 @@ def _project_hash(path: str) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()
 
 
-def recognises(clue: LocationClue) -> bool:
-    rows = [clue.row, *as_rows(clue.row.get("messages"))]
-    return {"sessionId", "projectHash"} <= clue.row.keys() or any(row.get("type") == "gemini" for row in rows)
+def recognises(source: Source, row: Row) -> bool:
+    has_reply = any(message.get("type") == "gemini" for message in [row, *as_rows(row.get("messages"))])
+    return has_reply or {"sessionId", "projectHash"} <= row.keys()
 
 
-def transcripts(source: Source, clue: LocationClue) -> Iterable[Transcript]:
-    cwd = filed_under(source) or worktree_named(as_name(clue.row.get("projectHash")), source, _project_hash)
-    return one_session(source, SessionLocation(cwd), partial(_read, source, cwd))
+def transcripts(source: Source, row: Row) -> list[Transcript]:
+    cwd = filed_under(source) or worktree_named(as_name(row.get("projectHash")), source, _project_hash)
+    return one_session(source, partial(_read, source, cwd), cwd)
 
 
 def _read(source: Source, cwd: str, rows: Rows, timeline: Timeline) -> Session:
-    header, messages = _replay(rows)
+    header, messages, lines = _replay(rows)
     own_id = as_name(header.get("sessionId")) or source.name
     is_subagent = header.get("kind") == "subagent"
     timeline.move_to(1, header.get("startTime"))
-    for name, (line, message) in messages.items():
-        timeline.move_to(line, message.get("timestamp"))
-        identity = unique(name, own_id)
+    for message_id, message in messages.items():
+        timeline.move_to(lines[message_id], message.get("timestamp"))
+        identity = unique_identity(message_id, own_id)
         if message.get("type") == "user" and not is_subagent:
-            timeline.human(identity, _typed(message))
+            timeline.human(identity, _typed_prompt(message))
         elif message.get("type") == "gemini":
-            content = message.get("content")
-            spoken = [part for part in as_rows(content) if not part.get("thought")]
-            timeline.agent(identity, text_of(content if isinstance(content, str) else spoken))
-            _note_tokens(timeline.meter, identity, message)
+            _add_reply(timeline, identity, message)
             for number, call in enumerate(as_rows(message.get("toolCalls"))):
-                _take_call(timeline, f"{identity}:{as_name(call.get('id')) or number}", call, is_subagent)
-    parent = source.path.parent
+                _add_call(timeline, f"{identity}:{as_name(call.get('id')) or number}", call, is_subagent)
+    folder = source.path.parent
     return Session(
         agent=NAME,
         id=own_id,
         kind="subagent" if is_subagent else "interactive",
-        cwd=cwd or _folder_with_hash(header.get("projectHash"), (each for _, each in messages.values())),
-        parents=(parent.name,) if is_subagent and parent.parent.name == "chats" else (),
-        skipped_lines=sum(each.get("type") not in _MESSAGE_TYPES for _, each in messages.values()),
+        cwd=cwd or _folder_with_hash(header.get("projectHash"), messages.values()),
+        parents=(folder.name,) if is_subagent and folder.parent.name == "chats" else (),
+        skipped_lines=sum(message.get("type") not in _MESSAGE_TYPES for message in messages.values()),
     )
 
 
-def _replay(rows: Rows) -> tuple[Row, dict[str, tuple[int, Row]]]:
-    """The header, and the last state of each message at its first line.
+def _replay(rows: Rows) -> tuple[Row, dict[str, Row], dict[str, int]]:
+    """Return the header and, by id, the last state of each message and its first line.
 
     Snapshots in `$set` are passed over: they hold summaries, and earlier turns under new ids.
     """
     header: Row = {}
-    messages: dict[str, tuple[int, Row]] = {}
+    messages: dict[str, Row] = {}
+    lines: dict[str, int] = {}
     for line, row in rows:
         if "sessionId" in row and "type" not in row:
             header = header or row
         listed = list(enumerate(as_rows(row.get("messages")), len(messages) + 1))
         for position, message in listed or ([(line, row)] if "type" in row else []):
-            name = as_name(message.get("id")) or f"#{position}"
-            messages[name] = (messages.get(name, (position,))[0], message)
-    return header, messages
+            message_id = as_name(message.get("id")) or f"#{position}"
+            messages[message_id] = message
+            lines.setdefault(message_id, position)
+    return header, messages, lines
 
 
-def _note_tokens(meter: TokenCounter, identity: str, message: Row) -> None:
-    used = as_row(message.get("tokens"))
-    meter.note(
-        identity,
-        as_name(message.get("model")),
-        fresh=uncached(total(used.get("input"), used.get("tool")), used.get("cached")),
-        output=total(used.get("output"), used.get("thoughts")),
-        cache_read=used.get("cached"),
-    )
-
-
-def _typed(message: Row) -> str:
+def _typed_prompt(message: Row) -> str:
     if shown := text_of(message.get("displayContent")):  # What was typed, before it was expanded.
         return shown[command.end() :] if (command := _SLASH_COMMAND.match(shown)) else shown
     content = message.get("content")
@@ -173,46 +155,54 @@ def _typed(message: Row) -> str:
     if hints or any("functionResponse" in part for part in as_rows(content)):
         return "\n".join(hint.partition("<user_input>")[2].rpartition("</user_input>")[0] for hint in hints)
     text = "\n".join(part for part in parts if not part.startswith(_MACHINE_OPENINGS))
-    text = without_wrappers(text.partition(_REFERENCED_FILES)[0], _WRAPPER).strip()
+    text = without_elements(text.partition(_REFERENCED_FILES)[0], _MACHINE_TAGS).strip()
     return "" if text == "Please continue." or _SLASH_COMMAND.fullmatch(text) else text
 
 
-def _take_call(timeline: Timeline, identity: str, record: Row, is_subagent: bool) -> None:
+def _add_reply(timeline: Timeline, identity: str, message: Row) -> None:
+    content, usage = message.get("content"), as_row(message.get("tokens"))
+    spoken = [part for part in as_rows(content) if not part.get("thought")]
+    timeline.agent(identity, content if isinstance(content, str) else text_of(spoken))
+    timeline.tokens.note(
+        identity,
+        as_name(message.get("model")),
+        fresh=uncached(total(usage.get("input"), usage.get("tool")), usage.get("cached")),
+        output=total(usage.get("output"), usage.get("thoughts")),
+        cache_read=usage.get("cached"),
+    )
+
+
+def _add_call(timeline: Timeline, identity: str, record: Row, is_subagent: bool) -> None:
     if record.get("status") not in _FINISHED:
         return
-    call = ToolCall(as_name(record.get("name")), record.get("args"))
+    call = ToolCall(record.get("name"), record.get("args"))
     results = (as_row(part.get("functionResponse")) for part in as_rows(record.get("result")))
     response = as_row(next(filter(None, results), {}).get("response"))
     output = text_of(response.get("error") or response.get("output"))
     # A command that failed still has the status "success".
     codes = _EXIT_CODE.findall(output) if call.name in _TOOLS.shells else []
     failed = record["status"] != "success" or bool(response.get("error")) or codes[-1:] not in ([], ["0"])
-    _TOOLS.record(timeline, identity, call, _printed(output), failed)
+    # Git's report of a commit must start a line, and the label would stand before it.
+    _TOOLS.record(timeline, identity, call, _OUTPUT_LABEL.sub("", output, count=1), failed)
     if call.name == "activate_skill" and not failed:
         folder = _SKILL_FOLDER.search(output.rpartition("<available_resources>")[2])
         timeline.skill(identity, folder[1] if folder else "")
     if not is_subagent:
-        timeline.human(identity, _reply(call, output))
+        timeline.human(identity, _typed_answer(call, output))
 
 
-def _printed(output: str) -> str:
-    """Git's commit line must start a line, and the label would stand before it."""
-    return re.sub(r"^(?:Output|Stdout): ", "", output, count=1, flags=re.MULTILINE)
-
-
-def _reply(call: ToolCall, output: str) -> str:
+def _typed_answer(call: ToolCall, output: str) -> str:
     if call.name == "exit_plan_mode" and output.startswith(_PLAN_REJECTED):
         return output.removeprefix(_PLAN_REJECTED).partition("\n\nThe plan is stored at:")[0]
     if call.name == "ask_user":
-        answers = as_row(as_row(decode(output.encode(errors="replace"))).get("answers"))
-        return typed_answers(as_row(call.arguments).get("questions"), answers.values())
+        answers = as_row(nested(decode(output.encode(errors="replace")), "answers"))
+        return typed_answers(nested(call.arguments, "questions"), answers.values())
     return ""
 
 
 def _folder_with_hash(project_hash: object, messages: Iterable[Row]) -> str:
-    """A file that was moved names its folder only by a hash, but its tools were given paths below it."""
-    calls = (ToolCall("", call.get("args")) for each in messages for call in as_rows(each.get("toolCalls")))
-    above = {
-        str(folder) for call in calls for file in call.files for folder in PurePosixPath(file[:500]).parents
-    }
-    return next((folder for folder in above if _project_hash(folder) == project_hash), "")
+    """Find the folder among the parents of the tools' paths. A file that was moved has only its hash."""
+    calls = (call for message in messages for call in as_rows(message.get("toolCalls")))
+    paths = (path for call in calls for path in ToolCall(arguments=call.get("args")).files)
+    parents = {str(folder) for path in paths for folder in PurePosixPath(path[:500]).parents}
+    return next((folder for folder in parents if _project_hash(folder) == project_hash), "")

@@ -1,9 +1,7 @@
-"""Finds files in the agents' folders, and tells which worktree a file is filed under."""
+"""A transcript file, read within limits however it was compressed or encoded, and the sessions in it."""
 
 import codecs
 import io
-import json
-import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,24 +16,19 @@ import zstandard
 from memorybot.records import Session
 from memorybot.text import decoded, encoding_of
 
+JSON_LINES = (".jsonl", ".jsonl.zst")
+
 MB = 1_000_000
-
-LINE = 64 * MB
+MAX_LINE_BYTES = 64 * MB
 # For formats that must be held whole.
-DOCUMENT = 256 * MB
-# The decoder's own.
-NESTING = 1_024
-# A compressed file may unpack to this many times its size, on top of DOCUMENT.
-UNPACKING = 100
+MAX_DOCUMENT_BYTES = 256 * MB
 # Of one session. Beyond either, only people's words and commits are kept, up to half as much again.
-STEPS = 100_000
-TEXT = 100 * MB
+MAX_EVENTS = 100_000
+MAX_TEXT_BYTES = 100 * MB
+# A compressed file may unpack to this many times its size, on top of MAX_DOCUMENT_BYTES.
+_MAX_UNPACKING = 100
 
-
-Row = dict[str, Any]
-
-_ZSTANDARD_MAGIC = b"\x28\xb5\x2f\xfd"
-_START_BYTES = _BUFFER_BYTES = 1 << 16
+_CHUNK_BYTES = 1 << 16
 
 
 class UnreadableError(Exception):
@@ -51,8 +44,29 @@ class SourceUnavailableError(UnreadableError):
 
 
 @dataclass(frozen=True)
+class SessionLocation:
+    """Where a session ran. `cwd` is None if only its work tells which repository it belongs to."""
+
+    cwd: str | None
+    remote: str = ""
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """One session, located but not yet read. `read` gives all of it, not yet redacted.
+
+    Where a file holds several, `part` tells them apart and `revision` changes when this one does.
+    """
+
+    place: SessionLocation
+    read: Callable[[], Session]
+    part: str = ""
+    revision: Callable[[], str] = str
+
+
+@dataclass(frozen=True)
 class Source:
-    """`worktrees` are the repository's, for agents that record only a slug or a hash of their folder."""
+    """A transcript file. `worktrees` are the repository's, for agents that record a slug or a hash of one."""
 
     path: Path
     worktrees: Sequence[Path] = ()
@@ -66,107 +80,81 @@ class Source:
     def modified(self) -> datetime:
         return datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
 
+    @cached_property
+    def start(self) -> str:
+        """The text that the file starts with."""
+        return decoded(self._first_chunk, "replace")
+
+    def lines(self) -> Generator[bytes | None]:
+        """Yield each line as UTF-8, or None if it is too long.
+
+        Only \\n ends a line, since U+2028 occurs raw inside strings.
+        """
+        with self._open_utf8() as file:
+            while line := file.readline(MAX_LINE_BYTES + 1):
+                if len(line) <= MAX_LINE_BYTES:
+                    yield line
+                    continue
+                while line and not line.endswith(b"\n"):
+                    line = file.readline(_CHUNK_BYTES)
+                yield None
+
+    def size(self) -> int:
+        """Return the number of bytes, once unpacked and in UTF-8."""
+        with self._open_utf8() as file:
+            return sum(map(len, _chunks(file)))
+
+    def whole(self) -> bytes:
+        if (size := self.size()) > MAX_DOCUMENT_BYTES:
+            raise TooLargeError(
+                f"its format is read whole, and it is larger than {MAX_DOCUMENT_BYTES // MB} MB"
+            )
+        with self._open_utf8() as file:
+            return file.read(size)
+
+    def text_lines(self) -> list[str]:
+        lines = decoded(self.whole(), "replace").removesuffix("\n").split("\n")
+        # Files that were concatenated have a BOM at the start of each.
+        return [line.removeprefix("\ufeff").rstrip("\r") for line in lines]
+
     def _open(self) -> IO[bytes]:
-        return self.path.open("rb", _BUFFER_BYTES)
+        return self.path.open("rb", _CHUNK_BYTES)
 
     @contextmanager
-    def _unpacked(self) -> Iterator[IO[bytes]]:
+    def _open_unpacked(self) -> Iterator[IO[bytes]]:
         try:
             with self._open() as file:
-                compressed = file.read(4) == _ZSTANDARD_MAGIC
+                is_compressed = file.read(4) == zstandard.FRAME_HEADER
                 file.seek(0)
-                yield _stream(self._checked(_unpacking(file))) if compressed else file
+                yield _as_file(self._within_limit(_unpacked_chunks(file))) if is_compressed else file
         except OSError as error:
             raise SourceUnavailableError(error.strerror or "it cannot be opened") from error
         except zstandard.ZstdError as error:
             raise UnreadableError("its compression is damaged") from error
 
-    def _checked(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        """Unpacking is far faster than reading, so the size is measured as soon as more than the start is wanted."""
-        yield from islice(pieces, 2)
-        with self._open() as file:
-            limit = DOCUMENT + UNPACKING * file.seek(0, io.SEEK_END)
-            if any(size > limit for size in accumulate(map(len, _unpacking(file)))):
-                raise TooLargeError(f"it unpacks to more than {UNPACKING} times its size")
-        yield from pieces
-
-    @cached_property
-    def _first_bytes(self) -> bytes:
-        with self._unpacked() as file:
-            return file.read(_START_BYTES)
-
-    @cached_property
-    def start(self) -> str:
-        return decoded(self._first_bytes, "replace")
-
     @contextmanager
-    def _as_utf8(self) -> Iterator[IO[bytes]]:
-        encoding = encoding_of(self._first_bytes)
-        with self._unpacked() as file:
-            yield (
-                file
-                if encoding == "utf-8"
-                else _stream(
-                    text.encode() for text in codecs.iterdecode(_pieces_of(file), encoding, "replace")
-                )
-            )
+    def _open_utf8(self) -> Iterator[IO[bytes]]:
+        encoding = encoding_of(self._first_chunk)
+        with self._open_unpacked() as file:
+            if encoding == "utf-8":
+                yield file
+            else:
+                yield _as_file(map(str.encode, codecs.iterdecode(_chunks(file), encoding, "replace")))
 
-    def lines(self) -> Generator[bytes | None]:
-        """As UTF-8, and None for one that is too long. Only \\n ends a line: U+2028 occurs raw inside strings."""
-        with self._as_utf8() as file:
-            while line := file.readline(LINE + 1):
-                if len(line) <= LINE:
-                    yield line
-                    continue
-                while line and not line.endswith(b"\n"):
-                    line = file.readline(_BUFFER_BYTES)
-                yield None
+    @cached_property
+    def _first_chunk(self) -> bytes:
+        with self._open_unpacked() as file:
+            return file.read(_CHUNK_BYTES)
 
-    def size(self) -> int:
-        """In bytes of UTF-8, once unpacked."""
-        with self._as_utf8() as file:
-            return sum(map(len, _pieces_of(file)))
-
-    def whole(self) -> bytes:
-        if (size := self.size()) > DOCUMENT:
-            raise TooLargeError(f"its format is read whole, and it is larger than {DOCUMENT // MB} MB")
-        with self._as_utf8() as file:
-            return file.read(size)
-
-    def text_lines(self) -> list[str]:
-        return [line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in io.BytesIO(self.whole())]
-
-
-class _Pieces(io.RawIOBase):
-    """A stream of the pieces that an iterator gives."""
-
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces = filter(None, pieces)
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._pieces, b""))
-        size = min(len(buffer), len(rest))
-        buffer[:size], self._rest = rest[:size], rest[size:]
-        return size
-
-
-def _stream(pieces: Iterator[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_Pieces(pieces), _BUFFER_BYTES)
-
-
-def _pieces_of(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(file.read, _BUFFER_BYTES), b"")
-
-
-def _unpacking(file: IO[bytes]) -> Iterator[bytes]:
-    file.seek(0)
-    return _pieces_of(
-        zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
-    )
+    def _within_limit(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Measure the whole file as soon as more than its start is wanted: that is far faster than parsing it."""
+        yield from islice(chunks, 2)
+        with self._open() as file:
+            limit = MAX_DOCUMENT_BYTES + _MAX_UNPACKING * file.seek(0, io.SEEK_END)
+            file.seek(0)
+            if any(size > limit for size in accumulate(map(len, _unpacked_chunks(file)))):
+                raise TooLargeError(f"it unpacks to more than {_MAX_UNPACKING} times its size")
+        yield from chunks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,50 +177,28 @@ class Blob(Source):
         return io.BytesIO(self.data)
 
 
-@dataclass(frozen=True)
-class LocationClue:
-    """What a format is told by: either the text that a file starts with, or one of its first JSON objects."""
+class _ChunkStream(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
 
-    text: str = ""
-    row: Row = field(default_factory=dict)
+    def readable(self) -> bool:
+        return True
 
-
-@dataclass(frozen=True)
-class SessionLocation:
-    """`cwd` is None where sessions of all repositories are mixed, and only their work tells them apart."""
-
-    cwd: str | None
-    remote: str = ""
-
-
-@dataclass(frozen=True)
-class Transcript:
-    """One session, located but not yet read. `read` gives all of it, not yet redacted.
-
-    Where a file holds several, `part` tells them apart and `revision` changes when this one does.
-    """
-
-    place: SessionLocation
-    read: Callable[[], Session]
-    part: str = ""
-    revision: Callable[[], str] = str
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
 
 
-JSON_LINES = (".jsonl", ".jsonl.zst")
+def _as_file(chunks: Iterator[bytes]) -> IO[bytes]:
+    return io.BufferedReader(_ChunkStream(chunks), _CHUNK_BYTES)
 
 
-def json_lines_under(folder: Path) -> Iterator[str]:
-    for parent, _, names in os.walk(folder):
-        yield from [f"{parent}{os.sep}{name}" for name in names if name.endswith(JSON_LINES)]
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, _CHUNK_BYTES), b"")
 
 
-def worktree_named(slug: str, source: Source, encode: Callable[[str], str]) -> str:
-    """A slug loses characters, so it is compared with encoded paths and never decoded."""
-    return next((path for path in map(str, source.worktrees) if encode(path) == slug), "")
-
-
-def worktree_mentioned(source: Source) -> str:
-    """For agents that file all repositories together: the worktree that the file's first line names."""
-    header = source.start.partition("\n")[0]
-    paths = map(str, source.worktrees)
-    return next((path for path in paths if json.dumps(path, ensure_ascii=False) in header), "")
+def _unpacked_chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return _chunks(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False))

@@ -11,18 +11,19 @@ PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
 DENIED = "Denied by the user."
 
 _FILE_KEYS = ("file_path", "filePath", "path", "absolute_path", "target_file", "target_notebook")
-_SUBJECT_KEYS = ("pattern", "glob_pattern", "query", "search_term", *_FILE_KEYS, "url", "name", "description")
+_TARGET_KEYS = ("pattern", "glob_pattern", "query", "search_term", *_FILE_KEYS, "url", "name", "description")
 _PATCH_KEYS = ("patchText", "patch", "input")
 
 
-@dataclass(frozen=True)
 class ToolCall:
-    """`arguments` is an object, or the bare text of a patch."""
+    """A tool's name and arguments, as the transcript has them. The arguments may be the bare text of a patch."""
 
-    name: str = ""
-    arguments: object = None
+    def __init__(self, name: object = "", arguments: object = None) -> None:
+        self.name = as_name(name)
+        self.arguments = arguments
 
     def argument(self, *keys: str) -> str:
+        """Return the first of these arguments that is text, or ""."""
         given = as_row(self.arguments)
         for key in keys:
             if key in given and (value := as_name(given[key])):
@@ -36,25 +37,25 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class Tools:
-    """An agent's names for the tools that run commands and those that change files."""
+class ToolNames:
+    """An agent's names for the tools that run commands and for those that change files."""
 
     shells: tuple[str, ...]
     editors: tuple[str, ...]
 
     def record(self, timeline: Timeline, identity: str, call: ToolCall, output: str, failed: bool) -> None:
+        """Add a finished call to the timeline, as a command, an edit or another tool's call."""
         if call.name in self.shells and (command := call.argument("command")):
             timeline.command(identity, command, output, failed)
         elif call.name in self.editors:
             files = call.files
             timeline.tool(identity, " ".join([call.name, *files]), output, failed, files)
         else:
-            timeline.tool(identity, f"{call.name} {call.argument(*_SUBJECT_KEYS)}".strip(), output, failed)
+            timeline.tool(identity, f"{call.name} {call.argument(*_TARGET_KEYS)}".strip(), output, failed)
 
 
 def typed_answers(questions: object, answers: Iterable[object]) -> str:
-    """Answers to the agent's questions, less the options that the agent wrote itself."""
-    options = (option for each in as_rows(questions) for option in as_rows(each.get("options")))
-    labels = [as_name(option.get("label")) for option in options]
-    given = map(as_name, answers)
-    return "\n".join(answer for answer in given if not any(label and label in answer for label in labels))
+    """Return the answers to the agent's questions, less the options that the agent wrote itself."""
+    options = (option for question in as_rows(questions) for option in as_rows(question.get("options")))
+    labels = [label for option in options if (label := as_name(option.get("label")))]
+    return "\n".join(text for text in map(as_name, answers) if not any(label in text for label in labels))
