@@ -31,6 +31,7 @@ _LONGEST_COMMAND = 160
 
 
 def names(listing: str) -> frozenset[str]:
+    """Return the set of the words in a text, so that a long list needs no quotes."""
     return frozenset(listing.split())
 
 
@@ -48,9 +49,10 @@ UTILITIES = (
     )
 )
 _KEYWORDS = names("{ } case do done elif else esac fi for if then until while")
+# These programs take one subcommand, and a second only after one of the groups.
 _ONE_LEVEL = names("bun cargo deno git go just make npm npx pip pnpm task yarn")
-_GROUPS = names("-m compose exec mod remote run stash submodule tool worktree")
-_LOOKS = names(
+_SUBCOMMAND_GROUPS = names("-m compose exec mod remote run stash submodule tool worktree")
+_INSPECTING = names(
     """blame branch cat-file checks describe diff grep help info list log logs ls ls-files ls-remote
     ls-tree merge-base ps reflog remote rev-list rev-parse search shortlog show show-ref status
     symbolic-ref view watch whoami"""
@@ -66,7 +68,7 @@ class Command:
 
     @cached_property
     def call(self) -> tuple[str, ...]:
-        """Without the variables that are set for it."""
+        """Its words, without the variables that are set for it."""
         return self.words[len(list(takewhile(_ASSIGNMENT.match, self.words))) :]
 
     @property
@@ -85,7 +87,7 @@ class Command:
             if len(head) >= depth or not (word == "-m" or _SUBCOMMAND.fullmatch(word) or _is_script(word)):
                 break
             head.append(word)
-            depth += word in _GROUPS and (self.program in _ONE_LEVEL or word == "-m") and depth < 3
+            depth += word in _SUBCOMMAND_GROUPS and (self.program in _ONE_LEVEL or word == "-m") and depth < 3
         return tuple(head)
 
     @property
@@ -101,15 +103,15 @@ class Command:
 
     @property
     def only_looks(self) -> bool:
+        """Whether it inspects things, and is no step of the work."""
         if self.program in UTILITIES:
             return "|" not in self.words and self.program not in ("cp", "ln", "mv")
-        return not (
-            _LOOKS.isdisjoint(self.head[1:]) and {"--help", "-h", "--version"}.isdisjoint(self.words[-1:])
-        )
+        asks_for_help = self.words[-1:] in (("--help",), ("-h",), ("--version",))
+        return asks_for_help or not _INSPECTING.isdisjoint(self.head[1:])
 
     @property
     def activates_venv(self) -> bool:
-        """Only one that lies in the checkout."""
+        """Whether it activates a virtual environment that lies in the checkout."""
         return self.program in ("source", ".") and bool(IN_VENV.match("".join(self.call[1:2])))
 
     @property
@@ -119,13 +121,9 @@ class Command:
         return path if self.program == "cd" and is_inside(path) and path not in (".", "..", "-") else ""
 
 
-def _is_script(word: str) -> bool:
-    return bool(_SCRIPT.fullmatch(word)) and not re.search(r"test|spec", word)
-
-
 @lru_cache(maxsize=4_096)
 def commands_in(line: str) -> tuple[Command, ...]:
-    """Those before any here-document or cut, and before any loop or condition."""
+    """Return the line's commands, up to the first here-document, cut, loop or condition."""
     readable, *rest = _UNREADABLE.split(line, maxsplit=1)
     groups: list[list[re.Match[str]]] = [[]]
     for token in _TOKEN.finditer(readable):
@@ -134,16 +132,26 @@ def commands_in(line: str) -> tuple[Command, ...]:
         elif not token.lastgroup:
             groups[-1].append(token)
     plain = takewhile(lambda tokens: tokens[0][0] not in _KEYWORDS, filter(None, groups))
-    found = (_command(tokens, is_cut=bool(rest) and tokens is groups[-1]) for tokens in plain)
-    return tuple(each for each in found if _PROGRAM.fullmatch(each.program))
+    commands = (_command(tokens, is_cut=bool(rest) and tokens is groups[-1]) for tokens in plain)
+    return tuple(command for command in commands if _PROGRAM.fullmatch(command.program))
 
 
 def command_of(text: str) -> Command:
-    """For the text of a Command."""
+    """Return the Command that has this `text`."""
     return next(iter(commands_in(f"{text} " if text.endswith(CUT) else text)), Command("", ()))
 
 
+def unquoted(word: str) -> str:
+    return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"" else word
+
+
+def is_inside(path: str) -> bool:
+    """Return whether a stored path lay under the session's folder, which is when it is relative."""
+    return bool(path) and not _OUTSIDE.match(path)
+
+
 def _command(tokens: list[re.Match[str]], is_cut: bool) -> Command:
+    # Drop the filters at the end of a pipeline, and then a quoted word that the cut left open.
     for pipe in reversed([index for index, token in enumerate(tokens) if token[0] == "|"]):
         if pipe + 1 < len(tokens) and tokens[pipe + 1][0] not in UTILITIES:
             break
@@ -163,10 +171,5 @@ def _command(tokens: list[re.Match[str]], is_cut: bool) -> Command:
     return Command(f"{text} {CUT}", (*words, CUT)) if is_cut or kept != tokens else Command(text, words)
 
 
-def unquoted(word: str) -> str:
-    return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"" else word
-
-
-def is_inside(path: str) -> bool:
-    """Stored paths are relative if they lay under the session's folder."""
-    return bool(path) and not _OUTSIDE.match(path)
+def _is_script(word: str) -> bool:
+    return bool(_SCRIPT.fullmatch(word)) and not re.search(r"test|spec", word)

@@ -1,18 +1,19 @@
-"""The value that a label is given in configuration, in code or in a table."""
+"""Finds the value that a label is given in configuration, in code or in a table."""
 
 import re
 from collections.abc import Iterator
 from itertools import takewhile
 
 from memorybot.redact import values
-from memorybot.redact.labels import Name, Span, fits, is_message, names_a_secret
-from memorybot.redact.sentences import several_words, stands_alone
+from memorybot.redact.labels import SecretName, is_message, looks_like, names_a_secret
+from memorybot.redact.marks import Span
+from memorybot.redact.sentences import passphrase_at, stands_alone
 from memorybot.redact.table import VALUE
 
 _CLOSE = r"""(?:\\?["'`]|\*\*|__)?[\])]?"""
 _TYPE = r"(?::? ?&?(?:str|string|String|SecretStr)(?= ?=)|\[\])?"
 # Between a name and its value. The first that matches counts.
-_JOINTS = {
+_OPERATORS = {
     "a value of its own": r"""["']?,?\s{1,40}["']?[Vv]alue["']? ?[:=] ?|["'] \{[^{}]{0,200}?default {0,20}= ?""",
     "the next element": r"</(?:key|name)>\s{0,40}<(?:string|value)>",
     "an element's text": r"""(?:["']| [^<>\n]{1,80})?>(?:<!\[CDATA\[)?(?=[^<>\n]{1,400}(?:</|\]\]))""",
@@ -23,7 +24,7 @@ _JOINTS = {
     "an assignment": rf"{_CLOSE}{_TYPE}(?: \([^()\n]{{1,40}}\))?[ \t]{{0,40}}(?::=|=>|[?]?=(?!=)|:(?!:)|\uff1a|<-)"
     r"(?:\*\*(?= ))?[ \t]{0,40}(?:[bru@](?=[\"']))?",
 }
-_JOINT = re.compile("|".join(_JOINTS.values()))
+_OPERATOR = re.compile("|".join(_OPERATORS.values()))
 _SPACE = re.compile(r"""["']?[ \t]{1,40}""")
 _VALUE = re.compile(VALUE)
 # Where a value ends though no space follows: the next setting of a connection string, or a closing tag.
@@ -35,94 +36,94 @@ _LONGEST_HEADING = 200
 _LONGEST_TABLE = 4_000
 
 
-def find(text: str, name: Name) -> Iterator[Span]:
+def find(text: str, name: SecretName) -> Iterator[Span]:
     if name.before.endswith("${") and text.startswith(":?", name.end):  # The shell's message, and no value.
         return
-    if joint := _JOINT.match(text, name.end):
-        if span := _assigned(text, name, joint):
+    if operator := _OPERATOR.match(text, name.end):
+        if span := _assigned_value(text, name, operator):
             yield span
     elif space := _SPACE.match(text, name.end):
-        found = value_at(text, space.end())
-        if found and _is_setting(text, name, *found):
-            yield found[0]
+        span, is_quoted = value_at(text, space.end())
+        if span and _is_setting(text, name, span, is_quoted):
+            yield span
     if name.kind in ("password", "token") and (separator := text[name.end : name.end + 2].strip(" ")[:1]):
         yield from _in_a_column(text, name, separator)
 
 
-def value_at(text: str, position: int) -> tuple[Span, bool] | None:
-    """With whether it is quoted."""
-    if not (found := _VALUE.match(text, position)):
-        return None
-    start, end = found.span(found.lastgroup or 0)
-    if found.lastgroup != "bare":
-        return (start, end), found.lastgroup != "ticked" or " " in found["ticked"]
-    return (start, start + len(values.trimmed(_NEXT_SETTING.split(found["bare"], maxsplit=1)[0]))), False
+def value_at(text: str, position: int) -> tuple[Span | None, bool]:
+    """Return the span of the value that starts here, if one does, and whether it is quoted."""
+    if not (match := _VALUE.match(text, position)):
+        return None, False
+    start, end = match.span(match.lastgroup or 0)
+    if match.lastgroup != "bare":
+        return (start, end), match.lastgroup != "ticked" or " " in match["ticked"]
+    return (start, start + len(values.trimmed(_NEXT_SETTING.split(match["bare"], maxsplit=1)[0]))), False
 
 
-def _assigned(text: str, name: Name, joint: re.Match[str]) -> Span | None:
-    # In "never commit `password=` lines", what follows the joint is no value.
+def _assigned_value(text: str, name: SecretName, operator: re.Match[str]) -> Span | None:
+    # In "never commit `password=` lines", what follows the operator is no value.
     quote = name.before[-1:]
-    is_mentioned = quote in ("`", '"', "'") and text.startswith(f"{quote} ", joint.end())
-    if is_mentioned or name.label == "login" or not (found := value_at(text, joint.end())):
+    is_mentioned = quote in ("`", '"', "'") and text.startswith(f"{quote} ", operator.end())
+    span, is_quoted = value_at(text, operator.end())
+    if is_mentioned or name.label == "login" or not span:
         return None
-    span, is_quoted = found
     value = text[span[0] : span[1]]
-    if not is_quoted and name.kind == "password" and (words := several_words(text, span[0])):
+    if not is_quoted and name.kind == "password" and (words := passphrase_at(text, span[0])):
         return words
     if not values.is_literal(value) or (not is_quoted and values.is_expression(value)):
         return None
     if name.kind not in ("password", "token"):
-        return span if fits(name.kind, value) else None
+        return span if looks_like(name.kind, value) else None
     if name.kind == "token" and len(value) < (10 if value.isdigit() else 6):
         return None
     is_secret = _is_quoted_secret if is_quoted else _is_bare_secret
-    return span if is_secret(text, name, joint[0], span) else None
+    return span if is_secret(text, name, operator[0], span) else None
 
 
-def _is_quoted_secret(text: str, name: Name, joint: str, span: Span) -> bool:
+def _is_quoted_secret(text: str, name: SecretName, operator: str, span: Span) -> bool:
     value = text[span[0] : span[1]]
     if " " in value:
         return not is_message(value) and (name.kind == "password" or "secret" in name.label)
-    if name.is_variable or fits("password", value):
+    if name.is_variable or looks_like("password", value):
         return True
-    if joint.endswith(("(", ", ", ",")):
+    if operator.endswith(("(", ", ", ",")):
         # Not the next string of a list, nor the name of a secret that a function fetches.
         is_pair = name.before.rstrip("#").endswith(("('", '("')) and text.startswith(")", span[1] + 1)
-        return name.kind == "password" and ("(" in joint or is_pair) and not names_a_secret(value)
+        return name.kind == "password" and ("(" in operator or is_pair) and not names_a_secret(value)
     return not (name.kind == "token" and name.is_word and names_a_secret(value))
 
 
-def _is_bare_secret(text: str, name: Name, joint: str, span: Span) -> bool:
+def _is_bare_secret(text: str, name: SecretName, operator: str, span: Span) -> bool:
     value = text[span[0] : span[1]]
-    if joint == ":" and value[0].isdigit() and ":" in value:  # A line and a column.
+    if operator == ":" and value[0].isdigit() and ":" in value:  # A line and a column.
         return False
-    if (name.is_variable and joint == "=") or fits("password", value):
+    if (name.is_variable and operator == "=") or looks_like("password", value):
         return True
     if not name.is_variable and (names_a_secret(value) or _is_variable(text, name, span)):
         return False
-    if joint == "=" or joint.endswith(">"):
+    if operator == "=" or operator.endswith(">"):
         return True
     if _LINE_END.match(text, span[1]) and (name.starts_line or not name.is_word):
         return len(value) >= 4
     return (name.kind == "password" or not name.is_word) and stands_alone(text, span)
 
 
-def _is_variable(text: str, name: Name, span: Span) -> bool:
+def _is_variable(text: str, name: SecretName, span: Span) -> bool:
     value = text[span[0] : span[1]]
     has_parts = value.isidentifier() and not (value.isalpha() and value[1:].islower())
     is_in_code = name.kind == "token" or text.startswith((",", ";", " }", "`", ")"), span[1])
     return (has_parts and is_in_code) or bool(_CODE_BEFORE.search(name.line_before))
 
 
-def _is_setting(text: str, name: Name, span: Span, is_quoted: bool) -> bool:
-    """For a value after a space: a flag's, one in a statement of SQL, or one as in redis.conf."""
+def _is_setting(text: str, name: SecretName, span: Span, is_quoted: bool) -> bool:
+    """Return whether a value after a space is the secret, as after a flag, in SQL or in redis.conf."""
     value = text[span[0] : span[1]]
     if name.kind not in ("password", "token"):
-        return not name.is_word and name.kind != "sign-in" and fits(name.kind, value)
+        return not name.is_word and name.kind != "sign-in" and looks_like(name.kind, value)
     if is_quoted and text[span[1]] != "`":
         is_statement = not name.is_word or name.kind == "password"
         return is_statement and values.is_literal(value) and _is_quoted_secret(text, name, " ", span)
-    if name.text.startswith("-") or (not name.is_word and fits("password", value)):
+    if name.text.startswith("-") or (not name.is_word and looks_like("password", value)):
         return values.is_chosen(value)
     if name.is_word:
         is_placed = name.kind == "password" and name.starts_line and bool(name.before or name.is_variable)
@@ -131,10 +132,10 @@ def _is_setting(text: str, name: Name, span: Span, is_quoted: bool) -> bool:
     return is_placed and bool(_LINE_END.match(text, span[1])) and values.is_chosen(value)
 
 
-def _in_a_column(text: str, name: Name, after: str) -> Iterator[Span]:
-    """Under a heading in CSV or a Markdown table, or in the cell after it."""
+def _in_a_column(text: str, name: SecretName, after: str) -> Iterator[Span]:
+    """Find the values under a heading in CSV or a Markdown table, or in the cell after it."""
     separators = name.line_before if after == "\n" else after
-    separator = next((each for each in "|\t,;" if each in separators), None)
+    separator = next((character for character in "|\t,;" if character in separators), None)
     if not separator:
         return
     heading, _, below = text[name.line_start : name.line_start + _LONGEST_TABLE].partition("\n")
@@ -152,7 +153,11 @@ def _in_a_column(text: str, name: Name, after: str) -> Iterator[Span]:
     for row in takewhile(lambda row: row.count(separator) == len(cells) - 1, rows):
         *left, cell = row.split(separator)[: column + 1]
         value = cell.strip(' `"')
-        if " " not in value and values.is_chosen(value) and (name.kind == "password" or fits("key", value)):
+        if (
+            " " not in value
+            and values.is_chosen(value)
+            and (name.kind == "password" or looks_like("key", value))
+        ):
             start = position + len(separator.join([*left, ""])) + cell.find(value)
             yield start, start + len(value)
         position += len(row) + 1

@@ -1,4 +1,7 @@
-"""Secrets that have no provider's format, known by the table or by looking random."""
+"""Finds secrets that have no provider's format, by looking random or by an opening from the table.
+
+An opening is the text that a secret follows: a label, a program's name, or the start of a known form.
+"""
 
 import re
 import string
@@ -7,7 +10,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from memorybot.redact import assignments, sentences, table, values
-from memorybot.redact.labels import Span, matched, name_at
+from memorybot.redact.labels import matched, name_at
+from memorybot.redact.marks import Span
 
 # Given the text, the same in lower case, and the start and end of an opening in it.
 _Finder = Callable[[str, str, int, int], Iterator[Span]]
@@ -22,14 +26,15 @@ _PUBLIC = re.compile(r"(?:h1:|base64,|ssh-rsa |ssh-ed25519 |SHA256:)$")
 _INTEGRITY = re.compile(r"(?:integrity=)?sha\d{1,3}-")
 # Likewise: x is a letter or a digit, ! is a symbol, and / ties a word to a path or an expression.
 _SHAPES = {"x": f"{string.ascii_letters}{string.digits}_+-", "!": "!#$%^&*@", "/": "/\\[{<"}
-_AS_SHAPE = bytes(ord(next((k for k, v in _SHAPES.items() if chr(code) in v), " ")) for code in range(256))
+_SHAPE_OF = {character: shape for shape, characters in _SHAPES.items() for character in characters}
+_AS_SHAPE = bytes(ord(_SHAPE_OF.get(chr(code), " ")) for code in range(256))
 _SYMBOL_IN_A_WORD = re.compile(rb"!(?:(?<=x!)[x!]|(?<=x{9}!))")
 _WORD_WITH_A_SYMBOL = re.compile(rb"(?<![x!/])(?=x{0,40}!)[x!]{10,40}+(?![x!/])")
 _REST_OF_TOKEN = re.compile(r"[\w-]{16,400}")
 _ARGUMENT = re.compile(r"""(?:[^\s"'`;|]|"[^"\n]{0,400}"|'[^'\n]{0,400}'){1,400}+|[;|`\n]""")
 # Openings that have no word of two letters.
 _NO_WORDS = ("://", "7z ", "p/w")
-_MOST_REMEMBERED = 50_000
+_MOST_CACHED = 50_000
 _LONG_VALUE = 150
 _REST_OF_VALUE = re.compile(r"[\w.+/=%~-]*")
 _COMMAND_LENGTH = 400
@@ -39,14 +44,14 @@ def find(text: str) -> Iterator[Span]:
     # Only this letter's lower case is longer, which would shift every offset.
     lower = text.replace("\u0130", "i").lower()
     for opening in _openings_in(lower):
-        yield from _after_each(opening, text, lower)
+        yield from _after_opening(opening, text, lower)
     for form in table.WORDLESS_FORMS:
         for match in form.pattern.finditer(lower) if form.openings in lower else ():
             yield from _accepted(form, text, match)
     yield from _unlabelled(text)
 
 
-def _after_each(opening: str, text: str, lower: str) -> Iterator[Span]:
+def _after_opening(opening: str, text: str, lower: str) -> Iterator[Span]:
     place, start, end = -1, 0, 0
     while (place := lower.find(opening, place + 1)) >= 0:
         for finder in () if start <= place < end else _finders()[opening]:
@@ -58,7 +63,7 @@ def _after_each(opening: str, text: str, lower: str) -> Iterator[Span]:
 
 
 def _unlabelled(text: str) -> Iterator[Span]:
-    """Long random strings, and shorter ones with a symbol in them, as password managers make."""
+    """Find long random strings, and shorter ones with a symbol in them, as password managers make."""
     plain = text.encode("ascii", "replace")
     if _SYMBOL_IN_A_WORD.search(shape := plain.translate(_AS_SHAPE)):
         for word in _WORD_WITH_A_SYMBOL.finditer(shape):
@@ -73,7 +78,7 @@ def _unlabelled(text: str) -> Iterator[Span]:
 
 
 def _openings_in(lower: str) -> set[str]:
-    """Those that it may hold. Going by its words, which recur, costs the same however long the table is."""
+    """Return the openings that the text may hold. Going by its words costs the same however long the table is."""
     return set(_NO_WORDS).union(*filter(None, map(_OPENINGS.__getitem__, _words(lower))))
 
 
@@ -82,53 +87,49 @@ def _words(lower: str) -> list[bytes]:
 
 
 class _OpeningsByWord(dict[bytes, list[str]]):
-    """Twice as fast as `lru_cache`, and it is asked about every word."""
+    """A cache of the openings that a word may be part of. It is twice as fast as `lru_cache`."""
 
     def __missing__(self, word: bytes) -> list[str]:
-        if len(self) > _MOST_REMEMBERED:
+        if len(self) > _MOST_CACHED:
             self.clear()
-        self[word] = _openings_by(word)
+        index = _by_start_of_longest_word()
+        self[word] = [
+            opening
+            for place in range(len(word) - 1)
+            for part, opening in index.get(word[place : place + 2], ())
+            # Three letters are part of too many words, so they count only at the end of one.
+            if word.startswith(part, place) and (len(part) > 3 or place + len(part) == len(word))
+        ]
         return self[word]
 
 
 _OPENINGS = _OpeningsByWord()
 
 
-def _openings_by(word: bytes) -> list[str]:
-    index = _by_start_of_longest_word()
-    return [
-        opening
-        for place in range(len(word) - 1)
-        for part, opening in index.get(word[place : place + 2], ())
-        # Three letters are part of too many words, so they count only at the end of one.
-        if word.startswith(part, place) and (len(part) > 3 or place + len(part) == len(word))
-    ]
-
-
 @cache
 def _by_start_of_longest_word() -> dict[bytes, list[tuple[bytes, str]]]:
-    found = defaultdict(list)
+    index = defaultdict(list)
     for opening in _finders():
         longest = max(_words(opening), key=len, default=b"")
-        found[longest[:2]].append((longest, opening))
-    return found
+        index[longest[:2]].append((longest, opening))
+    return index
 
 
 @cache
 def _finders() -> dict[str, list[_Finder]]:
-    found: dict[str, list[_Finder]] = defaultdict(list)
+    finders: dict[str, list[_Finder]] = defaultdict(list)
     for label in table.LABELS:
         for spelling in {label.replace(" ", joiner) for joiner in (" ", "_", "-", "")}:
-            found[spelling].append(partial(_after_label, label))
+            finders[spelling].append(partial(_after_label, label))
     for programs, flags in table.PASSWORD_FLAGS.items():
         for program in programs.split():
-            found[f"{program} "].append(partial(_after_program, flags.split()))
+            finders[f"{program} "].append(partial(_after_program, flags.split()))
     for form in table.FORMS:
         for opening in form.openings.split(", "):
-            found[opening].append(partial(_in_form, form))
+            finders[opening].append(partial(_in_form, form))
     for prefix in table.TOKEN_PREFIXES.split(", "):
-        found[prefix].append(_prefixed)
-    return found
+        finders[prefix].append(_after_prefix)
+    return finders
 
 
 def _after_label(label: str, text: str, _lower: str, start: int, end: int) -> Iterator[Span]:
@@ -149,7 +150,7 @@ def _accepted(form: table.Form, text: str, match: re.Match[str] | None) -> Itera
             yield start, end
 
 
-def _prefixed(text: str, _lower: str, start: int, end: int) -> Iterator[Span]:
+def _after_prefix(text: str, _lower: str, start: int, end: int) -> Iterator[Span]:
     rest = None if text[start - 1 : start].isalnum() else _REST_OF_TOKEN.match(text, end)
     if rest and (values.is_key(rest[0]) or (rest[0].isupper() and text[start:end] in ("AKIA", "ASIA"))):
         yield start, rest.end()
@@ -171,16 +172,16 @@ def _flag_value(text: str, flag: str, position: int) -> Iterator[Span]:
     is_apart = text.startswith((" ", "=", ":"), position)
     if flag.endswith("+") and is_apart:  # What follows is a database.
         return
-    if not (found := assignments.value_at(text, position + is_apart)):
+    span, _ = assignments.value_at(text, position + is_apart)
+    if not span:
         return
-    (start, end), _ = found
+    start, end = span
     if flag.endswith(":"):
         user, _, password = text[start:end].partition(":")
-        start, end = (
-            (start + len(user) + 1, end)
-            if password or not values.is_key(user)
-            else (start, start + len(user))
-        )
+        if not password and values.is_key(user):
+            end = start + len(user)
+        else:
+            start += len(user) + 1
     value = text[start:end]
     is_port = value.replace(":", "").isdigit() and (len(value) <= 5 or ":" in value)
     is_long_flag = not is_apart and re.fullmatch(r"[a-z-]+=\w+|assword.*|ort|rotocol", value)

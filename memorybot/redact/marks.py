@@ -1,5 +1,8 @@
 """What stands in the place of each kind of removed text."""
 
+# The start and end of what is to be removed.
+Span = tuple[int, int]
+
 SECRET = "[redacted]"
 # Not "[number]", which is how TypeScript indexes a type.
 NUMBER = "[personal-number]"

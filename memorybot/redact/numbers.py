@@ -1,9 +1,11 @@
-"""Card, account and identity numbers, known by their shape and checked by python-stdnum."""
+"""Finds card, account and identity numbers by their shape, and checks them with python-stdnum."""
 
 import re
 import string
 from collections.abc import Iterator
 from importlib import import_module
+
+from memorybot.redact.marks import Span
 
 # In a shape, 9 is a digit and A is a capital letter. These are telling enough to stand alone.
 _SHAPES = {
@@ -71,31 +73,30 @@ _IBAN = re.compile(_START + rb"AA99(?: ?[9A]{4}){2,7}(?: ?[9A]{1,3})?(?![9Aa-z])
 _LETTERS = re.compile(r"[^\W\d_]+(?:-id)?")
 
 
-def find(text: str) -> Iterator[tuple[int, int]]:
+def find(text: str) -> Iterator[Span]:
     shape = text.encode("ascii", "replace").translate(_AS_SHAPE)
-    for found in _ANY.finditer(shape):
-        yield from _between(text, shape, max(0, found.start() - _LONGEST_LEAD), found.end() + 2)
+    for match in _ANY.finditer(shape):
+        yield from _find_between(text, shape, max(0, match.start() - _LONGEST_LEAD), match.end() + 2)
 
 
-def _between(text: str, shape: bytes, first: int, last: int) -> Iterator[tuple[int, int]]:
-    for found in _SHAPED.finditer(shape, first, last):
-        if _is_valid(_BY_SHAPE[found[0]], text[found.start() : found.end()]):
-            yield found.span()
-    for found in _CARD_SHAPE.finditer(shape, first, last):
-        if _is_card(text, *found.span()):
-            yield found.span()
-    for found in _IBAN.finditer(shape, first, last):
+def _find_between(text: str, shape: bytes, first: int, last: int) -> Iterator[Span]:
+    for match in _SHAPED.finditer(shape, first, last):
+        if _is_valid(_BY_SHAPE[match[0]], text[match.start() : match.end()]):
+            yield match.span()
+    for match in _CARD_SHAPE.finditer(shape, first, last):
+        if _is_card(text, *match.span()):
+            yield match.span()
+    for match in _IBAN.finditer(shape, first, last):
         # The last group may be the next word, such as "BIC".
-        ends = (found.end(), found.start() + len(found[0].rpartition(b" ")[0]))
-        valid = (end for end in ends if _is_valid("iban", text[found.start() : end], check_country=False))
-        yield from ((found.start(), end) for end in valid)
-    for found in _DIGITS.finditer(shape, first, last):
-        words = " ".join(
-            ["", *_LETTERS.findall(text[max(0, found.start() - 40) : found.start()].lower()), ""]
-        )
+        ends = (match.end(), match.start() + len(match[0].rpartition(b" ")[0]))
+        valid = (end for end in ends if _is_valid("iban", text[match.start() : end], check_country=False))
+        yield from ((match.start(), end) for end in valid)
+    for match in _DIGITS.finditer(shape, first, last):
+        before = text[max(0, match.start() - 40) : match.start()].lower()
+        words = " ".join(["", *_LETTERS.findall(before), ""])
         named = (module for name, module in _BY_NAME if name in words)
-        if any(_is_valid(module, text[found.start() : found.end()].replace(" ", "")) for module in named):
-            yield found.span()
+        if any(_is_valid(module, text[match.start() : match.end()].replace(" ", "")) for module in named):
+            yield match.span()
 
 
 def _is_card(text: str, start: int, end: int) -> bool:
@@ -106,5 +107,5 @@ def _is_card(text: str, start: int, end: int) -> bool:
 
 
 def _is_valid(module: str, number: str, **options: bool) -> bool:
-    """The library is slow to load, and most texts hold nothing to ask it about."""
+    # The library is slow to load, and most texts hold nothing to ask it about.
     return bool(import_module(f"stdnum.{module}").is_valid(number, **options))

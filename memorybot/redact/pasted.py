@@ -32,27 +32,27 @@ _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{4}")
 
 
 def without_pasted(text: str) -> str:
-    return "\n".join(_kept(text.split("\n"))) if "\n" in text else text
+    """Put a placeholder for pasted lines. Fences stay, so that what is left of a block is still known as pasted."""
+    return "\n".join(_kept_lines(text.split("\n"))) if "\n" in text else text
 
 
-def _kept(lines: Sequence[str]) -> Iterator[str]:
-    """Fences stay, so that what is left of a block is still known as pasted."""
+def _kept_lines(lines: Sequence[str]) -> Iterator[str]:
     start, fence = 0, ""
     for number, line in enumerate(lines):
-        found = _FENCE.match(line.lstrip())
-        if found and found[0].startswith(fence):
-            yield from (_of_fenced if fence else _without_runs)(lines[start:number])
+        match = _FENCE.match(line.lstrip())
+        if match and match[0].startswith(fence):
+            yield from (_kept_of_block if fence else _without_runs)(lines[start:number])
             yield line
-            start, fence = number + 1, "" if fence else found[0]
+            start, fence = number + 1, "" if fence else match[0]
     # After a fence that is never closed, the person may have gone on typing.
     yield from _without_runs(lines[start:])
 
 
-def _of_fenced(lines: Sequence[str]) -> Iterator[str]:
+def _kept_of_block(lines: Sequence[str]) -> Iterator[str]:
     filled = [line.strip() for line in lines if line.strip()]
     is_short = len(filled) <= _SHORT_LINES and sum(map(len, filled)) <= _SHORT_CHARACTERS
     settings = sum(bool(_DATA.fullmatch(line)) and any(map(str.isalnum, line)) for line in filled)
-    is_example = is_short and (len(filled) == 1 or 2 * settings < len(filled) or not filled)
+    is_example = is_short and (len(filled) <= 1 or 2 * settings < len(filled))
     is_prose = 2 * sum(map(_is_prose, filled)) >= sum(not line.startswith("#") for line in filled)
     yield from _without_runs(lines) if is_example or is_prose else [LEFT_OUT]
 
@@ -67,7 +67,8 @@ def _is_prose(line: str) -> bool:
 def _without_runs(lines: Sequence[str]) -> Iterator[str]:
     position = 0
     for run in _runs(lines):
-        if len(run) >= _SHORTEST_RUN or sum(bool(_VARIABLE.match(lines[n].strip())) for n in run) > 1:
+        variables = sum(bool(_VARIABLE.match(lines[number].strip())) for number in run)
+        if len(run) >= _SHORTEST_RUN or variables > 1:
             yield from lines[position : run[0]]
             yield LEFT_OUT
             position = run[-1] + 1
@@ -75,7 +76,7 @@ def _without_runs(lines: Sequence[str]) -> Iterator[str]:
 
 
 def _runs(lines: Sequence[str]) -> Iterator[list[int]]:
-    """The numbers of data lines that no typed line parts."""
+    """Yield the numbers of the data lines in each stretch that no typed line interrupts."""
     run: list[int] = []
     for number, line in enumerate(lines):
         bare = line.strip()

@@ -1,14 +1,14 @@
-"""Home folders and e-mail addresses, which name people."""
+"""Finds home folders and e-mail addresses, which name people."""
 
 import os
 import re
 from functools import lru_cache
 
-from memorybot.redact.marks import HOME
+from memorybot.redact.marks import HOME, Span
 from memorybot.shell import names
 
 # The accounts of images, runners and services, and what documentation puts in a name's place.
-_NOBODY = names(
+_GENERIC_ACCOUNTS = names(
     "admin airflow app application appuser azureuser bitnami build builder bun ci circleci codespace coder container"
     " debian default deno deploy deployer dev developer docker ec2-user frappe ftp git gitlab-runner gitpod gradle"
     " guest jenkins jovyan linuxbrew me name nextjs nginx nobody node nonroot opc pi postgres pptruser public pwuser"
@@ -47,7 +47,7 @@ _IN_A_URL = re.compile(r"://[^\s/]{0,100}$")
 
 
 def without_homes(text: str, cwd: str) -> str:
-    """`cwd` is where the session ran, which tells the home on another machine."""
+    """Take out people's home folders. `cwd` is where the session ran, which tells the home on another machine."""
     for home, pattern in _known_homes(os.environ.get("HOME", ""), cwd):
         if home in text:
             text = pattern.sub(HOME, text)
@@ -57,50 +57,53 @@ def without_homes(text: str, cwd: str) -> str:
 def without_usual_homes(text: str) -> str:
     """Take out the homes that are known as a person's by their path alone, and so on any machine."""
     if ":/Users" in text or "\\Users" in text or "\\users" in text:
-        text = _WINDOWS_FOLDER.sub(_unless_nobodys, text)
+        text = _WINDOWS_FOLDER.sub(_mark_if_personal, text)
     if "/Users/" in text or "/home/" in text:
-        text = _FOLDER.sub(_unless_nobodys, text)
+        text = _FOLDER.sub(_mark_if_personal, text)
     if "-Users-" in text or "-home-" in text:
         text = _SLUG.sub(HOME, text)
     return text
 
 
 @lru_cache(maxsize=64)
-def _known_homes(own: str, cwd: str) -> list[tuple[str, re.Pattern[str]]]:
-    found = _HOME_OF_CWD.match(cwd)
-    homes = dict.fromkeys([own.rstrip("/"), found[0] if found else ""])
-    peoples = [
-        each for each in homes if each.count("/") > 1 and each.rpartition("/")[2].lower() not in _NOBODY
+def _known_homes(own_home: str, cwd: str) -> list[tuple[str, re.Pattern[str]]]:
+    match = _HOME_OF_CWD.match(cwd)
+    paths = dict.fromkeys([own_home.rstrip("/"), match[0] if match else ""])
+    homes = [
+        path
+        for path in paths
+        if path.count("/") > 1 and path.rpartition("/")[2].lower() not in _GENERIC_ACCOUNTS
     ]
-    slugs = [re.sub(r"[^A-Za-z0-9]", "-", each) for each in peoples]
+    slugs = [re.sub(r"[^A-Za-z0-9]", "-", home) for home in homes]
     return [
-        *((each, re.compile(rf"{re.escape(each)}(?![\w-])")) for each in peoples),
-        *((each, re.compile(rf"{re.escape(each)}(?!\w)")) for each in slugs),
+        *((home, re.compile(rf"{re.escape(home)}(?![\w-])")) for home in homes),
+        *((slug, re.compile(rf"{re.escape(slug)}(?!\w)")) for slug in slugs),
     ]
 
 
-def _unless_nobodys(found: re.Match[str]) -> str:
-    parts = found.groupdict("")
+def _mark_if_personal(match: re.Match[str]) -> str:
+    parts = match.groupdict("")
     written = parts["name"]
     name, inside = written.rstrip("."), parts.get("inside", "").lower()
     is_full_name = "." in name and name.rpartition(".")[2] not in _FILE_ENDINGS
     is_home = parts.get("root") != "home" or is_full_name or inside.startswith(".") or inside in _IN_A_HOME
-    if name.lower() in _NOBODY or name.isdigit() or not (name and is_home):
-        return found[0]
+    if name.lower() in _GENERIC_ACCOUNTS or name.isdigit() or not (name and is_home):
+        return match[0]
     return HOME + written[len(name) :]
 
 
-def addresses(text: str) -> list[tuple[int, int]]:
+def addresses(text: str) -> list[Span]:
+    """Return the spans of people's e-mail addresses, but not of files, packages and URLs that look like one."""
     if not _DOMAIN.search(text):
         return []
     return [
-        found.span()
-        for found in _ADDRESS.finditer(text)
+        match.span()
+        for match in _ADDRESS.finditer(text)
         if not (
-            found[1].lower() in _NO_PERSON
-            or _VERSION.match(found[2])
-            or f"{found[2]}{found[3]}" in _SSH_ALGORITHMS
-            or (found[3].lower() in _FILE_ENDINGS and not _NAMED_AFTER_AN_ADDRESS.search(found[2]))
-            or _IN_A_URL.search(text, max(0, found.start() - 104), found.start())
+            match[1].lower() in _NO_PERSON
+            or _VERSION.match(match[2])
+            or f"{match[2]}{match[3]}" in _SSH_ALGORITHMS
+            or (match[3].lower() in _FILE_ENDINGS and not _NAMED_AFTER_AN_ADDRESS.search(match[2]))
+            or _IN_A_URL.search(text, max(0, match.start() - 104), match.start())
         )
     ]

@@ -1,24 +1,18 @@
-"""Providers' own token formats, found by Kingfisher. Scanning never uses the network."""
+"""Finds providers' own token formats with Kingfisher, which never uses the network to scan."""
 
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING
+
+from kingfisher_sdk import Scanner
 
 from memorybot.errors import MemorybotError
+from memorybot.redact.marks import Span
 from memorybot.redact.values import is_known_word
 
-if TYPE_CHECKING:
-    from kingfisher_sdk import Scanner
+_scanner = cache(Scanner)
 
 
-@cache
-def _scanner() -> "Scanner":
-    from kingfisher_sdk import Scanner  # A sweep that finds nothing new has no use for it.
-
-    return Scanner()
-
-
-def find(text: str) -> Iterator[tuple[int, int]]:
+def find(text: str) -> Iterator[Span]:
     data = text.encode()
     try:
         findings = _scanner().scan(data)

@@ -1,4 +1,7 @@
-"""Where credentials stand: beside a label, after a command's flag, or in a known form. Only flags have capitals."""
+"""Lists where credentials stand: beside a label, after a command's flag, or in a known form.
+
+All but the flags are matched against text in lower case.
+"""
 
 import re
 from collections.abc import Callable
@@ -57,7 +60,7 @@ _LABELS: dict[Kind, dict[str, str]] = {
     },
 }
 LABELS = {label: kind for kind, rows in _LABELS.items() for row in rows.values() for label in row.split(", ")}
-# Names that end like a label and are none, without what parts their words.
+# Names that end like a label and are none, written without separators.
 NO_LABELS = tuple(
     names(
         "bypass compass surpass getpass askpass twopass multipass singlepass renderpass oldpwd enclave nexttoken"
@@ -105,7 +108,7 @@ _USER = r"[\w.@+\\-]{1,64}+"
 
 @dataclass(frozen=True)
 class Form:
-    """`rest` is matched after each of the `openings`, and `accept` judges its last group."""
+    """A known form of credential. `rest` is matched after any of the `openings`, and `accept` judges its last group."""
 
     name: str
     openings: str
@@ -249,7 +252,7 @@ FORMS = (
     ),
 )
 
-# These have no opening word. Each is sought throughout a text that holds its sign.
+# These have no opening word. Each is sought throughout a text that holds its `openings`.
 WORDLESS_FORMS = (
     Form(".pgpass", ":", rf":(?:\d{{4,5}}|\*):[a-z_*][\w*-]{{0,63}}:[\w.@*-]{{1,64}}:(?P<value>{_WORD})"),
     Form("Postfix", "]:", rf"\]:\d{{2,4}}[ \t]{{1,9}}{_USER}:(?P<value>{_WORD})", values.is_chosen),

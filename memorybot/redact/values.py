@@ -1,4 +1,4 @@
-"""Whether the text in a secret's place is a secret, or code or prose about one."""
+"""Judges whether the text in a secret's place is a secret, or code or prose about one."""
 
 import re
 
@@ -94,20 +94,21 @@ _KNOWN = _TYPES_AND_CONSTANTS | _PLACEHOLDERS | _ALGORITHMS_AND_SCHEMES | _SMALL
 _PUNCTUATION = ".,;:?!)]}"
 
 
-class _Kinds(dict[int, str | None]):
-    """For `str.translate`: digit, upper, lower, or nothing."""
+class _CharacterKinds(dict[int, str | None]):
+    """A table for `str.translate` that gives d for a digit, u for upper case and l for lower, and drops the rest."""
 
     def __missing__(self, code: int) -> str | None:
-        c = chr(code)
-        self[code] = None if not c.isalnum() else "d" if c.isdigit() else "u" if c.isupper() else "l"
+        character = chr(code)
+        kind = "d" if character.isdigit() else "u" if character.isupper() else "l"
+        self[code] = kind if character.isalnum() else None
         return self[code]
 
 
-_KINDS = _Kinds()
+_KINDS = _CharacterKinds()
 
 
 def trimmed(word: str) -> str:
-    """Without the punctuation of what it stands in."""
+    """Return the word without the punctuation of the text around it."""
     word = word.rstrip(".,;:")
     for opening, closing in ("()", "{}", "[]"):
         word = word if opening in word else word.rstrip(closing)
@@ -119,7 +120,7 @@ def is_small_word(word: str) -> bool:
 
 
 def starts_a_description(word: str) -> bool:
-    """In a language whose small words are not known, so that the rest would pass for a passphrase."""
+    """Return whether the word describes a password in another language, where the rest would pass for one."""
     return word.lower() in _OTHER_LANGUAGES
 
 
@@ -128,7 +129,7 @@ def is_known_word(word: str) -> bool:
 
 
 def is_literal(value: str) -> bool:
-    """Anything but a reference, a placeholder, a path, a type or an algorithm."""
+    """Return whether the value is anything but a reference, a placeholder, a path, a type or an algorithm."""
     bare = value.rstrip(_PUNCTUATION)
     if len(bare) < 3 or _REFERENCE.fullmatch(value) or _REFERENCE.fullmatch(bare):
         return False
@@ -139,29 +140,27 @@ def is_literal(value: str) -> bool:
 
 
 def is_expression(value: str) -> bool:
-    """A call, an index or an attribute."""
-    return bool(_EXPRESSION.fullmatch(value.rstrip(".,;:}"))) and not _changes_often(
-        re.split(r"[(\[<]", value)[0]
-    )
+    """Return whether the value is a call, an index or an attribute."""
+    has_its_form = bool(_EXPRESSION.fullmatch(value.rstrip(".,;:}")))
+    return has_its_form and not _changes_often(re.split(r"[(\[<]", value)[0])
 
 
 def is_chosen(value: str) -> bool:
-    """A literal that is no part of the sentence around it."""
+    """Return whether the value is a literal that is no part of the sentence around it."""
     word = value.rstrip(_PUNCTUATION)
     is_inflected = word.isalpha() and _INFLECTED.search(word[-5:])
     return len(word) >= 5 and is_literal(value) and not (is_inflected or is_expression(value))
 
 
 def is_second_of_a_pair(value: str) -> bool:
-    """Tells "log in as qa / marmalade" from "the login / settings pages"."""
+    """Tell "log in as qa / marmalade" from "the login / settings pages"."""
     word = value.rstrip(_PUNCTUATION)
-    return is_chosen(value) and not (
-        word.isalpha() and (len(word) < 7 or word.endswith(("s", "tion", "ment", "ity")))
-    )
+    is_ordinary = word.isalpha() and (len(word) < 7 or word.endswith(("s", "tion", "ment", "ity")))
+    return is_chosen(value) and not is_ordinary
 
 
 def is_password_like(value: str) -> bool:
-    """Letters with digits or symbols, in no form that explains them."""
+    """Return whether the value is letters with digits or symbols, in no form that explains them."""
     word = value.rstrip(".,;:?)")
     if len(word) < 6 or word.isalpha() or not any(map(str.isalpha, word)):
         return len(word) >= 10 and is_random(word) and is_literal(word)
@@ -172,7 +171,7 @@ def is_password_like(value: str) -> bool:
 
 
 def is_surely_password(value: str) -> bool:
-    """For where no label points at it."""
+    """Return whether the value is a password even though the label near it does not point at it."""
     has_both_cases = value not in (value.lower(), value.upper())
     digits = sum(map(str.isdigit, value))
     if _SYMBOL.search(value):
@@ -183,35 +182,30 @@ def is_surely_password(value: str) -> bool:
 
 
 def is_generated(value: str) -> bool:
-    """A password that needs no label at all."""
+    """Return whether the value is so like a generated password that it needs no label at all."""
     is_escaped = len(_PERCENT_ESCAPE.findall(value)) == len(_SYMBOL.findall(value))
     is_mixed = any(map(str.isdigit, value)) and _changes_often(value)
     return is_mixed and not is_escaped and is_surely_password(value)
 
 
 def is_key(value: str) -> bool:
-    """Made by a machine: hex, a UUID, groups as in a licence, or random letters and digits."""
+    """Return whether a machine made the value: hex, a UUID, groups as in a licence, or random letters and digits."""
     word = value.rstrip(_PUNCTUATION)
-    if (
-        len(word) < 10
-        or " " in word
-        or (word.isalpha() and word.islower())
-        or "\\" in word
-        or not is_literal(word)
-        or is_expression(value)
-    ):
+    if len(word) < 10 or " " in word or "\\" in word or (word.isalpha() and word.islower()):
+        return False
+    if not is_literal(word) or is_expression(value):
         return False
     if _HEX.fullmatch(word):
         return any(map(str.isalpha, word))
     if "/" in word:
         return is_random(word)
     runs = [word] if _GROUPS.fullmatch(word) else _UNBROKEN.findall(word)
-    kinds = (_TERM_WITH_DIGITS.sub("", each).translate(_KINDS) for each in runs)
-    return any(sum(map(each.count, ("du", "dl", "ud", "ld"))) >= 4 for each in kinds) or is_random(word)
+    shapes = (_TERM_WITH_DIGITS.sub("", run).translate(_KINDS) for run in runs)
+    return any(sum(map(shape.count, ("du", "dl", "ud", "ld"))) >= 4 for shape in shapes) or is_random(word)
 
 
 def is_random(value: str) -> bool:
-    """Names and paths are mostly words; random text is not."""
+    """Return whether the value is random text, unlike names and paths, which are mostly words."""
     if value.islower() or not _changes_often(value):
         return False
     parts = re.split(r"[/_=-]", value)
@@ -226,6 +220,7 @@ def _unless_pronounceable(word: re.Match[str]) -> str:
 
 
 def _changes_often(value: str) -> bool:
+    """Return whether the value keeps switching between digits, upper case and lower case."""
     kinds = value.translate(_KINDS)
     changes = sum(map(kinds.count, ("du", "dl", "ud", "ld", "lu")))
     return len(kinds) >= 8 and "u" in kinds and "l" in kinds and changes >= 0.25 * len(kinds)
