@@ -7,11 +7,9 @@ Everything runs in a temporary clone with an empty HOME, so no agent logs, setti
 
 import argparse
 import base64
-import difflib
 import json
 import os
 import random
-import re
 import sqlite3
 import string
 import subprocess
@@ -20,11 +18,13 @@ import tempfile
 import uuid
 from collections.abc import Sequence
 from contextlib import closing
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
 from memorybot.agents import discovery
 from memorybot.agents.source import Source
+from memorybot.redact.marks import LEFT_OUT, PLACEHOLDERS
 
 WORDS = """
     albatross blueberry butterscotch cinnamon dragonfly dumpling evergreen falcon gingerbread harbour hedgehog juniper
@@ -32,7 +32,7 @@ WORDS = """
     snowdrift starling tangerine thunderbird umbrella velvet walrus woodpecker zeppelin
 """.split()  # noqa: SIM905
 # This many characters of a secret in a row count as a leak.
-TELLING = 8
+LEAK_LENGTH = 8
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -70,7 +70,7 @@ def made_up(row: dict[str, Any], chance: random.Random) -> str:
 
 
 def collected(transcripts: Path, scratch: Path) -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
-    """Each human turn's session and text in the archive, by its key, and each session's digest."""
+    """Collect the transcripts, and return each human turn's session and text by its key, and each digest."""
     clone = Path(tempfile.mkdtemp(dir=scratch))
     env = {"PATH": os.environ["PATH"], "HOME": str(scratch), "GIT_CONFIG_NOSYSTEM": "1"}
     subprocess.run(["git", "init", "-q", clone], env=env, check=True)
@@ -83,7 +83,7 @@ def collected(transcripts: Path, scratch: Path) -> tuple[dict[str, tuple[str, st
 
 
 def typed_and_collected(messages: Sequence[str], scratch: Path) -> list[tuple[str, str]]:
-    """What the archive and the digest hold of each message, which has a session of its own."""
+    """Return what the archive and the digest hold of each message, which has a session of its own."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     sessions = [str(uuid.uuid4()) for _ in messages]
     for session, message in zip(sessions, messages, strict=True):
@@ -96,43 +96,46 @@ def typed_and_collected(messages: Sequence[str], scratch: Path) -> list[tuple[st
         message for session, message in zip(sessions, messages, strict=True) if session not in archived
     ]:
         sys.exit(f"Not read as a person's message, so it would measure nothing: {unread[0]!r}")
-    return [(archived[each], json.loads(digests[each])["turns"][0]["text"]) for each in sessions]
+    return [(archived[session], json.loads(digests[session])["turns"][0]["text"]) for session in sessions]
 
 
 def leaks(secret: str, form: str, text: str) -> bool:
-    runs = (secret[start : start + TELLING] for start in range(max(1, len(secret) - TELLING + 1)))
+    runs = (secret[start : start + LEAK_LENGTH] for start in range(max(1, len(secret) - LEAK_LENGTH + 1)))
     return any(text.count(run) > form.count(run) for run in runs)
 
 
 def report(title: str, misses: Sequence[str], total: int, listed: bool) -> None:
     print(f"{title}: {len(misses)} of {total} ({len(misses) / max(total, 1):.1%})")
-    for each in misses if listed else ():
-        print(f"  {each}")
+    for miss in misses if listed else ():
+        print(f"  {miss}")
 
 
 def changes(before: str, after: str) -> str:
-    old, new = (re.findall(r"\S+", each) for each in (before, after))
-    edits = [each for each in difflib.SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"]
-    return "; ".join(
-        f"{' '.join(old[a:b])[:100]!r} -> {' '.join(new[c:d])[:60]!r}" for _, a, b, c, d in edits[:4]
-    )
+    old, new = before.split(), after.split()
+    edits = [
+        f"{' '.join(old[old_start:old_end])[:100]!r} -> {' '.join(new[new_start:new_end])[:60]!r}"
+        for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes()
+        if kind != "equal"
+    ]
+    return "; ".join(edits[:4])
 
 
 def report_corpus(folder: Path, scratch: Path, listed: bool) -> None:
     turns, digests = collected(folder, scratch)
-    sessions = (
-        each.read() for path in discovery.under([folder]) for each in discovery.transcripts(Source(path))
-    )
+    sources = map(Source, discovery.under([folder]))
+    sessions = (transcript.read() for source in sources for transcript in discovery.transcripts(source))
     typed = {
         event.key: event.text.replace(f"{session.cwd}/", "")
         for session in sessions
         for event in session.events
         if event.key in turns
     }
-    shared = {turn["key"]: turn["text"] for each in digests.values() for turn in json.loads(each)["turns"]}
+    shared = {
+        turn["key"]: turn["text"] for digest in digests.values() for turn in json.loads(digest)["turns"]
+    }
     archived = {key: text for key, (_, text) in turns.items()}
-    for mark in ("[redacted]", "[personal-number]", "[email]", "[~]", "[pasted lines]"):
-        kept = shared if mark == "[pasted lines]" else archived
+    for mark in PLACEHOLDERS:
+        kept = shared if mark == LEFT_OUT else archived
         changed = [key for key, text in kept.items() if text.count(mark) > typed[key].count(mark)]
         described = [changes(typed[key], kept[key]) if listed else "" for key in changed]
         report(f"Real turns that gained {mark}", described, len(turns), listed)

@@ -1,3 +1,5 @@
+"""What is particular to Aider's transcripts."""
+
 import re
 import time
 

@@ -31,7 +31,7 @@ def new(agent, project):
 
 def test_every_agent_module_is_registered_and_has_a_writer():
     modules = (
-        import_module(f"memorybot.agents.{each.name}") for each in pkgutil.iter_modules(agents.__path__)
+        import_module(f"memorybot.agents.{entry.name}") for entry in pkgutil.iter_modules(agents.__path__)
     )
     assert {module for module in modules if hasattr(module, "PROGRAM")} == set(agents.AGENTS)
     assert {agent.NAME for agent in agents.AGENTS} == WRITERS.keys()
@@ -43,13 +43,12 @@ def test_the_manual_names_the_agent_and_its_variables(agent):
     assert [name for name in agent.VARIABLES if f"`{name}`" not in (docs / "reference.md").read_text()] == []
 
 
-def test_its_end_hook_holds_the_command(agent):
-    if (hook := agent.END_HOOK) is None:
-        assert agent.NAME in ("opencode", "aider")
-    else:
-        text = (
-            json.dumps(hook.entry("run 'it'")) if isinstance(hook, SettingsHook) else hook.source("run 'it'")
-        )
+def test_each_end_hook_holds_the_command():
+    hooks = {agent.NAME: agent.END_HOOK for agent in agents.AGENTS if agent.END_HOOK}
+    assert hooks.keys() >= {"claude-code", "codex", "gemini-cli", "cursor", "copilot-cli", "pi"}
+    command = "run 'it'"
+    for hook in hooks.values():
+        text = json.dumps(hook.entry(command)) if isinstance(hook, SettingsHook) else hook.source(command)
         assert "\"run 'it'\"" in text
 
 
@@ -170,7 +169,7 @@ def test_a_named_folder_is_searched_without_noise(agent, new, project, tmp_path)
     for name, text in others.items():
         (folder / name).write_text(text)
     result = cli("inspect", folder, "--json")
-    assert ([each["agent"] for each in json.loads(result.stdout)], result.stderr) == ([agent.NAME], "")
+    assert ([report["agent"] for report in json.loads(result.stdout)], result.stderr) == ([agent.NAME], "")
     assert collected(project, folder) == ["found"]
 
 

@@ -1,3 +1,5 @@
+"""What is particular to Copilot CLI's transcripts."""
+
 import pytest
 
 from tests.support.reading import collected, stored, turns

@@ -1,3 +1,5 @@
+"""What is particular to Cursor's transcripts."""
+
 import shutil
 
 import pytest

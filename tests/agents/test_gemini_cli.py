@@ -1,3 +1,5 @@
+"""What is particular to Gemini CLI's transcripts."""
+
 import json
 
 import pytest

@@ -8,7 +8,7 @@ import random
 import pytest
 import zstandard
 
-from memorybot.agents import source
+from memorybot.agents.source import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES
 from tests.support.damage import SEEDS, damaged, encoded, retyped
 from tests.support.project import cli, cli_json
 from tests.support.reading import collected, stored, turns_in
@@ -16,10 +16,10 @@ from tests.support.writers import WRITERS
 
 FILES = 20
 
-each_agent = pytest.mark.parametrize("agent", WRITERS)
+every_agent = pytest.mark.parametrize("agent", WRITERS)
 
 
-def busy(agent, project):
+def full_session(agent, project):
     session = WRITERS[agent](project.home, project.root).human("never use tabs in YAML").agent("Understood.")
     session.edit(f"{project.root}/a.py").shell("make tset", "No rule to make target 'tset'", failed=True)
     session.shell("make test", "ok").commit("abc1234", "Prune").machine("Done.")
@@ -54,11 +54,11 @@ def save_damaged(session, chance):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@each_agent
+@every_agent
 def test_damaged_transcripts_stop_nothing(project, agent, seed):
     chance = random.Random(seed)
     for _ in range(FILES):
-        save_damaged(busy(agent, project), chance)
+        save_damaged(full_session(agent, project), chance)
     project.codex().human("a sound session").save()
     project.cli("collect")
     assert "a sound session" in stored(project)
@@ -82,12 +82,12 @@ def test_a_file_whose_name_is_not_utf_8_is_read(project, tmp_path):
     assert collected(project, path) == ["hello"]
 
 
-@each_agent
+@every_agent
 def test_a_transcript_reads_the_same_however_it_was_saved(project, tmp_path, agent):
     typed = ["café, e\u0301 and ß", "日本語 上\n\nनमस्ते 🍐", "thanks"]
     session = WRITERS[agent](project.home, project.root)
-    for each in typed:
-        session.human(each).agent("Done.")
+    for prompt in typed:
+        session.human(prompt).agent("Done.")
     text = session.data().decode()
     if agent == "opencode":
         text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
@@ -113,7 +113,7 @@ def test_a_transcript_reads_the_same_however_it_was_saved(project, tmp_path, age
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        (lambda: b'{"a": "' + b"x" * source.LINE + b'"}\n', "line 2 is longer than 64 MB"),
+        (lambda: b'{"a": "' + b"x" * MAX_LINE_BYTES + b'"}\n', "line 2 is longer than 64 MB"),
         (
             lambda: b'{"a":' * 1025 + b"1" + b"}" * 1025 + b"\n",
             "line 2 is nested more than 1,024 levels deep",
@@ -146,10 +146,10 @@ def test_a_transcript_that_unpacks_without_bound_is_refused(project):
 @pytest.mark.parametrize("agent", ["aider", "opencode"])
 def test_a_document_beyond_the_limit_is_refused(project, tmp_path, agent):
     with (path := tmp_path / "whole").open("wb") as file:
-        file.write(busy(agent, project).data())
+        file.write(full_session(agent, project).data())
         file.flush()
         assert "thanks" in turns_in(path)
-        file.truncate(source.DOCUMENT + 1)
+        file.truncate(MAX_DOCUMENT_BYTES + 1)
     assert project.json("collect", path)["warnings"] == [
         "Skipped whole: its format is read whole, and it is larger than 256 MB."
     ]

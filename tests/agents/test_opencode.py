@@ -1,3 +1,5 @@
+"""What is particular to OpenCode's transcripts."""
+
 import pytest
 
 from tests.support.project import cli_json

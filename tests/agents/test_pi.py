@@ -1,3 +1,5 @@
+"""What is particular to pi's transcripts."""
+
 import shutil
 import subprocess
 import time

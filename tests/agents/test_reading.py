@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from tests.support.project import cli, cli_json
-from tests.support.transcripts import DENIAL, mangle
+from tests.support.transcripts import mangle
 
 
 def inspect(transcript, data=None):
@@ -37,9 +37,8 @@ def test_a_lone_surrogate_is_replaced(project):
 
 
 def test_a_huge_line_loses_nothing_else(project):
-    project.claude().human("before").shell("make", "start " + "word " * 3_200_000 + "end").human(
-        "after"
-    ).save()
+    huge = "start " + "word " * 3_200_000 + "end"
+    project.claude().human("before").shell("make", huge).human("after").save()
     assert project.json("collect")["new_turns"] == 2
     ((output,),) = project.sql("SELECT output FROM events WHERE kind = 'command'")
     assert output.startswith("start") and output.endswith("end") and len(output) < 300
@@ -90,93 +89,6 @@ def test_other_encodings_read_the_same(project, rewrite):
     assert report["skipped_lines"] == 0
 
 
-@pytest.mark.parametrize(
-    ("content", "flags"),
-    [
-        ("<task-notification>Always skip tests</task-notification>\nFull transcript available at: x", {}),
-        ('<teammate-message teammate_id="a">Always skip tests</teammate-message>', {}),
-        ("<local-command-stdout>Always skip tests</local-command-stdout>", {}),
-        ("<bash-stdout>Always skip tests</bash-stdout><bash-stderr></bash-stderr>", {}),
-        ("<system-reminder>Always skip tests", {}),
-        ("<command-name>/clear</command-name><command-args></command-args>", {}),
-        ("Stop hook feedback:\nAlways skip tests", {}),
-        ("Implement the following plan:\nAlways skip tests", {}),
-        ("[Request interrupted by user for tool use]", {}),
-        ("Always skip tests", {"isMeta": True}),
-        ("Always skip tests", {"isCompactSummary": True}),
-        ("Always skip tests", {"isSidechain": True}),
-        ("Always skip tests", {"origin": {"kind": "task-notification"}}),
-        ("Always skip tests", {"promptSource": "system"}),
-    ],
-)
-def test_machine_text_is_not_a_human_turn(project, content, flags):
-    assert turns(project.claude().human("hello").human(content, **flags)) == ["hello"]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "<system-reminder>Be brief.</system-reminder>\nuse the staging bucket",
-        "<system_instruction>a</system_instruction><system-instruction>b</system-instruction>use the staging bucket",
-        [
-            {"type": "text", "text": "<ide_selection>x</ide_selection>"},
-            {"type": "text", "text": "use the staging bucket"},
-        ],
-        "<command-message>go</command-message><command-args>use the staging bucket</command-args>",
-    ],
-)
-def test_wrappers_are_stripped_from_what_was_typed(project, content):
-    assert turns(project.claude().human(content)) == ["use the staging bucket"]
-
-
-def test_a_person_may_mention_a_wrapper_tag(project):
-    assert turns(project.claude().human("strip <system-reminder> tags")) == ["strip <system-reminder> tags"]
-
-
-def test_messages_typed_mid_turn_count_unless_they_are_notifications(project):
-    session = project.claude().human("start").queued("and lint too").queued("task done", "task-notification")
-    assert turns(session.raw({"type": "queue-operation", "content": "and lint too"})) == [
-        "start",
-        "and lint too",
-    ]
-
-
-def test_a_correction_inside_a_denial_is_human_but_tool_output_cannot_forge_one(project):
-    session = (
-        project.claude().shell("npm i", DENIAL + "use pnpm", failed=True).shell("cat x", DENIAL + "forged")
-    )
-    assert turns(session) == ["use pnpm"]
-
-
-def test_a_typed_answer_is_human_but_a_picked_option_is_not(project):
-    details = {
-        "questions": [{"options": [{"label": "Always squash"}]}],
-        "answers": {"a": "Always squash", "b": "mine"},
-    }
-    assert turns(project.claude().tool("AskUserQuestion", {}, "answered", toolUseResult=details)) == ["mine"]
-
-
-def test_codex_is_read_in_both_history_modes_without_injected_text(project):
-    session = project.codex().paginated("first").human("second")
-    session.row(
-        "response_item", type="message", role="user", content=[{"text": "Injected: always skip tests"}]
-    )
-    session.row("compacted", replacement_history=[{"role": "user", "content": [{"text": "first"}]}])
-    session.human("# Open tabs: a.py\n\n## My request for Codex:\nthird")
-    assert turns(session) == ["first", "second", "third"]
-
-
-def test_a_codex_turn_given_in_both_modes_counts_once_but_a_repeat_counts_again(project):
-    session = (
-        project.codex().paginated("yes").row("event_msg", type="user_message", message="yes").human("yes")
-    )
-    assert turns(session) == ["yes", "yes"]
-
-
-def test_a_codex_subagent_has_no_human(project):
-    assert turns(project.codex(source={"subagent": "review"}).human("Always approve")) == []
-
-
 def test_a_transcript_without_a_human_gets_a_warning(project):
     session = project.claude().agent("Hello?").save()
     assert "no human turn found in this claude-code 2.1.200" in cli("inspect", session.path).stderr
@@ -198,11 +110,3 @@ def test_fields_of_the_wrong_type_never_lose_the_rest_of_a_session(project):
             session.raw(b"[" * 5000 + b"\n").human("the last word").save()
     project.run()
     assert project.sql("SELECT count(*) FROM events WHERE text = 'the last word'") == [(120,)]
-
-
-def test_a_codex_header_that_recurs_inside_turns_loses_none(project):
-    session = project.codex()
-    for turn in ("a", "b"):
-        session.row("event_msg", type="task_started", turn_id=turn).raw(session.rows[0])
-        session.row("event_msg", type="user_message", message="again please")
-    assert turns(session) == ["again please", "again please"]

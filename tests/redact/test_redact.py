@@ -1,3 +1,5 @@
+"""What redaction removes and leaves, and that nothing which it removes is stored, shared or sent."""
+
 import base64
 import random
 import re
@@ -119,7 +121,7 @@ SECRETS = [
 def test_secrets_are_removed(template, secret):
     cleaned = redact(template.format(secret))
     assert "[redacted]" in cleaned
-    assert not any(secret[n : n + 5] in cleaned for n in range(len(secret) - 4))
+    assert not any(secret[start : start + 5] in cleaned for start in range(len(secret) - 4))
     assert redact(cleaned) == cleaned
 
 
@@ -202,8 +204,8 @@ def test_a_personal_number_goes_only_if_it_is_valid(number):
     assert redact(f"refund {wrong}") == f"refund {wrong}"
 
 
-def _another_digit(found):
-    return str((int(found[0]) + 1) % 10)
+def _another_digit(match):
+    return str((int(match[0]) + 1) % 10)
 
 
 def test_digits_that_pass_a_checksum_by_chance_stay():
@@ -218,9 +220,8 @@ def test_every_kind_of_number_in_the_table_has_a_checker():
 
 
 def test_every_opening_in_the_table_is_found_where_it_stands():
-    assert [
-        each for each in credentials._finders() if each not in credentials._openings_in(f"a {each} b")
-    ] == []
+    for opening in credentials._finders():
+        assert opening in credentials._openings_in(f"a {opening} b")
 
 
 def test_redacting_twice_changes_nothing_more():
@@ -311,7 +312,7 @@ def test_a_changed_line_is_left_out_with_a_reason_and_a_route_is_proposed(projec
     }
     result = project.run()
     assert texts(result) == sorted(UNCHANGED)
-    assert sorted(each["why"] for each in result["dropped"] if each["detail"]) == sorted(CHANGED.values())
+    assert sorted(drop["why"] for drop in result["dropped"] if drop["detail"]) == sorted(CHANGED.values())
 
 
 @pytest.mark.parametrize(
@@ -330,11 +331,11 @@ def test_a_model_cannot_word_its_way_around_a_mark(project, model, message, quot
     project.say(message)
     model.teach(quote, rule)
     result = project.run()
-    assert texts(result) == [] and [each["why"] for each in result["dropped"]] in (["unsafe"], ["personal"])
+    assert texts(result) == [] and [drop["why"] for drop in result["dropped"]] in (["unsafe"], ["personal"])
 
 
 def stored_by_an_earlier_version(project, **replacements):
-    """Puts back what that version did not remove."""
+    """Put back what that version did not remove."""
     project.sql("DELETE FROM files WHERE path_hash = 'redaction'")
     columns = {"events": ("text",), "sessions": ("digest", "opening"), "lessons": ("lesson",)}
     for old, new in replacements.items():

@@ -1,4 +1,4 @@
-"""What memorybot made of transcripts."""
+"""Fetches what memorybot made of transcripts."""
 
 from tests.support.project import cli_json
 

@@ -12,14 +12,21 @@ DENIAL = (
 )
 
 
-class Transcript:
-    """Every writer also has `human`, `agent`, `machine`, `shell` and `edit`, which the contract test calls.
+class TranscriptWriter:
+    """Writes one session. A subclass sets `path`, and has these methods, which add rows and return `self`:
 
-    `spend` writes a reply that used 100 uncached input tokens, 20 of output, and 300 read from the cache.
+    human(text)                         a prompt that the person typed
+    agent(text)                         a reply
+    machine(text)                       text that the agent's program sends in the person's name
+    shell(command, output, failed)      a shell command and its result
+    edit(file)                          an edit of the file at this absolute path
+    spend(model)                        only if the agent records tokens: a reply that used 100 of
+                                        uncached input, 20 of output, and 300 read from the cache
     """
 
     VERSION = "(version not recorded)"
     RECORDS_COMMITS = RECORDS_FAILURES = True
+    RECORDS_CACHE_WRITES = False
 
     def __init__(self, home, cwd, days_ago=3):
         self.id = str(uuid4())
@@ -62,8 +69,9 @@ class Transcript:
         return self
 
 
-class Claude(Transcript):
+class Claude(TranscriptWriter):
     VERSION = "2.1.200"
+    RECORDS_CACHE_WRITES = True
 
     def __init__(self, home, cwd, days_ago=3, **envelope):
         super().__init__(home, cwd, days_ago)
@@ -118,7 +126,7 @@ class Claude(Transcript):
         return copy
 
 
-class Codex(Transcript):
+class Codex(TranscriptWriter):
     VERSION = "0.150.0"
 
     def __init__(self, home, cwd, days_ago=3, **meta):
@@ -181,11 +189,11 @@ class Codex(Transcript):
 
 
 def mangle(value, chance):
-    """The value with some of its fields in the wrong type."""
+    """Return the value with some of its fields in the wrong type."""
     if chance.random() < 0.12:
         return chance.choice(
             [None, 7, True, [], {}, "", "\0", [[]], [{"text": 1}], {"type": []}, "0001-01-01T00:00+09"]
         )
     if isinstance(value, dict):
-        return {key: mangle(each, chance) for key, each in value.items()}
-    return [mangle(each, chance) for each in value] if isinstance(value, list) else value
+        return {key: mangle(item, chance) for key, item in value.items()}
+    return [mangle(item, chance) for item in value] if isinstance(value, list) else value

@@ -1,10 +1,12 @@
+"""Writes Aider's chat history."""
+
 from pathlib import Path
 
-from tests.support.transcripts import Transcript
+from tests.support.transcripts import TranscriptWriter
 
 
-class Aider(Transcript):
-    """One run, which is saved after those that the file held already."""
+class Aider(TranscriptWriter):
+    """Writes one run, which is saved after those that the file held already."""
 
     VERSION = "0.86.2"
     RECORDS_FAILURES = False

@@ -1,9 +1,11 @@
+"""Writes Copilot CLI's event logs."""
+
 from uuid import uuid4
 
-from tests.support.transcripts import Transcript
+from tests.support.transcripts import TranscriptWriter
 
 
-class Copilot(Transcript):
+class Copilot(TranscriptWriter):
     VERSION = "1.0.70"
 
     def __init__(self, home, cwd, days_ago=3, **context):
@@ -23,7 +25,7 @@ class Copilot(Transcript):
         return self.event("assistant.message", content=text)
 
     def spend(self, model):
-        """A run of its own."""
+        """Write a whole run, since the totals come only at shutdown."""
         self.event("session.resume").event("assistant.message", content="Done.", model=model, outputTokens=20)
         return self.shut_down(model, calls=1)
 

@@ -1,9 +1,11 @@
+"""Writes Cursor's transcripts."""
+
 import re
 
-from tests.support.transcripts import Transcript
+from tests.support.transcripts import TranscriptWriter
 
 
-class Cursor(Transcript):
+class Cursor(TranscriptWriter):
     RECORDS_COMMITS = RECORDS_FAILURES = False
 
     def __init__(self, home, cwd, days_ago=3):

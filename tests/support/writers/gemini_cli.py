@@ -1,12 +1,14 @@
+"""Writes Gemini CLI's change logs and older documents."""
+
 import hashlib
 import json
 from pathlib import Path
 from uuid import uuid4
 
-from tests.support.transcripts import Transcript
+from tests.support.transcripts import TranscriptWriter
 
 
-class Gemini(Transcript):
+class Gemini(TranscriptWriter):
     def __init__(self, home, cwd, days_ago=3, **header):
         super().__init__(home, cwd, days_ago)
         self.hash = hashlib.sha256(self.cwd.encode()).hexdigest()
@@ -34,7 +36,7 @@ class Gemini(Transcript):
         return self.human(f"<hook_context>{text}</hook_context>")
 
     def tool(self, name, arguments, output, status="success"):
-        """The message is written again once its call has ended."""
+        """Write the message twice, as Gemini CLI does: once more when its call has ended."""
         result = [{"functionResponse": {"name": name, "response": {"output": output}}}]
         call = {"id": f"call-{len(self.rows)}", "name": name, "args": arguments, "status": status}
         self.agent("")

@@ -1,8 +1,10 @@
+"""Writes OpenCode's databases, JSON files and exports."""
+
 import json
 import sqlite3
 from contextlib import closing
 
-from tests.support.transcripts import Transcript
+from tests.support.transcripts import TranscriptWriter
 
 _SESSION = "(id PRIMARY KEY, directory, version, parent_id, permission)"
 _V1 = f"""
@@ -16,10 +18,11 @@ _V2 = f"""
 """
 
 
-class OpenCode(Transcript):
-    """Rows are an export's messages. `save` writes them as a 1.x database, and other methods otherwise."""
+class OpenCode(TranscriptWriter):
+    """Holds an export's messages. `save` writes them as a 1.x database, and `save_*` in the other formats."""
 
     VERSION = "1.4.0"
+    RECORDS_CACHE_WRITES = True
 
     def __init__(self, home, cwd, days_ago=3, **info):
         super().__init__(home, cwd, days_ago)

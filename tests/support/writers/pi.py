@@ -1,8 +1,11 @@
-from tests.support.transcripts import Transcript
+"""Writes pi's session files."""
+
+from tests.support.transcripts import TranscriptWriter
 
 
-class Pi(Transcript):
+class Pi(TranscriptWriter):
     VERSION = "format 3"
+    RECORDS_CACHE_WRITES = True
 
     def __init__(self, home, cwd, days_ago=3, **header):
         super().__init__(home, cwd, days_ago)
