@@ -118,7 +118,7 @@ def judge_merge(
         made &= tracer.made(pull.head) - tracer.made(fork)
     judged = judge_cleanup(batch, tracer.at(commit), "merged", at)
     # What others added to the file meanwhile is no rewording of ours.
-    judged = judge(judged, among(landed, brought | written_by(*batch.learned)), "merged", at)
+    judged = judge(judged, among(landed, brought | written_by(*batch.learned)), "merged", at, batch)
     slipped = [
         each
         for each in batch.proposals

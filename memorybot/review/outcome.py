@@ -27,10 +27,12 @@ BranchState = Literal["open", "merged", "closed"]
 _WORDING_LENGTH = 300
 
 
-def judge(batch: Batch, landed: list[Passage], state: BranchState, now: datetime) -> Batch:
+def judge(
+    batch: Batch, landed: list[Passage], state: BranchState, now: datetime, before: Batch | None = None
+) -> Batch:
     """Unless it is open, whatever else still waits is rejected, so cleanup is judged first."""
     there = lines(landed)
-    reworded = _rewordings(batch, landed, state)
+    reworded = _rewordings(before or batch, landed, state)
 
     def judged(proposal: Proposal) -> Proposal:
         if is_as_proposed(proposal, there):
@@ -178,8 +180,8 @@ def settle(repository: Repository, batch: Batch, now: datetime, base: str | None
             each in found and trace.done <= found[each].done for each, trace in on_branch.items()
         )
         merged = bool(offered or on_branch) and (whole or repository.is_ancestor(last_tip, commit))
-        batch = judge_cleanup(batch, found, "merged" if merged else "open", now)
-        batch = judge(batch, landed, "merged" if merged else "open", now)
+        judged = judge_cleanup(batch, found, "merged" if merged else "open", now)
+        batch = judge(judged, landed, "merged" if merged else "open", now, batch)
     if tip or batch.is_published:
         return batch
     return judge(judge_cleanup(batch, traces, "closed", now), everywhere, "closed", now)

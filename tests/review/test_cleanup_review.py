@@ -16,7 +16,9 @@ from memorybot.review.landed import LandedEditFinder
 from memorybot.review.local import Offer
 from memorybot.review.outcome import judge_cleanup, settle
 from memorybot.store.ledger import EVENT, batches_of, events_of
-from tests.support.cleanup import (
+from tests.support.memory_pr import ledger, recorded, sync
+from tests.support.proposals import NOW, PLAIN, batch_of, proposal, put, rule, unbuilt
+from tests.support.upkeep import (
     AGENTS,
     FILES,
     FIX,
@@ -33,8 +35,6 @@ from tests.support.cleanup import (
     lines,
     proposed,
 )
-from tests.support.memory_pr import ledger, recorded, sync
-from tests.support.proposals import NOW, PLAIN, batch_of, proposal, put, rule, unbuilt
 
 
 @pytest.fixture
@@ -174,6 +174,19 @@ def test_ticks_and_comments_decide_each_kind(team, github):
     decided = {each["proposal"]: each["outcome"] for each in ledger(github) if "outcome" in each}
     assert [decided[each.id] for each in KINDS] == ["later", "rejected", *["accepted"] * 4]
     assert len(github.pulls) == 1 and STALE in github.git("show", "main:AGENTS.md")
+
+
+def test_a_persons_own_line_accepts_no_unticked_rule_where_only_a_cleanup_is_ticked(team, github):
+    put(team, proposal(rule("Count the pips.", heading="Orchard > Pull requests")), REMOVAL)
+    team.run("--publish")
+    github.tick(REMOVAL.id)
+    sync(github)
+    branch = github.pulls[0]["head"]["ref"]
+    text = github.git("show", f"{branch}:AGENTS.md") + "\n"
+    github.push(branch, {"AGENTS.md": text.replace("variety.\n", "variety.\n- Link the ticket.\n")})
+    github.merge()
+    sync(github)
+    assert recorded(github) == {"accepted": 1, "rejected": 1}
 
 
 def test_cleanup_keeps_clear_of_other_proposals(orchard):
