@@ -1,4 +1,4 @@
-"""Writes the pull request's body."""
+"""Writes the pull request's body, in which users' text can make no link, mention or marker."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,154 +12,146 @@ from memorybot.review import markers, outline
 from memorybot.tally import people_and_places, tally
 from memorybot.text import CODE_SPAN, count, cut_middle, one_line, printable
 
-_SPACE = re.compile(r"\s")
+# GitHub allows 65,536 characters, and the status may need some.
+MAX_BODY_BYTES = 60_000
+
+# What a body that is too long leaves out, in this order.
+_OPTIONAL_PARTS = ("long moves", "quotes", "detail", "ledger copy")
+_QUOTES_SHOWN = 3
+_TEXT_LENGTH = 400
+_SOURCE_NOUNS = {"commit": "commit message", "pull": "description", "review": "comment", "note": "note"}
 _WORD = re.compile(rf"(?:{CODE_SPAN.pattern}|\S)+")
 # "GH-12", "TICKET-12" and commit ids become links, and so may anything with a full stop inside it.
 _HARMLESS = re.compile(r"(?!.*(?:[^\W\d]-\d|[0-9a-f]{7}))(?:[^\W_]|[,;'\"()%?/-])*+[.:!]?['\")]*")
 
 
-def _unmarked(text: str) -> str:
-    """Even in code, nothing may look like one of our markers."""
-    return text.replace("<!--", "<!- -")
-
-
-def _plain(text: str) -> str:
-    return _unmarked(one_line(printable(text)))
-
-
-def _ticks(text: str) -> str:
-    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-
-
-def span(text: str) -> str:
-    text = _plain(text)
-    padding = " " if "`" in text else ""
-    return f"{_ticks(text)}{padding}{text}{padding}{_ticks(text)}"
-
-
-def fenced(language: str, lines: Iterable[str]) -> str:
-    """Spaces are kept, since they nest a list."""
-    content = "\n".join(_unmarked(_SPACE.sub(" ", printable(line))).rstrip() for line in lines)
-    fence = _ticks(content).ljust(3, "`")
-    return f"{fence}{language}\n{content}\n{fence}"
-
-
-def prose(text: str) -> str:
-    """For the middle of a line. A word that might come alive is shown as code."""
-
-    def shown(word: str) -> str:
-        if "``" not in word and _HARMLESS.fullmatch(CODE_SPAN.sub("x", word)):
-            return word
-        core = word.rstrip(".,;:") or word
-        return span(core) + word[len(core) :]
-
-    return " ".join(map(shown, _WORD.findall(_plain(text))))
-
-
-# In bytes. GitHub allows 65,536 characters, and the status may need some.
-MAX_LENGTH = 60_000
-
-_QUOTES_SHOWN = 3
-
-
 def body(batch: Batch, private_quotes: bool, undone: int | None = None, score: str = "") -> str:
-    """Sheds long moved blocks, quotes, detail, and last the copy for the ledger, to stay in GitHub's size limit."""
-    template = "pull_request/undo.md.j2" if batch.undoes else "pull_request/body.md.j2"
-    quotes = [quote for each in batch.live for quote in (*each.lesson.quotes, *each.lesson.objections)]
-    cleanup = [each for each in batch.live if each.is_cleanup and each.kind != "decision"]
-    for shed in range(5):
+    """Return the body, with as much as fits GitHub's limit. `undone` is the pull request that an undo takes back."""
+    live = batch.live
+    quotes = [quote for proposal in live for quote in (*proposal.lesson.quotes, *proposal.lesson.objections)]
+    cleanups = [proposal for proposal in live if proposal.is_cleanup and proposal.kind != "decision"]
+    for left_out in range(len(_OPTIONAL_PARTS) + 1):
+        parts = _OPTIONAL_PARTS[left_out:]
         text = render(
-            template,
-            entries=[_entry(each, private_quotes, with_quotes=shed < 2) for each in batch.live],
-            has_skill=any(makes_skill(each.edit) for each in batch.live),
-            has_lessons=any(not each.is_cleanup for each in batch.live),
-            has_cleanup=bool(cleanup),
-            has_record=any(each.kind == "decision" for each in batch.live),
-            only_references=all(each.is_about_references for each in cleanup),
-            folds=shed < 1,
-            detail=shed < 3,
+            "pull_request/undo.md.j2" if batch.undoes else "pull_request/body.md.j2",
+            entries=[_entry(proposal, private_quotes, with_quotes="quotes" in parts) for proposal in live],
+            has_skill=any(makes_skill(proposal.edit) for proposal in live),
+            has_lessons=any(not proposal.is_cleanup for proposal in live),
+            has_cleanup=bool(cleanups),
+            has_record=any(proposal.kind == "decision" for proposal in live),
+            only_references=all(proposal.is_about_references for proposal in cleanups),
+            folds="long moves" in parts,
+            detail="detail" in parts,
             withheld=not private_quotes and any(quote.origin.private for quote in quotes),
             status=markers.status_block(""),
-            record=markers.record(batch) if shed < 4 else "",
+            record=markers.ledger_copy(batch) if "ledger copy" in parts else "",
             undone=undone,
             score=score,
         )
-        if len(text.encode()) <= MAX_LENGTH:
+        if len(text.encode()) <= MAX_BODY_BYTES:
             return text
     raise MemorybotError(
-        f"{count(len(batch.live), 'proposal')} are too many for one pull request.",
+        f"{count(len(live), 'proposal')} are too many for one pull request.",
         "Put some off with `memorybot review`, and lower `max_proposals`.",
     )
 
 
-def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[str, object]:
-    lesson = proposal.lesson
+def prose(text: str) -> str:
+    """Escape text for the middle of a line: a word that GitHub might format or link is shown as code."""
 
-    def evidence(quotes: Sequence[Quote]) -> list[str]:
+    def escaped(word: str) -> str:
+        if "``" not in word and _HARMLESS.fullmatch(CODE_SPAN.sub("x", word)):
+            return word
+        core = word.rstrip(".,;:") or word
+        return code_span(core) + word[len(core) :]
+
+    return " ".join(map(escaped, _WORD.findall(one_line(_without_markers(text)))))
+
+
+def code_span(text: str) -> str:
+    text = one_line(_without_markers(text))
+    padding = " " if "`" in text else ""
+    return f"{_backticks(text)}{padding}{text}{padding}{_backticks(text)}"
+
+
+def _without_markers(text: str) -> str:
+    """Return printable text in which nothing looks like one of memorybot's markers, even in code."""
+    return printable(text).replace("<!--", "<!- -")
+
+
+def _backticks(text: str) -> str:
+    """Return a run of backticks that is longer than any in the text."""
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+
+
+def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[str, object]:
+    def cited(quotes: Sequence[Quote]) -> list[str]:
         return [
-            _cited(quote, with_quotes and (private_quotes or not quote.origin.private))
+            _citation(quote, with_quotes and (private_quotes or not quote.origin.private))
             for quote in quotes[-_QUOTES_SHOWN:]
         ]
 
-    against = lesson.but(quotes=lesson.objections)
+    lesson = proposal.lesson
     is_said = not proposal.is_cleanup or not tally(lesson).is_empty
-    seen = (
-        is_said and people_and_places(tally(lesson)),
-        lesson.facts and count(len(lesson.facts), "checked fact"),
-    )
+    seen = [people_and_places(tally(lesson))] if is_said else []
+    if lesson.facts:
+        seen.append(count(len(lesson.facts), "checked fact"))
     return {
         "id": proposal.id,
         "box": markers.box(proposal.id, proposal.outcome == "chosen"),
         "headline": _headline(proposal),
-        "cleanup": _room(outline.cleanup(proposal)) if proposal.is_cleanup else None,
+        "cleanup": _edits(outline.cleanup(proposal)) if proposal.is_cleanup else None,
         "change": _diff([outline.hunk(proposal.edit)]),
-        "room": _room(outline.room(proposal)) if proposal.room and not proposal.is_cleanup else None,
+        "room": _edits(outline.room(proposal)) if proposal.room and not proposal.is_cleanup else None,
         "reason": prose(proposal.reason),
         "tokens": proposal.load and outline.tokens(proposal.load),
-        "seen": "; ".join(each for each in seen if each),
-        "facts": [prose(cut_middle(each, 400)) for each in lesson.facts if with_quotes],
+        "seen": "; ".join(filter(None, seen)),
+        "facts": [prose(cut_middle(fact, _TEXT_LENGTH)) for fact in lesson.facts if with_quotes],
         "is_said": is_said,
-        "evidence": evidence(lesson.quotes),
-        "opposed": people_and_places(tally(against)) if against.quotes else "",
-        "objections": evidence(against.quotes),
+        "evidence": cited(lesson.quotes),
+        "opposed": people_and_places(tally(lesson.but(quotes=lesson.objections)))
+        if lesson.objections
+        else "",
+        "objections": cited(lesson.objections),
     }
 
 
 def _headline(proposal: Proposal) -> str:
-    label, text = outline.label(proposal), prose(cut_middle(proposal.text, 400))
+    label, text = outline.label(proposal), prose(cut_middle(proposal.text, _TEXT_LENGTH))
     if proposal.is_cleanup and text.startswith(f"{label} "):
         return f"**{label}**{text.removeprefix(label)}"
     return f"**{label}:** {text}" if label else text
+
+
+def _edits(edits: outline.ExtraEdits) -> dict[str, object]:
+    return {
+        "words": edits.in_words(code_span),
+        "has_moves": bool(edits.moves),
+        "folded": [(len(move.lines), _diff(moves=[move])) for move in edits.moves if move.is_long],
+        "change": _diff(edits.rest, [move for move in edits.moves if not move.is_long]),
+    }
 
 
 def _diff(hunks: Iterable[outline.Hunk] = (), moves: Iterable[outline.SectionMove] = ()) -> str:
     lines = []
     for move in moves:
         lines += [f"@@ moved to {move.destination} @@", *(f"  {line}" for line in move.lines)]
-    for place, there in groupby(hunks, lambda each: each.place):
-        lines += [f"@@ {place} @@", *(line for hunk in there for line in hunk.lines)]
-    return fenced("diff", lines) if lines else ""
+    for place, hunks_there in groupby(hunks, lambda hunk: hunk.place):
+        lines += [f"@@ {place} @@", *(line for hunk in hunks_there for line in hunk.lines)]
+    # Spaces are kept, since they nest a list.
+    content = "\n".join(re.sub(r"\s", " ", _without_markers(line)).rstrip() for line in lines)
+    fence = _backticks(content).ljust(3, "`")
+    return f"{fence}diff\n{content}\n{fence}" if lines else ""
 
 
-def _room(room: outline.ExtraEdits) -> dict[str, object]:
-    return {
-        "words": room.in_words(span),
-        "has_moves": bool(room.moves),
-        "folded": [(len(each.lines), _diff(moves=[each])) for each in room.moves if each.is_long],
-        "change": _diff(room.rest, [each for each in room.moves if not each.is_long]),
-    }
-
-
-def _cited(quote: Quote, is_shown: bool) -> str:
-    said = f": {span(cut_middle(quote.text, 400))}" if is_shown else ""
-    return f"{quote.origin.at:%Y-%m-%d}, {_source(quote.origin)}{said}"
+def _citation(quote: Quote, is_shown: bool) -> str:
+    words = f": {code_span(cut_middle(quote.text, _TEXT_LENGTH))}" if is_shown else ""
+    return f"{quote.origin.at:%Y-%m-%d}, {_source(quote.origin)}{words}"
 
 
 def _source(origin: Origin) -> str:
-    """Names nobody, and links to nothing: a reference would show on the other pull request."""
+    """Describe a quote's source without a name or a link: a reference would show on the other pull request."""
     if origin.kind in ("turn", "call"):
         return f"{prose(origin.agent)} session"
-    noun = {"commit": "commit message", "pull": "description", "review": "comment", "note": "note"}[
-        origin.kind
-    ]
+    noun = _SOURCE_NOUNS[origin.kind]
     return f"{noun} on pull request {origin.pull}" if origin.pull else noun

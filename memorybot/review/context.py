@@ -1,4 +1,4 @@
-"""What every step of working on a pull request shares."""
+"""Connects to GitHub, finds the base commit, and holds what the steps of working on a pull request share."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,8 +13,9 @@ from memorybot.records import Base
 
 
 def local_base(repository: Repository, configured: str | None, on_github: str | None = None) -> Base:
-    """HEAD, unless it has a feature branch's commits, or is the default branch under a name that it has lost.
+    """Return the commit to build on: HEAD, or the default branch's tip if HEAD has a feature branch's commits.
 
+    The tip is also taken if HEAD is the default branch under a name that it has lost.
     `on_github` is the default branch there, if GitHub has been asked.
     """
     head, current = repository.resolve("HEAD"), repository.current_branch()
@@ -43,7 +44,7 @@ def local_base(repository: Repository, configured: str | None, on_github: str | 
 
 
 def remote_base(repository: Repository, branch: str) -> Base:
-    """The remote's own tip, so that publishing never pushes anyone's unpushed work."""
+    """Fetch and return the remote's own tip, so that publishing never pushes anyone's unpushed work."""
     tip = remote.fetch(repository, f"refs/heads/{branch}")
     if tip is None:
         raise MemorybotError(
@@ -63,7 +64,7 @@ def connect(repository: Repository) -> GitHub:
 
 
 def reader(repository: Repository, warnings: list[str]) -> GitHub | None:
-    """None without a token or a remote on GitHub, or with a warning if GitHub cannot be read."""
+    """Connect to GitHub if there is a token and a remote there. Warn, and return None, if it cannot be read."""
     if not (has_token() and REMOTE in repository.remote_urls()):
         return None
     try:
@@ -77,7 +78,7 @@ def reader(repository: Repository, warnings: list[str]) -> GitHub | None:
 
 @dataclass
 class PullRequestContext:
-    """Warnings reach public job logs, so they never hold users' text."""
+    """What the steps of a sync or a publication share. `warnings` reach public job logs, so hold no users' text."""
 
     repository: Repository
     github: GitHub
@@ -91,14 +92,14 @@ class PullRequestContext:
 
     @cached_property
     def base(self) -> Base:
-        return self.base_now()
+        return self.fetch_base()
 
-    def base_now(self) -> Base:
-        """A merge may be newer than this run's first look."""
+    def fetch_base(self) -> Base:
+        """Fetch the base afresh, since a merge may be newer than `base`."""
         return remote_base(self.repository, self.base_branch)
 
     def is_trusted(self, author: Author) -> bool:
-        """Anyone who can read a repository can open a pull request from one of its branches."""
+        """Return whether the author is a bot or may write: any reader can open a pull request from a branch."""
         return author.is_bot or self.github.may_write(author.login)
 
     @cached_property
@@ -107,6 +108,7 @@ class PullRequestContext:
 
     @cached_property
     def signs(self) -> bool:
+        """Whether commits must be signed, by the settings or else by the base branch's rules."""
         if self.settings.sign_commits is not None:
             return self.settings.sign_commits
         try:

@@ -1,4 +1,4 @@
-"""What a proposal changes, from its edits alone, for the pull request, the terminal and its commit."""
+"""Describes what a proposal changes, from its edits alone, for the pull request, the terminal and its commit."""
 
 import re
 from collections import Counter
@@ -35,6 +35,8 @@ _BULLET = re.compile(r"^\s*[-*+] +")
 
 @dataclass
 class Hunk:
+    """The lines that one edit removes and adds."""
+
     file: str
     place: str
     removed: list[str]
@@ -47,6 +49,8 @@ class Hunk:
 
 @dataclass(frozen=True)
 class SectionMove:
+    """Lines that leave one file for another, or one place in a file for another."""
+
     source: str
     destination: str
     lines: list[str]
@@ -58,29 +62,31 @@ class SectionMove:
 
 @dataclass(frozen=True)
 class ExtraEdits:
-    """`rest` is every changed line that is not simply moved."""
+    """Several edits as they are shown: the lines that only move, and the `rest`."""
 
     moves: list[SectionMove]
     rest: list[Hunk]
 
     def in_words(self, path: Callable[[str], str] = str) -> str:
-        """It completes "To make room, it"."""
-        deeds = [
-            f"moves {count(len(each.lines), 'line')} from {path(each.source)} to {path(each.destination)}"
-            for each in self.moves
+        """Return the words that complete "To make room, it". `path` formats a file's name."""
+        actions = [
+            f"moves {count(len(move.lines), 'line')} from {path(move.source)} to {path(move.destination)}"
+            for move in self.moves
         ]
-        cut = Counter(each.file for each in self.rest if not each.added for _ in each.removed)
-        deeds += [f"cuts {count(lines, 'line')} from {path(file)}" for file, lines in cut.items()]
-        return " and ".join(deeds) or f"also changes {', '.join(sorted({path(h.file) for h in self.rest}))}"
+        cut = Counter(change.file for change in self.rest if not change.added for _ in change.removed)
+        actions += [f"cuts {count(lines, 'line')} from {path(file)}" for file, lines in cut.items()]
+        files = sorted({path(change.file) for change in self.rest})
+        return " and ".join(actions) or f"also changes {', '.join(files)}"
 
 
 def label(proposal: Proposal) -> str:
-    """Empty for a plain rule."""
+    """Return the name of the proposal's kind, which is empty for a plain rule."""
     kind = "skill" if makes_skill(proposal.edit) and not proposal.is_cleanup else proposal.kind
     return _LABELS[kind] or ("Skill edit" if is_skill(proposal.edit.file) else "")
 
 
 def place(edit: Edit) -> str:
+    """Return the edit's file and its nearest heading."""
     if edit.template:
         return f"{edit.file} (new file)"
     return " > ".join(filter(None, (edit.file, last_title(edit.heading))))
@@ -91,49 +97,62 @@ def hunk(edit: Edit) -> Hunk:
         text.splitlines() if edit.verbatim else [text] if text else [] for text in (edit.old, edit.new)
     )
     template = edit.template.splitlines()
-    is_in_template = set(map(_bare, new)) <= set(map(_bare, template))
+    is_in_template = set(map(_without_bullet, new)) <= set(map(_without_bullet, template))
     return Hunk(edit.file, place(edit), old, template if is_in_template else [*template, *new])
 
 
 def room(proposal: Proposal) -> ExtraEdits:
+    """Return the edits that make room for a rule."""
     return _with_moves(proposal.room)
 
 
 def cleanup(proposal: Proposal) -> ExtraEdits:
-    """Its edits, without the lines that only say where they go."""
+    """Return a cleanup's edits, without the lines that only say where they go."""
     if proposal.kind == "move":
         return _with_moves(proposal.edits)
-    files = list(dict.fromkeys(each.file for each in proposal.edits))
+    files = list(dict.fromkeys(edit.file for edit in proposal.edits))
     # A file's references are edited from its end up.
     edits = proposal.edits[::-1] if proposal.is_about_references else proposal.edits
-    hunks = sorted(map(hunk, edits), key=lambda each: files.index(each.file))
-    for each, end in product(hunks, (0, -1)):
-        while each.removed and each.added and each.removed[end] == each.added[end]:
-            del each.removed[end], each.added[end]
-    return ExtraEdits([], [each for each in hunks if each.lines])
+    hunks = sorted(map(hunk, edits), key=lambda change: files.index(change.file))
+    for change, end in product(hunks, (0, -1)):
+        while change.removed and change.added and change.removed[end] == change.added[end]:
+            del change.removed[end], change.added[end]
+    return ExtraEdits([], [change for change in hunks if change.lines])
+
+
+def tokens(load: Load) -> str:
+    """Describe the change in what is always loaded, and the total against the budget."""
+    change = load.after - load.before
+    words = f"{'+' if change > 0 else '-'}{count(abs(change), 'token')}" if change else "no change"
+    standing = "over" if load.after > load.budget else "within"
+    budget = f", {standing} the budget of {load.budget:,}" if load.budget else ""
+    return f"{words}, making {load.after:,} in all{budget}"
 
 
 def _with_moves(edits: Sequence[Edit]) -> ExtraEdits:
     hunks = list(map(hunk, edits))
-    for each in hunks:
-        each.removed, each.added = (
-            [line for line in side if line.strip()] for side in (each.removed, each.added)
+    for change in hunks:
+        change.removed, change.added = (
+            [line for line in side if line.strip()] for side in (change.removed, change.added)
         )
-        _take_common(each, each)
+        _take_common(change, change)
     moved: dict[tuple[str, str], list[str]] = {}
     for source, destination in permutations(hunks, 2):
         if lines := _take_common(source, destination):
             moved.setdefault((source.file, destination.file), []).extend(lines)
     return ExtraEdits(
-        [SectionMove(*files, lines) for files, lines in moved.items()], [each for each in hunks if each.lines]
+        [SectionMove(*files, lines) for files, lines in moved.items()],
+        [change for change in hunks if change.lines],
     )
 
 
 def _take_common(source: Hunk, destination: Hunk) -> list[str]:
-    """The lines that the one removes and the other adds, which are taken out of both."""
+    """Return the lines that `source` removes and `destination` adds, and take them out of both."""
     common, left = [], []
     for line in source.removed:
-        twin = next((each for each in destination.added if _bare(each) == _bare(line)), None)
+        twin = next(
+            (added for added in destination.added if _without_bullet(added) == _without_bullet(line)), None
+        )
         if twin is None:
             left.append(line)
         else:
@@ -143,14 +162,5 @@ def _take_common(source: Hunk, destination: Hunk) -> list[str]:
     return common
 
 
-def _bare(line: str) -> str:
+def _without_bullet(line: str) -> str:
     return _BULLET.sub("", line).strip()
-
-
-def tokens(load: Load) -> str:
-    """Give the change in what is always loaded, and the total against the budget."""
-    change = load.after - load.before
-    words = f"{'+' if change > 0 else '-'}{count(abs(change), 'token')}" if change else "no change"
-    standing = "over" if load.after > load.budget else "within"
-    budget = f", {standing} the budget of {load.budget:,}" if load.budget else ""
-    return f"{words}, making {load.after:,} in all{budget}"

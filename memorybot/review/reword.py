@@ -1,10 +1,10 @@
 """Makes a proposal in a reviewer's own words, from another proposal, a candidate or a left-out lesson."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from memorybot.config import Settings
+from memorybot.config import Settings, load_settings
 from memorybot.errors import MemorybotError
 from memorybot.gather.sessions import pool
 from memorybot.git import Repository
@@ -17,17 +17,23 @@ from memorybot.propose.drops import with_id
 from memorybot.propose.edits import propose
 from memorybot.propose.kinds import Change
 from memorybot.propose.places import Places
-from memorybot.records import Base, Batch, Decision, Dropped, Funnel, Lesson, Proposal, Run
+from memorybot.records import Batch, Decision, Dropped, Funnel, Lesson, Proposal, Run
 from memorybot.redact import needs_redaction
+from memorybot.review.branch import new_batch
+from memorybot.review.context import local_base
 from memorybot.store import Store
 from memorybot.store.inbox import TeamDigests
 from memorybot.store.runs import FUNNELS_KEPT
 from memorybot.text import one_line
 from memorybot.wording import same_words
 
+_REASON = "A reviewer put it in these words."
+_ACCEPT_FIRST = "Accept it, and then edit the file on the branch or after merging."
+_BY_HAND = "Make the change by hand."
+
 
 class LeftOut:
-    """It reads the runs' funnels, since a dry run stores no lessons."""
+    """The lessons and candidates that recent runs left out, read from their funnels since a dry run stores none."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -74,7 +80,7 @@ class LeftOut:
             return
 
     def _current(self, listed: Lesson) -> Lesson:
-        """Return it as the reviewer has left it: worded, passed over or reopened."""
+        """Return a listed lesson as the reviewer has left it: worded, passed over or reopened."""
         stored = self._stored.get(listed.id)
         if stored is None:
             return listed
@@ -85,20 +91,57 @@ class LeftOut:
         return {lesson.id: lesson for lesson in self._store.memory.lessons()}
 
     def _runs(self) -> Iterator[tuple[Run, Funnel]]:
-        """Yield those that came as far as listing anything, newest first."""
+        """Yield the runs that came as far as listing anything, newest first."""
         for listed in self._store.runs.newest(FUNNELS_KEPT):
             run = self._store.runs.get(listed.id) if listed.end in ("finished", "capped") else None
             if run and run.funnel:
                 yield run, run.funnel
 
 
-_REASON = "A reviewer put it in these words."
-_ACCEPT_FIRST = "Accept it, and then edit the file on the branch or after merging."
-_BY_HAND = "Make the change by hand."
+def find_rewordable(
+    name: str, source: Proposal | Lesson | None, batches: Sequence[Batch]
+) -> Proposal | Lesson:
+    """Return `source`, or else the latest proposal with this id. Raise unless it can be reworded."""
+    proposed = (proposal for batch in reversed(batches) for proposal in batch.proposals)
+    source = source or next((proposal for proposal in proposed if proposal.id == name), None)
+    if source is None:
+        raise MemorybotError(
+            f"No proposal, candidate or left-out lesson has the id `{name}`, so nothing was changed.",
+            "`memorybot run` lists them with their ids.",
+        )
+    if problem := why_not_rewordable(source, batches):
+        raise problem
+    return source
+
+
+def with_wordings(
+    repository: Repository,
+    store: Store,
+    batch: Batch | None,
+    sources: Mapping[str, Proposal | Lesson],
+    texts: Mapping[str, str],
+    now: datetime,
+) -> Batch:
+    """Return the unpublished batch, or else a new one, with a chosen proposal for each wording."""
+    settings = load_settings(repository.root)
+    if batch is None or batch.is_published:
+        taken = [stored.branch for stored in store.memory.batches()]
+        batch = new_batch(repository, settings, local_base(repository, settings.base_branch), (), taken, now)
+    files = Files(repository, batch.base.commit)
+    agents = [digest.agent for digest in pool(store, TeamDigests()).digests if digest.kind == "interactive"]
+    places = Places(files, files.target(agents), agents)
+    proposals = {proposal.id: proposal for proposal in batch.proposals}
+    for name, source in sources.items():
+        if isinstance(source, Proposal) and name not in proposals:
+            source = source.but(decisions=(Decision(outcome="open", at=now),), sessions=None)
+        proposals[name] = _reworded(source, _checked(source, texts[name]), places, settings, now)
+        batch = batch.but(proposals=tuple(proposals.values()))
+        _check_fit(repository, batch, proposals[name])
+    return batch
 
 
 def why_not_rewordable(source: Proposal | Lesson, batches: Sequence[Batch]) -> MemorybotError | None:
-    """Return why a reviewer cannot give it other words, if so."""
+    """Return why a reviewer cannot give a proposal or a lesson other words, or None if they can."""
     if refusal := _refused_by_history(source.id, batches) or _refused_by_kind(source):
         state, remedy = refusal
         return MemorybotError(f"{source.id} {state}, so it cannot be reworded here.", remedy)
@@ -129,49 +172,37 @@ def _refused_by_kind(source: Proposal | Lesson) -> tuple[str, str] | None:
     return None if source.quotes else ("has no evidence that a proposal could show", _BY_HAND)
 
 
-class Rewording:
-    """Places lines in the files of one base commit."""
-
-    def __init__(
-        self, repository: Repository, store: Store, settings: Settings, base: Base, now: datetime
-    ) -> None:
-        self._settings = settings
-        self._now = now
-        files = Files(repository, base.commit)
-        agents = [
-            digest.agent for digest in pool(store, TeamDigests()).digests if digest.kind == "interactive"
-        ]
-        self._places = Places(files, files.target(agents), agents)
-
-    def proposal(self, source: Proposal | Lesson, typed: str) -> Proposal:
-        """Return a chosen proposal in exactly these words. One that was a proposal keeps its place."""
-        text = _checked(source, typed)
-        if isinstance(source, Lesson):
-            lesson = _in_words(source, text).but(reason=_REASON)
-            source = self._placed(Change(lesson, lesson.kind, text, _REASON))
-        elif text == source.text:
-            return source.decided("chosen", self._now)
-        lesson, edit = _in_words(source.lesson, text), source.edit
-        edit = edit.but(new=text, template=edit.template.replace(edit.new, text))
-        placed = self._placed(Change(lesson, source.kind, text, source.reason, edit=edit))
-        # The decisions may be published, and an earlier wording would be in no pull request.
-        earlier = (decision.but(wording="") for decision in source.decisions)
-        chosen = Decision(outcome="chosen", at=self._now, wording=text)
-        return source.but(lesson=lesson, edit=edit, room=(), load=placed.load, decisions=(*earlier, chosen))
-
-    def _placed(self, change: Change) -> Proposal:
-        placed, dropped = propose([change], self._places, self._settings, self._now)
-        if dropped:
-            raise _unfit(change.lesson.id, dropped[0].detail)
-        edit = placed[0].edit
-        for passage in self._places.files.document(edit.file).passages(edit.file):
-            if passage.text != edit.old and same_words(passage.text, edit.new):
-                raise _unfit(change.lesson.id, f"{edit.file}:{passage.line} says the same")
-        return placed[0]
+def _reworded(
+    source: Proposal | Lesson, text: str, places: Places, settings: Settings, now: datetime
+) -> Proposal:
+    """Return a chosen proposal in exactly these words. One that was a proposal keeps its place."""
+    if isinstance(source, Lesson):
+        lesson = _in_words(source, text).but(reason=_REASON)
+        source = _placed(Change(lesson, lesson.kind, text, _REASON), places, settings, now)
+    elif text == source.text:
+        return source.decided("chosen", now)
+    lesson, edit = _in_words(source.lesson, text), source.edit
+    edit = edit.but(new=text, template=edit.template.replace(edit.new, text))
+    load = _placed(Change(lesson, source.kind, text, source.reason, edit=edit), places, settings, now).load
+    # The decisions may be published, and an earlier wording would be in no pull request.
+    earlier = (decision.but(wording="") for decision in source.decisions)
+    chosen = Decision(outcome="chosen", at=now, wording=text)
+    return source.but(lesson=lesson, edit=edit, room=(), load=load, decisions=(*earlier, chosen))
 
 
-def check_fit(repository: Repository, batch: Batch, reworded: Proposal) -> None:
-    """Raise unless it can be taken or left whatever becomes of the branch's other proposals."""
+def _placed(change: Change, places: Places, settings: Settings, now: datetime) -> Proposal:
+    placed, dropped = propose([change], places, settings, now)
+    if dropped:
+        raise _unfit(change.lesson.id, dropped[0].detail)
+    edit = placed[0].edit
+    for passage in places.files.document(edit.file).passages(edit.file):
+        if passage.text != edit.old and same_words(passage.text, edit.new):
+            raise _unfit(change.lesson.id, f"{edit.file}:{passage.line} says the same")
+    return placed[0]
+
+
+def _check_fit(repository: Repository, batch: Batch, reworded: Proposal) -> None:
+    """Raise unless the reworded proposal can be taken or left whatever becomes of the branch's other proposals."""
     others = [proposal for proposal in batch.live if proposal.id != reworded.id]
     if twin := next((other for other in others if same_words(other.text, reworded.text)), None):
         raise _unfit(reworded.id, f"{twin.id} says the same")
@@ -181,7 +212,7 @@ def check_fit(repository: Repository, batch: Batch, reworded: Proposal) -> None:
 
 
 def _checked(source: Proposal | Lesson, typed: str) -> str:
-    """Return the line as Markdown reads it, with single spaces."""
+    """Return the typed line with single spaces, as Markdown reads it. Raise if it is unsafe."""
     text = one_line(typed)
     old = source.edit.old if isinstance(source, Proposal) else ""
     if len(typed.strip().splitlines()) != 1:
@@ -202,7 +233,7 @@ def _checked(source: Proposal | Lesson, typed: str) -> str:
 
 
 def _in_words(lesson: Lesson, text: str) -> Lesson:
-    """Return it as a standing rule whose words no other sighting's, and no engine's, will replace."""
+    """Return the lesson as a standing rule whose words no other sighting's, and no engine's, will replace."""
     return lesson.but(
         text=text,
         confidence=1,

@@ -1,4 +1,4 @@
-"""The acceptance rate, counted from decisions."""
+"""Counts decisions, and works out the acceptance rate."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 class Interval(Record):
-    """Wilson's, at 95%."""
+    """Wilson's 95% confidence interval for a rate."""
 
     low: float
     high: float
@@ -47,20 +47,21 @@ def count_decisions(batches: Sequence[Batch]) -> Stats:
 
 
 def counted(batches: Sequence[Batch]) -> list[Offered]:
-    """The offers that the figures are made of, oldest first."""
+    """Return the offers that the figures are made of, oldest first."""
     # A pull request that was replaced decided nothing.
-    offers = [each for each in standing(batches) if each.is_open or not each.proposal.awaits_merge]
-    latest = {name: each for each in offers for name in each.proposal.names}
+    offers = [offer for offer in standing(batches) if offer.is_open or not offer.proposal.awaits_merge]
+    latest = {name: offer for offer in offers for name in offer.proposal.names}
     # One that was put off or reopened is the same proposal when it returns.
     return [
-        each
-        for each in offers
-        if all(latest[name] is each for name in each.proposal.names) or not _was_carried_over(each.proposal)
+        offer
+        for offer in offers
+        if all(latest[name] is offer for name in offer.proposal.names)
+        or not _was_carried_over(offer.proposal)
     ]
 
 
 def count_outcomes(offers: Sequence[Offered]) -> Stats:
-    outcomes = Counter(each.proposal.outcome for each in offers)
+    outcomes = Counter(offer.proposal.outcome for offer in offers)
     accepted = outcomes["accepted"] + outcomes["edited"]
     decided = accepted + outcomes["rejected"] + outcomes["expired"]
     return Stats(
@@ -74,11 +75,6 @@ def count_outcomes(offers: Sequence[Offered]) -> Stats:
     )
 
 
-def pull_request_line(shared: Sequence[Batch]) -> str:
-    """Give it the ledger's batches alone: what was decided in one clone is not the readers' business."""
-    return f"Accepted before this pull request: {count_decisions(shared).in_words}."
-
-
 def _wilson(successes: int, trials: int) -> Interval:
     centre = (successes + _Z**2 / 2) / (trials + _Z**2)
     reach = _Z * sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
@@ -86,6 +82,6 @@ def _wilson(successes: int, trials: int) -> Interval:
 
 
 def _was_carried_over(proposal: Proposal) -> bool:
-    # Its branch may still have been merged afterwards.
-    last = next(each for each in reversed(proposal.decisions) if each.outcome != "accepted")
+    """Return whether the proposal was put off or reopened, even if its branch was merged afterwards."""
+    last = next(decision for decision in reversed(proposal.decisions) if decision.outcome != "accepted")
     return last.outcome in ("later", "reopened")

@@ -1,27 +1,31 @@
 """Keeps the ledger, the pull requests and this clone in step. Whatever a fault interrupts, the next run finishes."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from memorybot.git import Repository
-from memorybot.records import Batch, Proposal
+from memorybot.git import Repository, remote
+from memorybot.github.pulls import PullRequest
+from memorybot.records import Batch, Lesson, Proposal
 from memorybot.review import markers
-from memorybot.review.body import body
-from memorybot.review.branch import move_to_tip, why_branch_is_locked, with_tip
+from memorybot.review.body import MAX_BODY_BYTES, body
+from memorybot.review.branch import has_persons_commits, move_to_tip, why_branch_is_locked, with_tip
 from memorybot.review.context import PullRequestContext, connect
-from memorybot.review.decisions import adopt, for_publishing, joined, observe, team_settings
+from memorybot.review.decisions import adopt, join_with_local, observe, team_settings
+from memorybot.review.messages import pull_title
 from memorybot.review.observe import Observation
-from memorybot.review.publish import announce, announce_held, open_pull, with_boxes
-from memorybot.review.remote_branch import delete_leftovers
-from memorybot.review.stats import pull_request_line
-from memorybot.review.ticks import apply_ticks, close, reason_to_close
+from memorybot.review.publish import announce, announce_held
+from memorybot.review.remote_branch import delete_ended_branches, fetch_branch, push_offered
+from memorybot.review.stats import count_decisions
+from memorybot.review.ticks import apply_ticks, close_pull, reason_to_close
 from memorybot.store import Store, open_store
+from memorybot.store.erasure import session_name
 from memorybot.store.ledger import Ledger
 
 
 @dataclass(frozen=True)
 class Synced:
-    """`decided` are the proposals whose standing changed, and `batches` those that are open or have just ended."""
+    """The result of a sync: the proposals that were `decided`, and the `batches` that are open or have just ended."""
 
     decided: list[Proposal]
     batches: list[Batch]
@@ -29,62 +33,69 @@ class Synced:
 
 
 def sync(repository: Repository, as_of: datetime | None, rebuild: bool) -> Synced:
+    """Sync under the settings of the default branch."""
     github = connect(repository)
-    desk = PullRequestContext(
-        repository, github, team_settings(repository, github), as_of or datetime.now(UTC)
-    )
+    settings = team_settings(repository, github)
+    context = PullRequestContext(repository, github, settings, as_of or datetime.now(UTC))
     with open_store(repository.common_dir) as store:
-        return Publisher(desk, store).sync(rebuild=rebuild)
+        return Publisher(context, store).sync(rebuild=rebuild)
 
 
 def owes_withdrawals(store: Store, ledger: Ledger) -> bool:
-    """Whether a published proposal has been forgotten here, and the ledger does not say so yet."""
+    """Return whether a published proposal has been forgotten here, and the ledger does not say so yet."""
 
     def forgotten(batches: list[Batch]) -> set[tuple[str, str]]:
-        published = (batch for batch in batches if batch.is_published)
         return {
-            (b.branch, p.id) for b in published for p in b.proposals if p.is_forgotten and not p.was_merged
+            (batch.branch, proposal.id)
+            for batch in batches
+            for proposal in batch.proposals
+            if batch.is_published and proposal.is_forgotten and not proposal.was_merged
         }
 
     return bool(forgotten(store.memory.batches()) - forgotten(ledger.batches()))
 
 
 class Publisher:
-    def __init__(self, desk: PullRequestContext, store: Store) -> None:
-        self._desk = desk
+    """Opens, updates and closes memory pull requests, and records them in the ledger. Each step is safe to repeat."""
+
+    def __init__(self, context: PullRequestContext, store: Store) -> None:
+        self._context = context
         self._store = store
-        self._ledger = Ledger(desk.repository)
-        self._seen = Observation(desk, [])
+        self._ledger = Ledger(context.repository)
+        self._observed = Observation(context, [])
         self._has_told_of_held = False
 
     def sync(self, weekly: bool = False, rebuild: bool = False) -> Synced:
-        """Only a `weekly` one, which can open another, closes a pull request that conflicts."""
+        """Record and obey what people did. Only a `weekly` sync, which can open another, closes one that conflicts."""
         self._ledger.fetch()
         if rebuild:
             self._ledger.restore()
-        self._desk.warnings += self._ledger.warnings
+        self._context.warnings += self._ledger.warnings
         before = {batch.branch: batch for batch in self._ledger.batches()}
         adopt(self._store, list(before.values()))
-        self._seen = observe(self._desk, self._store, self._ledger, rebuild)
-        self._save_news()
-        tended = set()
-        # Tending one may end it, and so call for a removal.
+        self._observed = observe(self._context, self._store, self._ledger, rebuild)
+        self._save_ended_and_new()
+        updated: set[str] = set()
+        # Updating one batch may end it, and so add another that undoes part of it.
         while waiting := [
-            name for name, each in self._seen.batches.items() if not (each.end or name in tended)
+            branch for branch, batch in self._observed.batches.items() if not (batch.end or branch in updated)
         ]:
-            tended.add(waiting[0])
-            self._tend(waiting[0], before.get(waiting[0]), weekly)
+            updated.add(waiting[0])
+            self._update_open(waiting[0], before.get(waiting[0]), weekly)
         after = self._ledger.batches()
-        if weekly or any(each.withdrawn_ids for each in _current(before, after)):
-            delete_leftovers(self._desk, after)
-        return Synced(_changes(before, after), _current(before, after), self._desk.warnings)
+        had_ended = {(branch, batch.end) for branch, batch in before.items() if batch.end}
+        current = [batch for batch in after if (batch.branch, batch.end) not in had_ended]
+        if weekly or any(batch.withdrawn_ids for batch in current):
+            delete_ended_branches(self._context, after)
+        return Synced(_newly_decided(before.values(), after), current, self._context.warnings)
 
     def publish(self, batch: Batch, held: int = 0) -> Batch | None:
-        """Opens its pull request, or finishes doing so. None if another is open. The notice counts the `held`."""
+        """Open the batch's pull request, or finish doing so. Return None if another is open.
+
+        `held` is the number of private rules that the notice is to mention.
+        """
         if not batch.is_published:
-            is_claimed = self._ledger.claim(
-                for_publishing(batch, self._desk.base_branch, self._ledger.batches())
-            )
+            is_claimed = self._ledger.claim(self._for_ledger(batch))
             adopt(self._store, self._ledger.batches())
             if not is_claimed:
                 return None
@@ -92,104 +103,145 @@ class Publisher:
         return batch if batch.end else self._open(batch, held)
 
     def tell_of_held(self, held: int) -> None:
+        """Tell Slack how many private rules wait, unless a pull request's notice just has."""
         if held and not self._has_told_of_held:
-            announce_held(self._desk, held)
+            announce_held(self._context, held)
 
     def owes_withdrawals(self) -> bool:
         return owes_withdrawals(self._store, self._ledger)
 
     def unfinished(self) -> list[Batch]:
-        """Those whose pull request is open, or is yet to be opened."""
-        return [each for each in self._store.memory.batches() if each.in_ledger and not each.end]
+        """Return the batches whose pull request is open, or is yet to be opened."""
+        return [batch for batch in self._store.memory.batches() if batch.in_ledger and not batch.end]
 
-    def _tend(self, branch: str, recorded: Batch | None, weekly: bool) -> None:
-        desk, seen = self._desk, self._seen.batches[branch]
-        pull, local = self._seen.pulls.get(branch), self._stored(branch)
+    def _update_open(self, branch: str, recorded: Batch | None, weekly: bool) -> None:
+        """Bring an open pull request in step with its ticks and with this clone's choices, or close it."""
+        context, observed = self._context, self._observed.batches[branch]
+        pull, local = self._observed.pulls.get(branch), self._stored(branch)
         # That this clone has seen its lines merged somewhere does not make GitHub merge them.
-        batch = joined(seen, local, {}, keep_choices=not any(each.was_merged for each in local.proposals))
-        if pull and batch.ticked != seen.ticked:
-            untick = set(seen.ticked) - set(batch.ticked)
-            pull = desk.pulls.edit(pull.number, lambda text: markers.with_ticks(text, batch.ticked, untick))
-        end = reason_to_close(desk, batch, pull, may_replace=weekly)
+        keep_choices = not any(proposal.was_merged for proposal in local.proposals)
+        batch = join_with_local(observed, local, {}, keep_choices)
+        if pull and batch.ticked != observed.ticked:
+            untick = set(observed.ticked) - set(batch.ticked)
+            pull = context.pulls.edit(
+                pull.number, lambda text: markers.with_ticks(text, batch.ticked, untick)
+            )
+        end = reason_to_close(context, batch, pull, may_replace=weekly)
         if pull and end:
-            pull = close(desk, batch, pull, end)
+            pull = close_pull(context, batch, pull, end)
         elif pull:
             was_ticked = bool(recorded and recorded.ticked)
-            misread = [each.line for each in self._seen.misread if each.pull == pull.number]
-            batch, pull = apply_ticks(desk, batch, pull, was_ticked, misread)
-        self._seen.batches[branch] = batch
+            misread = [
+                command.line for command in self._observed.misread if command.pull_number == pull.number
+            ]
+            batch, pull = apply_ticks(context, batch, pull, was_ticked, misread)
+        self._observed.batches[branch] = batch
         if pull and pull.state != "open":
-            self._seen.follow(branch, pull)
+            self._observed.follow(branch, pull)
         elif end:
-            self._seen.finish(batch, end, desk.now)
+            self._observed.finish(batch, end, context.now)
         else:
             self._save(batch)
             if batch.undoes and not (pull and batch.announced):
                 self._open(batch)
             return
-        self._save_news()
+        self._save_ended_and_new()
 
-    def _save_news(self) -> None:
-        """What is over, in one push with the removals that it calls for."""
-        recorded = {batch.branch for batch in self._ledger.batches()}
-        stored = {batch.branch: batch for batch in self._store.memory.batches()}
-        news = (each for each in self._seen.batches.values() if each.end or each.branch not in recorded)
-        self._save(*(joined(each, stored.get(each.branch), {}, keep_choices=bool(each.end)) for each in news))
+    def _for_ledger(self, batch: Batch) -> Batch:
+        earlier = self._ledger.batches()
+        proposals = (
+            proposal.but(sessions=_session_names(proposal.lesson, earlier)) for proposal in batch.live
+        )
+        base = batch.base.but(branch=self._context.base_branch)
+        return batch.but(proposals=tuple(proposals), in_ledger=True, base=base)
 
     def _open(self, batch: Batch, held: int = 0) -> Batch:
-        desk = self._desk
-        undone = self._stored(batch.undoes).pull_number if batch.undoes else None
-        # The score is written once, with the rest: no sync edits a body to bring it up to date.
-        score = pull_request_line([each for each in self._ledger.batches() if each.branch != batch.branch])
-        text = body(batch, desk.github.private or desk.settings.public_quotes, undone, score)
-        pull = self._seen.pulls.get(batch.branch)
+        context, text = self._context, self._body(batch)
+        pull = self._observed.pulls.get(batch.branch)
         if pull is None:
-            pull = open_pull(desk, batch, text)
+            pull = _push_and_open(context, batch, text)
             batch = batch.but(pull_number=pull.number, pull_url=pull.url)
             if batch.ticked:
-                batch, pull = apply_ticks(desk, batch, pull, was_ticked=True)
+                batch, pull = apply_ticks(context, batch, pull, was_ticked=True)
             self._save(batch)
         elif not (batch.undoes or markers.boxes(pull.body)):
-            pull = with_boxes(desk, pull, text)
-        if pull.state == "open" and (told := announce(desk, batch, pull, held)):
+            # A person opened it from the pushed branch, or deleted all its boxes.
+            pull = context.pulls.edit(pull.number, lambda theirs: _with_boxes(theirs, text))
+        if pull.state == "open" and (told := announce(context, batch, pull, held)):
             self._has_told_of_held |= bool(held) and "slack" in told
             self._save(batch.but(announced=(*batch.announced, *told)))
         return self._stored(batch.branch)
 
+    def _body(self, batch: Batch) -> str:
+        undone = self._stored(batch.undoes).pull_number if batch.undoes else None
+        # Only the ledger's batches count: what was decided in one clone is not the readers' business.
+        earlier = [other for other in self._ledger.batches() if other.branch != batch.branch]
+        score = f"Accepted before this pull request: {count_decisions(earlier).in_words}."
+        return body(
+            batch, self._context.github.private or self._context.settings.public_quotes, undone, score
+        )
+
     def _stored(self, branch: str) -> Batch:
-        return next(each for each in self._store.memory.batches() if each.branch == branch)
+        return next(batch for batch in self._store.memory.batches() if batch.branch == branch)
+
+    def _save_ended_and_new(self) -> None:
+        """Save the batches that have ended, in one push with the new ones that undo parts of them."""
+        recorded = {batch.branch for batch in self._ledger.batches()}
+        stored = {batch.branch: batch for batch in self._store.memory.batches()}
+        batches = [
+            join_with_local(batch, stored.get(branch), {}, keep_choices=bool(batch.end))
+            for branch, batch in self._observed.batches.items()
+            if batch.end or branch not in recorded
+        ]
+        self._save(*batches)
 
     def _save(self, *batches: Batch) -> None:
-        """To the ledger, then the store, and then the local branch if this clone has one."""
+        """Write to the ledger, then to the store, and then to the local branch if this clone has one."""
         self._ledger.record(batches)
-        branches = {batch.branch for batch in batches}
-        adopt(
-            self._store,
-            [each for each in self._ledger.batches() if each.branch in branches],
-            keep_choices=False,
-        )
-        repository = self._desk.repository
-        for batch in (each for each in self._store.memory.batches() if each.branch in branches and each.tip):
-            if repository.tip(batch.branch) and not why_branch_is_locked(repository, batch):
+        repository, branches = self._context.repository, {batch.branch for batch in batches}
+        recorded = [batch for batch in self._ledger.batches() if batch.branch in branches]
+        adopt(self._store, recorded, keep_choices=False)
+        for batch in self._store.memory.batches():
+            has_branch = batch.branch in branches and batch.tip and repository.tip(batch.branch)
+            if has_branch and not why_branch_is_locked(repository, batch):
                 # In this order, since no later sync comes back to a branch that was deleted.
                 built = with_tip(repository, batch)
                 self._store.memory.save_batches([built])
                 move_to_tip(repository, built)
 
 
-def _changes(before: dict[str, Batch], after: list[Batch]) -> list[Proposal]:
-    earlier = {(batch.branch, each.id): each.outcome for batch in before.values() for each in batch.proposals}
+def _push_and_open(context: PullRequestContext, batch: Batch, text: str) -> PullRequest:
+    repository, pushed = context.repository, fetch_branch(context, batch)
+    if pushed.tip is None and has_persons_commits(repository, batch):
+        remote.push_branch(repository, repository.tip(batch.branch), batch.branch, expected=None)
+    elif pushed.is_ours and pushed.ids != batch.offered_ids:
+        push_offered(context, batch, pushed)
+    title = pull_title(batch, context.settings.pr_title)
+    return context.pulls.open(batch.branch, context.base_branch, title, text, draft=not batch.undoes)
+
+
+def _with_boxes(theirs: str, ours: str) -> str:
+    both = f"{ours}\n{theirs}"
+    return theirs if markers.boxes(theirs) or len(both.encode()) > MAX_BODY_BYTES else both
+
+
+def _session_names(lesson: Lesson, earlier: Sequence[Batch]) -> tuple[str, ...]:
+    """Return the hashed names of the lesson's sessions, by which any clone can withdraw it without its quotes."""
+    if not lesson.quotes:  # It returns from the ledger.
+        offers = [proposal for batch in earlier for proposal in batch.proposals if proposal.id == lesson.id]
+        return (offers[-1].sessions or ()) if offers else ()
+    origins = (quote.origin for quote in (*lesson.quotes, *lesson.objections))
+    names = {session_name(origin.sighting) for origin in origins if origin.private and origin.kind != "note"}
+    return tuple(sorted(names))
+
+
+def _newly_decided(before: Iterable[Batch], after: Iterable[Batch]) -> list[Proposal]:
+    earlier = {
+        (batch.branch, proposal.id): proposal.outcome for batch in before for proposal in batch.proposals
+    }
     return [
-        each
+        proposal
         for batch in after
-        for each in batch.proposals
-        if not batch.undoes and each.outcome != earlier.get((batch.branch, each.id), "open")
-    ]
-
-
-def _current(before: dict[str, Batch], after: list[Batch]) -> list[Batch]:
-    return [
-        each
-        for each in after
-        if not each.end or each.branch not in before or before[each.branch].end != each.end
+        for proposal in batch.proposals
+        if not batch.undoes and proposal.outcome != earlier.get((batch.branch, proposal.id), "open")
     ]

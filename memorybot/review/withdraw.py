@@ -1,6 +1,6 @@
 """Erases what derives from forgotten sessions: proposals, lessons, funnels and model calls."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from memorybot.git import Repository
@@ -16,17 +16,21 @@ _ERASED = "[forgotten]"
 
 
 def erase_derived(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
-    """Returns notes on the proposals that it affects."""
-    now, lessons = datetime.now(UTC), store.memory.lessons()
+    """Erase what derives from the sessions with these hashed names, and return notes on the affected proposals."""
+    now = datetime.now(UTC)
     notes: list[str] = []
     for batch in current_batches(repository, store, now):
-        notes += _notes(repository, batch, [each for each in batch.proposals if _rests_on(each, names)])
+        notes += [
+            _note(repository, batch, proposal)
+            for proposal in batch.proposals
+            if _quotes_session(proposal, names) and (proposal.was_merged or proposal in batch.live)
+        ]
         if (marked := with_forgotten_marked(batch, names, now)) != batch:
             store.memory.save_batches([marked])
         drop_withdrawn(repository, store, marked)
-    changed = [each for each in lessons if quotes_any(each, names)]
-    reworded = {each.id: each for each in without_forgotten(changed, names)}
-    undone = [unquoted(each, names) for each in changed if each.id not in reworded]
+    changed = [lesson for lesson in store.memory.lessons() if quotes_any(lesson, names)]
+    reworded = {lesson.id: lesson for lesson in without_forgotten(changed, names)}
+    undone = [unquoted(lesson, names) for lesson in changed if lesson.id not in reworded]
     store.memory.revise_lessons(reworded.values(), undone)
     store.runs.revise_funnels(lambda funnel: without_messages(without_sessions(funnel, names)))
     store.erasure.erase_model_texts(now)
@@ -34,19 +38,22 @@ def erase_derived(repository: Repository, store: Store, names: Collection[str]) 
 
 
 def with_forgotten_marked(batch: Batch, names: Collection[str], now: datetime) -> Batch:
+    """Return the batch without these sessions' quotes, and with the proposals that quoted them marked or erased."""
     proposals = (
-        _forgotten(each, batch, names, now)
-        if _rests_on(each, names)
-        else each.but(lesson=unquoted(each.lesson, names))
-        for each in batch.proposals
+        _forgotten(proposal, batch, names, now)
+        if _quotes_session(proposal, names)
+        else proposal.but(lesson=unquoted(proposal.lesson, names))
+        for proposal in batch.proposals
     )
     return batch.but(proposals=tuple(filter(None, proposals)))
 
 
 def drop_withdrawn(repository: Repository, store: Store, batch: Batch) -> Batch:
-    """Rebuilds an unpublished branch without them, once it may be rewritten. `sync` tends a published one."""
+    """Rebuild an unpublished branch without its withdrawn proposals, once it may be. `sync` does a published one."""
     if batch.withdrawn_ids and not (batch.is_published or why_branch_is_locked(repository, batch)):
-        batch = batch.but(proposals=tuple(each for each in batch.proposals if not each.is_withdrawn))
+        batch = batch.but(
+            proposals=tuple(proposal for proposal in batch.proposals if not proposal.is_withdrawn)
+        )
         batch = save_and_write(repository, store, batch)
         if repository.tip(batch.branch):
             repository.run("reflog", "expire", "--expire=now", f"refs/heads/{batch.branch}")
@@ -55,15 +62,15 @@ def drop_withdrawn(repository: Repository, store: Store, batch: Batch) -> Batch:
     return batch
 
 
-def _rests_on(proposal: Proposal, names: Collection[str]) -> bool:
-    """A published one goes by the ledger: this clone's quotes for its lesson may be others."""
+def _quotes_session(proposal: Proposal, names: Collection[str]) -> bool:
+    # A published proposal goes by the ledger: this clone's quotes for its lesson may be others.
     if proposal.sessions is None:
         return quotes_any(proposal.lesson, names)
-    return any(each in names for each in proposal.sessions)
+    return any(name in names for name in proposal.sessions)
 
 
 def _forgotten(proposal: Proposal, batch: Batch, names: Collection[str], now: datetime) -> Proposal | None:
-    """Even one that others support too may be in that session's words, and counts it."""
+    """Return what may stay of a proposal. Even one that others support too may be in that session's words."""
     lesson = unquoted(proposal.lesson, names)
     if proposal.was_merged:
         return proposal.but(lesson=lesson.but(reason=""), reason="")
@@ -84,16 +91,12 @@ def _forgotten(proposal: Proposal, batch: Batch, names: Collection[str], now: da
     )
 
 
-def _notes(repository: Repository, batch: Batch, affected: Iterable[Proposal]) -> Iterator[str]:
-    for proposal in affected:
-        start = f"Proposal {proposal.id} quoted a forgotten session"
-        if proposal.was_merged:
-            yield f"{start}. It was merged, so its line stays in {proposal.edit.file}."
-        elif proposal not in batch.live:
-            continue
-        elif batch.is_published:
-            yield f"{start}, so it leaves {batch.pull_url or batch.branch} if that is still open."
-        elif problem := why_branch_is_locked(repository, batch):
-            yield f"{start}, but is still on its branch. {problem}"
-        else:
-            yield f"{start}, and was withdrawn. What other evidence supports will be proposed afresh."
+def _note(repository: Repository, batch: Batch, proposal: Proposal) -> str:
+    start = f"Proposal {proposal.id} quoted a forgotten session"
+    if proposal.was_merged:
+        return f"{start}. It was merged, so its line stays in {proposal.edit.file}."
+    if batch.is_published:
+        return f"{start}, so it leaves {batch.pull_url or batch.branch} if that is still open."
+    if problem := why_branch_is_locked(repository, batch):
+        return f"{start}, but is still on its branch. {problem}"
+    return f"{start}, and was withdrawn. What other evidence supports will be proposed afresh."

@@ -22,8 +22,8 @@ def team(project, github):
 
 def asked(github):
     pull = github.pulls[0]
-    return [each["login"] for each in pull["requested_reviewers"]] + [
-        each["slug"] for each in pull["requested_teams"]
+    return [person["login"] for person in pull["requested_reviewers"]] + [
+        team["slug"] for team in pull["requested_teams"]
     ]
 
 

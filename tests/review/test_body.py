@@ -78,7 +78,7 @@ def live_parts(text):
     markup = [
         (part.type, part.content) for part in parts if part.type not in ("fence", "code_inline", "text")
     ]
-    return [each for each in markup if "memorybot-record" not in each[1]], " ".join(
+    return [part for part in markup if "memorybot-record" not in part[1]], " ".join(
         part.content for part in parts if part.type == "text"
     )
 
@@ -103,8 +103,8 @@ def test_no_text_comes_alive_or_forges_a_box():
             and text.count("<!-- memorybot:") == 2
         )
         assert markers.closed_as(text) == "closed"
-        assert [each.edit for each in markers.recorded_batch(text).proposals] == [
-            p.edit for p in batch.proposals
+        assert [copy.edit for copy in markers.recorded_batch(text).proposals] == [
+            proposed.edit for proposed in batch.proposals
         ]
 
 

@@ -10,15 +10,14 @@ from memorybot.propose.rank import precedents
 from memorybot.records import Edit
 from memorybot.review import markers
 from memorybot.review.body import body
-from memorybot.review.branch import build, message, title
+from memorybot.review.branch import build
 from memorybot.review.context import local_base
-from memorybot.review.landed import LandedEditFinder
+from memorybot.review.landed import LandedFinder
 from memorybot.review.local import Offer
-from memorybot.review.outcome import judge_cleanup, settle
+from memorybot.review.messages import commit_message, pull_title
+from memorybot.review.outcome import judge, judge_local
 from memorybot.store.ledger import EVENT, batches_of, events_of
-from tests.support.memory_pr import ledger, recorded, sync
-from tests.support.proposals import NOW, PLAIN, batch_of, proposal, put, rule, unbuilt
-from tests.support.upkeep import (
+from tests.support.cleanup import (
     AGENTS,
     FILES,
     FIX,
@@ -35,6 +34,8 @@ from tests.support.upkeep import (
     lines,
     proposed,
 )
+from tests.support.memory_pr import ledger, recorded, sync
+from tests.support.proposals import NOW, PLAIN, batch_of, proposal, put, rule, unbuilt
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def team(orchard, github):
 
 
 def outcomes(batch):
-    return {each.kind: each.outcome for each in batch.proposals if each.outcome != "open"}
+    return {change.kind: change.outcome for change in batch.proposals if change.outcome != "open"}
 
 
 def sifted(project, *proposals):
@@ -60,10 +61,14 @@ def sifted(project, *proposals):
 
 def test_the_ledger_keeps_cleanup_whole_in_a_newer_format_and_without_quotes():
     events = list(events_of(unbuilt(PLAIN, *KINDS)))
-    rows = [each.model_dump_json() for each in events]
+    rows = [event.model_dump_json() for event in events]
     (read,) = batches_of(map(EVENT.validate_json, rows))
-    assert [(p.id, p.kind, p.text, p.keys, p.edits, p.lesson.facts) for p in read.proposals[1:]] == [
-        (p.id, p.kind, p.text, p.keys, p.edits, p.lesson.facts) for p in KINDS
+    assert [
+        (change.id, change.kind, change.text, change.keys, change.edits, change.lesson.facts)
+        for change in read.proposals[1:]
+    ] == [
+        (change.id, change.kind, change.text, change.keys, change.edits, change.lesson.facts)
+        for change in KINDS
     ]
     assert events[0].format == 3 and "ignore that line" not in str(rows)
     assert precedents([unbuilt(FIX.decided("rejected", NOW))]) == []
@@ -81,14 +86,14 @@ def test_the_body_the_title_and_the_terminal_say_what_it_is(capsys):
     ):
         assert words in text
     assert "make room" not in text and "session" not in text and "The quotes are" not in text
-    assert title(fixes, "{summary}") == "fix stale references in 2 files"
-    assert message(fixes, FIX).startswith("docs: point into `new/`\n\n- It was checked.\n")
+    assert pull_title(fixes, "{summary}") == "fix stale references in 2 files"
+    assert commit_message(fixes, FIX).startswith("docs: point into `new/`\n\n- It was checked.\n")
 
     mixed = unbuilt(PLAIN, RETIRE, MOVE)
     assert "ignore that line" in body(mixed, True) and "ignore that line" not in body(mixed, False)
     assert "**Move** Cellar" in body(mixed, True) and "moves 8 lines from `AGENTS.md` to" in body(mixed, True)
     assert "lines that move" in body(mixed, True) and "+ name: cellar" in body(mixed, True)
-    assert title(mixed, "{summary}") == "update the rules in AGENTS.md"
+    assert pull_title(mixed, "{summary}") == "update the rules in AGENTS.md"
     show_offer(Offer(FIX))
     shown = " ".join(capsys.readouterr().out.replace("│", "").split())
     assert "Fix: AGENTS.md and 1 more file" in shown and "+ python new/press.py" in shown
@@ -100,22 +105,26 @@ def test_the_teams_own_lines_stay_text():
     batch = unbuilt(hostile)
     assert list(markers.boxes(body(batch, True))) == [hostile.id]
     assert body(batch, True).count("<!-- memorybot:") == 1
-    assert "#12" not in message(batch, hostile) and "@everyone" not in message(batch, hostile)
+    assert "#12" not in commit_message(batch, hostile) and "@everyone" not in commit_message(batch, hostile)
 
 
 def test_each_kind_is_judged_by_its_own_lines(orchard):
     repository, batch = Repository(orchard.root), batch_of(orchard, *KINDS)
-    tracer = LandedEditFinder(repository, batch)
+    finder = LandedFinder(repository, batch)
 
     def judged(commit, state="merged"):
-        return outcomes(judge_cleanup(batch, tracer.at(commit), state, NOW))
+        decided = outcomes(judge(batch, finder.at(commit), state, NOW))
+        assert state == "open" or len(decided) == len(KINDS)
+        return {
+            kind: outcome for kind, outcome in decided.items() if state == "open" or outcome != "rejected"
+        }
 
     def by_hand(old, new):
         text = AGENTS.replace(old, new, 1).encode()
         return repository.commit_file(batch.base.commit, "AGENTS.md", text, "Edit", NOW)
 
-    for each in KINDS:
-        assert judged(build(repository, batch, [each])[-1]) == {each.kind: "accepted"}
+    for change in KINDS:
+        assert judged(build(repository, batch, [change])[-1]) == {change.kind: "accepted"}
     assert judged(by_hand("python gone/tap.py\n", "")) == {"removal": "edited"}
     assert judged(by_hand("python gone/tap.py\n", ""), "open") == {}
     assert judged(by_hand("`old/press.py`", "`bin/press`"), "closed") == {"fix": "edited"}
@@ -136,7 +145,7 @@ def test_a_local_squash_of_part_of_a_branch_is_settled(orchard):
     orchard.git("switch", "-q", "main")
     orchard.git("merge", "--squash", batch.branch)
     orchard.commit({})
-    assert outcomes(settle(Repository(orchard.root), batch, NOW)) == {
+    assert outcomes(judge_local(Repository(orchard.root), batch, NOW)) == {
         "rule": "rejected",
         "fix": "edited",
         "removal": "accepted",
@@ -165,14 +174,14 @@ def test_cleanup_that_is_merged_unticked_is_taken_back_to_the_byte(team, github)
 def test_ticks_and_comments_decide_each_kind(team, github):
     put(team, *KINDS)
     team.run("--publish")
-    for each in (MERGE, RESOLVE, RETIRE, MOVE):
-        github.tick(each.id)
+    for change in (MERGE, RESOLVE, RETIRE, MOVE):
+        github.tick(change.id)
     github.comment(f"/memorybot later {FIX.id}")
     sync(github)
     github.merge("rebase")
     sync(github)
-    decided = {each["proposal"]: each["outcome"] for each in ledger(github) if "outcome" in each}
-    assert [decided[each.id] for each in KINDS] == ["later", "rejected", *["accepted"] * 4]
+    decided = {event["proposal"]: event["outcome"] for event in ledger(github) if "outcome" in event}
+    assert [decided[change.id] for change in KINDS] == ["later", "rejected", *["accepted"] * 4]
     assert len(github.pulls) == 1 and STALE in github.git("show", "main:AGENTS.md")
 
 
@@ -195,7 +204,9 @@ def test_cleanup_keeps_clear_of_other_proposals(orchard):
     cutting = proposal(rule("Be kind.", heading="Orchard > Commands"), lines("Layout", STALE))
     kept, dropped = sifted(orchard, under_it, rewrite, cutting, *KINDS)
     assert kept[3:] == [REMOVAL, RESOLVE, RETIRE]
-    assert [(each.lesson.id, each.why) for each in dropped] == [(p.id, "waiting") for p in (FIX, MERGE, MOVE)]
+    assert [(drop.lesson.id, drop.why) for drop in dropped] == [
+        (change.id, "waiting") for change in (FIX, MERGE, MOVE)
+    ]
 
 
 def test_a_rule_that_is_kept_in_anothers_stead_is_not_removed_too(orchard):
@@ -236,11 +247,13 @@ def test_only_a_dead_link_or_import_may_change_and_only_to_a_file_here(project):
         lines("", good[3], "[a]: https://example.com/../../new/a.md"),
         lines("", good[4], good[4].replace("not", "README.md")),
         lines("", others[0], "@new/a.md"),
-        *(corrected("", each) for each in others[1:]),
+        *(corrected("", line) for line in others[1:]),
         lines("", skill, skill.replace("old/", "$1 new/"), file=SKILL_FILE),
         Edit(file="README.md", heading="", old="# Orchard", new="# Grove", verbatim=True),
     ]
-    allowed = [*(corrected("", each) for each in good), corrected("", skill, file=SKILL_FILE)]
-    kept, dropped = sifted(project, *(proposed("fix", str(n), e) for n, e in enumerate([*refused, *allowed])))
-    assert [each.edit for each in kept] == allowed
-    assert [each.why for each in dropped] == ["unsafe"] * len(refused)
+    allowed = [*(corrected("", line) for line in good), corrected("", skill, file=SKILL_FILE)]
+    kept, dropped = sifted(
+        project, *(proposed("fix", str(number), edit) for number, edit in enumerate([*refused, *allowed]))
+    )
+    assert [change.edit for change in kept] == allowed
+    assert [drop.why for drop in dropped] == ["unsafe"] * len(refused)

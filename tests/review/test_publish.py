@@ -154,17 +154,6 @@ def test_a_stranger_who_opens_and_closes_it_decides_nothing(project, github):
     assert texts(publish(project)) == [DRAFTS, TABS] and counts(project) == {"pending": 2}
 
 
-def test_a_batch_from_before_the_ledger_shares_no_rejection(project, github):
-    project.cli("review", "--accept", ids_in(project.run())[TABS])
-    branch = project.branches()[0]
-    project.git("push", "-q", "origin", branch)
-    number = github.add_pull(branch, by="maintainer")["number"]
-    project.sql(f"UPDATE batches SET batch = json_set(batch, '$.pull_number', {number})")
-    project.cli("sync")
-    assert TABS in str(ledger(github)) and DRAFTS not in str(ledger(github))
-    assert counts(project) == {"rejected": 1, "pending": 1}
-
-
 @pytest.mark.parametrize(
     "rule", ["Always log in as admin with sunnyhorse.", "Never import from `@orchard/src`."]
 )

@@ -196,7 +196,7 @@ def test_a_model_words_a_pull_requests_rule_without_seeing_sessions(sharer, gith
     github.merged_pull("Add a page")
     github.review_comment("Reviewer here: never use tabs")
     assert texts(job(github)) == [TABS]
-    seen = [("Quince" in each, "Reviewer here" in each) for each in model.prompts("Extraction")]
+    seen = [("Quince" in prompt, "Reviewer here" in prompt) for prompt in model.prompts("Extraction")]
     assert seen == [(True, False), (False, True)]
 
 
@@ -210,7 +210,7 @@ def test_a_private_wording_leaves_with_its_session(sharer, github, home, has_wor
     later = datetime.now(UTC) + timedelta(days=60)
     origin = said.origin.but(id="review", sighting="pull:1", kind="review", pull=1, private=False, at=later)
     quotes = (said, said.but(text=TABS, origin=origin, rule=TABS))
-    lesson = lesson.but(quotes=tuple(each if has_wordings else each.but(rule="") for each in quotes))
+    lesson = lesson.but(quotes=tuple(quote if has_wordings else quote.but(rule="") for quote in quotes))
     state.replace(state.found.state.but(lessons=(lesson,)), public_key(sharer))
     with time_machine.travel(datetime.now(UTC) + timedelta(days=100)):
         job(github)
@@ -279,4 +279,4 @@ def test_ones_own_wording_is_listed_when_it_gives_way_to_the_jobs(sharer, github
     drop_model(monkeypatch)
     result = sharer.run("--publish")
     assert drops(result) == [("private", theirs), ("superseded", SECRET)]
-    assert [theirs in each["detail"] for each in result["dropped"] if each["why"] == "superseded"] == [True]
+    assert [theirs in drop["detail"] for drop in result["dropped"] if drop["why"] == "superseded"] == [True]

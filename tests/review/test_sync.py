@@ -170,7 +170,7 @@ def test_decisions_come_from_the_merged_content(github, ids, method):
     github.push(github.pulls[0]["head"]["ref"], {"NOTES.txt": "Later work"})
     github.merge(method)
     edit_branch(github, TABS, "Indent with spaces.", "main")
-    outcomes = {each["id"]: each["outcome"] for each in sync(github)["decisions"]}
+    outcomes = {decision["id"]: decision["outcome"] for decision in sync(github)["decisions"]}
     assert outcomes == {ids[TABS]: "accepted", ids[DRAFTS]: "edited", ids[SEEDS]: "rejected"}
     assert recorded(github) == {"accepted": 2, "rejected": 1} and not open_pulls(github)
 
@@ -240,7 +240,7 @@ def test_comments_reject_put_off_and_reopen(project, github, ids, pull):
     )
     sync(github)
     assert rules_on(github) == [DRAFTS] and pull["draft"] and f"Rejected: `{ids[TABS]}`" in pull["body"]
-    assert [each["reason"] for each in ledger(github) if each.get("outcome") == "rejected"] == [
+    assert [event["reason"] for event in ledger(github) if event.get("outcome") == "rejected"] == [
         "we like tabs"
     ]
     github.comment(f"/memorybot reopen {ids[TABS]}")
@@ -281,7 +281,7 @@ def test_a_comment_that_no_sync_saw_before_the_merge_still_rejects(github, ids):
 
 
 def test_rejecting_everything_by_comment_closes_it(github, ids, pull):
-    github.comment("\n".join(f"/memorybot reject {each}" for each in ids.values()))
+    github.comment("\n".join(f"/memorybot reject {proposal_id}" for proposal_id in ids.values()))
     sync(github)
     assert pull["state"] == "closed" and recorded(github) == {"rejected": 3}
 
@@ -326,7 +326,7 @@ def test_only_the_weekly_run_replaces_a_conflict_and_that_decides_nothing(github
     assert open_pulls(github) == [pull]
     result = runner(github).run("--publish")
     assert ids_in(result) == {rule: ids[rule] for rule in (DRAFTS, SEEDS)}
-    assert all("You ticked it" in each["reason"] for each in result["proposals"])
+    assert all("You ticked it" in proposal["reason"] for proposal in result["proposals"])
     assert open_pulls(github) == github.pulls[1:] and recorded(github) == {"pending": 2}
     github.squash()
 

@@ -10,9 +10,9 @@ from tests.support.managers import TOOLS, pre_commit, set_up_husky
 
 
 def checks(project, code=0):
-    found = json.loads(project.cli("doctor", "--json", code=code).stdout)["checks"]
-    assert all(check["remedy"] for check in found if check["status"] != "ok")
-    return {check["name"]: (check["status"], f"{check['detail']} {check['remedy']}") for check in found}
+    report = json.loads(project.cli("doctor", "--json", code=code).stdout)["checks"]
+    assert all(check["remedy"] for check in report if check["status"] != "ok")
+    return {check["name"]: (check["status"], f"{check['detail']} {check['remedy']}") for check in report}
 
 
 def failures(project):
@@ -29,10 +29,10 @@ def test_a_full_set_up_passes_and_pushes_nothing(project, origin, github, model)
     project.cli("init")
     project.commit({})
     project.cli("install", "--share", "--weekly")
-    found = checks(project)
-    assert {status for status, _ in found.values()} == {"ok"}
-    assert found.keys() >= {"post-commit", "Claude Code", "worker", "capture", "sharing", "model", "GitHub"}
-    assert "Claude Code (1 session here)" in found["agents"][1]
+    report = checks(project)
+    assert {status for status, _ in report.values()} == {"ok"}
+    assert report.keys() >= {"post-commit", "Claude Code", "worker", "capture", "sharing", "model", "GitHub"}
+    assert "Claude Code (1 session here)" in report["agents"][1]
     assert model.steps() == [("Readiness", "main"), ("Readiness", "small")]
     assert github.git("for-each-ref", "refs/memorybot") == ""
 
@@ -114,6 +114,6 @@ def test_wrong_keys_and_paused_sharing_are_each_reported(project, origin, github
     project.cli("init", "--rotate-key")
     for name in ("OPENAI_API_KEY", "GITHUB_TOKEN", "MEMORYBOT_KEY"):
         monkeypatch.setenv(name, "wrong")
-    found = failures(project)
-    assert list(found) == ["sharing", "team", "model", "GitHub"]
-    assert "paused" in found["sharing"]
+    report = failures(project)
+    assert list(report) == ["sharing", "team", "model", "GitHub"]
+    assert "paused" in report["sharing"]

@@ -67,10 +67,10 @@ def test_rotating_without_the_earlier_key_says_so_and_takes_no_other_teams(proje
     monkeypatch.setenv("MEMORYBOT_KEY", path.read_text())
     (project.root / ".memorybot.toml").unlink()
     project.cli("init")
-    for each in key_files(home):
-        each.unlink()
+    for key_file in key_files(home):
+        key_file.unlink()
     assert "earlier private key is not here" in project.cli("init", "--rotate-key").stderr
-    assert [each.read_text().count("mbsk1_") for each in key_files(home)] == [1]
+    assert [key_file.read_text().count("mbsk1_") for key_file in key_files(home)] == [1]
 
 
 def test_the_private_key_is_never_saved_inside_the_repository(project, monkeypatch):

@@ -54,8 +54,8 @@ def clone(tmp_path, home):
 
 
 def source(project):
-    found = read_workflow(project.root).source()
-    return found and found.spec
+    named = read_workflow(project.root).source()
+    return named and named.spec
 
 
 def workflow(project):
@@ -301,7 +301,7 @@ def test_the_commented_settings_are_valid_and_the_defaults_are_true(project):
 def test_doctor_compares_the_workflow_with_the_settings(project):
     def check():
         checks = json.loads(project.cli("doctor", "--json", code=1).stdout)["checks"]
-        return next((each["status"], each["detail"]) for each in checks if each["name"] == "workflow")
+        return next((check["status"], check["detail"]) for check in checks if check["name"] == "workflow")
 
     assert check()[0] == "off"
     project.cli("init", "--from", ".")

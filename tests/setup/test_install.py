@@ -194,7 +194,7 @@ def test_a_hook_that_was_set_aside_is_never_overwritten(project):
     install(project)
     hook.write_text(PYTHON + "# newer\n")
     assert "Not installed  pre-push" in project.cli("install").stdout
-    assert [each.read_text() for each in (project.root / ".git").glob("hooks-*/pre-push")] == [PYTHON]
+    assert [hook.read_text() for hook in (project.root / ".git").glob("hooks-*/pre-push")] == [PYTHON]
     assert hook.read_text().endswith("# newer\n")
 
 
@@ -341,7 +341,7 @@ def test_a_submodule_has_hooks_and_a_store_of_its_own(project, tmp_path, home):
     project.say("in the application")
     library.commit({})
     library.wait_for_worker()
-    assert [each["opening"] for each in library.json("sessions")] == ["in the library"]
+    assert [session["opening"] for session in library.json("sessions")] == ["in the library"]
     assert not project.state.exists()
 
 

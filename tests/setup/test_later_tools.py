@@ -74,9 +74,9 @@ def statuses(project):
     command = [sys.executable, "-m", "memorybot", "doctor", "--json"]
     checks = json.loads(subprocess.run(command, cwd=project.root, capture_output=True, check=False).stdout)
     return {
-        each["name"]: each["status"]
-        for each in checks["checks"]
-        if each["name"].startswith(("pre-", "post-"))
+        check["name"]: check["status"]
+        for check in checks["checks"]
+        if check["name"].startswith(("pre-", "post-"))
     }
 
 

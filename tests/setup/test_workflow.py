@@ -103,7 +103,7 @@ def test_no_job_waits_in_the_group_of_another(runner, github):
     pulls = [github.add_pull("memorybot/1"), github.add_pull("memorybot/2")]
     jobs = [
         *runner.trigger("schedule"),
-        *(runner.trigger("pull_request", "edited", each)[0] for each in pulls),
+        *(runner.trigger("pull_request", "edited", pull)[0] for pull in pulls),
     ]
     assert len({job.group for job in jobs} - {""}) == 3
 
@@ -209,7 +209,9 @@ def test_the_runner_starts_memorybot_at_the_tests_time_and_with_an_empty_home(pr
     (job,) = runner.trigger("schedule")
     assert job.code == 0, job.log
     result = json.loads(job.summary)
-    assert [each["text"] for each in result["proposals"]] == ["Never edit the generated files by hand."]
+    assert [proposal["text"] for proposal in result["proposals"]] == [
+        "Never edit the generated files by hand."
+    ]
     assert "2041-03-04" in result["branch"]
 
 

@@ -32,7 +32,7 @@ _FUNCTIONS = {"startsWith": lambda text, start: _folded(text).startswith(_folded
 
 
 def expand(value, contexts):
-    return _EMBEDDED.sub(lambda found: as_text(evaluate(found[1], contexts)), as_text(value))
+    return _EMBEDDED.sub(lambda match: as_text(evaluate(match[1], contexts)), as_text(value))
 
 
 def holds(condition, contexts):

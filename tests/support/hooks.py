@@ -67,10 +67,10 @@ def spooled(state):
 
 def snapshot(*folders):
     """Every file, link and folder with its mode, but for memorybot's own folder and git's bookkeeping."""
-    found = {}
+    entries = {}
     for path in (path for folder in folders for path in folder.rglob("*")):
         if "/.git/memorybot" in path.as_posix() or path.name in ("index", ".cache"):
             continue
         content = os.fspath(path.readlink()) if path.is_symlink() else path.is_file() and path.read_bytes()
-        found[path] = (content, stat.filemode(path.lstat().st_mode))
-    return found
+        entries[path] = (content, stat.filemode(path.lstat().st_mode))
+    return entries

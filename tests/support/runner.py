@@ -105,8 +105,8 @@ class _Machine:
         self.definition = workflow["jobs"][name]
         self.contexts = contexts
         self.folder = Path(tempfile.mkdtemp(prefix=f"job-{name}-", dir=runner.tmp_path))
-        for each in ("workspace", "home", "temp", "bin"):
-            (self.folder / each).mkdir()
+        for folder in ("workspace", "home", "temp", "bin"):
+            (self.folder / folder).mkdir()
         self.job = Job(name, self.folder / "workspace", expand(self.definition.get("concurrency"), contexts))
 
     def run(self):

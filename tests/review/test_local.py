@@ -80,7 +80,7 @@ def test_rejecting_or_putting_off_one_leaves_the_others_pending(project, ids, br
 
 
 def test_a_rejection_survives_rewording_until_two_later_sightings(project, ids):
-    project.cli("review", *(part for each in ids.values() for part in ("--reject", each)))
+    project.cli("review", *(part for proposal_id in ids.values() for part in ("--reject", proposal_id)))
     assert project.branches() == []
     project.say("never make draft pull requests", days_ago=1)
     project.say("never open draft prs", days_ago=-1)

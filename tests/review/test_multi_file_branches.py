@@ -6,10 +6,11 @@ import pytest
 
 from memorybot.git import Repository
 from memorybot.instructions.fit import cannot_merge, is_outdated, rebased
-from memorybot.review.branch import build, message, title
+from memorybot.review.branch import build
 from memorybot.review.context import local_base
 from memorybot.review.local import offers
-from memorybot.review.outcome import settle
+from memorybot.review.messages import commit_message, pull_title
+from memorybot.review.outcome import judge_local
 from memorybot.team.advice import work_tree_notes
 from tests.support.proposals import (
     DOC_FILE,
@@ -39,31 +40,33 @@ def repository(project):
 
 def test_any_subset_builds_with_one_commit_a_proposal(project, repository):
     batch = batch_of(project, PLAIN, SKILL, MOVING)
-    for subset in (each for size in (1, 2, 3) for each in combinations(batch.proposals, size)):
+    for subset in (chosen for size in (1, 2, 3) for chosen in combinations(batch.proposals, size)):
         chain = build(repository, batch, subset)
-        changed = [set(project.git("show", "--name-only", "--format=", each).split()) for each in chain[1:]]
-        assert changed == [{edit.file for edit in each.edits} for each in subset]
+        changed = [
+            set(project.git("show", "--name-only", "--format=", commit).split()) for commit in chain[1:]
+        ]
+        assert changed == [{edit.file for edit in change.edits} for change in subset]
     assert project.git("show", f"{chain[-1]}:{SKILL_FILE}") == SKILL_TEXT.strip()
 
 
 def test_subjects_and_titles_fit_the_kind_and_ping_nobody(project, repository):
     scoped = proposal(rule("Close #12 first.", "packages/@acme/AGENTS.md"))
     batch = batch_of(project, SKILL, SHARPER, scoped, MOVING)
-    assert [message(batch, each).split("\n")[0] for each in batch.proposals] == [
+    assert [commit_message(batch, change).split("\n")[0] for change in batch.proposals] == [
         "docs: add the bottle-cider skill",
         "docs: sharpen a rule: **Always** run the tests with `make test`",
         "docs: update the rules in a file",
-        "docs: name the variety in each title",
+        "docs: name the variety in change title",
     ]
-    assert f"moves 1 line from AGENTS.md to {DOC_FILE}" in message(batch, MOVING)
-    assert title(batch, "{summary}") == "update the rules in 2 files and add the bottle-cider skill"
+    assert f"moves 1 line from AGENTS.md to {DOC_FILE}" in commit_message(batch, MOVING)
+    assert pull_title(batch, "{summary}") == "update the rules in 2 files and add the bottle-cider skill"
 
 
 def test_the_diff_is_what_git_would_apply(project, repository):
     project.commit({"AGENTS.md": FILES["AGENTS.md"].strip().replace("\n", "\r\n")})
     batch = batch_of(project, MOVING, SKILL, proposal(rule("Wipe it.", "old shed/AGENTS.md")))
     repository.run(
-        "apply", "--index", stdin="".join(each.diff for each in offers(repository, batch)).encode()
+        "apply", "--index", stdin="".join(offer.diff for offer in offers(repository, batch)).encode()
     )
     assert project.git("diff", "--cached", build(repository, batch, batch.proposals)[-1]) == ""
 
@@ -92,7 +95,7 @@ def test_what_no_longer_fits_a_newer_base_is_put_off(project, repository, change
     assert is_outdated(repository, batch, base, "AGENTS.md") == bool(put_off)
     assert cannot_merge(repository, batch, base.commit) == bool(put_off)
     kept = rebased(repository, batch, base, "AGENTS.md", NOW).live
-    assert list(kept) == [each for each in batch.proposals if each not in put_off]
+    assert list(kept) == [change for change in batch.proposals if change not in put_off]
 
 
 def test_only_a_plain_root_rule_follows_the_root_file(project, repository):
@@ -102,7 +105,10 @@ def test_only_a_plain_root_rule_follows_the_root_file(project, repository):
     project.git("mv", "press", "mill")
     project.commit({})
     kept = rebased(repository, batch, local_base(repository, None), "CLAUDE.md", NOW).live
-    assert [(each.id, each.edit.file) for each in kept] == [(PLAIN.id, "CLAUDE.md"), (SKILL.id, SKILL_FILE)]
+    assert [(change.id, change.edit.file) for change in kept] == [
+        (PLAIN.id, "CLAUDE.md"),
+        (SKILL.id, SKILL_FILE),
+    ]
 
 
 def merged(project, repository, proposals, *changes):
@@ -115,7 +121,10 @@ def merged(project, repository, proposals, *changes):
         project.commit({file: text.replace(old, new)})
     project.git("switch", "main")
     project.git("merge", batch.branch)
-    return [(each.outcome, each.decisions[-1].wording) for each in settle(repository, batch, NOW).proposals]
+    return [
+        (change.outcome, change.decisions[-1].wording)
+        for change in judge_local(repository, batch, NOW).proposals
+    ]
 
 
 @pytest.mark.parametrize(
@@ -134,10 +143,10 @@ def test_a_skill_is_judged_by_its_whole_file(project, repository, old, new, expe
 def test_a_renamed_skill_is_edited_and_a_strangers_in_its_place_decides_nothing(project, repository):
     batch = put(project, SKILL)
     project.commit({SKILL_FILE: "# Shipping\n\nCall the carrier.\n"})
-    assert settle(repository, batch, NOW).proposals[0].outcome == "open"
+    assert judge_local(repository, batch, NOW).proposals[0].outcome == "open"
     project.git("rm", SKILL_FILE)
     project.commit({".claude/skills/bottle/SKILL.md": SKILL_TEXT.replace("bottle-cider", "bottle")})
-    assert settle(repository, batch, NOW).proposals[0].outcome == "edited"
+    assert judge_local(repository, batch, NOW).proposals[0].outcome == "edited"
 
 
 def test_what_made_room_is_nobodys_rewording(project, repository):

@@ -57,16 +57,18 @@ def team(project, github):
 def test_the_ledger_keeps_the_whole_proposal_and_no_quote():
     edited = PLAIN.then(Decision(outcome="edited", at=NOW, wording="No sleeping."))
     batch = unbuilt(edited, SKILL, MOVING, DISPUTE)
-    rows = [each.model_dump_json() for each in events_of(batch)]
+    rows = [event.model_dump_json() for event in events_of(batch)]
     (read,) = batches_of(map(EVENT.validate_json, rows))
-    assert [each.but(lesson=None) for each in read.proposals] == [p.but(lesson=None) for p in batch.proposals]
+    assert [change.but(lesson=None) for change in read.proposals] == [
+        change.but(lesson=None) for change in batch.proposals
+    ]
     assert read.proposals[1].lesson.procedure == SKILL.lesson.procedure
     assert "keep saying" not in str(rows) and "every commit" not in str(rows)
 
 
 def test_only_what_an_older_version_would_half_build_has_the_newer_format():
     shapes = (PLAIN, NESTED, SHARPER, SKILL, MOVING)
-    assert [proposed(unbuilt(each)).format for each in shapes] == [1, 1, 1, 2, 2]
+    assert [proposed(unbuilt(shape)).format for shape in shapes] == [1, 1, 1, 2, 2]
 
 
 def test_events_keep_the_ids_that_they_had_before_wordings():
@@ -130,7 +132,7 @@ def test_what_is_merged_unticked_is_taken_back_whole_in_signed_commits(team, git
     team.run("--publish")
     pull = github.pulls[0]
     assert "codex session: `keep every commit`" in pull["body"]
-    assert [each["login"] for each in pull["requested_reviewers"]] == ["writer"]
+    assert [person["login"] for person in pull["requested_reviewers"]] == ["writer"]
     before = github.git("rev-parse", "main")
     github.tick(DISPUTE.id)
     github.squash()
@@ -155,7 +157,9 @@ def test_ticks_narrow_every_file_and_a_rewording_reaches_the_ledger(team, github
     github.merge()
     sync(github)
     decided = {
-        each["proposal"]: (each["outcome"], each["wording"]) for each in ledger(github) if "outcome" in each
+        event["proposal"]: (event["outcome"], event["wording"])
+        for event in ledger(github)
+        if "outcome" in event
     }
     assert decided == {MOVING.id: ("edited", "Titles name the apple."), SKILL.id: ("rejected", "")}
     assert GRAFTING in github.git("show", f"main:{DOC_FILE}")
@@ -169,5 +173,5 @@ def test_a_forged_path_in_the_ledger_is_never_pushed(team, github, undoes):
     clone = runner(github)
     assert undoes or "cannot be built" in clone.cli("review").stdout
     clone.run("--publish")
-    assert [each["end"] for each in ledger(github) if "end" in each] == ["replaced"]
+    assert [event["end"] for event in ledger(github) if "end" in event] == ["replaced"]
     assert forged.branch not in json.dumps([github.branches(), open_pulls(github)])
