@@ -23,7 +23,7 @@ _DEVELOPER = {
 
 
 def build_sample(folder: Path | None) -> tuple[Repository, Path]:
-    """The repository, and the folder of its transcripts."""
+    """Build the sample in an empty or a temporary folder, and return the repository and its transcripts' folder."""
     folder = (folder or Path(tempfile.mkdtemp(prefix="memorybot-demo-"))).resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise MemorybotError(
@@ -59,7 +59,7 @@ def build_sample(folder: Path | None) -> tuple[Repository, Path]:
 
 
 def _templates(part: str) -> list[tuple[str, str]]:
-    """Each file's name, and its template's."""
+    """Return each file's name, and its template's."""
     root = assets.folder("templates") / "demo" / part
     names = sorted(path.relative_to(root).as_posix() for path in root.rglob(f"*{_SUFFIX}"))
     return [(name.removesuffix(_SUFFIX), f"demo/{part}/{name}") for name in names]

@@ -16,7 +16,7 @@ from memorybot.store import open_store
 
 @dataclass(frozen=True)
 class Estimate:
-    """`agents` has the agent of each session. `warnings` are those of collecting, which a run may not repeat."""
+    """The size of a run. `agents` has each session's, and `warnings` those of collecting, given only once."""
 
     messages: int
     calls: int

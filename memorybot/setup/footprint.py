@@ -1,4 +1,7 @@
-"""Records each file before it is changed, so that `uninstall` finds it even after a killed `install`."""
+"""Keeps track of what `install` writes, so that `uninstall` can remove exactly that.
+
+In a file that is someone else's, memorybot's lines stand in one marked block.
+"""
 
 import glob
 import os
@@ -23,31 +26,9 @@ _BLOCK = re.compile(
 )
 
 
-def inside(content: bytes) -> bytes | None:
-    found = _BLOCK.search(content)
-    return found[1] if found else None
-
-
-def without(content: bytes) -> bytes:
-    def gap(found: re.Match[bytes]) -> bytes:
-        return b"\n" if found[0].startswith(b"\n") and found.end() < len(content) else b""
-
-    return _BLOCK.sub(gap, content)
-
-
-def between(before: bytes, lines: bytes, after: bytes = b"") -> bytes:
-    opening = b"\n" + _BEGIN + _JOINED if before and not before.endswith(b"\n") else _BEGIN
-    return before + opening + b"\n" + lines + _END + b"\n" + after
-
-
-def extended(content: bytes, lines: bytes) -> bytes:
-    """With these lines added to the block, which then ends the file."""
-    return between(without(content), (inside(content) or b"") + lines)
-
-
 @dataclass(frozen=True)
 class HookSite:
-    """`file` is where the hook is registered, if it could be. `advice` and `lines` are left to the person."""
+    """Where a hook was registered: in `file`, if it could be. `advice` and `lines` are left to the person."""
 
     name: str
     file: Path | None
@@ -55,27 +36,18 @@ class HookSite:
     lines: str = ""
 
 
-def _pattern(path: Path, worktree: Path) -> bytes:
-    return os.fsencode("/" + glob.escape(path.relative_to(worktree).as_posix()) + "\n")
-
-
 class InstallRecord:
+    """The files that `install` changes. Each is recorded first, so that even a killed `install` can be undone."""
+
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._record = Clone(repository.common_dir).installation
         self._exclude = repository.common_dir / "info" / "exclude"
 
-    def _name(self, path: Path) -> str:
-        """Relative where it can be, since a clone may be moved."""
-        return near(path, self._repository.common_dir.parent)
-
-    def _path(self, name: str) -> Path:
-        return self._repository.common_dir.parent / name
-
     def touch(self, path: Path, containers: tuple[str, ...] = ()) -> None:
-        """Also makes the file's folder."""
+        """Record a file that is about to change, with the JSON containers that it gains, and make its folder."""
         name = self._name(path)
-        new = [self._name(each) for each in (path, *path.parents) if not os.path.lexists(each)]
+        new = [self._name(missing) for missing in (path, *path.parents) if not os.path.lexists(missing)]
         self._record.change(
             lambda state: state.but(
                 touched=state.touched | {name: tuple({*state.touched.get(name, ()), *containers})},
@@ -85,45 +57,46 @@ class InstallRecord:
         path.parent.mkdir(parents=True, exist_ok=True)
 
     def hide(self, path: Path, worktree: Path) -> None:
-        """Keeps a file that `install` makes out of `git status`, and so out of commits."""
+        """Keep a file that `install` makes out of `git status`, and so out of commits."""
         if not (path.is_relative_to(worktree) and self.was_created(path)):
             return
-        pattern = _pattern(path, worktree)
+        pattern = _ignore_pattern(path, worktree)
         content = read_file(self._exclude)
-        if pattern not in (inside(content) or b"").splitlines(keepends=True):
+        if pattern not in (block_lines(content) or b"").splitlines(keepends=True):
             self.touch(self._exclude)
-            write_file(self._exclude, extended(content, pattern), 0o644)
+            write_file(self._exclude, add_to_block(content, pattern), 0o644)
 
     def unhide(self, path: Path, worktree: Path) -> None:
-        """Once the file is gone, or git would ignore one that the person writes in its place."""
+        """Stop hiding a file that is gone, or git would ignore one that the person writes in its place."""
         if path.is_relative_to(worktree) and not path.exists():
-            self.remove_lines(self._exclude, _pattern(path, worktree))
+            self.remove_lines(self._exclude, _ignore_pattern(path, worktree))
 
     def files(self) -> list[Path]:
         return [self._path(name) for name in self._record.read().touched]
 
     def containers(self, path: Path) -> tuple[str, ...] | None:
-        """None if there is no record of this file."""
+        """Return the JSON containers that were added to a file, or None if there is no record of it."""
         return self._record.read().touched.get(self._name(path))
 
     def was_created(self, path: Path) -> bool:
         return self._name(path) in self._record.read().created
 
     def remove_lines(self, path: Path, lines: bytes) -> bool:
-        """From the file's block, which goes with its last lines."""
+        """Remove lines from the file's block, and the block with its last. Return whether they were there."""
         content = read_file(path)
-        ours = inside(content) or b""
+        ours = block_lines(content) or b""
         rest = (b"\n" + ours).replace(b"\n" + lines, b"\n", 1)[1:]
         if rest == ours:
             return False
         if not rest:
             return self.remove_block(path)
-        write_file(path, between(without(content), rest))
+        write_file(path, with_block(without_block(content), rest))
         return True
 
     def remove_block(self, path: Path) -> bool:
+        """Remove the block, and a file that was made only for it. Return whether there was one."""
         content = read_file(path)
-        rest = without(content)
+        rest = without_block(content)
         if rest == content:
             return False
         if not rest and (self.was_created(path) or self.containers(path) is None):
@@ -133,17 +106,17 @@ class InstallRecord:
         return True
 
     def clear(self) -> list[Path]:
-        """The last step of `uninstall`. Returns the files that stay hidden, as others have written to them."""
+        """Forget everything, as `uninstall` ends. Return the files that stay hidden, as others have written to them."""
         content = read_file(self._exclude)
         staying = {
             line: path
-            for line in (inside(content) or b"").splitlines(keepends=True)
+            for line in (block_lines(content) or b"").splitlines(keepends=True)
             if (pattern := os.fsdecode(line).strip("/\r\n"))
             for root in self._repository.worktrees()
             for path in root.glob(pattern)
         }
         if staying:  # What they wrote may be a token.
-            write_file(self._exclude, between(without(content), b"".join(staying)))
+            write_file(self._exclude, with_block(without_block(content), b"".join(staying)))
         else:
             self.remove_block(self._exclude)
         for name in sorted(self._record.read().created, reverse=True):
@@ -151,3 +124,38 @@ class InstallRecord:
                 self._path(name).rmdir()
         self._record.set(touched={}, created=())
         return list(staying.values())
+
+    def _name(self, path: Path) -> str:
+        # Relative where it can be, since a clone may be moved.
+        return near(path, self._repository.common_dir.parent)
+
+    def _path(self, name: str) -> Path:
+        return self._repository.common_dir.parent / name
+
+
+def block_lines(content: bytes) -> bytes | None:
+    """Return the lines inside the block, or None if there is no block."""
+    block = _BLOCK.search(content)
+    return block[1] if block else None
+
+
+def without_block(content: bytes) -> bytes:
+    def gap(block: re.Match[bytes]) -> bytes:
+        return b"\n" if block[0].startswith(b"\n") and block.end() < len(content) else b""
+
+    return _BLOCK.sub(gap, content)
+
+
+def with_block(before: bytes, lines: bytes, after: bytes = b"") -> bytes:
+    """Return a block of these lines between `before` and `after`."""
+    opening = b"\n" + _BEGIN + _JOINED if before and not before.endswith(b"\n") else _BEGIN
+    return before + opening + b"\n" + lines + _END + b"\n" + after
+
+
+def add_to_block(content: bytes, lines: bytes) -> bytes:
+    """Return the content with these lines added to its block, which then ends the file."""
+    return with_block(without_block(content), (block_lines(content) or b"") + lines)
+
+
+def _ignore_pattern(path: Path, worktree: Path) -> bytes:
+    return os.fsencode("/" + glob.escape(path.relative_to(worktree).as_posix()) + "\n")

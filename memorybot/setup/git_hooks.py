@@ -1,122 +1,21 @@
-"""Finds where each git hook can safely be registered, given who manages the hooks."""
+"""Registers each git hook where that is safe: in git's settings, in a hook manager's, or in a hook file."""
 
 import os
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
-
-import yaml
 
 from memorybot.disk import read_file, write_file
 from memorybot.git import Repository
-from memorybot.parsing import yaml_value
-from memorybot.setup import hook_file, script
-from memorybot.setup.footprint import HookSite, InstallRecord, extended, inside
-from memorybot.setup.script import GIT_HOOKS, calls_us, config_command, git_command, git_lines, lfs_lines
-from memorybot.text import near
+from memorybot.setup import hook_file, lfs
+from memorybot.setup.footprint import HookSite, InstallRecord, block_lines
+from memorybot.setup.lefthook import lefthook_entry, lefthook_local_file, register, registered_in_lefthook
+from memorybot.setup.script import GIT_HOOKS, calls_spool, config_command, git_command, git_lines
+from memorybot.text import decoded, near
 
-_FIRST_VERSION = (2, 54)
-
-
-def _section(hook: str) -> str:
-    return f"hook.memorybot-{hook}"
-
-
-def are_supported(repository: Repository) -> bool:
-    return tuple(map(int, re.findall(r"\d+", repository.run("version"))[:2])) >= _FIRST_VERSION
-
-
-def are_chosen(repository: Repository) -> bool:
-    """`memorybot.hookFiles` is for a clone that is also used with an older git, such as a GUI client's."""
-    prefers_files = repository.run("config", "--type=bool", "--default=false", "--get", "memorybot.hookFiles")
-    return prefers_files == "false" and are_supported(repository)
-
-
-def command(repository: Repository, hook: str) -> str:
-    """Empty if the hook is not registered."""
-    return repository.run("config", "--local", "--default=", "--get", f"{_section(hook)}.command")
-
-
-def is_enabled(repository: Repository, hook: str) -> bool:
-    """Asks git, since several settings can turn a hook off. The extra entry keeps the list from being empty."""
-    extra = ("-c", f"hook.listed.event={hook}", "-c", "hook.listed.command=:")
-    return f"memorybot-{hook}" in repository.run(*extra, "hook", "list", hook).split("\n")
-
-
-def register_in_config(repository: Repository, hook: str) -> None:
-    # The command comes first, since git refuses an event that has none.
-    for key, value in (("command", config_command(hook)), ("event", hook)):
-        repository.run("config", "--local", "--replace-all", f"{_section(hook)}.{key}", value)
-
-
-def unregister_from_config(repository: Repository, hook: str) -> bool:
-    if registered := bool(command(repository, hook)):
-        repository.run("config", "--local", "--remove-section", _section(hook))
-    return registered
-
-
-_STEMS = ("lefthook", ".lefthook", ".config/lefthook")
-_YAML = (".yml", ".yaml")
-_SUFFIXES = (*_YAML, ".toml", ".json", ".jsonc")
-
-
-def wrote(hook_file: Path) -> bool:
-    return b"call_lefthook" in read_file(hook_file)
-
-
-def _existing(root: Path, part: str) -> list[Path]:
-    names = (root / f"{stem}{part}{suffix}" for stem in _STEMS for suffix in _SUFFIXES)
-    return [path for path in names if path.is_file()]
-
-
-def local_file(root: Path) -> Path:
-    """It must begin with a dot if the main file does."""
-    main = next(iter(_existing(root, "")), root / "lefthook.yml")
-    return next(iter(_existing(root, "-local")), main.with_name(f"{main.stem}-local.yml"))
-
-
-def registered_in(root: Path, hook: str) -> Path | None:
-    def texts(path: Path) -> str:
-        return read_file(path).decode(errors="replace").replace('\\"', '"')
-
-    paths = [*_existing(root, ""), *_existing(root, "-local")]
-    return next((path for path in paths if calls_us(texts(path), hook)), None)
-
-
-def _entry(hook: str) -> str:
-    command = {"run": git_command(hook), **({"use_stdin": True} if hook == "post-rewrite" else {})}
-    return yaml.safe_dump({hook: {"commands": {"memorybot": command}}}, width=1000)
-
-
-def _load(content: bytes) -> object:
-    try:
-        return yaml_value(content.decode()) or {}
-    except ValueError:
-        return None
-
-
-def register(repository: Repository, footprint: InstallRecord, hook: str) -> HookSite:
-    if known := registered_in(repository.root, hook):
-        return HookSite(hook, known)
-    path = local_file(repository.root)
-    content, entry = read_file(path), _entry(hook)
-    changed = extended(content, entry.encode())
-    before = _load(content)
-    only_adds = (
-        isinstance(before, dict) and hook not in before and _load(changed) == before | yaml.safe_load(entry)
-    )
-    if not (only_adds and path.suffix in _YAML and repository.is_private(path)):
-        return HookSite(hook, None, f"lefthook runs this hook. Merge this into {path.name}:", entry)
-    footprint.touch(path)
-    footprint.hide(path, repository.root)
-    write_file(path, changed, 0o644)
-    return HookSite(hook, path)
-
-
-def unregister(root: Path, footprint: InstallRecord, hook: str) -> bool:
-    return footprint.remove_lines(local_file(root), _entry(hook).encode())
-
-
+# The first version of git that runs hooks named in its settings.
+_CONFIG_HOOKS_SINCE = (2, 54)
 _CALLS_LEGACY = re.compile(rb"generated by (?:pre-commit|prek)")
 
 
@@ -136,12 +35,199 @@ class GitHooks:
             self._in_git_dir or self.folder.is_relative_to(repository.root)
         )
 
+    def install(self, hooks: Collection[str], record: InstallRecord) -> list[HookSite]:
+        """Register these hooks, and remove memorybot's others."""
+        self._hand_over_to_lfs()
+        self._keep_only(hooks, record)
+        return [self._register(hook, record) for hook in hooks]
+
+    def refresh(self, hooks: Collection[str], record: InstallRecord) -> None:
+        """Bring the hooks up to date. Nobody has asked for this, so only memorybot's own files and LFS's change."""
+        self._hand_over_to_lfs()
+        self._keep_only(hooks, record)
+        for hook in () if self._is_shared else hooks:
+            path = self._entry_point(hook)
+            is_lfs = lfs.is_hook(hook_file.others_part(path)) and hook_file.can_take_lines(path)
+            if (
+                (is_lfs or hook_file.appended_to_ours(path, hook) is not None)
+                and self._is_private(path)
+                and not hook_file.why_unchangeable(path, hook)
+                and self.registered_in(hook) in (None, path)
+            ):
+                hook_file.add(path, hook, self._lines(hook, path))
+
+    def unregister(self, record: InstallRecord) -> list[Path]:
+        """Remove all of memorybot's hooks, and return the files that changed."""
+        self._hand_over_to_lfs()
+        changed = []
+        for hook in GIT_HOOKS:
+            changed += [self.config] if self._remove_from_config(hook) else []
+            changed += [path for path in self._places(hook, record) if hook_file.remove(path, hook)]
+        local = lefthook_local_file(self._repository.root)
+        return list(dict.fromkeys([*changed, local] if record.remove_block(local) else changed))
+
+    def registered_in(self, hook: str) -> Path | None:
+        """Return the file through which git reaches memorybot for this hook, if there is one."""
+        if self.configured_command(hook) and self._git_has_config_hooks():
+            return self.config
+        return self._file_that_calls_spool(hook)
+
+    def is_lefthooks(self, hook: str) -> bool:
+        """Return whether lefthook wrote the hook's file."""
+        return b"call_lefthook" in read_file(self.folder / hook)
+
+    def displaced_template(self, hook: str) -> Path | None:
+        """Return the template's hook that `git init` silently does not copy, as memorybot's file is in its place."""
+        template = self._repository.run("config", "--type=path", "--default=", "--get", "init.templateDir")
+        theirs = Path(template, "hooks", hook)
+        is_ours = hook_file.appended_to_ours(self.folder / hook, hook) is not None
+        return theirs if template and is_ours and theirs.exists() else None
+
+    def configured_command(self, hook: str) -> str:
+        """Return the hook's command in git's settings, which is empty if it is not registered there."""
+        return self._repository.run(
+            "config", "--local", "--default=", "--get", f"hook.memorybot-{hook}.command"
+        )
+
+    def is_enabled_in_config(self, hook: str) -> bool:
+        """Ask git whether it runs the hook in its settings, since several of them can turn one off."""
+        # The extra entry keeps the list from being empty.
+        extra = ("-c", f"hook.listed.event={hook}", "-c", "hook.listed.command=:")
+        return f"memorybot-{hook}" in self._repository.run(*extra, "hook", "list", hook).split("\n")
+
+    def _keep_only(self, hooks: Collection[str], record: InstallRecord) -> None:
+        for hook in GIT_HOOKS:
+            if hook not in hooks:
+                self._remove_from_config(hook)
+                self._remove_from_files(hook, record)
+
+    def _hand_over_to_lfs(self) -> None:
+        """Give LFS the hooks that it would have by now, had memorybot's files not been there."""
+        ours = {
+            hook: appended
+            for hook in lfs.HOOKS
+            if (appended := hook_file.appended_to_ours(self._entry_point(hook), hook)) is not None
+            and self._is_private(self._entry_point(hook))
+        }
+        if self._is_shared or not ours or not lfs.is_in_use(self._repository):
+            return
+        for hook, content in lfs.own_hooks(self._repository).items():
+            path = self._entry_point(hook)
+            if hook in ours:
+                beside_store = self._is_beside_store(path)
+                if ours[hook]:  # LFS's own script would use up the input that those lines need.
+                    content = os.fsencode(f"#!/bin/sh\n{lfs.stand_in_lines(hook, beside_store)}") + ours[hook]
+                hook_file.write(path, content, git_lines(hook, beside_store))
+            elif not os.path.lexists(self.folder / hook):
+                write_file(path, content, 0o755)
+
+    def _register(self, hook: str, record: InstallRecord) -> HookSite:
+        if self._register_in_config(hook):
+            self._remove_from_files(hook, record)
+            return HookSite(hook, self.config)
+        self._remove_from_config(hook)
+        known = self._file_that_calls_spool(hook)
+        # The team has added the lines itself.
+        if known and (known.is_symlink() or block_lines(read_file(known)) is None):
+            return HookSite(hook, known)
+        if self.is_lefthooks(hook):
+            return register(self._repository, record, hook)
+        path = self._entry_point(hook)
+        if self._is_shared:
+            return self._by_hand(hook, path, "Other repositories may use the same hooks folder.")
+        if self._is_husky:
+            return self._register_with_husky(hook, record)
+        if not (self._in_git_dir or (self._repository.is_private(path) and hook_file.can_take_lines(path))):
+            return self._by_hand(hook, path, "The hook is committed, or is no shell script.")
+        if why := hook_file.why_unchangeable(path, hook):
+            advice = f"{why} Make {path} run this when git calls it as {hook}:"
+            return HookSite(hook, None, advice, git_command(hook) + "\n")
+        return self._write(hook, path, record)
+
+    def _git_has_config_hooks(self) -> bool:
+        return tuple(map(int, re.findall(r"\d+", self._repository.run("version"))[:2])) >= _CONFIG_HOOKS_SINCE
+
+    def _register_in_config(self, hook: str) -> bool:
+        """Register the hook in git's settings if that is possible and wanted, and return whether it was."""
+        run = self._repository.run
+        # This setting is for a clone that is also used with an older git, such as a GUI client's.
+        prefers_files = (
+            run("config", "--type=bool", "--default=false", "--get", "memorybot.hookFiles") == "true"
+        )
+        if prefers_files or not self._git_has_config_hooks():
+            return False
+        # The command comes first, since git refuses an event that has none.
+        for key, value in (("command", config_command(hook)), ("event", hook)):
+            run("config", "--local", "--replace-all", f"hook.memorybot-{hook}.{key}", value)
+        return True
+
+    def _remove_from_config(self, hook: str) -> bool:
+        if is_registered := bool(self.configured_command(hook)):
+            self._repository.run("config", "--local", "--remove-section", f"hook.memorybot-{hook}")
+        return is_registered
+
+    def _register_with_husky(self, hook: str, record: InstallRecord) -> HookSite:
+        lasting, generated = self._hook_files(hook)
+        if self._repository.is_private(lasting) and hook_file.can_take_lines(lasting, sourced=True):
+            return self._write(hook, lasting, record, sourced=True)
+        site = self._by_hand(hook, lasting, "It works until husky rewrites its own folder, at `npm install`.")
+        return replace(site, file=self._write(hook, generated, record).file)
+
+    def _lines(self, hook: str, path: Path, sourced: bool = False) -> str:
+        beside_store = self._is_beside_store(path)
+        is_ours = not os.path.lexists(path) or hook_file.appended_to_ours(path, hook) is not None
+        for_lfs = lfs.stand_in_lines(hook, beside_store) if is_ours and not sourced else ""
+        return git_lines(hook, beside_store) + for_lfs
+
+    def _write(self, hook: str, path: Path, record: InstallRecord, sourced: bool = False) -> HookSite:
+        record.touch(path)
+        if not self._in_git_dir:
+            record.hide(path, self._repository.root)
+        if aside := hook_file.add(path, hook, self._lines(hook, path, sourced), sourced):
+            place = near(aside, self._repository.root)
+            return HookSite(hook, path, f"Your own hook is now {place}, and runs as it did before.")
+        return HookSite(hook, path)
+
+    def _by_hand(self, hook: str, path: Path, why: str) -> HookSite:
+        """Return the lines that the person is to add, since memorybot may not."""
+        if path.exists():
+            return HookSite(hook, None, f"{why} Add this near the top of {path}:", git_lines(hook))
+        script = f"#!/bin/sh\n{git_lines(hook)}{lfs.stand_in_lines(hook)}"
+        return HookSite(hook, None, f"{why} Save this as {path}, and make it executable:", script)
+
+    def _remove_from_files(self, hook: str, record: InstallRecord) -> None:
+        """Remove the hook from files that are not committed. Lines that the team has committed stay."""
+        root = self._repository.root
+        for path in self._places(hook, record):
+            if os.path.lexists(path) and self._is_private(path) and hook_file.remove(path, hook):
+                record.unhide(path, root)
+        local = lefthook_local_file(root)
+        if (
+            local.exists()
+            and self._is_private(local)
+            and record.remove_lines(local, lefthook_entry(hook).encode())
+        ):
+            record.unhide(local, root)
+
+    def _places(self, hook: str, record: InstallRecord) -> list[Path]:
+        """Return every file that may hold the hook, with those that another tool may have moved it to."""
+        recorded = [path.parent for path in record.files() if path.stem in GIT_HOOKS]
+        in_use = [] if self._is_shared else [self.folder, *([self.folder.parent] if self._is_husky else [])]
+        folders = dict.fromkeys([*recorded, *in_use, self._repository.common_dir / "hooks"])
+        return [folder / f"{hook}{suffix}" for folder in folders for suffix in (".legacy", ".old", "")]
+
+    def _file_that_calls_spool(self, hook: str) -> Path | None:
+        for path in self._hook_files(hook):
+            if calls_spool(decoded(read_file(path), "replace"), hook):
+                return path
+        return registered_in_lefthook(self._repository.root, hook) if self.is_lefthooks(hook) else None
+
     def _entry_point(self, hook: str) -> Path:
-        """pre-commit and prek call this file first, and leave it alone when they rewrite their own."""
+        """Return the file to write to. pre-commit and prek call HOOK.legacy first, and never rewrite it."""
         path = self.folder / hook
         return path.with_suffix(".legacy") if _CALLS_LEGACY.search(read_file(path)[:200]) else path
 
-    def _candidates(self, hook: str) -> list[Path]:
+    def _hook_files(self, hook: str) -> list[Path]:
         return [*([self.folder.parent / hook] if self._is_husky else []), self._entry_point(hook)]
 
     def _is_private(self, path: Path) -> bool:
@@ -149,154 +235,3 @@ class GitHooks:
 
     def _is_beside_store(self, path: Path) -> bool:
         return path.parent.parent == self._repository.common_dir
-
-    def registered_in(self, hook: str) -> Path | None:
-        if command(self._repository, hook) and are_supported(self._repository):
-            return self.config
-        return self._file_that_calls_us(hook)
-
-    def _file_that_calls_us(self, hook: str) -> Path | None:
-        for path in self._candidates(hook):
-            if calls_us(os.fsdecode(read_file(path)), hook):
-                return path
-        return registered_in(self._repository.root, hook) if self.is_lefthooks(hook) else None
-
-    def is_lefthooks(self, hook: str) -> bool:
-        return wrote(self.folder / hook)
-
-    def displaced_template(self, hook: str) -> Path | None:
-        """`git init` copies a template's hook only to an empty place, and says nothing otherwise."""
-        template = self._repository.run("config", "--type=path", "--default=", "--get", "init.templateDir")
-        theirs = Path(template, "hooks", hook)
-        is_ours = hook_file.appended_to_ours(self.folder / hook, hook) is not None
-        return theirs if template and is_ours and theirs.exists() else None
-
-    def install(self, hooks: Collection[str], footprint: InstallRecord) -> list[HookSite]:
-        """Registers these hooks, and takes out memorybot's others."""
-        self._hand_over_to_lfs()
-        self._keep_only(hooks, footprint)
-        return [self._register(hook, footprint) for hook in hooks]
-
-    def refresh(self, hooks: Collection[str], footprint: InstallRecord) -> None:
-        """Nobody has asked for this, so it writes only to memorybot's own files and to LFS's."""
-        self._hand_over_to_lfs()
-        self._keep_only(hooks, footprint)
-        for hook in () if self._is_shared else hooks:
-            path = self._entry_point(hook)
-            is_lfs = script.is_hook(hook_file.others_part(path)) and hook_file.can_take_lines(path)
-            if (
-                (is_lfs or hook_file.appended_to_ours(path, hook) is not None)
-                and self._is_private(path)
-                and not hook_file.obstacle(path, hook)
-                and self.registered_in(hook) in (None, path)
-            ):
-                hook_file.add(path, hook, self._lines(hook, path))
-
-    def _keep_only(self, hooks: Collection[str], footprint: InstallRecord) -> None:
-        for hook in GIT_HOOKS:
-            if hook not in hooks:
-                unregister_from_config(self._repository, hook)
-                self._remove_from_files(hook, footprint)
-
-    def _hand_over_to_lfs(self) -> None:
-        """Gives LFS the hooks that it would have by now, had memorybot's files not been there."""
-        held = {
-            hook: appended
-            for hook in script.HOOKS
-            if (appended := hook_file.appended_to_ours(self._entry_point(hook), hook)) is not None
-            and self._is_private(self._entry_point(hook))
-        }
-        if self._is_shared or not held or not script.is_in_use(self._repository):
-            return
-        for hook, content in script.own_hooks(self._repository).items():
-            path = self._entry_point(hook)
-            if hook in held:
-                beside_store = self._is_beside_store(path)
-                if held[hook]:  # LFS's own script would use up the input that those lines need.
-                    content = os.fsencode(f"#!/bin/sh\n{lfs_lines(hook, beside_store)}") + held[hook]
-                hook_file.write(path, content, git_lines(hook, beside_store))
-            elif not os.path.lexists(self.folder / hook):
-                write_file(path, content, 0o755)
-
-    def _register(self, hook: str, footprint: InstallRecord) -> HookSite:
-        if are_chosen(self._repository):
-            register_in_config(self._repository, hook)
-            self._remove_from_files(hook, footprint)
-            return HookSite(hook, self.config)
-        unregister_from_config(self._repository, hook)
-        known = self._file_that_calls_us(hook)
-        # The team has added the lines itself.
-        if known and (known.is_symlink() or inside(read_file(known)) is None):
-            return HookSite(hook, known)
-        if self.is_lefthooks(hook):
-            return register(self._repository, footprint, hook)
-        path = self._entry_point(hook)
-        if self._is_shared:
-            return self._by_hand(hook, path, "Other repositories may use the same hooks folder.")
-        if self._is_husky:
-            return self._register_with_husky(hook, footprint)
-        if not (self._in_git_dir or (self._repository.is_private(path) and hook_file.can_take_lines(path))):
-            return self._by_hand(hook, path, "The hook is committed, or is no shell script.")
-        if why := hook_file.obstacle(path, hook):
-            advice = f"{why} Make {path} run this when git calls it as {hook}:"
-            return HookSite(hook, None, advice, git_command(hook) + "\n")
-        return self._write(hook, path, footprint)
-
-    def _register_with_husky(self, hook: str, footprint: InstallRecord) -> HookSite:
-        lasting, generated = self._candidates(hook)
-        if self._repository.is_private(lasting) and hook_file.can_take_lines(lasting, sourced=True):
-            return self._write(hook, lasting, footprint, sourced=True)
-        advice = self._by_hand(
-            hook, lasting, "It works until husky rewrites its own folder, at `npm install`."
-        )
-        return HookSite(hook, self._write(hook, generated, footprint).file, advice.advice, advice.lines)
-
-    def _lines(self, hook: str, path: Path, sourced: bool = False) -> str:
-        beside_store = self._is_beside_store(path)
-        is_ours = not os.path.lexists(path) or hook_file.appended_to_ours(path, hook) is not None
-        return git_lines(hook, beside_store) + (
-            lfs_lines(hook, beside_store) if is_ours and not sourced else ""
-        )
-
-    def _write(self, hook: str, path: Path, footprint: InstallRecord, sourced: bool = False) -> HookSite:
-        footprint.touch(path)
-        if not self._in_git_dir:
-            footprint.hide(path, self._repository.root)
-        kept = hook_file.add(path, hook, self._lines(hook, path, sourced), sourced)
-        moved = (
-            kept and f"Your own hook is now {near(kept, self._repository.root)}, and runs as it did before."
-        )
-        return HookSite(hook, path, moved or "")
-
-    def _by_hand(self, hook: str, path: Path, why: str) -> HookSite:
-        if path.exists():
-            return HookSite(hook, None, f"{why} Add this near the top of {path}:", git_lines(hook))
-        script = f"#!/bin/sh\n{git_lines(hook)}{lfs_lines(hook)}"
-        return HookSite(hook, None, f"{why} Save this as {path}, and make it executable:", script)
-
-    def _remove_from_files(self, hook: str, footprint: InstallRecord) -> None:
-        """Lines that the team has committed stay."""
-        root = self._repository.root
-        for path in self._places(hook, footprint):
-            if os.path.lexists(path) and self._is_private(path) and hook_file.remove(path, hook):
-                footprint.unhide(path, root)
-        local = local_file(root)
-        if local.exists() and self._is_private(local) and unregister(root, footprint, hook):
-            footprint.unhide(local, root)
-
-    def _places(self, hook: str, footprint: InstallRecord) -> list[Path]:
-        """Also those that another tool may have moved a hook to."""
-        recorded = [path.parent for path in footprint.files() if path.stem in GIT_HOOKS]
-        in_use = [] if self._is_shared else [self.folder, *([self.folder.parent] if self._is_husky else [])]
-        folders = dict.fromkeys([*recorded, *in_use, self._repository.common_dir / "hooks"])
-        return [folder / f"{hook}{suffix}" for folder in folders for suffix in (".legacy", ".old", "")]
-
-    def unregister(self, footprint: InstallRecord) -> list[Path]:
-        """Returns the files that changed."""
-        self._hand_over_to_lfs()
-        changed = []
-        for hook in GIT_HOOKS:
-            changed += [self.config] if unregister_from_config(self._repository, hook) else []
-            changed += [path for path in self._places(hook, footprint) if hook_file.remove(path, hook)]
-        local = local_file(self._repository.root)
-        return list(dict.fromkeys([*changed, local] if footprint.remove_block(local) else changed))

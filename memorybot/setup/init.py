@@ -2,22 +2,19 @@
 
 import tomllib
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import tomlkit
-from pydantic import BaseModel, ValidationError
 
 from memorybot import assets
 from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE, load_settings
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
-from memorybot.git import REMOTE, Repository, remote_address, without_credentials
+from memorybot.git import Repository
 from memorybot.github.connection import GitHub, has_token
 from memorybot.github.pulls import has_secret, set_secret
+from memorybot.setup.own_source import own_source
 from memorybot.store.sealing import (
     VARIABLE,
     check_public_key,
@@ -31,7 +28,6 @@ from memorybot.team.workflow import (
     InstallSource,
     Workflow,
     given_source,
-    has_credentials,
     prefix_condition,
     read_workflow,
     render,
@@ -40,101 +36,12 @@ from memorybot.team.workflow import (
 )
 from memorybot.text import encoding_of
 
-
-class _Checkout(BaseModel):
-    vcs: str
-    commit_id: str
-
-
-class _Folder(BaseModel):
-    editable: bool = False
-
-
-class _DirectUrl(BaseModel):
-    url: str
-    subdirectory: str = ""
-    vcs_info: _Checkout | None = None
-    dir_info: _Folder | None = None
-
-
-def own_source() -> InstallSource | None:
-    """None if it cannot be told. The bare name is no answer: on PyPI it would be someone else's."""
-    try:
-        installed = metadata.distribution("memorybot")
-        record = _DirectUrl.model_validate_json(installed.read_text("direct_url.json") or "")
-    except (metadata.PackageNotFoundError, ValidationError):
-        return None
-    commit = record.vcs_info.commit_id if record.vcs_info and record.vcs_info.vcs == "git" else None
-    if not (commit or record.dir_info):
-        return None
-    if record.url.startswith("file:"):
-        try:
-            return _from_clone(installed, record, commit)
-        except MemorybotError:
-            return None
-    url = _web_url(record.url)
-    return InstallSource(_git_spec(url, commit, record.subdirectory)) if url and commit else None
-
-
-def _from_clone(
-    installed: metadata.Distribution, record: _DirectUrl, commit: str | None
-) -> InstallSource | None:
-    folder = (Path(url2pathname(urlsplit(record.url).path)) / record.subdirectory).resolve()
-    if not folder.is_dir():
-        return None
-    clone = Repository(folder)
-    commit = clone.resolve(commit or "HEAD")
-    urls = {name: web for name, url in clone.remote_urls().items() if (web := _web_url(url))}
-    # An unpacked archive may lie inside some other repository.
-    if not (commit and urls and clone.is_tracked(folder / "pyproject.toml")):
-        return None
-    holders = [
-        name for name in urls if clone.run("for-each-ref", "--contains", commit, f"refs/remotes/{name}")
-    ]
-    remote = min(holders or urls, key=lambda name: name != REMOTE)
-    warnings = []
-    if not holders:
-        warnings.append(
-            f"Commit {commit[:10]} of {folder} is not on {remote}. Push it, or the job cannot install it."
-        )
-    if record.dir_info and clone.has_uncommitted(str(folder)):
-        warnings.append(f"{folder} has uncommitted changes, which the job will not have.")
-    if record.dir_info and not record.dir_info.editable and _differs(installed, folder):
-        warnings.append(
-            f"{folder} has changed since memorybot was installed from it, and the job gets its present commit."
-            " Install it again to run the same one."
-        )
-    subdirectory = "/".join(folder.relative_to(clone.root).parts)
-    return InstallSource(_git_spec(urls[remote], commit, subdirectory), warnings=tuple(warnings))
-
-
-def _differs(installed: metadata.Distribution, folder: Path) -> bool:
-    """An install from a folder records no commit, so only its files can tell."""
-    return any(
-        read_file(Path(file.locate()))
-        != read_file(folder / file.as_posix().removeprefix("memorybot/_assets/"))
-        for file in installed.files or ()
-        if file.parts[0] == "memorybot" and file.suffix != ".pyc"
-    )
-
-
-def _web_url(url: str) -> str | None:
-    """A runner has no SSH key, and knows none of this machine's host aliases."""
-    if url.startswith(("https://", "http://")):
-        url = without_credentials(url)
-        return None if has_credentials(url) else url
-    address = remote_address(url).removeprefix("ssh.")
-    host = address.partition("/")[0]
-    return f"https://{address}" if host.rpartition(".")[2].isalpha() and "." in host else None
-
-
-def _git_spec(url: str, commit: str, subdirectory: str) -> str:
-    return f"git+{url}@{commit}" + (f"#subdirectory={subdirectory}" if subdirectory else "")
+_SECRET_EXISTS = f"The repository has a {VARIABLE} secret already, which was left as it is."
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`missing_lines` are what a file that a person edited lacks: only they may change it."""
+    """What becomes of the workflow file. One that a person edited is left to them, with its `missing_lines`."""
 
     outcome: Literal["created", "updated", "current", "edited"]
     source: InstallSource | None
@@ -142,7 +49,52 @@ class Plan:
     missing_lines: tuple[str, ...] = ()
 
 
-def plan_workflow(root: Path, branch_prefix: str, spec: str | None) -> Plan:
+@dataclass(frozen=True)
+class TeamKey:
+    """What became of the team's key.
+
+    `key_file` is None if the team has a key and this machine lacks it.
+    `lost_earlier_key` means that a rotation could not carry the key before it along.
+    """
+
+    is_new: bool
+    is_rotation: bool
+    lost_earlier_key: bool
+    key_file: Path | None
+    secret_is_stored: bool = False
+    secret_note: str = ""
+
+    @property
+    def secret_is_kept(self) -> bool:
+        """Whether the secret that was there may hold this key. Beside a new key, it must be another one."""
+        return self.secret_note == _SECRET_EXISTS and not self.is_new
+
+
+@dataclass(frozen=True)
+class Initialised:
+    """What `init` did. `workflow` is None after a rotation, which leaves that file alone."""
+
+    key: TeamKey
+    workflow: Plan | None
+    uncommitted: list[str]
+    ignored: list[str]
+
+
+def init(repository: Repository, rotate: bool, spec: str | None = None) -> Initialised:
+    """Write the team's key and the workflow. `spec` names the memorybot that the workflow is to install."""
+    settings = load_settings(repository.root)
+    only_rotates = rotate and settings.share_key and spec is None
+    plan = None if only_rotates else _plan_workflow(repository.root, settings.branch_prefix, spec)
+    key = _set_up_key(repository, settings.share_key, rotate)
+    if plan and plan.to_write:
+        write_workflow(repository.root, plan.to_write)
+    files = (SETTINGS_FILE, WORKFLOW_FILE) if plan else (SETTINGS_FILE,)
+    ignored = [name for name in files if repository.is_ignored(name)]
+    uncommitted = [name for name in files if name in ignored or repository.has_uncommitted(name)]
+    return Initialised(key, plan, uncommitted, ignored)
+
+
+def _plan_workflow(root: Path, branch_prefix: str, spec: str | None) -> Plan:
     given = None if spec is None else given_source(spec, root)
     existing = read_workflow(root)
     earlier = existing.source() if existing else None
@@ -162,52 +114,6 @@ def plan_workflow(root: Path, branch_prefix: str, spec: str | None) -> Plan:
     return Plan("edited", source, missing_lines=tuple(missing))
 
 
-_SECRET_EXISTS = f"The repository has a {VARIABLE} secret already, which was left as it is."
-
-
-@dataclass(frozen=True)
-class TeamKey:
-    """`key_file` is None if the team has a key and this machine lacks it.
-
-    `lost_earlier_key` means that a rotation could not carry the key before it along.
-    """
-
-    is_new: bool
-    is_rotation: bool
-    lost_earlier_key: bool
-    key_file: Path | None
-    secret_is_stored: bool = False
-    secret_note: str = ""
-
-    @property
-    def secret_is_kept(self) -> bool:
-        """Beside a new key, a secret that was there before must be another one."""
-        return self.secret_note == _SECRET_EXISTS and not self.is_new
-
-
-@dataclass(frozen=True)
-class Initialised:
-    """`workflow` is None after a rotation, which leaves that file alone."""
-
-    key: TeamKey
-    workflow: Plan | None
-    uncommitted: list[str]
-    ignored: list[str]
-
-
-def init(repository: Repository, rotate: bool, spec: str | None = None) -> Initialised:
-    settings = load_settings(repository.root)
-    only_rotates = rotate and settings.share_key and spec is None
-    plan = None if only_rotates else plan_workflow(repository.root, settings.branch_prefix, spec)
-    key = _set_up_key(repository, settings.share_key, rotate)
-    if plan and plan.to_write:
-        write_workflow(repository.root, plan.to_write)
-    files = (SETTINGS_FILE, WORKFLOW_FILE) if plan else (SETTINGS_FILE,)
-    ignored = [name for name in files if repository.is_ignored(name)]
-    uncommitted = [name for name in files if name in ignored or repository.has_uncommitted(name)]
-    return Initialised(key, plan, uncommitted, ignored)
-
-
 def _set_up_key(repository: Repository, earlier: str | None, rotate: bool) -> TeamKey:
     public_key = earlier
     keys = team_keys(earlier) if earlier else []
@@ -223,12 +129,12 @@ def _set_up_key(repository: Repository, earlier: str | None, rotate: bool) -> Te
     path = key_file(public_key)
     stored, note = _store_secret(repository, keys, replace=rotate) if keys else (False, "")
     return TeamKey(
-        public_key != earlier,
-        bool(earlier and rotate),
-        lost_earlier_key,
-        path if path.exists() else None,
-        stored,
-        note,
+        is_new=public_key != earlier,
+        is_rotation=bool(earlier and rotate),
+        lost_earlier_key=lost_earlier_key,
+        key_file=path if path.exists() else None,
+        secret_is_stored=stored,
+        secret_note=note,
     )
 
 
@@ -241,32 +147,31 @@ def _check_is_outside(repository: Repository, path: Path) -> None:
 
 
 def _write_key(path: Path, public_key: str) -> None:
+    """Set `share_key` in the settings file, and keep every other byte."""
     if path.is_symlink():
         raise MemorybotError(f"{path} is a symlink.", "Replace it with a file, and run this again.")
     data = read_file(path)
     encoding = encoding_of(data)
     text = data.decode(encoding)
-    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    bom = "\ufeff" if text.startswith("\ufeff") else ""
     newline = "\r\n" if "\r\n" in text else "\n"
-    text = text.removeprefix(mark)
+    text = text.removeprefix(bom)
     document = tomlkit.parse(text)
     if "share_key" in document:
         document["share_key"] = public_key
         text = document.as_string()
     else:
         addition = assets.render("settings.toml.j2", key=public_key, is_new=not text)
-        text = _with_top_level(text, addition.replace("\n", newline), newline)
-    write_file(path, (mark + text).encode(encoding), 0o644)
-
-
-def _with_top_level(text: str, addition: str, newline: str) -> str:
-    gap = newline * (2 - text.endswith("\n")) if text else ""
-    appended = text + gap + addition
-    # After a table's header, such as [slack_ids], a key would belong to that table.
-    return appended if "share_key" in tomllib.loads(appended) else addition + newline + text
+        addition = addition.replace("\n", newline)
+        gap = newline * (2 - text.endswith("\n")) if text else ""
+        appended = text + gap + addition
+        # After a table's header, such as [slack_ids], a key would belong to that table.
+        text = appended if "share_key" in tomllib.loads(appended) else addition + newline + text
+    write_file(path, (bom + text).encode(encoding), 0o644)
 
 
 def _store_secret(repository: Repository, keys: list[str], replace: bool) -> tuple[bool, str]:
+    """Store the keys as an Actions secret. Return whether that was done, and if not, why."""
     if not has_token():
         return False, "No GitHub token is set."
     try:

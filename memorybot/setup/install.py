@@ -1,7 +1,6 @@
-"""Installing and removing the hooks in every work tree of a clone."""
+"""Installs and removes the hooks in every work tree of a clone."""
 
 import os
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from pathlib import Path
 from memorybot.agents import AGENTS
 from memorybot.git import Repository, common_dir_at
 from memorybot.setup import script
-from memorybot.setup.agent_hooks import AgentHooks, hookable
+from memorybot.setup.agent_hooks import AgentHooks, hookable_agents
 from memorybot.setup.footprint import HookSite, InstallRecord
 from memorybot.setup.git_hooks import GitHooks
 from memorybot.store.clone import Clone, turn
@@ -22,29 +21,14 @@ _REMEMBERED = ("HOME", "PATH", *(name for agent in AGENTS for name in agent.VARI
 
 @dataclass(frozen=True)
 class Removed:
+    """The `files` that `uninstall` changed, and the `problems` that it leaves to the person."""
+
     files: list[Path]
     problems: list[str]
 
 
-def _worktrees(repository: Repository) -> Iterator[Repository]:
-    """This one first."""
-    yield repository
-    for root in repository.worktrees():
-        if (
-            root != repository.root
-            and (root / ".git").exists()
-            and common_dir_at(root) == repository.common_dir
-        ):
-            yield Repository(root)
-
-
-def _turn(clone: Clone) -> AbstractContextManager[None]:
-    """The worker changes hooks too."""
-    return turn(clone.folder / "hooks.lock")
-
-
 def install(repository: Repository, weekly: bool | None) -> list[HookSite]:
-    """The hooks of this work tree. `weekly` is None to leave that choice as it is."""
+    """Install every hook, and return this work tree's. `weekly` is None to leave that choice as it is."""
     clone = Clone(repository.common_dir)
     began = clone.installation.read().weekly
     clone.installation.set(
@@ -54,48 +38,48 @@ def install(repository: Repository, weekly: bool | None) -> list[HookSite]:
     )
     script.deploy(clone.folder)
     git_sites = install_git_hooks(repository)
-    footprint = InstallRecord(repository)
+    record = InstallRecord(repository)
     agent_sites = [
-        [AgentHooks(worktree).register(agent, footprint) for agent in hookable()]
+        [AgentHooks(worktree).register(agent, record) for agent in hookable_agents()]
         for worktree in _worktrees(repository)
     ]
     return git_sites + agent_sites[0]
 
 
 def install_git_hooks(repository: Repository) -> list[HookSite]:
-    """Those that the clone's choices need, and no other. Returns this work tree's."""
-    clone, footprint = Clone(repository.common_dir), InstallRecord(repository)
-    with _turn(clone):
+    """Install the git hooks that the clone's choices need, remove the others, and return this work tree's."""
+    clone, record = Clone(repository.common_dir), InstallRecord(repository)
+    with _hooks_lock(clone):
         hooks = script.needed_hooks(clone.sharing.read().on)
-        sites = [GitHooks(worktree).install(hooks, footprint) for worktree in _worktrees(repository)]
+        sites = [GitHooks(worktree).install(hooks, record) for worktree in _worktrees(repository)]
     return sites[0]
 
 
 def refresh_git_hooks(repository: Repository) -> None:
-    """Hooks outlive an upgrade, and Git LFS may arrive at any time."""
-    clone, footprint = Clone(repository.common_dir), InstallRecord(repository)
-    with _turn(clone):
+    """Bring installed git hooks up to date: they outlive an upgrade, and Git LFS may arrive at any time."""
+    clone, record = Clone(repository.common_dir), InstallRecord(repository)
+    with _hooks_lock(clone):
         if script.is_deployed(clone.folder):
             hooks = script.needed_hooks(clone.sharing.read().on)
             for worktree in _worktrees(repository):
-                GitHooks(worktree).refresh(hooks, footprint)
+                GitHooks(worktree).refresh(hooks, record)
 
 
 def uninstall(repository: Repository) -> Removed:
-    """What was collected stays."""
+    """Remove every hook. What was collected stays."""
     clone = Clone(repository.common_dir)
-    footprint = InstallRecord(repository)
+    record = InstallRecord(repository)
     if script.is_deployed(clone.folder):
-        with _turn(clone):
-            script.withdraw(clone.folder)
+        with _hooks_lock(clone):
+            script.undeploy(clone.folder)
     removed = Removed([], [])
     for worktree in _worktrees(repository):
-        files, problems = AgentHooks(worktree).unregister(footprint)
-        removed.files.extend([*GitHooks(worktree).unregister(footprint), *files])
+        files, problems = AgentHooks(worktree).unregister(record)
+        removed.files.extend([*GitHooks(worktree).unregister(record), *files])
         removed.problems.extend(problems)
     removed.problems.extend(
         f"{near(file, repository.root)} has gained other content, so it stays, hidden by .git/info/exclude."
-        for file in footprint.clear()
+        for file in record.clear()
     )
     if script.is_listed_for_pre_commit(repository.root):
         removed.problems.append(
@@ -103,3 +87,14 @@ def uninstall(repository: Repository) -> Removed:
         )
     clone.installation.set(root="", variables={}, weekly=None)
     return removed
+
+
+def _worktrees(repository: Repository) -> list[Repository]:
+    """Return the clone's work trees that still exist, this one first."""
+    roots = (root for root in repository.worktrees() if root != repository.root and (root / ".git").exists())
+    return [repository, *(Repository(root) for root in roots if common_dir_at(root) == repository.common_dir)]
+
+
+def _hooks_lock(clone: Clone) -> AbstractContextManager[None]:
+    # The worker changes hooks too.
+    return turn(clone.folder / "hooks.lock")

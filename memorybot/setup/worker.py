@@ -9,13 +9,13 @@ from pathlib import Path
 
 import filelock
 
-from memorybot.collect.spool import Events, Spool, read_events
+from memorybot.collect.spool import Spool, read_events
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.git import NO_PROMPTS, Repository, common_dir_at
 from memorybot.setup import script
 from memorybot.setup.install import refresh_git_hooks
-from memorybot.setup.worker_tasks import WorkerTasks, attempt
+from memorybot.setup.worker_tasks import attempt, run_tasks
 from memorybot.store.clone import Clone
 
 # An agent may write its last lines after its hook has run, and git fires hooks in bursts.
@@ -25,7 +25,7 @@ _PROBES_KEPT = 30
 
 
 def work(state: Path, origin: Path) -> None:
-    """`origin` is where the hook ran."""
+    """Work until the spool in the `state` folder is empty, unless another worker does. The hook ran in `origin`."""
     clone = Clone(state.parent)
     _detach(clone)
     spool = Spool(state)
@@ -36,7 +36,7 @@ def work(state: Path, origin: Path) -> None:
             with filelock.FileLock(state / "worker.lock", timeout=0, mode=0o600):
                 write_file(pid_file, pid)
                 while spool.has_news():
-                    attempt(clone, "worker", lambda: _round(clone, spool, origin))
+                    attempt(clone, "worker", lambda: _handle_events(clone, spool, origin))
                     write_file(pid_file, pid)
                 pid_file.unlink(missing_ok=True)
         except filelock.Timeout:
@@ -44,6 +44,7 @@ def work(state: Path, origin: Path) -> None:
 
 
 def is_working(state: Path) -> bool:
+    """Return whether a worker is running for the `state` folder."""
     try:
         pid = int(read_file(state / "worker.pid"))
         # As in hooks/spool. A process that has exited can keep its number.
@@ -56,6 +57,7 @@ def is_working(state: Path) -> bool:
 
 
 def _detach(clone: Clone) -> None:
+    """Leave the hook's session and settings behind, and take on the environment that `install` saw."""
     with suppress(OSError, AttributeError):
         os.nice(10)
         os.setsid()
@@ -71,10 +73,10 @@ def _detach(clone: Clone) -> None:
                 os.environ[name] = value
         paths = [*os.environ.get("PATH", "").split(os.pathsep), *remembered.get("PATH", "").split(os.pathsep)]
         # A relative entry, such as husky adds, would run a repository's own programs.
-        os.environ["PATH"] = os.pathsep.join(each for each in paths if Path(each).is_absolute()) or os.defpath
+        os.environ["PATH"] = os.pathsep.join(path for path in paths if Path(path).is_absolute()) or os.defpath
 
 
-def _round(clone: Clone, spool: Spool, origin: Path) -> None:
+def _handle_events(clone: Clone, spool: Spool, origin: Path) -> None:
     for _ in range(_LONGEST_WAIT_ROUNDS):
         spool.take()
         time.sleep(_QUIET_SECONDS)
@@ -85,13 +87,9 @@ def _round(clone: Clone, spool: Spool, origin: Path) -> None:
     script.refresh(clone.folder)
     repository = _repository(clone, origin)
     attempt(clone, "update of git's hooks", lambda: refresh_git_hooks(repository))
-    if WorkerTasks(repository, events).run():
+    if run_tasks(repository, events):
         for file in files:
             file.unlink(missing_ok=True)
-    _acknowledge(clone, events)
-
-
-def _acknowledge(clone: Clone, events: Events) -> None:
     fired = dict.fromkeys(events.fired, datetime.now(UTC))
     clone.health.change(
         lambda health: health.but(
@@ -101,9 +99,9 @@ def _acknowledge(clone: Clone, events: Events) -> None:
 
 
 def _repository(clone: Clone, origin: Path) -> Repository:
-    """The work tree that the hook ran in may be gone by now."""
+    """Return any work tree of the clone, since the one that the hook ran in may be gone by now."""
     common = clone.folder.parent
-    linked = (Path(os.fsdecode(read_file(each)).strip()).parent for each in common.glob("worktrees/*/gitdir"))
+    linked = (Path(os.fsdecode(read_file(file)).strip()).parent for file in common.glob("worktrees/*/gitdir"))
     for folder in (Path(clone.installation.read().root or common.parent), common.parent, origin, *linked):
         if folder.is_dir() and common_dir_at(folder) == common:
             return Repository(folder)

@@ -1,4 +1,4 @@
-"""Tries each link from a hook to GitHub. One that is broken does not hide the others."""
+"""`doctor` tries every part, from the hooks to GitHub. One that is broken does not hide the others."""
 
 from collections.abc import Iterator
 
@@ -8,21 +8,22 @@ from memorybot.setup.doctor import local, services
 from memorybot.setup.doctor.check import Check
 
 _PARTS = {
-    "settings": services.settings,
-    "store": local.store,
-    "hooks": local.hooks_and_worker,
-    "agents": local.agents_found,
-    "capture": local.last_capture,
-    "weekly run": local.weekly_run,
-    "sharing": services.sharing,
-    "team": services.team,
+    "settings": services.check_settings,
+    "store": local.check_database,
+    "hooks": local.check_hooks,
+    "agents": local.check_agents,
+    "capture": local.check_capture,
+    "weekly run": local.check_weekly_run,
+    "sharing": services.check_sharing,
+    "team": services.check_team,
     "model": services.model,
-    "GitHub": services.github,
-    "workflow": services.workflow,
+    "GitHub": services.check_github,
+    "workflow": services.check_workflow,
 }
 
 
 def examine(repository: Repository) -> Iterator[Check]:
+    """Yield the checks of every part. A part that raises is reported as failed."""
     for name, part in _PARTS.items():
         try:
             yield from part(repository)

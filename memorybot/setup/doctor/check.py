@@ -7,7 +7,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Check:
-    """A part is "off" when it is optional and not set up."""
+    """The state of one part, which is "off" when it is optional and not set up."""
 
     name: str
     status: Literal["ok", "off", "warning", "failed"]
@@ -15,5 +15,5 @@ class Check:
     remedy: str = ""
 
 
-def when(moment: datetime) -> str:
+def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"

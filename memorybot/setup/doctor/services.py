@@ -1,4 +1,4 @@
-"""Checks of the settings, and of what lies beyond this machine: the remote, the model and GitHub."""
+"""Checks the settings, and what lies beyond this machine: the remote, the model and GitHub."""
 
 from collections.abc import Iterator, Mapping
 
@@ -26,38 +26,12 @@ from memorybot.llm.signed_in import installed_clis
 from memorybot.progress import silently
 from memorybot.records import ModelCall
 from memorybot.redact import redact
-from memorybot.setup.doctor.check import Check, when
+from memorybot.setup.doctor.check import Check, local_time
 from memorybot.store.clone import Clone
 from memorybot.store.sealing import VARIABLE, check_public_key, find_keys, team_keys
 from memorybot.team.share import check_access, load_of, obstacle, owes_tombstones
 from memorybot.team.workflow import SOURCE_VARIABLE, read_workflow
 from memorybot.text import count
-
-
-def workflow(repository: Repository) -> Iterator[Check]:
-    found = read_workflow(repository.root)
-    if found is None:
-        yield Check("workflow", "off", "No weekly job runs in GitHub Actions.", "memorybot init")
-        return
-    try:
-        prefix = load_settings(repository.root).branch_prefix
-    except MemorybotError:
-        return  # The settings' own check has reported it.
-    if problem := found.prefix_problem(prefix):
-        yield Check("workflow", "warning", problem.cause, problem.remedy)
-    elif repository.has_uncommitted(WORKFLOW_FILE):
-        remedy = "Commit it to the default branch, and push."
-        yield Check(
-            "workflow",
-            "warning",
-            f"GitHub cannot run {WORKFLOW_FILE} as it is here: it is not committed.",
-            remedy,
-        )
-    else:
-        source = found.source()
-        what = source.spec if source else f"what the repository variable {SOURCE_VARIABLE} names"
-        yield Check("workflow", "ok", f"{WORKFLOW_FILE} installs {what}")
-
 
 _QUESTION = 'Reply with the JSON object {"ready": true}.'
 
@@ -67,17 +41,15 @@ class Readiness(BaseModel):
 
 
 class _NoLog:
-    """The store may be what is broken."""
+    """A log of model calls that keeps nothing, since the store may be what is broken."""
 
     def cached(self, key: str) -> None: ...
     def record(self, call: ModelCall) -> None: ...
-    def note_use(self, step: str, key: str) -> None:
-        pass
-
+    def note_use(self, step: str, key: str) -> None: ...
     def add_replies(self, replies: Mapping[str, str]) -> None: ...
 
 
-def settings(repository: Repository) -> Iterator[Check]:
+def check_settings(repository: Repository) -> Iterator[Check]:
     if key := load_settings(repository.root).share_key:
         check_public_key(key)
     exists = (repository.root / SETTINGS_FILE).exists()
@@ -93,53 +65,45 @@ def settings(repository: Repository) -> Iterator[Check]:
         )
 
 
-def _usable_settings(repository: Repository) -> Settings:
-    """A broken file has been reported once already."""
-    try:
-        return load_settings(repository.root)
-    except MemorybotError:
-        return Settings()
-
-
-def sharing(repository: Repository) -> Iterator[Check]:
+def check_sharing(repository: Repository) -> Iterator[Check]:
     state = Clone(repository.common_dir).sharing.read()
     if owes_tombstones(repository):
         yield Check("sharing", "warning", "A tombstone has not been sent yet.", "Run `memorybot share`.")
     if not (state.on and state.terms):
         yield Check("sharing", "off", "Your sessions stay on this machine.", "memorybot install --share")
         return
-    current = load_settings(repository.root)
-    if problem := obstacle(repository, current, state):
+    settings = load_settings(repository.root)
+    if problem := obstacle(repository, settings, state):
         raise problem
     check_access(repository, state.terms)
-    load = load_of(repository, current)
+    load = load_of(repository, settings)
     how = "sealed" if state.terms.key else "in plain text"
-    last = f"last sent {when(state.sent_at)}" if state.sent_at else "nothing sent yet"
+    last = f"last sent {local_time(state.sent_at)}" if state.sent_at else "nothing sent yet"
     yield Check(
         "sharing", "ok", f"{state.terms.place} takes a push; {how}; {last}; {len(load.new):,} waiting"
     )
-    yield from (Check("sharing", "warning", each, "The session stays local.") for each in load.warnings)
+    yield from (Check("sharing", "warning", warning, "The session stays local.") for warning in load.warnings)
 
 
-def team(repository: Repository) -> Iterator[Check]:
-    current = _usable_settings(repository)
-    keys = find_keys(current.share_key)
-    if keys and current.share_key and not team_keys(current.share_key):
+def check_team(repository: Repository) -> Iterator[Check]:
+    settings = _usable_settings(repository)
+    keys = find_keys(settings.share_key)
+    if keys and settings.share_key and not team_keys(settings.share_key):
         detail = f"{VARIABLE} is not the private half of the key in {SETTINGS_FILE}."
         yield Check("team", "failed", detail, "Get the current key from whoever last ran `memorybot init`.")
-    elif problem := team_obstacle(repository, current):
+    elif problem := team_obstacle(repository, settings):
         yield Check("team", "off", f"`run` reads only this clone's sessions. {problem.cause}", problem.remedy)
     else:
-        shared = fetch_team(repository, current)
+        shared = fetch_team(repository, settings)
         yield Check("team", "ok", f"{count(len(shared.digests), 'shared digest')} can be read")
         remedy = "Its owner should upgrade memorybot and run `memorybot doctor`; or check your network."
-        yield from (Check("team", "warning", each, remedy) for each in shared.warnings)
+        yield from (Check("team", "warning", warning, remedy) for warning in shared.warnings)
 
 
 def model(repository: Repository) -> Iterator[Check]:
     remembered = remembered_model()
     models = load_models(remembered)
-    current = _usable_settings(repository)
+    settings = _usable_settings(repository)
     why = f"remembered in {user_file()}" if remembered else "set in the environment"
     if models is None:
         is_chosen = remembered or variable("MEMORYBOT_MODEL")
@@ -150,39 +114,67 @@ def model(repository: Repository) -> Iterator[Check]:
         elif not is_chosen and installed_clis():
             remedy += " Or run `memorybot run` in a terminal, which offers to use yours."
         yield Check("model", "off", detail, remedy)
-    elif not (current.max_cost and current.max_tokens):
+    elif not (settings.max_cost and settings.max_tokens):
         yield Check(
             "model", "warning", "The settings allow no model call.", "Raise `max_cost` and `max_tokens`."
         )
     else:
         if not (cli_of(models.main) or cli_of(models.small)):  # A CLI takes longer to start.
-            current = current.model_copy(update={"timeout": min(current.timeout, 30)})
-        client = Client(models, current, _NoLog(), redact, silently)
+            settings = settings.model_copy(update={"timeout": min(settings.timeout, 30)})
+        client = Client(models, settings, _NoLog(), redact, silently)
         for name in dict.fromkeys((models.main, models.small)):
             is_small = name != models.main
             source = "set in the environment" if is_small else why
-            yield _answers(client, ModelStep("doctor", small=is_small), name, source, current)
+            yield _probe_model(client, ModelStep("doctor", small=is_small), name, source, settings)
 
 
-def _answers(client: Client, step: ModelStep, name: str, why: str, current: Settings) -> Check:
-    try:
-        client.probe(step, _QUESTION, Readiness)
-    except CapReached as stop:
-        return Check("model", "warning", f"The settings allow no call to {name} ({stop.cap}).", stop.remedy)
-    detail = f"{name} answers; {why}"
-    if cli_of(name):
-        detail += f"; at most {count(current.max_calls, 'call')} a run"
-    if not client.usage_by_step[-1].assumed_cost:
-        return Check("model", "ok", detail)
-    if cli_of(name):
-        return Check("model", "warning", detail, explain_assumed_price(name))
-    return Check("model", "ok", f"{detail}. {explain_assumed_price(name)}")
-
-
-def github(repository: Repository) -> Iterator[Check]:
+def check_github(repository: Repository) -> Iterator[Check]:
     if not has_token():
         yield Check("GitHub", "off", "`run --publish` needs a token.", "Set GITHUB_TOKEN or GH_TOKEN.")
         return
     client = GitHub(repository.address())
     Pulls(client).latest(1)
     yield Check("GitHub", "ok", f"the token reads {client.name} and its pull requests")
+
+
+def check_workflow(repository: Repository) -> Iterator[Check]:
+    workflow = read_workflow(repository.root)
+    if workflow is None:
+        yield Check("workflow", "off", "No weekly job runs in GitHub Actions.", "memorybot init")
+        return
+    try:
+        prefix = load_settings(repository.root).branch_prefix
+    except MemorybotError:
+        return  # The settings' own check has reported it.
+    if problem := workflow.prefix_problem(prefix):
+        yield Check("workflow", "warning", problem.cause, problem.remedy)
+    elif repository.has_uncommitted(WORKFLOW_FILE):
+        detail = f"GitHub cannot run {WORKFLOW_FILE} as it is here: it is not committed."
+        yield Check("workflow", "warning", detail, "Commit it to the default branch, and push.")
+    else:
+        source = workflow.source()
+        what = source.spec if source else f"what the repository variable {SOURCE_VARIABLE} names"
+        yield Check("workflow", "ok", f"{WORKFLOW_FILE} installs {what}")
+
+
+def _usable_settings(repository: Repository) -> Settings:
+    """Return the settings, or the defaults if the file is broken, which its own check reports."""
+    try:
+        return load_settings(repository.root)
+    except MemorybotError:
+        return Settings()
+
+
+def _probe_model(client: Client, step: ModelStep, name: str, why: str, settings: Settings) -> Check:
+    try:
+        client.probe(step, _QUESTION, Readiness)
+    except CapReached as stop:
+        return Check("model", "warning", f"The settings allow no call to {name} ({stop.cap}).", stop.remedy)
+    detail = f"{name} answers; {why}"
+    if cli_of(name):
+        detail += f"; at most {count(settings.max_calls, 'call')} a run"
+    if not client.usage_by_step[-1].assumed_cost:
+        return Check("model", "ok", detail)
+    if cli_of(name):
+        return Check("model", "warning", detail, explain_assumed_price(name))
+    return Check("model", "ok", f"{detail}. {explain_assumed_price(name)}")
