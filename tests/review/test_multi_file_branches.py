@@ -56,7 +56,7 @@ def test_subjects_and_titles_fit_the_kind_and_ping_nobody(project, repository):
         "docs: add the bottle-cider skill",
         "docs: sharpen a rule: **Always** run the tests with `make test`",
         "docs: update the rules in a file",
-        "docs: name the variety in change title",
+        "docs: name the variety in each title",
     ]
     assert f"moves 1 line from AGENTS.md to {DOC_FILE}" in commit_message(batch, MOVING)
     assert pull_title(batch, "{summary}") == "update the rules in 2 files and add the bottle-cider skill"
