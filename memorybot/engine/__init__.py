@@ -56,8 +56,8 @@ class Engine(Protocol):
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
         """Return lessons with their quotes, and no ids yet."""
 
-    def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[LessonGroup]:
-        """Put each found lesson in exactly one group."""
+    def consolidate(self, new: Sequence[Lesson], known: Sequence[Lesson]) -> list[LessonGroup]:
+        """Put each new lesson in exactly one group."""
 
     def compare(self, comparisons: Sequence[Comparison]) -> Sequence[Verdict | None]:
         """Return one verdict for each, or None where a model gave none."""

@@ -46,10 +46,10 @@ class BuiltinEngine:
     def extract(self, evidence: Sequence[Evidence]) -> list[Lesson]:
         return [lesson for item in evidence for lesson in self._lessons_in(item)]
 
-    def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[LessonGroup]:
+    def consolidate(self, new: Sequence[Lesson], known: Sequence[Lesson]) -> list[LessonGroup]:
         """Group lessons that have the same words. A candidate is no evidence for a rule, so it joins none."""
         groups = {(lesson.is_candidate, rule_words(lesson.text)): LessonGroup((), lesson) for lesson in known}
-        for lesson in sorted(found, key=lambda lesson: -lesson.confidence):
+        for lesson in sorted(new, key=lambda lesson: -lesson.confidence):
             words = rule_words(lesson.text)
             key = lesson.is_candidate, words
             # A rule takes the place and the id of a stored candidate.

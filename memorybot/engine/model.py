@@ -86,10 +86,10 @@ class ModelEngine:
             for extracted in reply.lessons
         ]
 
-    def consolidate(self, found: Sequence[Lesson], known: Sequence[Lesson]) -> list[LessonGroup]:
+    def consolidate(self, new: Sequence[Lesson], known: Sequence[Lesson]) -> list[LessonGroup]:
         groups = [LessonGroup((), lesson) for lesson in known]
-        for start in range(0, len(found), _CONSOLIDATE_AT_ONCE):
-            self._consolidate(found[start : start + _CONSOLIDATE_AT_ONCE], groups)
+        for start in range(0, len(new), _CONSOLIDATE_AT_ONCE):
+            self._consolidate(new[start : start + _CONSOLIDATE_AT_ONCE], groups)
         return [group for group in groups if group.members]
 
     def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict | None]:
