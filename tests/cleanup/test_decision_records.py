@@ -80,7 +80,7 @@ def test_the_job_proposes_one_record_from_digests_and_remembers_what_became_of_i
     assert record.startswith("# 8. Keep the job queue in Postgres\n") and QUEUE["reason"] in record
     assert pull["title"] == "docs: record a decision" and "This records a design decision" in pull["body"]
     assert QUEUE["quote"].encode() not in all_objects(github.bare)
-    assert ledger(github)[0]["format"] == 4
+    assert ledger(github)[0]["format"] == 5
     assert job()["usage"]["calls"] == 0
 
     github.close()
