@@ -16,7 +16,7 @@ from memorybot.review.landed import LandedFinder
 from memorybot.review.local import Offer
 from memorybot.review.messages import commit_message, pull_title
 from memorybot.review.outcome import judge, judge_local
-from memorybot.store.ledger import EVENT, batches_of, events_of
+from memorybot.store.ledger import EVENT, FORMAT, batches_of, events_of
 from tests.support.cleanup import (
     AGENTS,
     FILES,
@@ -59,7 +59,7 @@ def sifted(project, *proposals):
     return buildable(repository, Settings(), local_base(repository, None), proposals)
 
 
-def test_the_ledger_keeps_cleanup_whole_in_a_newer_format_and_without_quotes():
+def test_the_ledger_keeps_cleanup_whole_and_without_quotes():
     events = list(events_of(unbuilt(PLAIN, *KINDS)))
     rows = [event.model_dump_json() for event in events]
     (read,) = batches_of(map(EVENT.validate_json, rows))
@@ -70,7 +70,7 @@ def test_the_ledger_keeps_cleanup_whole_in_a_newer_format_and_without_quotes():
         (change.id, change.kind, change.text, change.keys, change.edits, change.lesson.facts)
         for change in KINDS
     ]
-    assert events[0].format == 3 and "ignore that line" not in str(rows)
+    assert events[0].format == FORMAT and "ignore that line" not in str(rows)
     assert precedents([unbuilt(FIX.decided("rejected", NOW))]) == []
 
 

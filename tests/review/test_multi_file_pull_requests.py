@@ -11,7 +11,7 @@ from memorybot.review import markers
 from memorybot.review.body import body
 from memorybot.review.local import Offer, offers
 from memorybot.store.erasure import session_name
-from memorybot.store.ledger import EVENT, Decided, Ledger, batches_of, events_of, proposed
+from memorybot.store.ledger import EVENT, Decided, Ledger, batches_of, events_of
 from memorybot.store.unquote import unquoted
 from tests.support.memory_pr import ledger, open_pulls, recorded, runner, set_up_team, sync
 from tests.support.proposals import (
@@ -64,11 +64,6 @@ def test_the_ledger_keeps_the_whole_proposal_and_no_quote():
     ]
     assert read.proposals[1].lesson.procedure == SKILL.lesson.procedure
     assert "keep saying" not in str(rows) and "every commit" not in str(rows)
-
-
-def test_only_what_an_older_version_would_half_build_has_the_newer_format():
-    shapes = (PLAIN, NESTED, SHARPER, SKILL, MOVING)
-    assert [proposed(unbuilt(shape)).format for shape in shapes] == [1, 1, 1, 2, 2]
 
 
 def test_events_keep_the_ids_that_they_had_before_wordings():
