@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 from memorybot.agents import discovery
 from memorybot.agents.source import Source
 from memorybot.collect.digest import build_digest
-from memorybot.collect.link import link_sessions
+from memorybot.collect.link.update import link_sessions
 from memorybot.collect.prune import prune
 from memorybot.git import Repository
 from memorybot.records import Hints
@@ -46,7 +46,7 @@ class Took(NamedTuple):
 
 def cpu_seconds() -> float:
     used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(each.ru_utime + each.ru_stime for each in used)
+    return sum(usage.ru_utime + usage.ru_stime for usage in used)
 
 
 def timed(work: Callable[..., object], *arguments: object) -> Took:
@@ -86,11 +86,13 @@ def decode_every_line(files: list[Path]) -> None:
 def stages(files: list[Path]) -> dict[str, Took]:
     redact("The rules are timed apart.")
     sessions, pruned = [], []
-    read = (each.read() for path in files for each in discovery.transcripts(Source(path)))
+    read = (transcript.read() for path in files for transcript in discovery.transcripts(Source(path)))
     return {
         "Reading": timed(sessions.extend, read),
         "Pruning and redaction": timed(pruned.extend, map(prune, sessions)),
-        "Building digests": timed(list, (build_digest(each, each.id, each.events) for each in pruned)),
+        "Building digests": timed(
+            list, (build_digest(session, session.id, session.events) for session in pruned)
+        ),
     }
 
 
@@ -103,7 +105,7 @@ def linking(folder: Path) -> Took:
 
 
 def speed(corpus: Path, files: list[Path], runs: int) -> Path:
-    """Returns a repository that holds the corpus."""
+    """Print the table of times, and return a repository that holds the corpus."""
     cold, *cached = (float(subprocess.check_output([sys.executable, "-c", LOAD_RULES])) for _ in range(4))
     bare, whole, idle = [], [], []
     for _ in range(runs):
@@ -129,7 +131,9 @@ def digest_sizes(repository: Path, files: list[Path]) -> None:
         contents = list(map(content_of, store.archive.digests()))
     key = sealing.public_half(sealing.new_private_key())
     whole = sum(path.stat().st_size for path in files)
-    plain, sealed = (sum(len(pack(content, each)) for content in contents) / whole for each in (None, key))
+    plain, sealed = (
+        sum(len(pack(content, sealed_to)) for content in contents) / whole for sealed_to in (None, key)
+    )
     print(f"\nDigests are {plain:.2%} of the transcripts' bytes in plain text, and {sealed:.2%} as sealed.")
 
 
@@ -162,14 +166,16 @@ def pages_of(pid: int) -> str:
 
 
 def held_by(pid: int) -> int:
-    """With its descendants. A page that several share counts once."""
+    """Return the memory of a process and its descendants. A page that several share counts once."""
     with suppress(OSError, TypeError):
         own = int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) * 1024
         children = (
-            each for task in Path(f"/proc/{pid}/task").glob("*/children") for each in task.read_text().split()
+            child
+            for task in Path(f"/proc/{pid}/task").glob("*/children")
+            for child in task.read_text().split()
         )
         # Until it has started its program, a child of vfork shows its parent's memory as its own.
-        return own + sum(held_by(int(each)) for each in children if pages_of(int(each)) != pages_of(pid))
+        return own + sum(held_by(int(child)) for child in children if pages_of(int(child)) != pages_of(pid))
     return 0
 
 
@@ -180,7 +186,7 @@ def peak_of(pid: int) -> int:
 
 
 def report_memory(name: str, path: Path) -> None:
-    """Samples can miss a short peak, so the kernel's own record of the main process counts too."""
+    """Print one collect's peak. Samples can miss a short one, so the kernel's record of the main process counts too."""
     repository, peak = new_repository(), 0
     with subprocess.Popen(
         command(repository, path), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -191,12 +197,12 @@ def report_memory(name: str, path: Path) -> None:
         warnings = json.load(process.stdout)["warnings"]
     with closing(sqlite3.connect(repository / ".git/memorybot/store.db")) as db:
         events, turns = db.execute("SELECT count(*), total(kind = 'human') FROM events").fetchone()
-    cut = "yes" if any("left out" in each for each in warnings) else "no"
+    cut = "yes" if any("left out" in warning for warning in warnings) else "no"
     print(f"| {name} | {peak / MB:.0f} | {events:,} | {turns:,.0f} | {cut} |", flush=True)
 
 
 def joined(files: list[Path], size: int) -> Iterator[bytes]:
-    """One session that holds these again and again, under new ids."""
+    """Yield one session that holds these transcripts again and again, under new ids."""
     for number, path in zip(count(), cycle(files)):
         data = ID.sub(f"{number:08x}".encode(), path.read_bytes())
         yield data

@@ -1,4 +1,4 @@
-"""Which session made which commit, by `Entire-Checkpoint` trailers and the checkpoints' metadata."""
+"""Reads which session made which commit from `Entire-Checkpoint` trailers and the checkpoints' metadata."""
 
 import json
 import re
@@ -32,19 +32,19 @@ class Git:
 
     def objects(self, shas: list[str]) -> dict[str, bytes]:
         data = self.raw("cat-file", "--batch", stdin="".join(f"{sha}\n" for sha in shas))
-        found, position = {}, 0
+        contents, position = {}, 0
         for sha in shas:
             end = data.index(b"\n", position)
             header, position = data[position:end].split(), end + 1
             if len(header) == 3:
-                found[sha] = data[position : position + int(header[2])]
+                contents[sha] = data[position : position + int(header[2])]
                 position += int(header[2]) + 1
-        return found
+        return contents
 
 
 @dataclass
 class Truth:
-    """Pairs are (session, commit).
+    """The (session, commit) pairs that links are scored against.
 
     `stated` pairs come from a trailer. `squashed` ones are a squash without trailers and a session that has
     a stated commit in its pull request. A stated or squashed pair is `fair` unless the session touched none
@@ -63,20 +63,15 @@ def with_trailers(source: Git) -> dict[str, bytes]:
 
 
 def read_truth(source: Git, ends: dict[str, datetime]) -> Truth:
-    """`ends` gives the last step of each session that was replayed."""
+    """Return the true pairs. `ends` gives the last step of each session that was replayed."""
     checkpoints = _checkpoints(source)
     # A transcript that ends with the agent's edits can still explain the next checkpoint, but no later one.
+    times = defaultdict(list)
+    for sessions in checkpoints.values():
+        for session, (at, _) in sessions.items():
+            times[session].append(at)
     last_fair = {
-        session: min(
-            (
-                at
-                for each in checkpoints.values()
-                for s, (at, _) in each.items()
-                if s == session and at >= end
-            ),
-            default=end,
-        )
-        for session, end in ends.items()
+        name: min((at for at in times[name] if at >= end), default=end) for name, end in ends.items()
     }
     truth = Truth()
     for sha, content in with_trailers(source).items():
@@ -96,16 +91,16 @@ def read_truth(source: Git, ends: dict[str, datetime]) -> Truth:
 
 
 def _checkpoints(source: Git) -> dict[str, dict[str, tuple[datetime, set[str]]]]:
-    """For each checkpoint, its sessions, each with the time and the files that it had touched."""
+    """Return each checkpoint's sessions, each with the time and the files that it had touched."""
     rows = (row.split(None, 3) for row in source("ls-tree", "-r", CHECKPOINTS).splitlines())
     blobs = [sha for _, _, sha, path in rows if path.endswith("/metadata.json")]
-    found: dict[str, dict[str, tuple[datetime, set[str]]]] = defaultdict(dict)
+    checkpoints: dict[str, dict[str, tuple[datetime, set[str]]]] = defaultdict(dict)
     for facts in map(json.loads, source.objects(blobs).values()):
         if "session_id" in facts and "checkpoint_id" in facts:
             session = _DATE_PREFIX.sub("", facts["session_id"])
             at = datetime.fromisoformat(facts["created_at"])
-            found[facts["checkpoint_id"]][session] = (at, set(facts.get("files_touched") or ()))
-    return found
+            checkpoints[facts["checkpoint_id"]][session] = (at, set(facts.get("files_touched") or ()))
+    return checkpoints
 
 
 def _add_squashes(source: Git, truth: Truth, since: datetime) -> None:

@@ -22,7 +22,7 @@ from link_truth import TRAILER, Git, Pair, Truth, read_truth, with_trailers
 BASES = ("transcript", "hook", "inferred")
 TIME_ONE_PASS = """
 import sys, time, pathlib
-from memorybot.capture.link import link_sessions
+from memorybot.collect.link.update import link_sessions
 from memorybot.git import Repository
 from memorybot.records import Hints
 from memorybot.store import open_store
@@ -102,14 +102,14 @@ class Replay:
         return f"a pass with nothing new: {idle}; relinking every session: {one_pass()}"
 
 
-def score(found: dict[Pair, str], truth: Truth, present: set[str]) -> Counter[tuple[str, str]]:
-    """Counts by (row, name). Only commits that the clone has can be found or missed."""
+def score(bases: dict[Pair, str], truth: Truth, present: set[str]) -> Counter[tuple[str, str]]:
+    """Return counts by (row, name). Only commits that the clone has can be found or missed."""
     stated, squashed, fair = (
         {pair for pair in pairs if pair[1] in present} for pairs in (truth.stated, truth.squashed, truth.fair)
     )
     counts: Counter[tuple[str, str]] = Counter()
     for row in (*BASES, "all"):
-        links = {pair for pair, basis in found.items() if row in (basis, "all") and pair[1] in present}
+        links = {pair for pair, basis in bases.items() if row in (basis, "all") and pair[1] in present}
         sets = {
             "links": links,
             "stated": stated,
@@ -142,23 +142,23 @@ def measure(replay: Replay, transcripts: Path, errors: bool) -> Counter[tuple[st
     replay.python("-m", "memorybot", "-C", replay.clone.folder, "collect", transcripts.resolve(), "--json")
     print(f"{transcripts.name}: collect: {time.perf_counter() - started:.1f} s; {replay.pass_times()}")
     present = set(replay.clone("rev-list", "--branches", "--remotes").split())
-    found: dict[Pair, str] = {}
+    bases: dict[Pair, str] = {}
     for session, digest in replay.sql("SELECT id, digest FROM sessions"):
         for link in sorted(json.loads(digest)["commits"], key=lambda link: BASES.index(link["basis"])):
             for sha in (link["sha"], *link["became"]):
-                found.setdefault((session, sha), link["basis"])
+                bases.setdefault((session, sha), link["basis"])
     ends = replay.sql("SELECT session, max(at) FROM events GROUP BY session")
     truth = read_truth(replay.source, {session: datetime.fromisoformat(at) for session, at in ends})
-    absent = sum(sha not in present for _, sha in found)
+    absent = sum(sha not in present for _, sha in bases)
     print(
         f"  unscored links to commits that the clone lacks: {absent}; idle pairs: {len(truth.idle - truth.fair)}"
     )
     if errors:
-        wrong = {pair for pair in found if pair[1] in truth.labelled} - truth.stated - truth.squashed
-        for session, sha in sorted(wrong | (truth.fair - found.keys())):
+        wrong = {pair for pair in bases if pair[1] in truth.labelled} - truth.stated - truth.squashed
+        for session, sha in sorted(wrong | (truth.fair - bases.keys())):
             if sha in present:
-                print(f"  {found.get((session, sha), 'missed')} {session} {sha}")
-    return score(found, truth, present)
+                print(f"  {bases.get((session, sha), 'missed')} {session} {sha}")
+    return score(bases, truth, present)
 
 
 def main() -> None:

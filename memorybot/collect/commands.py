@@ -1,4 +1,4 @@
-"""The commands that an agent ran: those that worked, and those that failed with what worked next."""
+"""Picks out the commands that an agent ran: those that worked, and those that failed with what worked next."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from memorybot.collect.turn_context import loads_in
+from memorybot.collect.turn_context import skill_loads
 from memorybot.records import ErrorKind, Event, Failure, Step
 from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_inside, names, unquoted
 from memorybot.text import fingerprint
 
+# How programs say which word of a command they refuse.
 _WORD = r"""[ :=]{1,20}[`'"\u2018]?([\w.:@/-]*\w)"""
 _UNKNOWN = r"(?:unknown|unrecogni[sz]ed|invalid|illegal|unsupported|no such|bad)"
 _BLAMES: tuple[tuple[ErrorKind, str], ...] = (
@@ -25,6 +26,7 @@ _BLAMES: tuple[tuple[ErrorKind, str], ...] = (
     ("extra", rf"unexpected (?:extra )?argument{_WORD}"),
 )
 _BLAMING = [(kind, re.compile(pattern, re.IGNORECASE)) for kind, pattern in _BLAMES]
+# Each of those holds one of these, which are quicker to look for.
 _MAY_BLAME = re.compile(r"unknown|unrecogni|invalid|illegal|un(?:support|expect)ed|\bno |not |bad |missing")
 # The code under work was at fault, or the machine, the network or the person was in the way.
 _NO_LESSON = re.compile(
@@ -36,12 +38,12 @@ _NO_LESSON = re.compile(
     re.IGNORECASE,
 )
 # Every tool words these in its own way, and often amid failing tests.
-NO_SERVICE, NO_PROJECT = fingerprint("service", length=8), fingerprint("project", length=8)
+_NO_SERVICE, _NO_PROJECT = fingerprint("service", length=8), fingerprint("project", length=8)
 _LOCAL = r"(?:localhost|127\.0\.0\.1|::1\b)"
 _REFUSED = r"(?:conn(?:ection )?refused|can't reach|(?:could not|can't|cannot) connect)"
 _CAUSES = {
-    NO_SERVICE: re.compile(rf"{_LOCAL}.{{0,120}}{_REFUSED}|{_REFUSED}.{{0,120}}{_LOCAL}", re.IGNORECASE),
-    NO_PROJECT: re.compile(
+    _NO_SERVICE: re.compile(rf"{_LOCAL}.{{0,120}}{_REFUSED}|{_REFUSED}.{{0,120}}{_LOCAL}", re.IGNORECASE),
+    _NO_PROJECT: re.compile(
         r"(?:\bno|not (?:find|read|locate)|n't find|enoent)\b.{0,120}"
         r"(?:package\.json|cargo\.toml|pyproject\.toml|gemfile|makefile found|justfile found)"
         r"|go\.mod file not found|not contain main module|no configuration file provided",
@@ -49,6 +51,7 @@ _CAUSES = {
     ),
 }
 _COMPLAINT = re.compile(r"error|fatal|fail|cannot|can't|could not|must|requir|missing|\bnot\b", re.IGNORECASE)
+# The lines that agents put around a command's own output.
 _ENVELOPE = re.compile(
     r"^(?:Chunk ID|Wall time|Process |Original token|Output:$|Script |Exit code|Command exited|<|[$>] ).*",
     re.IGNORECASE | re.MULTILINE,
@@ -56,75 +59,14 @@ _ENVELOPE = re.compile(
 _UNFINISHED = re.compile(r"^(?:Script|Process|Command) running", re.MULTILINE)
 _HIDDEN_FAILURE = re.compile(r"^(?:\w+ )?(?:error|fatal|ERR!|FAIL|usage:)|\b[1-9]\d* fail", re.I | re.M)
 
-
-@dataclass(frozen=True)
-class CommandError:
-    """`mark` is the word of the command that was refused or, for "other", a hash of the complaint."""
-
-    command: Command
-    kind: ErrorKind
-    mark: str
-
-
-def error_of(event: Event, commands: Sequence[Command]) -> CommandError | None:
-    """None if it worked, or failed in a way that teaches nothing."""
-    failed = event.failed or hides_failure(event)
-    suspects = [each for each in commands if each.program not in UTILITIES]
-    if not (suspects and (failed or "|" in event.text)):
-        return None
-    for kind, pattern in _BLAMING if _MAY_BLAME.search(event.output.lower()) else ():
-        for found in pattern.finditer(event.output):
-            for command in suspects:
-                if mark := _blamed(command, kind, found[found.lastindex or 0]):
-                    return CommandError(command, "option" if mark.startswith("-") else kind, mark)
-    if not failed or len(suspects) > 1:
-        return None
-    # These fail by the state of the branch or the server, which is different the next time.
-    if suspects[0].only_looks or suspects[0].program in ("git", "gh"):
-        return None
-    if cause := next((mark for mark, pattern in _CAUSES.items() if pattern.search(event.output)), None):
-        return CommandError(suspects[0], "other", cause)
-    return None if _NO_LESSON.search(event.output) else _other(suspects[0], event.output)
-
-
-def _blamed(command: Command, kind: ErrorKind, word: str) -> str:
-    if kind == "program":
-        return word if word == command.program else ""
-    if kind == "field":
-        return word if any(word in unquoted(each).split(",") for each in command.arguments) else ""
-    given = [unquoted(each).partition("=")[0] for each in command.call[1:]]
-    spellings = (word, f"--{word}", f"-{word}") if kind == "option" else (word,)
-    return next((each for each in spellings if each in given), "")
-
-
-def _other(command: Command, output: str) -> CommandError | None:
-    lines = list(filter(str.strip, _ENVELOPE.sub("", output).splitlines()))
-    if not lines:
-        return None
-    complaint = next(filter(_COMPLAINT.search, lines), lines[0])
-    # Paths, numbers and quoted names differ from one time to the next.
-    words = [word for word in complaint.lower().split() if re.fullmatch(r"[a-z]+[:.,]?", word)]
-    return CommandError(command, "other", fingerprint(*words[:8], length=8))
-
-
-def is_unfinished(event: Event) -> bool:
-    return bool(_UNFINISHED.search(event.output))
-
-
-def hides_failure(event: Event) -> bool:
-    """A pipe, or a script of Codex's, can hide the exit code."""
-    has_word = any(map(event.output.lower().__contains__, ("err", "fail", "fatal", "usage:")))
-    return has_word and bool(_HIDDEN_FAILURE.search(event.output))
-
-
 # How many calls after a failure its fix may come.
-_REACH = 12
-_FAILURES = 20
-_TURN_STEPS = 20
-_STEPS = 300
-_STEP_FILES = 3
-_RAN = 100
-_RAN_WORDS = 4
+_FIX_REACH = 12
+_MOST_FAILURES = 20
+_MOST_TURN_STEPS = 20
+_MOST_STEPS = 300
+_MOST_STEP_FILES = 3
+_MOST_PASSED = 100
+_PASSED_WORDS = 4
 # A rerun that passes with these was a flake, or ran less.
 _INCIDENTAL = names("-count -k -q -run -s -t -v -vv -x --filter --lf --quiet --timeout --verbose")
 _PREPARES = re.compile(r"install|^ci$|sync|generate|codegen|build|setup|bootstrap|migrate|^up$|submodule")
@@ -140,45 +82,57 @@ _GO_AHEAD = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class _CommandError:
+    """Why a command failed. `mark` is the word that was refused or, for "other", a hash of the complaint."""
+
+    command: Command
+    kind: ErrorKind
+    mark: str
+
+
 class CommandRun(NamedTuple):
-    """`folder` is where the line moved before it ran anything."""
+    """One command line and its outcome. `folder` is where the line moved before it ran anything."""
 
     event: Event
     commands: tuple[Command, ...]
     folder: str
-    error: CommandError | None
+    error: _CommandError | None
     passed: bool
 
 
-def runs_of(events: Sequence[Event]) -> dict[str, CommandRun]:
-    """By the event's key."""
+def command_runs(events: Sequence[Event]) -> dict[str, CommandRun]:
+    """Return the outcome of each command line, by its event's key."""
     runs = {}
     for event in events:
         # A commit that the agent made without a shell is recorded as a command too.
         if event.kind == "command" and not event.text.startswith("Commit "):
             commands = commands_in(event.text)
-            folder = next((each.text for each in commands if each.program == "cd"), "")
-            error = error_of(event, commands)
-            passed = not (event.failed or error or hides_failure(event))
+            folder = next((command.text for command in commands if command.program == "cd"), "")
+            error = _error_of(event, commands)
+            passed = not (event.failed or error or _hides_failure(event))
             runs[event.key] = CommandRun(event, commands, folder, error, passed)
     return runs
 
 
-def ran(runs: dict[str, CommandRun]) -> tuple[str, ...]:
-    passed = (each for run in runs.values() if run.passed for each in run.commands if not each.only_looks)
-    starts = (takewhile(lambda word: word != CUT and word[0] not in "'\"|>", each.call) for each in passed)
-    texts = (" ".join(list(words)[:_RAN_WORDS]) for words in starts)
-    return tuple(dict.fromkeys(filter(None, texts)))[:_RAN]
+def passed_commands(runs: dict[str, CommandRun]) -> tuple[str, ...]:
+    """Return the first words of each command that succeeded, less those that only look."""
+    passed = (command for run in runs.values() if run.passed for command in run.commands)
+    calls = (command.call for command in passed if not command.only_looks)
+    starts = (takewhile(lambda word: word != CUT and word[0] not in "'\"|>", call) for call in calls)
+    texts = (" ".join(list(words)[:_PASSED_WORDS]) for words in starts)
+    return tuple(dict.fromkeys(filter(None, texts)))[:_MOST_PASSED]
 
 
-def steps_of(events: Sequence[Event], runs: dict[str, CommandRun]) -> dict[str, tuple[Step, ...]]:
-    """By the key of each human turn. What follows a skill's loading is that skill's doing, and is left out.
+def steps_by_turn(events: Sequence[Event], runs: dict[str, CommandRun]) -> dict[str, tuple[Step, ...]]:
+    """Return the commands that succeeded after each human turn, by the turn's key.
 
-    A bare "yes" asks for nothing new, so what follows it belongs to the request before.
+    What follows a skill's loading is that skill's doing, and is left out. A bare "yes" asks for nothing new, so
+    what follows it belongs to the request before.
     """
     turns: dict[str, dict[str, Step]] = {}
     steps: dict[str, Step] | None = None
-    room = _STEPS
+    steps_left = _MOST_STEPS
     changed: dict[str, None] = {}
     for event in events:
         if event.files:
@@ -188,101 +142,158 @@ def steps_of(events: Sequence[Event], runs: dict[str, CommandRun]) -> dict[str, 
         elif event.kind == "human":
             steps = turns[event.key] = {}
             changed.clear()
-        elif loads_in(event):
+        elif skill_loads(event):
             steps = None
         elif steps is not None and (run := runs.get(event.key)) and run.passed:
-            for command in _meaningful(run, follows_step=bool(steps)):
-                if room and len(steps) < _TURN_STEPS and command.text not in steps:
-                    after = tuple(changed)[-_STEP_FILES:]
+            for command in _step_commands(run, follows_step=bool(steps)):
+                if steps_left and len(steps) < _MOST_TURN_STEPS and command.text not in steps:
+                    after = tuple(changed)[-_MOST_STEP_FILES:]
                     steps[command.text] = Step(line=event.line, at=event.at, text=command.text, after=after)
                     changed.clear()
-                    room -= 1
-    return {key: tuple(each.values()) for key, each in turns.items()}
-
-
-def _meaningful(run: CommandRun, follows_step: bool) -> list[Command]:
-    """A move to a subfolder is part of the step that follows it, and a check on a service of the one before."""
-    kept: list[Command] = []
-    for each in run.commands:
-        checks = each.program not in ("git", "gh") and not _STATUS.isdisjoint(each.head[1:])
-        if not each.only_looks or each.folder or (checks and (follows_step or kept)):
-            kept.append(each)
-    return [] if all(each.folder for each in kept) else kept
+                    steps_left -= 1
+    return {key: tuple(steps.values()) for key, steps in turns.items()}
 
 
 def failures_in(events: Sequence[Event], runs: dict[str, CommandRun]) -> tuple[Failure, ...]:
+    """Return the failures that teach something, each with its fix if one was found."""
     calls = [event for event in events if event.key in runs or event.files]
-    found: dict[tuple[object, ...], Failure] = {}
+    failures: dict[tuple[object, ...], Failure] = {}
     for index, event in enumerate(calls):
         if (run := runs.get(event.key)) and (error := run.error):
-            later = calls[index + 1 : index + 1 + _REACH]
+            later = calls[index + 1 : index + 1 + _FIX_REACH]
             if error.kind == "other":  # After an edit, nothing shows what made the difference.
-                later = list(takewhile(lambda each: not each.files, later))
-            tries = [runs[each.key] for each in later if each.key in runs]
-            failure = _failure(
-                run, error, [each for each in tries if each.passed and not is_unfinished(each.event)]
-            )
+                later = list(takewhile(lambda call: not call.files, later))
+            tries = [runs[call.key] for call in later if call.key in runs]
+            passed = [retry for retry in tries if retry.passed and not _UNFINISHED.search(retry.event.output)]
+            failure = _failure(run, error, passed)
             key = (error.command.head[:2] if error.kind == "extra" else error.mark, error.command.program)
-            if failure and not (key in found and found[key].fix):
-                found[key] = failure
-    return tuple(found.values())[:_FAILURES]
+            if failure and not (key in failures and failures[key].fix):
+                failures[key] = failure
+    return tuple(failures.values())[:_MOST_FAILURES]
 
 
-def _failure(run: CommandRun, error: CommandError, passed: list[CommandRun]) -> Failure | None:
-    """None if the same command then worked with nothing to explain it: a flake, as a rule."""
+def _step_commands(run: CommandRun, follows_step: bool) -> list[Command]:
+    """Return the commands that count as steps.
+
+    A move to a subfolder is part of the step that follows it, and a check on a service of the one before.
+    """
+    kept: list[Command] = []
+    for command in run.commands:
+        checks = command.program not in ("git", "gh") and not _STATUS.isdisjoint(command.head[1:])
+        if not command.only_looks or command.folder or (checks and (follows_step or kept)):
+            kept.append(command)
+    return [] if all(command.folder for command in kept) else kept
+
+
+def _error_of(event: Event, commands: Sequence[Command]) -> _CommandError | None:
+    """Return why a command line failed, or None if it worked, or failed in a way that teaches nothing."""
+    failed = event.failed or _hides_failure(event)
+    suspects = [command for command in commands if command.program not in UTILITIES]
+    if not (suspects and (failed or "|" in event.text)):
+        return None
+    for kind, pattern in _BLAMING if _MAY_BLAME.search(event.output.lower()) else ():
+        for match in pattern.finditer(event.output):
+            for command in suspects:
+                if mark := _blamed_word(command, kind, match[match.lastindex or 0]):
+                    return _CommandError(command, "option" if mark.startswith("-") else kind, mark)
+    if not failed or len(suspects) > 1:
+        return None
+    # These fail by the state of the branch or the server, which is different the next time.
+    if suspects[0].only_looks or suspects[0].program in ("git", "gh"):
+        return None
+    if cause := next((mark for mark, pattern in _CAUSES.items() if pattern.search(event.output)), None):
+        return _CommandError(suspects[0], "other", cause)
+    return None if _NO_LESSON.search(event.output) else _other_error(suspects[0], event.output)
+
+
+def _blamed_word(command: Command, kind: ErrorKind, word: str) -> str:
+    if kind == "program":
+        return word if word == command.program else ""
+    if kind == "field":
+        return word if any(word in unquoted(argument).split(",") for argument in command.arguments) else ""
+    given = [unquoted(argument).partition("=")[0] for argument in command.call[1:]]
+    spellings = (word, f"--{word}", f"-{word}") if kind == "option" else (word,)
+    return next((spelling for spelling in spellings if spelling in given), "")
+
+
+def _other_error(command: Command, output: str) -> _CommandError | None:
+    lines = list(filter(str.strip, _ENVELOPE.sub("", output).splitlines()))
+    if not lines:
+        return None
+    complaint = next(filter(_COMPLAINT.search, lines), lines[0])
+    # Paths, numbers and quoted names differ from one time to the next.
+    words = [word for word in complaint.lower().split() if re.fullmatch(r"[a-z]+[:.,]?", word)]
+    return _CommandError(command, "other", fingerprint(*words[:8], length=8))
+
+
+def _hides_failure(event: Event) -> bool:
+    """Return whether the output shows a failure, whose exit code a pipe or a script of Codex's can hide."""
+    has_word = any(map(event.output.lower().__contains__, ("err", "fail", "fatal", "usage:")))
+    return has_word and bool(_HIDDEN_FAILURE.search(event.output))
+
+
+def _failure(run: CommandRun, error: _CommandError, passed: list[CommandRun]) -> Failure | None:
+    """Return the failure, or None if the same command then worked with nothing to explain it, as a flake does."""
     failed, event = error.command, run.event
     failure = Failure(line=event.line, at=event.at, text=failed.text, error=error.kind, mark=error.mark)
-    tried = [(later, each) for later in passed for each in later.commands if each.program not in UTILITIES]
+    tried = [
+        (later, command) for later in passed for command in later.commands if command.program not in UTILITIES
+    ]
     before = list(takewhile(lambda pair: pair[1].words != failed.words, tried))
-    here = [each for later, each in before if later.folder == run.folder and "--help" not in each.words]
+    here = [
+        command for later, command in before if later.folder == run.folder and "--help" not in command.words
+    ]
     if len(before) < len(tried):
         again = tried[len(before)][0]
-        setup = [each for each in here if _prepares(each, error)] if again.folder == run.folder else []
-        if not setup and not run.folder and (error.mark == NO_PROJECT or error.kind == "subcommand"):
-            setup = [
-                each for later in passed[: passed.index(again) + 1] for each in later.commands if each.folder
-            ]
+        setup = (
+            [command for command in here if _prepares(command, error)] if again.folder == run.folder else []
+        )
+        if not setup and not run.folder and (error.mark == _NO_PROJECT or error.kind == "subcommand"):
+            between = passed[: passed.index(again) + 1]
+            setup = [command for later in between for command in later.commands if command.folder]
         return failure.but(fix=setup[0].text, fix_comes_first=True) if len(setup) == 1 else None
-    if error.mark == NO_SERVICE:  # Whatever else passed did without the service.
+    if error.mark == _NO_SERVICE:  # Whatever else passed did without the service.
         return None
     if fix := next(_fixes(error, here, before), None):
         return failure.but(fix=fix.text)
     return None if error.kind in ("other", "program") else failure
 
 
-def _prepares(command: Command, error: CommandError) -> bool:
-    pattern = _STARTS if error.mark == NO_SERVICE else _PREPARES
+def _prepares(command: Command, error: _CommandError) -> bool:
+    pattern = _STARTS if error.mark == _NO_SERVICE else _PREPARES
     return command.activates_venv or any(map(pattern.search, command.head[1:] or command.head))
 
 
 def _fixes(
-    error: CommandError, tried: list[Command], runs: list[tuple[CommandRun, Command]]
+    error: _CommandError, tried: list[Command], runs: list[tuple[CommandRun, Command]]
 ) -> Iterator[Command]:
-    """The likeliest first."""
+    """Yield the commands that may have worked in the failed one's place, the likeliest first."""
     failed, mark = error.command, error.mark
-    alike = [each for each in tried if each.head[:2] == failed.head[:2]]
+    alike = [command for command in tried if command.head[:2] == failed.head[:2]]
     if error.kind == "extra":
-        yield from (each for each in alike if len(each.words) < len(failed.words))
+        yield from (command for command in alike if len(command.words) < len(failed.words))
     elif error.kind == "field":  # It may be asked for in a query too long to keep.
-        holding = {each for run, each in runs if CUT in each.words and mark in run.event.text}
-        yield from (each for each in tried if each in holding or mark in each.text)
-        yield from (each for each in alike if each.head == failed.head)
+        holding = {command for run, command in runs if CUT in command.words and mark in run.event.text}
+        yield from (command for command in tried if command in holding or mark in command.text)
+        yield from (command for command in alike if command.head == failed.head)
     elif error.kind == "option":
-        yield from (each for each in alike if each.head == failed.head and mark not in each.words)
-        yield from (each for each in tried if mark in each.words and each.head[-1] == failed.head[-1])
-        yield from (each for each in tried[:1] if each in alike and each.head != failed.head)
+        yield from (command for command in alike if command.head == failed.head and mark not in command.words)
+        yield from (
+            command for command in tried if mark in command.words and command.head[-1] == failed.head[-1]
+        )
+        yield from (command for command in tried[:1] if command in alike and command.head != failed.head)
     else:
-        yield from (each for each in tried if _wraps(each, failed) or _wraps(failed, each))
-        yield from (each for each in tried[:3] if _does_the_same(error, each))
+        yield from (command for command in tried if _wraps(command, failed) or _wraps(failed, command))
+        yield from (command for command in tried[:3] if _does_the_same(error, command))
 
 
 def _wraps(outer: Command, inner: Command) -> bool:
-    """As `uv run pytest` does `pytest`."""
+    """Return whether one command runs another, as `uv run pytest` does `pytest`."""
     size = len(inner.head)
     return any(outer.words[start : start + size] == inner.head for start in range(1, len(outer.words)))
 
 
-def _does_the_same(error: CommandError, other: Command) -> bool:
+def _does_the_same(error: _CommandError, other: Command) -> bool:
     failed = error.command
     if other.head == failed.head:
         return error.kind == "other" and bool((other.switches ^ failed.switches) - _INCIDENTAL)
@@ -296,7 +307,8 @@ def _does_the_same(error: CommandError, other: Command) -> bool:
         return is_sibling or " ".join(other.head).startswith(" ".join(failed.head))
     # `pytest` and `make test` have the same job, and so have `npm install` and `pnpm install`.
     job = error.mark if error.kind == "subcommand" else failed.head[-1]
-    ours, theirs = (
-        set(re.findall(r"[a-z]{3,}", re.sub(r"\bcheck\b", "test", each))) for each in (job, other.head[-1])
-    )
-    return any(one in two or two in one for one in ours for two in theirs)
+    return any(old in new or new in old for old in _job_words(job) for new in _job_words(other.head[-1]))
+
+
+def _job_words(name: str) -> list[str]:
+    return re.findall(r"[a-z]{3,}", re.sub(r"\bcheck\b", "test", name))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from memorybot.agents.timeline import is_load
-from memorybot.collect.commands import failures_in, ran, runs_of, steps_of
-from memorybot.collect.turn_context import searches_in, settings_of
+from memorybot.collect.commands import command_runs, failures_in, passed_commands, steps_by_turn
+from memorybot.collect.turn_context import searches_in, turn_contexts
 from memorybot.records import Digest, Event, LinkedCommit, Session, Turn
 from memorybot.redact.pasted import without_pasted
 from memorybot.shell import is_inside
@@ -12,17 +12,17 @@ from memorybot.text import cut_middle, one_line
 
 _TURN_LIMIT = 2_000
 _BEFORE_LIMIT = 400
-_FILES = 100
+_MOST_FILES = 100
 
 
 def build_digest(
     session: Session, family: str, events: Iterable[Event], commits: tuple[LinkedCommit, ...] = ()
 ) -> Digest:
-    """`commits` are those linked so far; the linking pass brings them up to date."""
+    """Return a session's digest. `commits` are those linked so far, which linking brings up to date."""
     events = list(events)
-    settings = settings_of(events, session.cwd)
-    runs = runs_of(events)
-    steps = steps_of(events, runs)
+    contexts = turn_contexts(events, session.cwd)
+    runs = command_runs(events)
+    steps = steps_by_turn(events, runs)
     changed = dict.fromkeys(file for event in events for file in event.files if is_inside(file))
     turns = []
     said = did = ""
@@ -31,17 +31,8 @@ def build_digest(
             said, did = without_pasted(said), without_pasted(did)
             before = cut_middle(one_line(f"{said} [{did}]" if did else said), _BEFORE_LIMIT)
             text = cut_middle(without_pasted(event.text), _TURN_LIMIT)
-            turns.append(
-                Turn(
-                    key=event.key,
-                    line=event.line,
-                    at=event.at,
-                    text=text,
-                    before=before,
-                    setting=settings[event.key],
-                    steps=steps[event.key],
-                )
-            )
+            turn = Turn(key=event.key, line=event.line, at=event.at, text=text, before=before)
+            turns.append(turn.but(setting=contexts[event.key], steps=steps[event.key]))
         elif event.kind == "agent":
             said, did = event.text, ""
         elif event.kind != "script" and not is_load(event):
@@ -55,8 +46,8 @@ def build_digest(
         turns=tuple(turns),
         commits=commits,
         pull_requests=session.pull_requests,
-        ran=ran(runs),
-        files=tuple(changed)[:_FILES],
+        ran=passed_commands(runs),
+        files=tuple(changed)[:_MOST_FILES],
         failures=failures_in(events, runs),
         searches=searches_in(events, changed),
     )

@@ -28,7 +28,7 @@ class Inspected:
 
 @dataclass(frozen=True)
 class Inspection:
-    """`sessions` is empty if the file could not be read."""
+    """What one file holds. `sessions` is empty if it could not be read."""
 
     file: Path
     sessions: list[Inspected]
@@ -36,17 +36,17 @@ class Inspection:
 
 
 def inspect(paths: Sequence[Path], progress: Progress) -> list[Inspection]:
-    return [_inspect(file) for file in tracked(discovery.under(paths), "collect", progress)]
+    return [_inspect_file(file) for file in tracked(discovery.under(paths), "collect", progress)]
 
 
-def _inspect(path: Path) -> Inspection:
+def _inspect_file(path: Path) -> Inspection:
     silence = discovery.EmptyTranscripts()
     sessions = []
     try:
         for transcript in discovery.transcripts(Source(path)):
             whole = transcript.read()
             silence.note(whole)
-            sessions.append(_score(whole))
+            sessions.append(_score_turns(whole))
     except UnreadableError as error:
         return Inspection(path, sessions, [f"Skipped {path.name}: {error}."])
     return Inspection(
@@ -54,7 +54,7 @@ def _inspect(path: Path) -> Inspection:
     )
 
 
-def _score(whole: Session) -> Inspected:
+def _score_turns(whole: Session) -> Inspected:
     prompts = (event.but(kind="human") for event in whole.events if event.kind in ("human", "script"))
     session = prune(whole.but(events=tuple(prompts)))
     digest = build_digest(session, session.id, session.events)

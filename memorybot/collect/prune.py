@@ -1,19 +1,12 @@
-"""Redacts a store's text again, once, when redaction has learned to remove more."""
+"""Cuts a session down to what is stored, and redacts it."""
 
-import json
 import re
-from collections.abc import Iterator
 from functools import lru_cache, partial
-from typing import Any
 
-from memorybot.git import Repository, remote_address
-from memorybot.records import Event, EventKind, Session, Tokens
-from memorybot.redact import REVISION, counted_excerpt, excerpt, redact, redact_again
+from memorybot.git import remote_address
+from memorybot.records import Event, EventKind, Session
+from memorybot.redact import counted_excerpt, excerpt, redact
 from memorybot.redact.marks import HOME
-from memorybot.redact.pasted import without_pasted
-from memorybot.store import Store
-from memorybot.store.clone import Clone
-from memorybot.store.search_index import discard
 from memorybot.text import CUT_MARK
 
 _TEXT_LIMITS: dict[EventKind, int] = {
@@ -40,9 +33,9 @@ _SHOWING_WORDS = (
     *("password", "set", "export", "echo "),
 )
 
-# Every event of a session repeats its branch.
-_redact_name = lru_cache(maxsize=64)(partial(excerpt, limit=1_000))
-_model_name = lru_cache(maxsize=64)(partial(excerpt, limit=200))
+# Every event repeats its branch, and every response its model, whose name can be a path or an address.
+_redact_branch = lru_cache(maxsize=64)(partial(excerpt, limit=1_000))
+_redact_model = lru_cache(maxsize=64)(partial(excerpt, limit=200))
 
 
 def prune(session: Session) -> Session:
@@ -55,22 +48,13 @@ def prune(session: Session) -> Session:
         remote=redact(remote_address(session.remote), cwd).replace(HOME, "~"),
         pull_requests=tuple(map(redact, session.pull_requests)),
         events=tuple(_prune_event(event, cwd, folder) for event in session.events),
+        tokens=tuple((key, used._replace(model=_redact_model(used.model))) for key, used in session.tokens),
     )
 
 
-def redacted_tokens(session: Session) -> Iterator[tuple[str, Tokens]]:
-    """A model's name can be a path or an address."""
-    for key, used in session.tokens:
-        name = _model_name(used.model)
-        yield key, used if name == used.model else used._replace(model=name)
-
-
-def _may_show_secrets(command: str) -> bool:
-    return any(map(command.__contains__, _SHOWING_WORDS)) and bool(_SHOWS_SECRETS.search(command))
-
-
 def _prune_event(event: Event, cwd: str, folder: str) -> Event:
-    """Paths lose the prefix `folder`. In what the agent did, a home is a plain `~`, which code reads as a path."""
+    """Prune one event, taking the prefix `folder` off its paths."""
+    # In what the agent did, a home is a plain `~`, which later code reads as a path.
     home = HOME if event.kind == "human" else "~"
 
     def keep(text: str, limit: int, earlier: int | None = 0) -> tuple[str, int]:
@@ -85,9 +69,8 @@ def _prune_event(event: Event, cwd: str, folder: str) -> Event:
         unseen = event.output_cut - len(CUT_MARK) if event.output_cut else 0
         output, output_cut = "", len(event.output) + unseen
     else:
-        output, output_cut = keep(
-            event.output, _FAILURE_LIMIT if event.failed else _OUTPUT_LIMIT, event.output_cut
-        )
+        limit = _FAILURE_LIMIT if event.failed else _OUTPUT_LIMIT
+        output, output_cut = keep(event.output, limit, event.output_cut)
     return Event(
         key=event.key,
         kind=event.kind,
@@ -96,62 +79,16 @@ def _prune_event(event: Event, cwd: str, folder: str) -> Event:
         text=text,
         output=output,
         failed=event.failed,
-        commits=tuple([each.but(message=keep(each.message, MESSAGE_LIMIT)[0]) for each in event.commits]),
+        commits=tuple(
+            [commit.but(message=keep(commit.message, MESSAGE_LIMIT)[0]) for commit in event.commits]
+        ),
         files=tuple([keep(file, _TEXT_LIMITS["tool"])[0] for file in event.files]),
-        branch=_redact_name(event.branch),
+        branch=_redact_branch(event.branch),
         text_cut=text_cut,
         output_cut=output_cut,
         withheld=withheld or event.withheld,
     )
 
 
-# Kept among the transcripts' signatures.
-_KEY = "redaction"
-# The fields of a digest, at any depth, that hold what someone wrote or ran.
-_WORDS = ("text", "before", "message", "fix", "mark", "ran")
-_TILDE = re.compile(r"(?<![\w~\[])~(?=[/\\`])")
-
-
-def revise(repository: Repository, store: Store) -> None:
-    revision = int(store.archive.signature(_KEY) or 0)
-    if revision >= REVISION:
-        return
-    # A store with no revision does not tell a typed `~` from a removed home, so each counts as removed.
-    typed = partial(_typed, home="~" if revision else HOME)
-    if store.archive.rewrite(partial(_event, typed), partial(_digest, typed)):
-        discard(Clone(repository.common_dir).folder)
-        store.erasure.compact()
-    store.archive.remember_files({_KEY: str(REVISION)})
-
-
-def _typed(text: str, home: str) -> str:
-    return redact_again(_TILDE.sub(home, text))
-
-
-def _done(text: str) -> str:
-    return redact_again(text).replace(HOME, "~") if text else text
-
-
-def _event(typed: partial[str], event: Event) -> Event:
-    return event.but(
-        text=typed(event.text) if event.kind == "human" else _done(event.text),
-        output=_done(event.output),
-        commits=tuple(each.but(message=_done(each.message)) for each in event.commits),
-    )
-
-
-def _digest(typed: partial[str], stored: str) -> str:
-    """Changed in place: a salvaged digest may hold turns whose events were lost."""
-    old = json.loads(stored)
-    new = _within(old)
-    for turn, was in zip(new["turns"], old["turns"], strict=True):
-        turn["text"] = without_pasted(typed(was["text"]))
-    return stored if new == old else json.dumps(new, ensure_ascii=False, separators=(",", ":"))
-
-
-def _within(value: Any, field: str = "") -> Any:
-    if isinstance(value, dict):
-        return {name: _within(each, name) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_within(each, field) for each in value]
-    return _done(value) if field in _WORDS else value
+def _may_show_secrets(command: str) -> bool:
+    return any(map(command.__contains__, _SHOWING_WORDS)) and bool(_SHOWS_SECRETS.search(command))

@@ -9,7 +9,7 @@ from pathlib import Path
 from memorybot.disk import read_file
 from memorybot.parsing import json_value
 from memorybot.records import Hints
-from memorybot.text import printable
+from memorybot.text import decoded, printable
 
 _OPEN = "events"
 _SESSION = re.compile(r"[\w.:-]{1,100}")
@@ -17,7 +17,7 @@ _SESSION = re.compile(r"[\w.:-]{1,100}")
 
 @dataclass(frozen=True)
 class Events:
-    """`fired` names the hooks that ran, and `probes` has the tokens of `doctor`'s trial runs."""
+    """What hooks reported. `fired` names those that ran, and `probes` has the tokens of `doctor`'s trials."""
 
     hints: Hints
     fired: frozenset[str]
@@ -25,6 +25,8 @@ class Events:
 
 
 class Spool:
+    """The files of events in the state folder: the one that hooks append to, and those taken from them."""
+
     def __init__(self, state: Path) -> None:
         self._state = state
 
@@ -32,7 +34,7 @@ class Spool:
         return (self._state / _OPEN).exists()
 
     def take(self) -> None:
-        """Hooks then start a new file. The taken one stays until its events are stored."""
+        """Make hooks start a new file. The taken one stays until its events are stored."""
         with suppress(FileNotFoundError):
             (self._state / _OPEN).rename(self._state / f"{_OPEN}.{time.time_ns()}")
 
@@ -40,17 +42,18 @@ class Spool:
         return sorted(self._state.glob(f"{_OPEN}.*"))
 
     def peek(self) -> Hints:
+        """Return the hints of all waiting events, and leave them waiting."""
         return read_events([*self.taken(), self._state / _OPEN]).hints
 
 
 def read_events(files: list[Path]) -> Events:
-    """A killed hook may leave a line unfinished. Linking drops a commit id that is cut short."""
+    """Parse spool files. A killed hook may leave a line unfinished; linking drops an id that is cut short."""
     commits: list[tuple[str, str]] = []
     rewrites: list[tuple[str, str]] = []
     transcripts: list[str] = []
     probes: list[str] = []
     fired = set()
-    for line in (line for file in files for line in read_file(file).decode(errors="replace").split("\n")):
+    for line in (line for file in files for line in decoded(read_file(file), "replace").split("\n")):
         event, _, rest = line.partition(" ")
         words = rest.split()
         if event == "post-commit":

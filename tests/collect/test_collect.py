@@ -78,6 +78,21 @@ def test_collecting_again_changes_nothing_and_growth_adds_only_the_new(project):
     assert stored_turns(project) == ["one", "three", "two"]
 
 
+def test_a_sweep_that_is_large_enough_for_workers_stores_the_same(project, tmp_path):
+    forgotten = project.say("forgotten")
+    project.cli("forget", forgotten.id)
+    shutil.copy(forgotten.path, forgotten.path.with_name("z-copy.jsonl"))
+    project.codex(cwd=tmp_path).human("theirs").save()
+    for number in range(5):
+        session = project.claude().human(f"start {number}").shell("make", "ok\n" * 1_000_000).save()
+        session.fork().human(f"fork {number}").save()
+    session.path.with_name("z-broken.jsonl").write_text("not a transcript\n")
+
+    assert project.json("collect").items() >= {"sessions": 5, "new_turns": 10, "skipped_files": 1}.items()
+    assert stored_turns(project) == [f"{word} {number}" for word in ("fork", "start") for number in range(5)]
+    assert project.json("collect").items() >= {"new": 0, "skipped_files": 1}.items()
+
+
 def test_a_session_outlives_its_transcript(project):
     session = project.say("never use tabs in YAML files")
     project.cli("collect")
@@ -122,8 +137,8 @@ def linked(project):
 
 
 def test_commits_are_linked_from_each_way_that_agents_report_them(project):
-    shas = [project.commit({}, f"Step {n}\n\nBecause of {n}.") for n in range(5)]
-    lines = [f"[main {sha[:7]}] Step {n}\n 1 file changed" for n, sha in enumerate(shas)]
+    shas = [project.commit({}, f"Step {step}\n\nBecause of {step}.") for step in range(5)]
+    lines = [f"[main {sha[:7]}] Step {step}\n 1 file changed" for step, sha in enumerate(shas)]
     claude = project.claude().human("go").shell("git commit -F msg", lines[0])
     claude.shell("git commit -q", "", toolUseResult={"gitOperation": {"commit": {"sha": shas[1]}}}).save()
     codex = (
@@ -138,7 +153,9 @@ def test_commits_are_linked_from_each_way_that_agents_report_them(project):
     item = {"type": "CommandExecution", "command": ["sh", "-lc", "git commit"], "aggregated_output": lines[4]}
     codex.row("event_msg", type="item_completed", item=item).save()
     project.cli("collect")
-    assert linked(project) == sorted((sha, f"Step {n}\n\nBecause of {n}.") for n, sha in enumerate(shas))
+    assert linked(project) == sorted(
+        (sha, f"Step {step}\n\nBecause of {step}.") for step, sha in enumerate(shas)
+    )
 
 
 def test_output_that_only_looks_like_a_commit_links_nothing(project):
@@ -162,7 +179,7 @@ def test_a_commit_message_is_evidence_but_needs_a_second_sighting(project, model
     assert drops(project.run()) == [("waiting", "Never edit the generated client by hand.")]
     commit_in_a_session("Regenerate the client again")
     (proposal,) = project.run()["proposals"]
-    assert [each["source"].split()[0] for each in proposal["evidence"]] == ["commit", "commit"]
+    assert [quote["source"].split()[0] for quote in proposal["evidence"]] == ["commit", "commit"]
 
 
 def test_the_store_is_private_and_shared_by_worktrees(project, tmp_path):

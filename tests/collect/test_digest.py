@@ -19,9 +19,9 @@ from memorybot.shell import command_of, commands_in
     ],
 )
 def test_a_line_is_split_into_commands_as_they_were_written(line, expected):
-    found = commands_in(line)
-    assert [each.text for each in found] == expected
-    assert tuple(map(command_of, expected)) == found
+    commands = commands_in(line)
+    assert [command.text for command in commands] == expected
+    assert tuple(map(command_of, expected)) == commands
 
 
 def work(project):
@@ -39,17 +39,17 @@ def test_a_digest_holds_commands_searches_and_files_but_no_output(project):
     (digest,) = project.json("share", "--dry-run")["digests"]
     fix = "tally rows --state ripe --all"
     assert [step["text"] for step in digest["turns"][0]["steps"]] == [fix]
-    assert [(each["error"], each["mark"], each["fix"]) for each in digest["failures"]] == [
+    assert [(failure["error"], failure["mark"], failure["fix"]) for failure in digest["failures"]] == [
         ("option", "--ripe", fix)
     ]
-    assert [(each["text"], each["file"]) for each in digest["searches"]] == [("PEAR_QUOTA", "caps.py")]
+    assert [(search["text"], search["file"]) for search in digest["searches"]] == [("PEAR_QUOTA", "caps.py")]
     assert (digest["ran"], digest["files"]) == (["tally rows --state ripe"], ["count.py"])
     assert "gardener" not in json.dumps(digest)
     shown = project.cli("share", "--dry-run").output
-    assert all(each in shown for each in (fix, "tally rows --ripe", "PEAR_QUOTA", "count.py"))
+    assert all(text in shown for text in (fix, "tally rows --ripe", "PEAR_QUOTA", "count.py"))
 
 
-def test_an_earlier_digest_is_completed_from_the_archive_and_its_retention_stands(project):
+def test_an_incomplete_digest_is_completed_from_the_archive_and_its_retention_stands(project):
     session = work(project)
     before = project.json("share", "--dry-run")["digests"]
     session.path.unlink()
@@ -125,5 +125,5 @@ def test_what_a_person_typed_stays(project, message):
 def test_a_rule_beside_a_block_is_proposed_and_the_model_never_sees_the_block(project, model):
     project.say(f"never prune in frost\n{PASTED[1]}")
     model.teach("never prune in frost", "Never prune in frost.")
-    assert [each["text"] for each in project.run()["proposals"]] == ["Never prune in frost."]
+    assert [proposal["text"] for proposal in project.run()["proposals"]] == ["Never prune in frost."]
     assert "muslin" not in repr(model.requests)

@@ -123,7 +123,7 @@ def test_a_squash_is_known_by_its_message_after_the_commits_are_gone(day, messag
     squashed = squash(day, message)
     day.prune()
     assert day.links(session) == [("transcript", sha if seen else sha[:7], squashed) for sha in shas]
-    assert [each.message for each in day.entries(session)] == ["Add pears", "Fix tests"]
+    assert [entry.message for entry in day.entries(session)] == ["Add pears", "Fix tests"]
 
 
 def test_a_squash_is_known_by_the_pull_request_that_the_session_opened(day):
@@ -162,7 +162,7 @@ def test_a_fixup_joins_its_target_and_the_commit_between_them_stays_apart(day):
     fixup = session.edit("a.py").commit("fixup! Add pears")
     day.git("-c", "sequence.editor=true", "rebase", "-q", "-i", "--autosquash", "main")
     new_plums, new_pears = day.project.git("rev-list", "main..").split()
-    latest = {each.sha: each.latest for each in day.entries(session)}
+    latest = {entry.sha: entry.latest for entry in day.entries(session)}
     assert latest == {pears: new_pears, plums: new_plums, fixup: new_pears}
 
 
@@ -216,7 +216,7 @@ def test_a_backport_by_another_session_is_no_second_sighting(day, model):
     assert drops(day.project.run()) == [("waiting", RULE)]
 
 
-def test_a_session_from_an_older_store_keeps_its_links(day):
+def test_a_session_whose_activity_was_lost_keeps_its_links(day):
     session = day.session()
     sha = session.commit("Add pears\n\nThey sell.", command="git commit -F note")
     before = day.entries(session)
@@ -251,7 +251,7 @@ def test_a_stale_or_malformed_hint_links_nothing(day):
     day.wait(600)
     session.human("resumed").save()
     junk = ("--all", "HEAD", "f" * 40, "")
-    hints = {"commits": tuple((each, session.id) for each in (sha, *junk)), "rewrites": ((sha, "--all"),)}
+    hints = {"commits": tuple((commit, session.id) for commit in (sha, *junk)), "rewrites": ((sha, "--all"),)}
     assert day.links(session, **hints) == []
 
 
@@ -363,7 +363,7 @@ def test_a_guess_is_withdrawn_when_the_commits_maker_arrives_and_was_never_evide
     maker.save()
     assert (day.links(bystander), day.links(maker)) == ([], [("transcript", sha)])
     (proposal,) = day.project.run()["proposals"]
-    assert {each["source"].partition("session ")[2][:36] for each in proposal["evidence"]} == {maker.id}
+    assert {quote["source"].partition("session ")[2][:36] for quote in proposal["evidence"]} == {maker.id}
 
 
 @pytest.mark.parametrize("cwd", [None, "/elsewhere/orchard"])

@@ -38,30 +38,42 @@ def activated(session, folder):
 
 
 LOADS = {
-    "claude tool": (Claude, lambda s, at: body(s.tool("Skill", {"skill": "graft"}, "Launching"), at)),
-    "claude slash": (Claude, lambda s, at: body(s.human(SLASH), at)),
+    "claude tool": (
+        Claude,
+        lambda session, at: body(session.tool("Skill", {"skill": "graft"}, "Launching"), at),
+    ),
+    "claude slash": (Claude, lambda session, at: body(session.human(SLASH), at)),
     "codex mention": (Codex, injected),
-    "codex shell": (Codex, lambda s, at: s.shell(f"pwd && sed -n '1,200p' {at}/SKILL.md", "# Graft")),
+    "codex shell": (
+        Codex,
+        lambda session, at: session.shell(f"pwd && sed -n '1,200p' {at}/SKILL.md", "# Graft"),
+    ),
     "gemini": (Gemini, activated),
-    "opencode": (OpenCode, lambda s, at: s.tool("skill", {"name": "graft"}, metadata={"dir": at})),
-    "copilot": (Copilot, lambda s, at: s.event("skill.invoked", name="graft", path=f"{at}/SKILL.md")),
+    "opencode": (
+        OpenCode,
+        lambda session, at: session.tool("skill", {"name": "graft"}, metadata={"dir": at}),
+    ),
+    "copilot": (
+        Copilot,
+        lambda session, at: session.event("skill.invoked", name="graft", path=f"{at}/SKILL.md"),
+    ),
     "pi command": (
         Pi,
-        lambda s, at: s.human(f'<skill name="graft" location="{at}/SKILL.md">\nCut.\n</skill>'),
+        lambda session, at: session.human(f'<skill name="graft" location="{at}/SKILL.md">\nCut.\n</skill>'),
     ),
-    "pi read": (Pi, lambda s, at: s.tool("read", {"path": f"{at}/SKILL.md"}, "# Graft")),
+    "pi read": (Pi, lambda session, at: session.tool("read", {"path": f"{at}/SKILL.md"}, "# Graft")),
     "cursor": (Cursor, attached),
 }
 
 
-def settings(session):
-    (read,) = (each.read() for each in discovery.transcripts(Source(session.save().path)))
+def contexts(session):
+    (read,) = (transcript.read() for transcript in discovery.transcripts(Source(session.save().path)))
     pruned = prune(read)
     return [turn.setting for turn in build_digest(pruned, pruned.id, pruned.events).turns]
 
 
 def skill_after(session):
-    return settings(session.agent("Done.").human("seal the cut with wax").agent("Yes."))[-1].skill
+    return contexts(session.agent("Done.").human("seal the cut with wax").agent("Yes."))[-1].skill
 
 
 @pytest.mark.parametrize("way", LOADS)
@@ -106,17 +118,7 @@ def test_a_skill_outlasts_a_built_in_command_but_not_many_turns(home):
     )
     for number in range(5):
         session.human(f"branch {number}").agent("Done.")
-    assert [(each.skill, each.turns_ago) for each in settings(session)] == [
+    assert [(context.skill, context.turns_ago) for context in contexts(session)] == [
         *(("graft", ago) for ago in range(4)),
         ("", 0),
     ]
-
-
-def test_a_load_that_an_earlier_version_passed_over_is_not_put_after_later_turns(project):
-    session = body(project.claude().human("graft it"), f"{project.root}/.claude/skills/graft")
-    session.human("thanks").save()
-    project.cli("collect")
-    project.sql("DELETE FROM events WHERE kind = 'tool'")
-    session.human("now water the rows").save()
-    project.cli("collect")
-    assert project.sql("SELECT text FROM events") == [("graft it",), ("thanks",), ("now water the rows",)]

@@ -49,7 +49,7 @@ def test_a_pull_request_is_joined_by_its_commits_and_falls_with_them(project, gi
     before = project.git("rev-parse", "HEAD")
     github.merge(method)
     result = pulled(project).run()
-    assert [(each["why"], len(each["evidence"])) for each in result["dropped"]] == [("waiting", 2)]
+    assert [(drop["why"], len(drop["evidence"])) for drop in result["dropped"]] == [("waiting", 2)]
     revert(project, *(("-m1", "HEAD") if method == "merge" else (f"{before}..HEAD",)))
     project.say(TYPED)
     assert drops(project.run()) == ABANDONED
@@ -91,8 +91,10 @@ def test_late_and_several_sessions_are_one_sighting_even_after_their_digests_are
     second = gathered(project, first.bookmark)
     origins = [item.origin for item in (*first.evidence, *second.evidence)]
     assert len({origin.sighting for origin in origins}) == 3
-    assert {second.work.current(origin).sighting for origin in origins} == {min(each.id for each in sessions)}
-    assert not any(each.id in second.bookmark for each in sessions)
+    assert {second.work.current(origin).sighting for origin in origins} == {
+        min(session.id for session in sessions)
+    }
+    assert not any(session.id in second.bookmark for session in sessions)
     project.sql("DELETE FROM sessions")
     third = gathered(project, second.bookmark)
     assert {third.work.current(origin).sighting for origin in origins} == {"pull:1"}
@@ -164,7 +166,7 @@ def test_a_session_stands_while_some_of_its_work_does(project):
     assert texts(project.run()) == [CORRECTION_RULE]
 
 
-def test_digests_old_and_new_name_their_person_and_pull_requests(project):
+def test_digests_name_their_person_and_pull_requests(project):
     url = "https://github.com/example/orchard/pull/7"
     project.git("config", "user.email", "Developer@Example.com")
     session = session_for(project, url)
@@ -173,9 +175,7 @@ def test_digests_old_and_new_name_their_person_and_pull_requests(project):
     assert digest["person"] in project.cli("share", "--dry-run").output
 
     project.git("config", "user.email", "developer@example.com")
-    project.sql(
-        "UPDATE sessions SET pull_requests = '[]', digest = json_remove(digest, '$.person', '$.pull_requests')"
-    )
+    project.sql("UPDATE sessions SET digest = json_remove(digest, '$.person')")
     assert project.json("share", "--dry-run")["digests"] == [digest]
     session.raw({"type": "pr-link", "prUrl": f"{url}8"}).save()
     assert project.json("share", "--dry-run")["digests"][0]["pull_requests"] == [url, f"{url}8"]

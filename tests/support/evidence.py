@@ -73,7 +73,7 @@ def day(days_ago):
 
 
 def sources(result):
-    return sorted(each["source"] for lesson in result["proposals"] for each in lesson["evidence"])
+    return sorted(quote["source"] for lesson in result["proposals"] for quote in lesson["evidence"])
 
 
 def bookmark(project):

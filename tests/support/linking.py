@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from memorybot.collect.link import link_sessions
+from memorybot.collect.link.update import link_sessions
 from memorybot.git import Repository
 from memorybot.records import Hints
 from memorybot.store import open_store
@@ -50,7 +50,7 @@ class Day:
 
     def links(self, session, *paths, **hints):
         """Collects, gives the hints, and returns the session's links as (basis, sha, *became)."""
-        return [(each.basis, each.sha, *each.became) for each in self.entries(session, *paths, **hints)]
+        return [(entry.basis, entry.sha, *entry.became) for entry in self.entries(session, *paths, **hints)]
 
     def entries(self, session, *paths, **hints):
         self.project.cli("collect", *paths)
