@@ -1,4 +1,4 @@
-"""What one run tells the next. It may lie unsealed in a public ref, so it holds numbers, times and hashes."""
+"""What one run tells the next. It may lie unsealed in a public ref, so it holds only numbers, times and hashes."""
 
 import json
 from typing import Literal
@@ -13,7 +13,7 @@ _FORMAT = 1
 
 
 class PullCursor(Record):
-    """Nothing from before `start` is wanted, and every update before `cursor` has been read.
+    """How far pull requests have been read: every update before `cursor`, and nothing before `start`.
 
     `done` has the later updates that were read too, and `failed` the pull requests to try last.
     """
@@ -40,7 +40,7 @@ class PullFacts(Record):
 
 
 class Bookmark(Record):
-    """`joins` and `abandoned` outlast the digests that showed them.
+    """What has been read. `joins` and `abandoned` outlast the digests that showed them.
 
     `notes` are hashes of whole files, and `boilerplate` of text that recurred on pull requests.
     """
@@ -59,6 +59,7 @@ class Bookmark(Record):
 
 
 def open_bookmark(text: str, warnings: list[str]) -> Bookmark:
+    """Parse a stored bookmark. A damaged one gives an empty one, and a warning."""
     if not text:
         return Bookmark()
     try:

@@ -1,16 +1,17 @@
-"""What is remembered of each pull request, for sessions and reverts that come later."""
+"""Reads the merged pull requests that are new since the last run, in few requests, and notes how far it got."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from memorybot.errors import MemorybotError
 from memorybot.gather.bookmark import PullCursor, PullFacts
 from memorybot.gather.commits import SHORT_ID
 from memorybot.gather.prose import own_words
-from memorybot.github.history import PAGE_SIZE, Listing, PastComment, PastPull, PullHistory
+from memorybot.github.history import PAGE_SIZE, Described, Listing, PastComment, PullHistory
 from memorybot.records import BOX_MARK
 from memorybot.redact import excerpt
 from memorybot.text import count, fingerprint
@@ -26,51 +27,10 @@ _COMMENT_LIMIT = 2_000
 # "LGTM" and "done, thanks" are not worth a request.
 _FEWEST_WORDS = 3
 
-
-def is_memory_pull(pull: PastPull, branch_prefix: str) -> bool:
-    return not pull.is_from_fork and (BOX_MARK in pull.body or pull.branch.startswith(branch_prefix))
-
-
-def has_own_description(pull: PastPull) -> bool:
-    is_copy = BOX_MARK in pull.body or _MACHINE_BRANCH.match(pull.branch) or _COPY_TITLE.match(pull.title)
-    return pull.is_by_person and not is_copy
-
-
-def comment_text(comment: PastComment) -> str:
-    """Redacted, or empty if there is nothing in it to learn from."""
-    if not comment.is_by_person or BOX_MARK in comment.body or _COMMAND.match(comment.body):
-        return ""
-    text = "\n".join(own_words(comment.body))
-    has_enough = len(text.split()) >= _FEWEST_WORDS or not text.isascii()
-    return excerpt(text, _COMMENT_LIMIT) if has_enough else ""
-
-
 # Assumed of a repository that has been quiet lately, as it may have been busier before.
 _LONGEST_PAGE = timedelta(days=14)
 
-
-def list_comments(
-    history: PullHistory, listing: Listing, pulls: Sequence[PastPull], since: datetime, until: datetime | None
-) -> tuple[list[PastComment], set[int]]:
-    """All that changed in that time, and those of these pull requests' earlier ones that are cheap to list.
-
-    Also gives the pull requests that are so old that asking for each is cheaper.
-    """
-    comments = history.comments(listing, since, until)
-    older = sorted((pull for pull in pulls if pull.created_at < since), key=lambda pull: pull.created_at)
-    if not older:
-        return comments, set()
-    span = max((until or history.began) - since, timedelta(hours=1))
-    page_span = min(_LONGEST_PAGE, span * PAGE_SIZE / max(len(comments), 1))
-    costs = [skipped + 1 + (since - pull.created_at) / page_span for skipped, pull in enumerate(older)]
-    skipped = min(range(len(older) + 1), key=[*costs, len(older)].__getitem__)
-    if skipped < len(older):
-        comments = [*history.comments(listing, older[skipped].created_at, since), *comments]
-    return list({each.id: each for each in comments}.values()), {pull.number for pull in older[:skipped]}
-
-
 FIRST_RUN = timedelta(days=30)
-
 _MOST_PULLS = 200
 _LISTINGS: tuple[Listing, ...] = ("pulls", "issues")
 # An update can take a while to show in a listing.
@@ -82,34 +42,41 @@ _FAILURES_IN_A_ROW = 3
 _SPARE_UNTIL = 245
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
+_REMEMBERED_FOR = timedelta(days=180)
+_MOST_REMEMBERED = 5_000
+
 
 @dataclass(frozen=True)
 class Remark:
+    """A comment, with the redacted text of its own words."""
+
     comment: PastComment
     text: str
 
 
 @dataclass(frozen=True)
-class Thread:
-    """One that is not `whole` has only the new comments on a pull request that was merged earlier."""
+class PullThread:
+    """A pull request with its comments. If it is not `whole`, it was merged earlier, and has only the new ones."""
 
-    pull: PastPull
+    pull: Described
     remarks: list[Remark]
     whole: bool
 
 
 @dataclass
 class PullActivity:
-    """`listed` are in any state. `writers` lacks those whose permission is not known."""
+    """What one run read. `listed` are in any state, and `writers` lacks those whose permission is not known."""
 
     position: PullCursor
-    listed: list[PastPull] = field(default_factory=list)
-    threads: list[Thread] = field(default_factory=list)
+    listed: list[Described] = field(default_factory=list)
+    threads: list[PullThread] = field(default_factory=list)
     writers: dict[str, bool] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
 class PullReader:
+    """Reads on from a position. What fails is left for the next run, with a warning."""
+
     def __init__(
         self, history: PullHistory, position: PullCursor, until: datetime | None, prefix: str
     ) -> None:
@@ -130,8 +97,8 @@ class PullReader:
         reading = self._reading
         try:
             listed = self._history.pulls(self._position.cursor)
-            reading.listed = [pull for pull in listed if not is_memory_pull(pull, self._prefix)]
-            waiting = sorted(filter(self._is_waiting, reading.listed), key=lambda p: (p.updated_at, p.number))
+            reading.listed = [pull for pull in listed if not _is_memory_pull(pull, self._prefix)]
+            waiting = sorted(filter(self._is_waiting, reading.listed), key=attrgetter("updated_at", "number"))
             batch, later = waiting[:_MOST_PULLS], waiting[_MOST_PULLS:]
             ends = filter(None, (self._until, later[0].updated_at if later else None))
             self._list_comments(batch, min(ends, default=None))
@@ -141,7 +108,7 @@ class PullReader:
         self._unread = {pull.number: pull.updated_at for pull in waiting}
         self._read_batch(batch)
         self._read_late_comments({pull.number: pull for pull in listed}, {pull.number for pull in waiting})
-        reading.position = self._advanced(listed, batch)
+        reading.position = self._next_position(listed, batch)
         if self._failures:
             missed = count(len(self._unread), "pull request")
             reading.warnings.append(f"{missed} left for the next run. {[*self._failures.values()][-1]}")
@@ -158,37 +125,38 @@ class PullReader:
         done = self._position.done.get(number)
         return update < self._position.cursor or (done is not None and update <= done)
 
-    def _is_waiting(self, pull: PastPull) -> bool:
-        is_wanted = (
-            pull.merged_at and pull.merged_at >= self._position.start and self._is_past(pull.merged_at)
-        )
-        return bool(is_wanted) and not self._was_read(pull.number, pull.updated_at)
+    def _is_waiting(self, pull: Described) -> bool:
+        merged = pull.merged_at
+        is_wanted = merged is not None and merged >= self._position.start and self._is_past(merged)
+        return is_wanted and not self._was_read(pull.number, pull.updated_at)
 
-    def _list_comments(self, batch: Sequence[PastPull], until: datetime | None) -> None:
+    def _list_comments(self, batch: Sequence[Described], until: datetime | None) -> None:
         numbers = {pull.number for pull in batch}
         for listing in _LISTINGS:
-            comments, self._unlisted[listing] = list_comments(
+            comments, self._unlisted[listing] = _listed_comments(
                 self._history, listing, batch, self._position.cursor, until
             )
-            for each in comments:
-                if each.pull and (each.pull in numbers or not self._was_read(each.pull, each.updated_at)):
-                    self._remarks.setdefault(each.pull, []).extend(self._worth_reading([each]))
+            for comment in comments:
+                if comment.pull and (
+                    comment.pull in numbers or not self._was_read(comment.pull, comment.updated_at)
+                ):
+                    self._remarks.setdefault(comment.pull, []).extend(self._worth_reading([comment]))
 
     def _worth_reading(self, comments: Sequence[PastComment]) -> list[Remark]:
-        past = (each for each in comments if self._is_past(each.updated_at))
-        return [Remark(each, text) for each in past if (text := comment_text(each))]
+        past = (comment for comment in comments if self._is_past(comment.updated_at))
+        return [Remark(comment, text) for comment in past if (text := _comment_text(comment))]
 
-    def _read_batch(self, batch: Sequence[PastPull]) -> None:
-        voices = {
+    def _read_batch(self, batch: Sequence[Described]) -> None:
+        speakers = {
             login
             for pull in batch
-            for login in _voices(Thread(pull, self._remarks.get(pull.number, []), whole=True))
+            for login in _speakers(PullThread(pull, self._remarks.get(pull.number, []), whole=True))
             if not _is_likely_outsider(login, pull)
         }
-        needed = len(batch) + len(voices) + sum(map(len, self._unlisted.values()))
+        needed = len(batch) + len(speakers) + sum(map(len, self._unlisted.values()))
         self._spare_lookups = _SPARE_UNTIL - self._history.requests - needed
         # Those that failed before come last, so that they cannot hold up the rest for ever.
-        for pull in sorted(batch, key=lambda each: each.number in self._position.failed):
+        for pull in sorted(batch, key=lambda pull: pull.number in self._position.failed):
             if self._has_given_up:
                 break
             with self._attempt(pull.number):
@@ -197,23 +165,22 @@ class PullReader:
                     if pull.number in self._unlisted[listing]:
                         comments += self._history.comments_on(listing, pull.number)
                 remarks = [*self._remarks.get(pull.number, []), *self._worth_reading(comments)]
-                remarks = list(dict.fromkeys(remarks))
-                self._keep(Thread(pull, remarks, whole=True))
+                self._keep(PullThread(pull, list(dict.fromkeys(remarks)), whole=True))
 
-    def _read_late_comments(self, listed: dict[int, PastPull], waiting: set[int]) -> None:
-        """Those on a pull request that is older than the first run, or that an edit did not mark as updated."""
+    def _read_late_comments(self, listed: dict[int, Described], waiting: set[int]) -> None:
+        """Read the comments on pull requests that predate the first run, or that an edit did not mark as updated."""
         for number, remarks in self._remarks.items():
-            wanted = [each for each in remarks if each.comment.created_at >= self._position.start]
+            wanted = [remark for remark in remarks if remark.comment.created_at >= self._position.start]
             if number in waiting or not wanted or (number in listed and not listed[number].merged_at):
                 continue
-            self._unread[number] = min(each.comment.updated_at for each in wanted)
+            self._unread[number] = min(remark.comment.updated_at for remark in wanted)
             if self._has_given_up:
                 continue
             with self._attempt(number):
                 pull = listed.get(number) or self._history.pull(number)
                 is_merged = pull and pull.merged_at and self._is_past(pull.merged_at)
-                if pull and is_merged and not is_memory_pull(pull, self._prefix):
-                    self._keep(Thread(pull, wanted, whole=False))
+                if pull and is_merged and not _is_memory_pull(pull, self._prefix):
+                    self._keep(PullThread(pull, wanted, whole=False))
 
     @property
     def _has_given_up(self) -> bool:
@@ -221,6 +188,7 @@ class PullReader:
 
     @contextmanager
     def _attempt(self, number: int) -> Iterator[None]:
+        """Count a pull request as read, unless reading it fails."""
         try:
             yield
         except MemorybotError as error:
@@ -233,12 +201,15 @@ class PullReader:
             self._failures_in_a_row = 0
             del self._unread[number]
 
-    def _keep(self, thread: Thread) -> None:
-        """If a lookup fails, what known writers said is kept, and the thread is read again next time."""
+    def _keep(self, thread: PullThread) -> None:
+        """Keep a thread, and look up who in it may write.
+
+        If a lookup fails, what known writers said is kept, and the thread is read again next time.
+        """
         self._reading.threads.append(thread)
         writers = self._reading.writers
-        voices = _voices(thread)
-        for login in voices:
+        speakers = _speakers(thread)
+        for login in speakers:
             if login in writers or login in self._failed_lookups:
                 continue
             if _is_likely_outsider(login, thread.pull):
@@ -250,10 +221,10 @@ class PullReader:
             except MemorybotError as error:
                 self._failed_lookups[login] = error
                 raise
-        for login in self._failed_lookups.keys() & voices:
+        for login in self._failed_lookups.keys() & speakers:
             raise self._failed_lookups[login]
 
-    def _advanced(self, listed: Sequence[PastPull], batch: Sequence[PastPull]) -> PullCursor:
+    def _next_position(self, listed: Sequence[Described], batch: Sequence[Described]) -> PullCursor:
         old = self._position
         newest = max((pull.updated_at for pull in listed), default=old.cursor)
         limits = [min(newest, self._history.began) - _OVERLAP, *self._unread.values()]
@@ -270,23 +241,16 @@ class PullReader:
         return old.but(cursor=cursor, done=done, failed=tuple(sorted(failed)))
 
 
-def _voices(thread: Thread) -> list[str]:
-    author = [thread.pull.login] if thread.whole and has_own_description(thread.pull) else []
-    return list(dict.fromkeys([*(each.comment.login for each in thread.remarks), *author]))
-
-
-def _is_likely_outsider(login: str, pull: PastPull) -> bool:
-    """Only likely, since GitHub hides that an organisation's private members are members."""
-    return login == pull.login and pull.is_from_fork and pull.author_association not in _MEMBERS
-
-
-_REMEMBERED = timedelta(days=180)
-_MOST_REMEMBERED = 5_000
+def has_own_description(pull: Described) -> bool:
+    """Return whether a person wrote the description, and it is no copy of another."""
+    is_copy = BOX_MARK in pull.body or _MACHINE_BRANCH.match(pull.branch) or _COPY_TITLE.match(pull.title)
+    return pull.is_by_person and not is_copy
 
 
 def updated_facts(
     known: Mapping[int, PullFacts], reading: PullActivity, now: datetime, until: datetime | None
 ) -> dict[int, PullFacts]:
+    """Return what to remember of each pull request, for sessions and reverts that come later."""
     facts = dict(known)
     for pull in [*reading.listed, *(thread.pull for thread in reading.threads)]:
         old, new = facts.get(pull.number), _facts(pull, until)
@@ -296,15 +260,65 @@ def updated_facts(
     for pull in (thread.pull for thread in reading.threads if thread.whole):
         if has_own_description(pull) and reading.writers.get(pull.login):
             facts[pull.number] = facts[pull.number].but(owes_commits=True)
-    recent = sorted((each.at, number) for number, each in facts.items() if each.at >= now - _REMEMBERED)
+    recent = sorted((fact.at, number) for number, fact in facts.items() if fact.at >= now - _REMEMBERED_FOR)
     return {number: facts[number] for _, number in recent[-_MOST_REMEMBERED:]}
 
 
 def as_of(facts: Mapping[int, PullFacts], until: datetime | None) -> dict[int, PullFacts]:
-    return {number: each for number, each in facts.items() if until is None or each.at <= until}
+    """Return the facts that held by then."""
+    return {number: pull for number, pull in facts.items() if until is None or pull.at <= until}
 
 
-def _facts(pull: PastPull, until: datetime | None) -> PullFacts | None:
+def _is_memory_pull(pull: Described, branch_prefix: str) -> bool:
+    return not pull.is_from_fork and (BOX_MARK in pull.body or pull.branch.startswith(branch_prefix))
+
+
+def _comment_text(comment: PastComment) -> str:
+    """Return a comment's own words, redacted, or "" if there is nothing in it to learn from."""
+    if not comment.is_by_person or BOX_MARK in comment.body or _COMMAND.match(comment.body):
+        return ""
+    text = "\n".join(own_words(comment.body))
+    has_enough = len(text.split()) >= _FEWEST_WORDS or not text.isascii()
+    return excerpt(text, _COMMENT_LIMIT) if has_enough else ""
+
+
+def _listed_comments(
+    history: PullHistory,
+    listing: Listing,
+    pulls: Sequence[Described],
+    since: datetime,
+    until: datetime | None,
+) -> tuple[list[PastComment], set[int]]:
+    """Return the comments that changed in that time, and these pull requests' earlier ones if cheap to list.
+
+    Also return the pull requests that are so old that asking for each is cheaper.
+    """
+    comments = history.comments(listing, since, until)
+    older = sorted((pull for pull in pulls if pull.created_at < since), key=lambda pull: pull.created_at)
+    if not older:
+        return comments, set()
+    span = max((until or history.began) - since, timedelta(hours=1))
+    page_span = min(_LONGEST_PAGE, span * PAGE_SIZE / max(len(comments), 1))
+    costs = [skipped + 1 + (since - pull.created_at) / page_span for skipped, pull in enumerate(older)]
+    skipped = min(range(len(older) + 1), key=[*costs, len(older)].__getitem__)
+    if skipped < len(older):
+        comments = [*history.comments(listing, older[skipped].created_at, since), *comments]
+    return list({comment.id: comment for comment in comments}.values()), {
+        pull.number for pull in older[:skipped]
+    }
+
+
+def _speakers(thread: PullThread) -> list[str]:
+    author = [thread.pull.login] if thread.whole and has_own_description(thread.pull) else []
+    return list(dict.fromkeys([*(remark.comment.login for remark in thread.remarks), *author]))
+
+
+def _is_likely_outsider(login: str, pull: Described) -> bool:
+    """Return whether someone seems to lack write access. GitHub hides an organisation's private members."""
+    return login == pull.login and pull.is_from_fork and pull.author_association not in _MEMBERS
+
+
+def _facts(pull: Described, until: datetime | None) -> PullFacts | None:
     if until and pull.created_at > until:
         return None
     branch = fingerprint(pull.head_repository, pull.branch, length=8)

@@ -1,4 +1,4 @@
-"""What people typed to agents, and the messages of the commits that those sessions made."""
+"""Pools this clone's digests with the team's, and turns their turns and commit messages into evidence."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,10 +15,13 @@ from memorybot.store import Store
 from memorybot.store.inbox import TeamDigests, fetch, is_forgotten, read_team
 from memorybot.store.sealing import VARIABLE, find_keys, key_id, team_keys
 
+# A person who takes something back mostly does so at once.
+_LATER_TURNS = 2
+
 
 @dataclass(frozen=True)
 class Digests:
-    """What a run may learn from. `shared` counts the sessions that only other clones have."""
+    """The digests that a run may learn from. `shared` counts the sessions that only other clones have."""
 
     digests: list[Digest]
     forgotten: set[str]
@@ -26,26 +29,24 @@ class Digests:
 
     @cached_property
     def families(self) -> set[str]:
-        return {each.family for each in self.digests}
+        return {digest.family for digest in self.digests}
 
 
 def pool(store: Store, team: TeamDigests) -> Digests:
+    """Return this clone's digests and the team's, less the forgotten ones."""
     forgotten = team.forgotten | store.erasure.forgotten()
-    own = {each.session: each for each in store.archive.digests() if not is_forgotten(each, forgotten)}
-    others = [each for each in team.digests if each.session not in own and not is_forgotten(each, forgotten)]
-    families = {each.family for each in others} - {each.family for each in own.values()}
+    own = {
+        digest.session: digest for digest in store.archive.digests() if not is_forgotten(digest, forgotten)
+    }
+    others = [
+        digest for digest in team.digests if digest.session not in own and not is_forgotten(digest, forgotten)
+    ]
+    families = {digest.family for digest in others} - {digest.family for digest in own.values()}
     return Digests([*others, *own.values()], forgotten, len(families))
 
 
-def _key_remedy() -> str:
-    where = f"the repository's Actions secret {VARIABLE}" if in_actions() else VARIABLE
-    return (
-        f"To read them, set {where} to the key that `memorybot init` last saved on the machine where it ran."
-    )
-
-
 def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError | None:
-    """Why this clone cannot read the team's digests, if it cannot."""
+    """Return why this clone cannot read the team's digests, if it cannot."""
     if not (find_keys(settings.share_key) or settings.share_plain_text):
         if settings.share_key is None:
             return MemorybotError("This repository has no team key.", "`memorybot init` makes one.")
@@ -62,6 +63,7 @@ def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError 
 
 
 def team_for_run(repository: Repository, settings: Settings, publishes: bool = False) -> TeamDigests:
+    """Return the team's digests or, if they cannot be read here, none, with a warning."""
     if (problem := team_obstacle(repository, settings)) is None:
         team = fetch_team(repository, settings, publishes)
         if settings.share_key and find_keys(settings.share_key) and not team_keys(settings.share_key):
@@ -75,7 +77,10 @@ def team_for_run(repository: Repository, settings: Settings, publishes: bool = F
 
 
 def fetch_team(repository: Repository, settings: Settings, publishes: bool = False) -> TeamDigests:
-    """Offline, it is what the last fetch brought, with a warning. That will not do for a run that `publishes`."""
+    """Fetch and read the team's digests.
+
+    Offline, return what the last fetch brought, with a warning. That will not do for a run that `publishes`.
+    """
     warnings = []
     try:
         fetch(repository, settings)
@@ -91,19 +96,22 @@ def fetch_team(repository: Repository, settings: Settings, publishes: bool = Fal
     return team
 
 
-# A person who takes something back mostly does so at once.
-_LATER_TURNS = 2
+def _key_remedy() -> str:
+    where = f"the repository's Actions secret {VARIABLE}" if in_actions() else VARIABLE
+    return (
+        f"To read them, set {where} to the key that `memorybot init` last saved on the machine where it ran."
+    )
 
 
 def session_evidence(digests: Iterable[Digest]) -> list[Evidence]:
-    """A teammate's digest may be from a version that removed less, so its words are redacted again."""
+    """Return the human turns and commit messages, redacted again: a teammate's version may remove less."""
     # A script may repeat a headless run for ever, so it is no sighting.
     attended = [digest for digest in digests if digest.kind != "headless"]
-    turns = (item for digest in attended for item in _turns(digest))
-    return [*turns, *_messages(attended)]
+    turns = (item for digest in attended for item in _turn_evidence(digest))
+    return [*turns, *_commit_evidence(attended)]
 
 
-def _turns(digest: Digest) -> Iterator[Evidence]:
+def _turn_evidence(digest: Digest) -> Iterator[Evidence]:
     texts = [without_pasted(redact_again(turn.text)) for turn in digest.turns]
     for number, turn in enumerate(digest.turns):
         yield Evidence(
@@ -115,12 +123,14 @@ def _turns(digest: Digest) -> Iterator[Evidence]:
         )
 
 
-def _messages(digests: list[Digest]) -> Iterator[Evidence]:
-    """A message counts once, for the session that first wrote it, whoever amends or copies it later.
+def _commit_evidence(digests: list[Digest]) -> Iterator[Evidence]:
+    """Yield each message once, for the session that first wrote it, whoever amends or copies it later.
 
     An inferred link gives none: if the guess is wrong, the message and its real session would be two sightings.
     """
-    links = [(each, digest) for digest in digests for each in digest.commits if each.basis != "inferred"]
+    links = [
+        (commit, digest) for digest in digests for commit in digest.commits if commit.basis != "inferred"
+    ]
     links.sort(key=lambda pair: (pair[0].at, -len(pair[0].became), pair[1].session))
     writers: dict[str, str] = {}
     for commit, digest in links:

@@ -1,4 +1,4 @@
-"""The client, who may write, and what GitHub's refusals mean."""
+"""Connects to GitHub, and turns its refusals into errors with remedies."""
 
 import logging
 import re
@@ -12,14 +12,14 @@ from memorybot.errors import MemorybotError
 if TYPE_CHECKING:
     from github import GithubException
 
-Found = TypeVar("Found")
+Reply = TypeVar("Reply")
 
 _PUBLIC_API = "https://api.github.com"
 _KEPT = "The branch is kept, and the next run goes on from here."
 
 
 class GitHubError(MemorybotError):
-    """It `is_final` if the same request would be refused again."""
+    """A refusal by GitHub. It `is_final` if the same request would be refused again."""
 
     def __init__(self, cause: str, remedy: str, status: int, is_final: bool) -> None:
         super().__init__(cause, remedy)
@@ -28,20 +28,23 @@ class GitHubError(MemorybotError):
 
 
 class NotOnGitHubError(MemorybotError):
+    """The remote is not a repository on GitHub, as far as can be told."""
+
     pass
-
-
-def _token() -> str | None:
-    return variable("GITHUB_TOKEN") or variable("GH_TOKEN")
 
 
 def has_token() -> bool:
     return _token() is not None
 
 
+def _token() -> str | None:
+    return variable("GITHUB_TOKEN") or variable("GH_TOKEN")
+
+
 class GitHub:
+    """One repository on GitHub. `remote_address` is `host/owner/name`, or empty if the remote is on no network."""
+
     def __init__(self, remote_address: str) -> None:
-        """`remote_address` is `host/owner/name`, or empty if the remote is not on a network."""
         token = _token()
         if not token or not re.fullmatch(r"[!-~]+", token):
             raise MemorybotError(
@@ -77,11 +80,11 @@ class GitHub:
             self.private = self.repository.private
 
     def request(self, verb: str, path: str, **options: Any) -> tuple[dict[str, Any], Any]:
-        """The headers and JSON at a path under the repository's. Call it inside `explained`."""
+        """Return the headers and JSON at a path under the repository's. Call it inside `explained`."""
         return self.repository.requester.requestJsonAndCheck(verb, f"{self.repository.url}/{path}", **options)
 
     def may_write(self, login: str) -> bool:
-        """Asked, since a comment's `author_association` hides an organisation's private members."""
+        """Ask whether a user has write access. A comment's `author_association` hides private members."""
         if login not in self._writers:
             try:
                 with self.explained():
@@ -94,8 +97,8 @@ class GitHub:
             self._writers[login] = permission in ("admin", "write")
         return self._writers[login]
 
-    def unless_missing(self, request: Callable[[], Found]) -> Found | None:
-        """By the status: PyGithub has a class for a 404 only if its message says "not found"."""
+    def unless_missing(self, request: Callable[[], Reply]) -> Reply | None:
+        """Return a request's reply, or None for a 404. PyGithub's own class for that goes by the message."""
         try:
             with self.explained():
                 return request()
@@ -106,6 +109,7 @@ class GitHub:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Turn PyGithub's and the network's exceptions into errors that a user can act on."""
         from github import GithubException
         from requests import RequestException
 
@@ -121,7 +125,9 @@ class GitHub:
 
     def _explain(self, error: "GithubException") -> MemorybotError:
         data = error.data if isinstance(error.data, dict) else {}
-        details = (each.get("message", "") for each in data.get("errors") or [] if isinstance(each, dict))
+        details = (
+            detail.get("message", "") for detail in data.get("errors") or [] if isinstance(detail, dict)
+        )
         said = " ".join([str(data.get("message", "")), *details]).strip().rstrip(".")
         if error.status == 401:
             remedy = "Set GITHUB_TOKEN or GH_TOKEN to a token that has not expired."

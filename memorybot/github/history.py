@@ -1,4 +1,4 @@
-"""The pull request that a commit came from."""
+"""Reads people's pull requests and comments, as evidence."""
 
 import re
 from collections.abc import Iterator
@@ -21,11 +21,12 @@ _PULL_PAGE = re.compile(r"/pull/(\d+)(?:/files)?(?:#.*)?$")
 _SECOND = timedelta(seconds=1)
 _LIST = TypeAdapter(list[object])
 
+_Item = TypeVar("_Item", bound=BaseModel)
 _Text = Annotated[str, BeforeValidator(lambda value: value or "")]
 
 
 class _Written(BaseModel):
-    """`login` is empty if the account has been deleted."""
+    """Anything that a user wrote. `login` is empty if the account has been deleted."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -38,14 +39,18 @@ class _Written(BaseModel):
         return bool(self.login) and self.user_type != "Bot" and not _MACHINE_USER.search(self.login)
 
 
-class PastPull(_Written):
+class Described(_Written):
+    """Anyone's pull request. Only one that was asked for by its number says who merged it."""
+
     number: int
+    html_url: str
     title: _Text
     author_association: _Text = ""
     created_at: AwareDatetime
     updated_at: AwareDatetime
     closed_at: AwareDatetime | None
     merged_at: AwareDatetime | None
+    merged_by: str | None = Field(None, validation_alias=AliasPath("merged_by", "login"))
     merge_commit_sha: _Text = ""
     branch: str = Field(validation_alias=AliasPath("head", "ref"))
     head_sha: str = Field(validation_alias=AliasPath("head", "sha"))
@@ -59,7 +64,7 @@ class PastPull(_Written):
 
 
 class PastComment(_Written):
-    """One on the diff has a `path`."""
+    """A comment in the conversation, on the diff (with a `path`), or at the head of a review (`is_summary`)."""
 
     id: int
     html_url: str
@@ -67,10 +72,11 @@ class PastComment(_Written):
     updated_at: AwareDatetime
     path: _Text = ""
     in_reply_to_id: int | None = None
+    is_summary: bool = False
 
     @property
     def pull(self) -> int | None:
-        """None for a comment on an issue."""
+        """The pull request's number, or None for a comment on an issue."""
         match = _PULL_PAGE.search(self.html_url)
         return int(match[1]) if match else None
 
@@ -81,53 +87,48 @@ class _Review(_Written):
     submitted_at: AwareDatetime | None = None
 
 
-class PullSummary(PastComment):
-    """The text at the head of a review."""
-
-
-Item = TypeVar("Item", bound=BaseModel)
-
-
 class PullHistory:
-    """`began` is GitHub's time at the first reply, and `requests` counts those made."""
+    """Pages through GitHub's listings. `began` is GitHub's time at the first reply, and `requests` counts them."""
 
     def __init__(self, github: GitHub) -> None:
         self._github = github
         self.began = datetime.now(UTC)
         self.requests = 0
 
-    def pulls(self, since: datetime) -> list[PastPull]:
-        """Those updated since then.
+    def pulls(self, since: datetime) -> list[Described]:
+        """Return the pull requests that were updated since then.
 
-        Newest first and in every state, so that a change during paging can repeat an item but hides none
-        besides the changed one, which is then newer than all of these.
+        They are listed newest first and in every state, so that a change during paging can repeat an item but
+        hides none besides the changed one, which is then newer than all of these.
         """
-        found: dict[int, PastPull] = {}
-        for pull in self._all(PastPull, "pulls", state="all", sort="updated", direction="desc"):
+        pulls: dict[int, Described] = {}
+        for pull in self._all(Described, "pulls", state="all", sort="updated", direction="desc"):
             if pull.updated_at < since:
                 break
-            found.setdefault(pull.number, pull)
-        return list(found.values())
+            pulls.setdefault(pull.number, pull)
+        return list(pulls.values())
 
-    def pull(self, number: int) -> PastPull | None:
+    def pull(self, number: int) -> Described | None:
         return self._github.unless_missing(
-            lambda: PastPull.model_validate(self._get(f"pulls/{number}", {})[0])
+            lambda: Described.model_validate(self._get(f"pulls/{number}", {})[0])
         )
 
     def comments(self, listing: Listing, since: datetime, until: datetime | None) -> list[PastComment]:
-        """The whole repository's, by the time of their last update.
+        """Return the whole repository's comments, by the time of their last update.
 
         Each page starts from a time and not from an offset, which an edit or a deletion would shift.
         """
-        found: dict[int, PastComment] = {}
+        comments: dict[int, PastComment] = {}
         start, page = since, 1
         while True:
             moment = f"{start.astimezone(UTC) - _SECOND:%Y-%m-%dT%H:%M:%SZ}"
             query = {"sort": "updated", "direction": "asc", "since": moment}
             items, has_more = self._page(PastComment, f"{listing}/comments", query, page)
-            found |= {each.id: each for each in items if until is None or each.updated_at <= until}
+            comments |= {
+                comment.id: comment for comment in items if until is None or comment.updated_at <= until
+            }
             if not (items and has_more) or (until and items[-1].updated_at > until):
-                return list(found.values())
+                return list(comments.values())
             last = items[-1].updated_at
             # A page that spans only a moment would come back whole.
             start, page = (last, 1) if last - items[0].updated_at > 2 * _SECOND else (start, page + 1)
@@ -135,20 +136,19 @@ class PullHistory:
     def comments_on(self, listing: Listing, number: int) -> list[PastComment]:
         return list(self._all(PastComment, f"{listing}/{number}/comments"))
 
-    def summaries(self, number: int) -> list[PullSummary]:
+    def summaries(self, number: int) -> list[PastComment]:
+        """Return the text at the head of each submitted review."""
         return [
-            PullSummary.model_construct(
-                **dict(each), created_at=each.submitted_at, updated_at=each.submitted_at
-            )
-            for each in self._all(_Review, f"pulls/{number}/reviews")
-            if each.submitted_at and each.body
+            PastComment.model_construct(**dict(review), created_at=at, updated_at=at, is_summary=True)
+            for review in self._all(_Review, f"pulls/{number}/reviews")
+            if (at := review.submitted_at) and review.body
         ]
 
     def may_write(self, login: str) -> bool:
         self.requests += 1
         return self._github.may_write(login)
 
-    def _all(self, shape: type[Item], path: str, **query: str) -> Iterator[Item]:
+    def _all(self, shape: type[_Item], path: str, **query: str) -> Iterator[_Item]:
         for page in count(1):
             items, has_more = self._page(shape, path, query, page)
             yield from items
@@ -156,11 +156,11 @@ class PullHistory:
                 return
 
     def _page(
-        self, shape: type[Item], path: str, query: dict[str, str], page: int
-    ) -> tuple[list[Item], bool]:
+        self, shape: type[_Item], path: str, query: dict[str, str], page: int
+    ) -> tuple[list[_Item], bool]:
         with self._github.explained():
             reply, has_more = self._get(path, query | {"per_page": str(PAGE_SIZE), "page": str(page)})
-            return [shape.model_validate(each) for each in _LIST.validate_python(reply)], has_more
+            return [shape.model_validate(item) for item in _LIST.validate_python(reply)], has_more
 
     def _get(self, path: str, query: dict[str, str]) -> tuple[object, bool]:
         self.requests += 1
@@ -170,21 +170,12 @@ class PullHistory:
         return reply, 'rel="next"' in headers.get("link", "")
 
 
-class Described(PastPull):
-    """Only one that was asked for by its number says who merged it."""
-
-    html_url: str
-    merged_by: str | None = Field(None, validation_alias=AliasPath("merged_by", "login"))
-
-
 def numbered(github: GitHub, number: int) -> Described | None:
-    return github.unless_missing(
-        lambda: Described.model_validate(github.request("GET", f"pulls/{number}")[1])
-    )
+    return PullHistory(github).pull(number)
 
 
 def holding(github: GitHub, sha: str) -> Described | None:
-    """The first that was merged, since a release's pull request holds the commit too; or else an open one."""
+    """Return the first merged pull request with this commit, as a release's has it too; or else an open one."""
     try:
         with github.explained():
             _, reply = github.request("GET", f"commits/{sha}/pulls")
@@ -193,4 +184,4 @@ def holding(github: GitHub, sha: str) -> Described | None:
         if error.status != 422:  # It was never pushed.
             raise
         return None
-    return min(pulls, key=lambda each: (not each.merged_at, each.merged_at or each.created_at), default=None)
+    return min(pulls, key=lambda pull: (not pull.merged_at, pull.merged_at or pull.created_at), default=None)

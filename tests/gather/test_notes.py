@@ -94,7 +94,7 @@ def test_a_thread_is_one_sighting(project, model):
     thread = [opening, message(CORRECTION, 5, "U2", thread_ts=opening["ts"])]
     export(project, {"dev": thread})
     assert drops(project.run()) == [("waiting", CORRECTION)]
-    assert {(each.origin.person, each.origin.private) for each in gathered(project).evidence} == {
+    assert {(item.origin.person, item.origin.private) for item in gathered(project).evidence} == {
         ("slack:U1", True),
         ("slack:U2", True),
     }
@@ -133,7 +133,7 @@ def test_an_edited_or_renamed_document_stays_one_sighting(project, model):
     project.run()
     project.git("mv", "notes/a.md", "notes/b.md")
     project.commit({"notes/b.md": f"# Logging\n\n{CORRECTION} It is slow.\n{filler}"})
-    assert [(each["why"], len(each["evidence"])) for each in project.run()["dropped"]] == [("waiting", 1)]
+    assert [(drop["why"], len(drop["evidence"])) for drop in project.run()["dropped"]] == [("waiting", 1)]
     project.commit({"notes/c.md": f"{CORRECTION}\n"})
     assert texts(project.run()) == [CORRECTION]
 
@@ -221,7 +221,7 @@ def test_warnings_redact_the_names_of_files(project):
     (project.root / "notes/b@example.com\n::error::.md").symlink_to(project.home)
     warnings = project.run()["warnings"]
     assert len(warnings) == 2
-    assert not any("@" in each or "\n" in each for each in warnings)
+    assert not any("@" in warning or "\n" in warning for warning in warnings)
 
 
 def test_a_git_ignored_folder_that_this_clone_lacks_is_no_warning(project):

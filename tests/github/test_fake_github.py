@@ -48,7 +48,10 @@ def bodies(remarks):
 def test_every_route_answers(github, repo, pull):
     repo.create_secret("KEY", "value")
     assert [secret.name for secret in repo.get_secrets()] == ["KEY"] and github.secrets == {"KEY": "value"}
-    assert [repo.get_collaborator_permission(each) for each in ("maintainer", "nobody")] == ["admin", "none"]
+    assert [repo.get_collaborator_permission(login) for login in ("maintainer", "nobody")] == [
+        "admin",
+        "none",
+    ]
     github.requires_signatures, github.teams = True, ["core"]
     _, rules = repo.requester.requestJsonAndCheck("GET", f"{repo.url}/rules/branches/main")
     assert [rule["type"] for rule in rules] == ["required_signatures"]
@@ -58,9 +61,9 @@ def test_every_route_answers(github, repo, pull):
     pull = repo.get_pull(1)
     assert (pull.title, pull.user.type, pull.additions, pull.mergeable) == ("Both letters", "Bot", 2, True)
     assert (pull.requested_reviewers[0].login, pull.requested_teams[0].slug) == ("maintainer", "core")
-    assert [each.commit.message for each in pull.get_commits()] == ["Add a", "Add b"]
-    assert [each.number for each in repo.get_pulls(head="example:topic", base="main")] == [1]
-    assert [each.number for each in pull.get_commits()[0].get_pulls()] == [1]
+    assert [commit.commit.message for commit in pull.get_commits()] == ["Add a", "Add b"]
+    assert [listed.number for listed in repo.get_pulls(head="example:topic", base="main")] == [1]
+    assert [listed.number for listed in pull.get_commits()[0].get_pulls()] == [1]
 
     github.comment("Thanks")
     github.review("Good", state="APPROVED")
@@ -73,12 +76,12 @@ def test_every_route_answers(github, repo, pull):
     assert (question.author_association, reply.in_reply_to_id) == ("CONTRIBUTOR", question.id)
 
     tree = repo.get_git_tree(commit_through_api(github, repo).tree.sha, recursive=True)
-    assert [each.path for each in tree.tree] == ["AGENTS.md", "docs", "docs/é.md", "run"]
+    assert [entry.path for entry in tree.tree] == ["AGENTS.md", "docs", "docs/é.md", "run"]
     assert github.git("show", f"{tree.sha}:docs/é.md") == "hi"
 
     asked = "\n".join(f"{method} {path}" for method, path, _ in github.requests)
     patterns = [f"^{route.method} /repos/{github.name}{route.pattern}$" for route in ROUTES]
-    assert [each for each in patterns if not re.search(each, asked, re.MULTILINE)] == []
+    assert [pattern for pattern in patterns if not re.search(pattern, asked, re.MULTILINE)] == []
 
 
 def test_listings_are_paged_sorted_and_lean(github, repo):
@@ -87,7 +90,7 @@ def test_listings_are_paged_sorted_and_lean(github, repo):
     github.comment("Late", number=1)
     github.requests.clear()
     pulls = list(repo.get_pulls(state="closed", sort="updated", direction="desc"))
-    assert [each.number for each in pulls] == [1, 2, 3] and len(github.requests) == 2
+    assert [pull.number for pull in pulls] == [1, 2, 3] and len(github.requests) == 2
     assert pulls[2].merge_commit_sha == github.git("rev-parse", "main")
     assert pulls[2].changed_files == 1 and len(github.requests) == 3
 

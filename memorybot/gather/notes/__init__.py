@@ -1,9 +1,9 @@
-"""The notes that the settings name. A file is read once, and again when its content changes."""
+"""Reads the notes that the settings name. A file is read once, and again when its content changes."""
 
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from memorybot.config import Settings
@@ -11,10 +11,10 @@ from memorybot.gather.notes.documents import Documents
 from memorybot.gather.notes.folder import (
     MOST_CHARACTERS,
     NoteError,
+    display_path,
     files_under,
     notes_folder,
     read_bounded,
-    shown,
 )
 from memorybot.gather.notes.slack import SlackExport
 from memorybot.git import Repository
@@ -30,7 +30,7 @@ _EXPECTED = {
 
 @dataclass
 class Notes:
-    """`marks` are hashes of the files that have been read, and `files` counts those read now."""
+    """What the notes gave. `marks` are hashes of all files that have been read, and `files` counts this run's."""
 
     evidence: list[Evidence] = field(default_factory=list)
     marks: set[str] = field(default_factory=set)
@@ -41,6 +41,7 @@ class Notes:
 def read_notes(
     repository: Repository, settings: Settings, marks: Collection[str], until: datetime | None
 ) -> Notes:
+    """Read the Slack export and the notes folder, less the files whose `marks` are given."""
     notes = Notes()
     known = set(marks)
     for setting, value in (("slack_export", settings.slack_export), ("notes_folder", settings.notes_folder)):
@@ -64,11 +65,7 @@ def _open(repository: Repository, setting: str, folder: Path, warnings: list[str
     if not folder.is_dir():
         raise NoteError("this clone has no such folder. Put the notes there, unzipped, to have them read")
     files = list(files_under(folder, warnings, repository.root))
-    source = (
-        SlackExport(files)
-        if setting == "slack_export"
-        else Documents(repository, folder, files, datetime.now(UTC))
-    )
+    source = SlackExport(files) if setting == "slack_export" else Documents(repository, folder, files)
     if not source.files:
         raise NoteError(f"it holds {_EXPECTED[setting]}")
     if len(source.files) > _MOST_FILES:
@@ -81,7 +78,7 @@ def _open(repository: Repository, setting: str, folder: Path, warnings: list[str
 def _read(
     source: SlackExport | Documents, root: Path, known: set[str], until: datetime | None, notes: Notes
 ) -> None:
-    room, left = MOST_CHARACTERS, 0
+    characters_left, postponed = MOST_CHARACTERS, 0
     for path in source.files[:_MOST_FILES]:
         try:
             data = read_bounded(path, source.largest_megabytes)
@@ -89,20 +86,20 @@ def _read(
             if mark in known or mark in notes.marks:
                 notes.marks.add(mark)
                 continue
-            if room <= 0:
-                left += 1
+            if characters_left <= 0:
+                postponed += 1
                 continue
-            found = list(source.evidence(path, data))
+            evidence = list(source.evidence(path, data))
         except NoteError as error:
-            notes.warnings.append(f"Skipped {shown(path, root)}: {error}.")
+            notes.warnings.append(f"Skipped {display_path(path, root)}: {error}.")
             continue
-        past = [item for item in found if until is None or item.origin.at <= until]
+        past = [item for item in evidence if until is None or item.origin.at <= until]
         notes.evidence += past
         notes.files += bool(past)
-        room -= sum(len(item.text) for item in past)
-        if len(past) == len(found):
+        characters_left -= sum(len(item.text) for item in past)
+        if len(past) == len(evidence):
             notes.marks.add(mark)
-    if left:
+    if postponed:
         notes.warnings.append(
-            f"{count(left, 'file')} of notes left for the next run, to keep this one small."
+            f"{count(postponed, 'file')} of notes left for the next run, to keep this one small."
         )

@@ -1,4 +1,4 @@
-"""Markdown and text documents, a passage at a time. One document is one sighting."""
+"""Reads Markdown and text documents, a passage at a time. One document is one sighting."""
 
 import re
 import textwrap
@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from memorybot.gather.notes.folder import MOST_CHARACTERS, NoteError, decode
-from memorybot.gather.prose import blocks
-from memorybot.git import LITERAL, OFFLINE, Repository, commit_time
+from memorybot.gather.prose import prose_blocks
+from memorybot.git import LITERAL, OFFLINE, Repository
 from memorybot.records import Evidence, Origin
 from memorybot.redact import excerpt, redact
 from memorybot.text import fingerprint, near
@@ -22,21 +22,20 @@ _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n)(?:.*\n){0,50}?---\n")
 # Google Docs exports each picture as one line of base64.
 _PICTURE = re.compile(r"data:image/[\w+.-]+;base64,[\w+/=]+")
 _BULLET = re.compile(r"^[ \t]*[\u2022\u25cf\u25cb\u25a0\u25e6\u2013][ \t]+", re.MULTILINE)
-_BLAMED_LINE = re.compile(r"^([0-9a-f]{40,64}) \d+ \d+(?: \d+)?\n(?:[^\t].*\n){0,9}?author-time (\d+)$", re.M)
 
 
 class Documents:
     largest_megabytes = 5
 
-    def __init__(self, repository: Repository, folder: Path, files: Sequence[Path], now: datetime) -> None:
+    def __init__(self, repository: Repository, folder: Path, files: Sequence[Path]) -> None:
         self._repository = repository
-        self._now = now
-        listing = self._git("ls-files", "-z", "--", str(folder))
+        self._now = datetime.now(UTC)
+        listing = repository.run("ls-files", "-z", "--", str(folder), env=OFFLINE | LITERAL)
         self._tracked = set(listing.split("\0"))
         self.files = [path for path in files if path.suffix.lower() in _SUFFIXES]
 
     def identity(self, path: Path) -> str:
-        """None of its own, so that a renamed or copied document is not read again."""
+        """Return what tells a file from another with its content: nothing, so a renamed one is not read again."""
         return ""
 
     def evidence(self, path: Path, data: bytes) -> Iterator[Evidence]:
@@ -47,7 +46,7 @@ class Documents:
         first_name, dates = self._history(name) if name in self._tracked else (name, [])
         modified = min(datetime.fromtimestamp(int(path.stat().st_mtime), UTC), self._now)
         shown = redact(name)
-        for block in blocks(markdown, skip_checklists=False):
+        for block in prose_blocks(markdown, skip_checklists=False):
             context = excerpt(" / ".join(filter(None, (block.heading, block.lead))), _CONTEXT_LIMIT)
             for passage in () if block.is_code else _passages(block.text):
                 text = excerpt(passage, _PASSAGE_LIMIT)
@@ -63,26 +62,19 @@ class Documents:
                 yield Evidence(origin=origin, text=text, context=context)
 
     def _history(self, name: str) -> tuple[str, list[datetime | None]]:
-        """The name that the file was first committed under, and when each line was, if it has been."""
+        """Return the name that the file was first committed under, and when each line was, if it has been."""
         if not self._repository.resolve("HEAD"):
             return name, []
         with self._repository.suppress_if_incomplete():
-            names = self._git(
-                "log", "--no-show-signature", "--follow", "--format=", "--name-only", "-z", "--", name
-            )
-            blame = self._git(
-                "blame", "--line-porcelain", "-w", "--no-textconv", "--no-ignore-revs-file", "--", name
-            )
-            dates = [commit_time(at) if sha.strip("0") else None for sha, at in _BLAMED_LINE.findall(blame)]
+            options = ("--no-show-signature", "--follow", "--format=", "--name-only", "-z")
+            names = self._repository.run("log", *options, "--", name, env=OFFLINE | LITERAL)
+            dates = [line.authored for line in self._repository.blame(name, offline=True)]
             return names.strip("\0\n").rpartition("\0")[2].strip("\n") or name, dates
         return name, []
 
-    def _git(self, *arguments: str) -> str:
-        return self._repository.run(*arguments, env=OFFLINE | LITERAL)
-
 
 def _markdown(text: str, suffix: str) -> str:
-    """Every line keeps its number."""
+    """Return a document as plain Markdown, in which every line keeps its number."""
     text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), _PICTURE.sub("", text))
     text = _BULLET.sub("- ", textwrap.dedent(text))
     # In plain text, indentation does not mean code.

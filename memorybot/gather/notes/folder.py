@@ -1,4 +1,4 @@
-"""The files of a notes folder. A committed setting must not reach a developer's other files."""
+"""Finds and reads the files of a notes folder. A committed setting must not reach a developer's other files."""
 
 import os
 from collections.abc import Iterator
@@ -15,11 +15,11 @@ MOST_CHARACTERS = 400_000
 
 
 class NoteError(Exception):
-    """The message completes "Skipped FILE: ...", and quotes nothing of it."""
+    """Why a note is not read. The message completes "Skipped FILE: ...", and quotes nothing of the file."""
 
 
 def notes_folder(repository: Repository, setting: str, value: str) -> Path:
-    """With symlinks resolved. It may not exist."""
+    """Return the folder that a setting names, with symlinks resolved. It may not exist."""
     written = PureWindowsPath(value)
     if written.anchor or value.startswith("~") or "\0" in value:
         problem = "is not a relative path"
@@ -45,7 +45,7 @@ def _problem_with(path: Path, repository: Repository) -> str:
 
 
 def files_under(folder: Path, warnings: list[str], root: Path) -> Iterator[Path]:
-    """Regular files only, and nothing hidden. A symlink could lead to any file, so none is followed."""
+    """Yield the regular files that are not hidden. A symlink could lead to any file, so none is followed."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(
             name for name in folders if not name.startswith((".", "__MACOSX", "node_modules"))
@@ -55,15 +55,15 @@ def files_under(folder: Path, warnings: list[str], root: Path) -> Iterator[Path]
             if path.is_symlink():
                 if not Path(os.path.realpath(path)).is_relative_to(folder):
                     warnings.append(
-                        f"Skipped {shown(path, root)}: it is a symlink that leads out of its notes folder."
+                        f"Skipped {display_path(path, root)}: it is a symlink that leads out of its notes folder."
                         " Put a copy there."
                     )
             elif not name.startswith(".") and path.is_file():
                 yield path
 
 
-def shown(path: Path, root: Path) -> str:
-    """Fit for a log, which may be public."""
+def display_path(path: Path, root: Path) -> str:
+    """Return a path that is fit for a log, which may be public."""
     return one_line(redact(near(path, root)))
 
 

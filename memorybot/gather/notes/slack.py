@@ -1,4 +1,4 @@
-"""A Slack export: a folder for each channel, with a JSON file for each day. One thread is one sighting."""
+"""Reads a Slack export: a folder for each channel, with a JSON file for each day. One thread is one sighting."""
 
 import json
 import re
@@ -35,22 +35,20 @@ _Row = dict[str, Any]
 
 
 class SlackExport:
+    """The last year of the public channels. Only its lists tell a guest or a direct message, so damage stops it."""
+
     largest_megabytes = 20
 
     def __init__(self, files: Sequence[Path]) -> None:
-        """Without its lists, nobody can tell a guest or a direct message, so a damaged one stops it."""
-        lists = [path for path in files if path.name in _USER_LISTS + _PRIVATE_LISTS]
-        rows = {path: _list_rows(path) for path in lists}
-        self._users = {
-            str(row.get("id")): row for path in lists if path.name in _USER_LISTS for row in rows[path]
-        }
-        private = {
-            path.parent / str(row.get(key))
-            for path in lists
-            if path.name in _PRIVATE_LISTS
-            for row in rows[path]
-            for key in ("id", "name")
-        }
+        self._users: dict[str, _Row] = {}
+        private = set()
+        for path in files:
+            if path.name in _USER_LISTS:
+                self._users |= {str(row.get("id")): row for row in _list_rows(path)}
+            elif path.name in _PRIVATE_LISTS:
+                private |= {
+                    path.parent / str(row.get(key)) for row in _list_rows(path) for key in ("id", "name")
+                }
         private |= {path.parent for path in files if _DIRECT.fullmatch(path.parent.name)}
         # A later date is damage, and would pass for the newest word for ever.
         self._latest = datetime.now(UTC) + timedelta(days=1)
@@ -61,12 +59,13 @@ class SlackExport:
         self.files = sorted(recent, key=lambda path: (days[path], path), reverse=True)
 
     def identity(self, path: Path) -> str:
+        """Return what tells a file from another with the same content: its channel."""
         return path.parent.name
 
     def evidence(self, path: Path, data: bytes) -> Iterator[Evidence]:
         channel = redact(path.parent.name)
         openings: dict[str, str] = {}
-        for message in filter(self._is_members, _rows(data)):
+        for message in filter(self._is_by_member, _rows(data)):
             text = self._plain(message["text"])
             if text.count(" ") < 2 and text.isascii():
                 continue
@@ -89,7 +88,7 @@ class SlackExport:
             if thread == stamp:
                 openings[thread] = cut_middle(one_line(text), _REPLIED_TO_LIMIT)
 
-    def _is_members(self, message: _Row) -> bool:
+    def _is_by_member(self, message: _Row) -> bool:
         user, profile = message.get("user"), message.get("user_profile")
         if not (isinstance(user, str) and _ID.fullmatch(user) and isinstance(message.get("text"), str)):
             return False
@@ -98,8 +97,8 @@ class SlackExport:
         # Someone from another organisation, in a shared channel, is not in the list of users.
         if self._users and user not in self._users:
             return False
-        facts = (self._users.get(user, {}), profile if isinstance(profile, dict) else {})
-        is_outsider = any(each.get(flag) for each in facts for flag in _NOT_A_MEMBER)
+        records = (self._users.get(user, {}), profile if isinstance(profile, dict) else {})
+        is_outsider = any(record.get(flag) for record in records for flag in _NOT_A_MEMBER)
         stamp = _TIMESTAMP.fullmatch(str(message.get("ts")))
         return not is_outsider and stamp is not None and float(stamp[0]) <= self._latest.timestamp()
 

@@ -28,7 +28,9 @@ def said_on(github, days_ago, text, **options):
 
 
 def reviews_read(github):
-    return [int(each.path.split("/")[-2]) for each in github.requests if each.path.endswith("/reviews")]
+    return [
+        int(request.path.split("/")[-2]) for request in github.requests if request.path.endswith("/reviews")
+    ]
 
 
 def test_a_week_of_200_pull_requests_takes_the_job_under_300_requests(project, github):
@@ -134,7 +136,7 @@ def test_late_and_edited_comments_are_read_and_count_once(project, github, infer
     github.comment("Never use `var` in this repo.", number=1)
     result = project.run()
     assert texts(result) == [STANDING_RULE, "Never use `var` in this repo."]
-    assert [(each["why"], len(each["evidence"])) for each in result["dropped"]] == [("waiting", 1)]
+    assert [(drop["why"], len(drop["evidence"])) for drop in result["dropped"]] == [("waiting", 1)]
     assert sources(project.run()) == sources(result)
 
 

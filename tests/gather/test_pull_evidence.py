@@ -170,13 +170,15 @@ def test_words_beside_boilerplate_are_kept(project, github):
 def test_origins_say_who_and_where(project, github):
     github.merged_pull("Add a page", message="Add a page\n\nIt lists the trees.")
     github.comment(STANDING)
-    found = {item.origin.kind: item.origin for item in gathered(pulled(project)).evidence}
-    assert {kind: (each.speaker, each.person) for kind, each in found.items()} == {
+    origins = {item.origin.kind: item.origin for item in gathered(pulled(project)).evidence}
+    assert {kind: (origin.speaker, origin.person) for kind, origin in origins.items()} == {
         "pull": ("agent", "github:developer"),
         "commit": ("agent", "github:developer"),
         "review": ("human", "github:maintainer"),
     }
-    assert {(each.sighting, each.pull, each.private) for each in found.values()} == {("pull:1", 1, False)}
+    assert {(origin.sighting, origin.pull, origin.private) for origin in origins.values()} == {
+        ("pull:1", 1, False)
+    }
 
 
 def test_a_model_gets_labels_and_context_but_no_secret_and_no_outsider(project, github, model):
