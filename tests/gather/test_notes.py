@@ -110,10 +110,11 @@ def test_documents_in_common_encodings(project):
             "a.md": "---\ntitle: Rules\n---\n# Rules\n\n- Never edit `caf\u00e9.lock` by hand.\r\n".encode(
                 "utf-16"
             ),
-            "b.TXT": "Rules\r\n\r\n\t\u2022 Never commit `r\u00e9sum\u00e9.json`.\r\n".encode("cp1252"),
+            "b.TXT": "Rules\r\n\r\n\t\u2022 Never commit `r\u00e9sum\u00e9.json`.\r\n".encode(),
             "deep/c.md": "\ufeffAlways run `make lint` on the whole tree\nbefore you push\\.\n",
             "d.md": "# Rejected ideas\n\nAlways use `yarn`.\n\n# Office\n\nAlways keep the door shut.\n",
             "e.pdf": STANDING,
+            "f.txt": "Never commit `d\u00e9j\u00e0.json`.".encode("cp1252"),
         },
     )
     result = project.run()
@@ -123,6 +124,9 @@ def test_documents_in_common_encodings(project):
         "Never edit `caf\u00e9.lock` by hand.",
     ]
     assert sources(result) == ["notes/a.md, line 6", "notes/b.TXT, line 3", "notes/deep/c.md, line 1"]
+    assert result["warnings"] == [
+        "Skipped notes/f.txt: it is not text in a known encoding. Save it as UTF-8."
+    ]
 
 
 def test_an_edited_or_renamed_document_stays_one_sighting(project, model):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from memorybot.gather.notes.folder import MOST_CHARACTERS, NoteError, decode
+from memorybot.gather.notes.folder import MOST_CHARACTERS, NoteError, note_text
 from memorybot.gather.prose import prose_blocks
 from memorybot.git import LITERAL, OFFLINE, Repository
 from memorybot.records import Evidence, Origin
@@ -40,7 +40,7 @@ class Documents:
 
     def evidence(self, path: Path, data: bytes) -> Iterator[Evidence]:
         name = Path(near(path, self._repository.root)).as_posix()
-        markdown = _markdown(decode(data), path.suffix.lower())
+        markdown = _markdown(note_text(data), path.suffix.lower())
         if len(markdown) > MOST_CHARACTERS:
             raise NoteError(f"it has over {MOST_CHARACTERS:,} characters. Split it")
         first_name, dates = self._history(name) if name in self._tracked else (name, [])

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from memorybot.config import SETTINGS_FILE
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.redact import redact
-from memorybot.text import encoding_of, near, one_line
+from memorybot.text import decoded, near, one_line
 
 # Of one document, and of each folder in one run.
 MOST_CHARACTERS = 400_000
@@ -76,16 +77,9 @@ def read_bounded(path: Path, megabytes: int) -> bytes:
         raise NoteError(f"{error.strerror}. Check its permissions") from error
 
 
-def decode(data: bytes) -> str:
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeDecodeError:
-        import charset_normalizer
-
-        guesses = charset_normalizer.from_bytes(data)
-        # A few accents fit many code pages equally well, and the Western one is the commonest.
-        western = (each for each in guesses if "cp1252" in each.could_be_from_charset)
-        text = str(next(western, None) or guesses.best() or "\0")
-    if "\0" in text:
-        raise NoteError("it is not text in a known encoding. Save it as UTF-8")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def note_text(data: bytes) -> str:
+    """Return a note's text, with Unix line ends."""
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := decoded(data)):
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise NoteError("it is not text in a known encoding. Save it as UTF-8")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import unescape
 
-from memorybot.gather.notes.folder import NoteError, decode, read_bounded
+from memorybot.gather.notes.folder import NoteError, note_text, read_bounded
 from memorybot.gather.prose import own_words
 from memorybot.records import Evidence, Origin
 from memorybot.redact import excerpt, redact
@@ -139,7 +139,7 @@ def _list_rows(path: Path) -> list[_Row]:
 
 def _rows(data: bytes) -> list[_Row]:
     try:
-        rows = json.loads(decode(data))
+        rows = json.loads(note_text(data))
     except (ValueError, RecursionError):
         rows = None
     if not isinstance(rows, list):
