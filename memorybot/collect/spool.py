@@ -53,8 +53,9 @@ def read_events(files: list[Path]) -> Events:
     transcripts: list[str] = []
     probes: list[str] = []
     fired = set()
-    for line in (line for file in files for line in decoded(read_file(file), "replace").split("\n")):
-        event, _, rest = line.partition(" ")
+    for line in (line for file in files for line in read_file(file).split(b"\n")):
+        # A line at a time, so that a damaged start cannot garble the rest.
+        event, _, rest = decoded(line, "replace").partition(" ")
         words = rest.split()
         if event == "post-commit":
             commits += [(words[0], session) for session in words[1:] if _SESSION.fullmatch(session)]
