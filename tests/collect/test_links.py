@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from memorybot.store import open_store
 from tests.support.linking import TEAMMATE, Day
 from tests.support.project import Project, drops, git
 
@@ -286,15 +285,12 @@ def test_old_hints_are_dropped_unless_they_are_in_use(day):
     assert day.project.sql("SELECT * FROM link_rewrites") == []
 
 
-def test_erasing_is_part_of_the_callers_transaction(day):
+def test_forgetting_a_session_erases_its_activity_and_hints(day):
     session = day.session()
     day.links(session, commits=((day.commit({}, "Add pears"), session.id),))
     count = "SELECT (SELECT count(*) FROM link_activity), (SELECT count(*) FROM link_hints)"
-    with open_store(day.project.root / ".git") as store:
-        store.links.erase([session.id])
     assert day.project.sql(count) == [(1, 1)]
-    with open_store(day.project.root / ".git") as store, store.links.transaction():
-        store.links.erase([session.id])
+    day.project.cli("forget", session.id)
     assert day.project.sql(count) == [(0, 0)]
 
 
