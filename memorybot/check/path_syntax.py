@@ -21,7 +21,6 @@ PLACEHOLDER = re.compile(
     r"(?:^|/)path/to/|(?:^|[/_.-])(?:foo|bar|baz|xyz|xxx+|my|your|some|nnn+|yyyy\w*)(?:$|[/_.-])",
     re.IGNORECASE,
 )
-URL_TO_SPACE = re.compile(r"\b[a-z][a-z+]{1,12}://\S+|\bwww\.\S+")
 # Cursor writes its links as `mdc:path`.
 _LINK = re.compile(
     r"(?<![A-Za-z0-9])\[(?:[^\[\]\n]|\[[^\[\]\n]*\])*\]"
@@ -93,7 +92,7 @@ def paths_in(text: str) -> Iterator[WrittenPath]:
             yield WrittenPath(start, target)
         # Only a link's target must exist, whatever its label says.
         line = line[: whole.start] + " " * len(whole) + line[whole.stop :]
-    line = blotted(URL_TO_SPACE, line)
+    line = blotted(URL, line)
     for token in _TOKEN.finditer(line):
         start, word = token.start(), token[0]
         if "/" not in word and "." not in word[:-1]:

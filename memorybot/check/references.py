@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Literal
 
 from memorybot.check.commands import Runner, tasks_in
-from memorybot.check.path_syntax import MAX_LINE_LENGTH, PLACEHOLDER, URL_TO_SPACE, paths_in
+from memorybot.check.path_syntax import MAX_LINE_LENGTH, PLACEHOLDER, URL, paths_in
 from memorybot.text import CODE_SPAN, blotted, one_line
 
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;][*_]*(?:\s|$)|[|\u3002]")
@@ -89,7 +89,7 @@ class Reference:
 
 def references(text: str) -> list[Reference]:
     """Return the line's paths and tasks in order, without globs, placeholders, URLs or absolute paths."""
-    line = blotted(URL_TO_SPACE, text[:MAX_LINE_LENGTH])
+    line = blotted(URL, text[:MAX_LINE_LENGTH])
     # The words of code and paths say nothing about the sentence.
     prose = blotted(_PATH_IN_PROSE, blotted(CODE_SPAN, line))
     placed = [

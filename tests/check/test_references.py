@@ -71,6 +71,7 @@ LACKING = {
     "See [the guide](docs/Index.md#start).": "docs/Index.md",
     "Never push without running `make check`.": "make check",
     "Don't forget `make check`.": "make check",
+    "Open `https://example.com/ci` and run `make weed`.": "make weed",
     "Never run `make plant`, use `make check`.": "make check",
 }
 
