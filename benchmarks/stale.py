@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -36,15 +36,14 @@ def parse_arguments() -> argparse.Namespace:
 
 
 class Checkout:
+    """A temporary clone of a repository, at one commit."""
+
     def __init__(self, scratch: Path, repository: str, commit: str) -> None:
         self.root = scratch / "clone"
         self.commit = commit
         self._env = {"PATH": os.environ["PATH"], "HOME": str(scratch), "GIT_CONFIG_NOSYSTEM": "1"}
-        subprocess.run(
-            ["git", "clone", "-q", "--shared", "--no-checkout", repository, self.root],
-            env=self._env,
-            check=True,
-        )
+        clone = ["git", "clone", "-q", "--shared", "--no-checkout", repository, str(self.root)]
+        subprocess.run(clone, env=self._env, check=True)
         self.git("checkout", "-q", "--detach", commit)
 
     def git(self, *arguments: str) -> str:
@@ -53,6 +52,7 @@ class Checkout:
         return done.stdout.decode(errors="replace")
 
     def check(self) -> tuple[list[Row], float]:
+        """Return the findings of `memorybot check`, and the seconds that it took."""
         start = time.perf_counter()
         command = [sys.executable, "-m", "memorybot", "-C", str(self.root), "check", "--json"]
         done = subprocess.run(command, env=self._env, capture_output=True, check=False)
@@ -61,6 +61,7 @@ class Checkout:
         return json.loads(done.stdout)["findings"], time.perf_counter() - start
 
     def check_with(self, seed: Seed) -> list[Row]:
+        """Return the findings once the seed's changes are committed, and then undo those."""
         for path, text in seed.changes.items():
             if text is None:
                 self.git("rm", "-q", "--", path)
@@ -77,14 +78,14 @@ class Checkout:
 
 
 def is_about(row: Row, finding: Row) -> bool:
-    """Labels differ in how much of a reference they give: `.NET 9` or `9`, `npx jest` or `jest`."""
-    ours, theirs = (found["reference"].strip("/") for found in (row, finding))
-    return (row["file"], row["line"]) == (finding["file"], finding["line"]) and (
-        ours in theirs or theirs in ours
-    )
+    """Return whether a label is for this finding. It may give more or less: `.NET 9` or `9`, `npx jest` or `jest`."""
+    ours, theirs = (side["reference"].strip("/") for side in (row, finding))
+    is_same_line = (row["file"], row["line"]) == (finding["file"], finding["line"])
+    return is_same_line and (ours in theirs or theirs in ours)
 
 
 def score(findings: list[Row], rows: list[Row], details: list[str]) -> Counter[str]:
+    """Count the findings by label, and the labelled lines that were found. `details` gains what is amiss."""
     counts = Counter(findings=len(findings))
     for finding in findings:
         label = next((row["label"] for row in rows if is_about(row, finding)), "unlabelled")
@@ -103,11 +104,10 @@ def score(findings: list[Row], rows: list[Row], details: list[str]) -> Counter[s
 
 
 def score_seed(seed: Seed, findings: list[Row], details: list[str]) -> Counter[str]:
-    hits = [
-        each
-        for each in findings
-        if each["file"] == seed.file and each["line"] == seed.line and seed.name in each["reference"]
-    ]
+    on_line = (
+        finding for finding in findings if (finding["file"], finding["line"]) == (seed.file, seed.line)
+    )
+    hits = [finding for finding in on_line if seed.name in finding["reference"]]
     if not hits:
         details.append(f"missed {seed.kind}: {seed.file}:{seed.line} {seed.name}")
     fix = hits[0]["fix"] if hits else None
@@ -124,7 +124,7 @@ def main() -> None:
     ]
     rows = [row for row in rows if row["repo"] in (arguments.only or [row["repo"]])]
     total: Counter[str] = Counter()
-    seeded: dict[str, Counter[str]] = {}
+    seeded: dict[str, Counter[str]] = defaultdict(Counter)
     print(
         f"{'repository':<42}{'files':>7}{'commits':>9}{'findings':>10}{'right':>7}{'wrong':>7}{'fixes':>9}{'seconds':>9}"
     )
@@ -139,14 +139,13 @@ def main() -> None:
             ]
             counts, files = score(runs[0][0], its_rows, details), checkout.git("ls-files").splitlines()
             for seed in seeds(checkout.root, files, checkout.git, arguments.seeds):
-                seeded.setdefault(seed.kind, Counter()).update(
-                    score_seed(seed, checkout.check_with(seed), details)
-                )
+                seeded[seed.kind].update(score_seed(seed, checkout.check_with(seed), details))
             commits = int(checkout.git("rev-list", "--count", commit))
         total.update(counts)
+        seconds = statistics.median(seconds for _, seconds in runs)
         print(
             f"{repository:<42}{len(files):>7,}{commits:>9,}{counts['findings']:>10}{counts['stale']:>7}{counts['fine']:>7}"
-            f"{counts['found']:>6}/{counts['fixes']:<2}{statistics.median(each[1] for each in runs):>9.2f}"
+            f"{counts['found']:>6}/{counts['fixes']:<2}{seconds:>9.2f}"
         )
         for line in details if arguments.details else ():
             print(f"    {line}")

@@ -13,12 +13,12 @@ Changes = dict[str, bytes | None]
 _INSTRUCTIONS = re.compile(r"(?:^|/)(?:CLAUDE|AGENTS)\.md$")
 _CALL = re.compile(r"(make|just|(?:npm|pnpm|bun|yarn) run|pnpm) ([a-z][\w:-]*)")
 _SYMBOL = re.compile(r"([a-z]+(?:[A-Z_][a-z]+)+|(?:[A-Z][a-z]+){2,})(?:\(\))?")
-_SOURCES = [f"*.{each}" for each in ("py", "ts", "tsx", "mts", "js", "mjs", "go", "rs", "swift")]
+_SOURCES = [f"*.{extension}" for extension in ("py", "ts", "tsx", "mts", "js", "mjs", "go", "rs", "swift")]
 
 
 @dataclass(frozen=True)
 class Seed:
-    """After `changes`, where None deletes a file, the line's `name` is stale. It may have a `successor`."""
+    """Some `changes`, where None deletes a file, after which a line's `name` is stale. It may have a `successor`."""
 
     kind: str
     file: str
@@ -29,7 +29,7 @@ class Seed:
 
 
 def seeds(root: Path, files: list[str], git: Git, count: int) -> Iterator[Seed]:
-    """At most `count` of each kind, from the code spans of CLAUDE.md and AGENTS.md files."""
+    """Yield at most `count` seeds of each kind, from the code spans of CLAUDE.md and AGENTS.md files."""
     spans = [
         (file, number, span)
         for file in files
@@ -63,7 +63,7 @@ def _tasks(root: Path, files: list[str], _git: Git, file: str, line: int, span: 
     manifest = {"make": "Makefile", "just": "justfile"}.get(runner, "package.json")
     form = rf'^(\s+"){name}(?=":)' if manifest == "package.json" else rf"^(){name}(?=[: ])"
     changes: Changes = {}
-    for path in (each for each in files if posixpath.basename(each) == manifest):
+    for path in (path for path in files if posixpath.basename(path) == manifest):
         text, times = re.subn(
             form.encode(), rf"\1{name}-all".encode(), (root / path).read_bytes(), flags=re.M
         )

@@ -10,7 +10,6 @@ from urllib.parse import unquote
 
 import pytest
 
-from memorybot.instructions.paths import matcher
 from tests.support.hooks import try_git
 from tests.support.managers import TOOLS
 from tests.support.project import Project, cli, git
@@ -44,7 +43,9 @@ def report(folder, *arguments, code=1):
 
 
 def stale(folder, *arguments, code=1):
-    return [(each["file"], each["line"]) for each in report(folder, *arguments, code=code)["findings"]]
+    return [
+        (finding["file"], finding["line"]) for finding in report(folder, *arguments, code=code)["findings"]
+    ]
 
 
 def written(folder):
@@ -125,7 +126,7 @@ def test_no_text_of_the_repository_becomes_a_workflow_command(orchard):
         return [line for line in map(str.strip, output.split("\n")) if line.startswith("::")]
 
     assert commands() == commands("--json") == []
-    assert {each["file"] for each in report(orchard.root)["findings"]} == {"AGENTS.md", *files}
+    assert {finding["file"] for finding in report(orchard.root)["findings"]} == {"AGENTS.md", *files}
     form = r"::(error|warning) file=([^,:]+),line=\d,title=[\w ]+::.*"
     parsed = [re.fullmatch(form, line).groups() for line in commands("--format", "github")]
     places = [unquote(file) for level, file in parsed if level == "error"]
@@ -253,8 +254,8 @@ def test_repeats_and_sizes_are_listed_apart_and_never_fail(orchard):
     orchard.commit({"AGENTS.md": rule, ".memorybot.toml": "token_budget = 25"})
     orchard.commit({"AGENTS.md": f"{rule}{GRAFT}{rule}"})
     for base, number in (("HEAD~", 1), ("HEAD", 0)):
-        found = orchard.json("check", "--base", base)
-        assert (len(found["duplicates"]), len(found["oversized"])) == (number, number)
+        result = orchard.json("check", "--base", base)
+        assert (len(result["duplicates"]), len(result["oversized"])) == (number, number)
     assert re.search(r"Stated twice:\n.*AGENTS.md:3: .*\n\nToo large:\n", orchard.cli("check").stdout)
     assert orchard.cli("check", "--format", "github").stdout.count("::warning file=AGENTS.md") == 2
     orchard.write({"AGENTS.md": f"{rule}{GRAFT}{rule}\n<!-- memorybot-ignore-file -->\n"})
@@ -291,8 +292,8 @@ def test_base_head_reports_what_is_deleted_or_moved_and_not_yet_committed(orchar
     (orchard.root / "src/water.py").unlink()
     orchard.git("mv", "src/graft.py", "src/splice.py")
     for options in ((), ("--tracked",)):
-        found = report(orchard.root, "--base", "HEAD", *options)["findings"]
-        assert [(each["line"], each["fix"], each["commit"]) for each in found] == [
+        findings = report(orchard.root, "--base", "HEAD", *options)["findings"]
+        assert [(finding["line"], finding["fix"], finding["commit"]) for finding in findings] == [
             (4, "src/splice.py", None),
             (5, None, None),
         ]
@@ -318,15 +319,15 @@ def test_a_shallow_clone_says_what_it_misses_and_its_remedy_works(orchard):
     shallow = orchard.clone("shallow", "--depth=1").root
     (shallow / "AGENTS.md").write_text(WATER)
     (sentence,) = report(shallow, code=0)["unchecked"]
-    assert all(each in sentence for each in ("--unshallow", "fetch-depth: 0"))
+    assert all(remedy in sentence for remedy in ("--unshallow", "fetch-depth: 0"))
     git(shallow, "restore", "AGENTS.md")
 
     remedy = re.search("`(git fetch .*?)`", cli("-C", shallow, "check", "--base", "main", code=1).stderr)[1]
     git(shallow, "fetch", "-q", "--depth=1", "origin", "main:trunk")
     assert "lacks the commit where" in cli("-C", shallow, "check", "--base", "trunk", code=1).stderr
     subprocess.run(remedy, shell=True, cwd=shallow, check=True, capture_output=True)
-    found = report(shallow, "--base", "main")
-    assert ([each["line"] for each in found["findings"]], found["unchecked"]) == ([4], [])
+    result = report(shallow, "--base", "main")
+    assert ([finding["line"] for finding in result["findings"]], result["unchecked"]) == ([4], [])
 
 
 def test_a_partial_clone_fetches_nothing_and_says_what_it_lacks(orchard):
@@ -380,8 +381,3 @@ def test_the_pre_commit_hook_stops_only_the_commit_that_breaks_a_reference(tmp_p
     project.write({".memorybot.toml": "not TOML"})
     code, said = script()
     assert (code, "not valid TOML" in said) == (0, True)
-
-
-def test_a_glob_of_many_negated_sets_matches():
-    globs = matcher(["*" + "[!a]" * 60])
-    assert (globs.match_file("b" * 61), globs.match_file("b" * 60 + "a")) == (True, False)

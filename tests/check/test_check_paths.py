@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.checking import change, findings, hold, shell, stale
+from tests.support.checking import assert_stale, change, findings, shell, stale
 
 
 def code(name):
-    return "".join(f"{name}_{n} = {n}\n" for n in range(12))
+    return "".join(f"{name}_{number} = {number}\n" for number in range(12))
 
 
 def sources(*paths):
@@ -129,7 +129,7 @@ def test_each_stale_path_is_found_with_its_fix_and_no_sound_one(bare_project):
     (bare_project.root / "cellar").mkdir()
     bare_project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},cellar")
     before, after = KEPT | DELETED | sources(*MOVED), dict.fromkeys(DELETED) | moves(MOVED)
-    hold(bare_project, before, after, STALE | {case: [] for case in FINE})
+    assert_stale(bare_project, before, after, STALE | {case: [] for case in FINE})
     assert findings(bare_project, "HEAD") == findings(bare_project)
 
 
@@ -146,7 +146,7 @@ def test_what_never_works_needs_no_history(bare_project):
         ("CLAUDE.md", "Read @docs/flow.md."): ["docs/flow.md (disabled)"],
         ("CLAUDE.md", "Read @docs/flow.md first, write `@docs/flow.md:`, and ask @marta."): [],
     }
-    hold(bare_project, sources("docs/flow.md"), {}, cases)
+    assert_stale(bare_project, sources("docs/flow.md"), {}, cases)
 
 
 LINE = "- Spray the trees with `bin/spray.sh` before every harvest.\n"
@@ -209,12 +209,12 @@ def test_a_move_that_is_not_committed_counts_in_the_work_tree_alone(bare_project
     bare_project.commit(sources("lib/a.py", "lib/b.py") | {"CLAUDE.md": "See `lib/a.py`.\n"})
     change(bare_project, moves({"lib/a.py": "lib/core/a.py"}))
     assert stale(bare_project, "HEAD") == []
-    assert [each.problem for each in findings(bare_project)] == ["moved"]
+    assert [finding.problem for finding in findings(bare_project)] == ["moved"]
 
 
 def test_the_only_file_in_a_folder_may_be_renamed(bare_project):
     after = moves({"bin/deploy.sh": "bin/ship.sh"})
-    hold(
+    assert_stale(
         bare_project,
         sources("bin/deploy.sh"),
         after,
@@ -230,9 +230,9 @@ def test_a_folder_that_went_under_a_new_root_is_stale_where_it_was_meant_from_th
         shell("cd packages/tool", "node src/cli.ts"): [],
     }
     moved = {path: f"packages/tool/{path}" for path in ("src/cli.ts", "src/db/pool.ts")}
-    hold(bare_project, sources(*moved), moves(moved), cases)
+    assert_stale(bare_project, sources(*moved), moves(moved), cases)
     bare_project.commit({"CLAUDE.md": "A package has `src/cli.ts`.\n"})
-    assert {each.file for each in findings(bare_project)} == {"AGENTS.md"}
+    assert {finding.file for finding in findings(bare_project)} == {"AGENTS.md"}
 
 
 def test_a_nested_file_speaks_of_its_own_folder(bare_project):
@@ -244,7 +244,7 @@ def test_a_nested_file_speaks_of_its_own_folder(bare_project):
     names = ("web/src/db.ts", "api/src/db.ts", "web/vite.config.ts", "api/vite.config.ts")
     after = moves({"web/src/db.ts": "web/lib/store.ts", "docs/style.md": "guides/style.md"})
     before = sources(*names, "docs/style.md", "scripts/ci.sh")
-    hold(bare_project, before, after | {"web/vite.config.ts": None}, cases)
+    assert_stale(bare_project, before, after | {"web/vite.config.ts": None}, cases)
 
 
 def test_every_file_that_an_agent_loads_is_read_once_and_no_other(bare_project):
@@ -282,7 +282,7 @@ def test_every_file_that_an_agent_loads_is_read_once_and_no_other(bare_project):
     (bare_project.root / ".claude/skills/linked").symlink_to("../../skills/linked")
     bare_project.commit(sources("src/gone.py") | {"GEMINI.md": "@docs/imported.md\n"})
     bare_project.git("rm", "-q", "src/gone.py")
-    assert [each.file for each in findings(bare_project)] == sorted(loaded)
+    assert [finding.file for finding in findings(bare_project)] == sorted(loaded)
 
 
 def test_a_file_that_belongs_to_each_checkout_is_not_stale(bare_project):
@@ -321,7 +321,9 @@ def test_a_line_from_a_branch_is_stale_if_main_deleted_its_file_meanwhile(bare_p
     change(bare_project, {"src/a.py": None})
     removal = bare_project.commit({})
     bare_project.git("merge", "-q", "-m", "Merge", "work")
-    assert [(each.reference, each.commit) for each in findings(bare_project)] == [("src/a.py", removal)]
+    assert [(finding.reference, finding.commit) for finding in findings(bare_project)] == [
+        ("src/a.py", removal)
+    ]
 
 
 def test_a_file_that_could_not_be_checked_out_is_not_deleted(bare_project):
@@ -336,7 +338,7 @@ def test_a_file_that_could_not_be_checked_out_is_not_deleted(bare_project):
 
 
 def test_moves_are_found_in_a_commit_too_big_for_git_to_pair(bare_project):
-    old = sources(*(f"web/part{n}/index.ts" for n in range(155)))
+    old = sources(*(f"web/part{number}/index.ts" for number in range(155)))
     bare_project.commit(old | {"CLAUDE.md": "See `web/part7/index.ts` in `web/`.\n"})
     bare_project.git("rm", "-rq", "web")
     bare_project.commit({f"apps/{path}": f"{text}more = 1\n" for path, text in old.items()})

@@ -6,7 +6,7 @@ LICENCE = "".join(f"# Copyright clause {word}: all rights are reserved to grower
 MANIFEST = '{\n"name": "%s",\n"main": "dist/out.js",\n"license": "ISC",\n"sideEffects": false,\n"files": ["dist"]\n}\n'
 SHELL = "#!/usr/bin/env bash\nset -euo pipefail\n"
 DOUBT = None
-BODY = "".join(f"row_{n} = {n}\n" for n in range(12))
+BODY = "".join(f"row_{number} = {number}\n" for number in range(12))
 
 
 def django_app(name):
@@ -39,7 +39,12 @@ CASES = [
     ),
     ("a/vat/", {"a/vat/package.json": MANIFEST % "vat"}, {"a/map/package.json": MANIFEST % "map"}, DOUBT),
     ("a/auth/utils.py", {"a/auth/utils.py": BODY}, {"a/pay/utils.py": "rate = 9\n"}, DOUBT),
-    ("a/kit/", {f"a/kit/{n}.py": n for n in "xyz"}, {f"a/{n}/{n}.py": n for n in "xyz"}, DOUBT),
+    (
+        "a/kit/",
+        {f"a/kit/{name}.py": name for name in "xyz"},
+        {f"a/{name}/{name}.py": name for name in "xyz"},
+        DOUBT,
+    ),
     # It is the same file, in another use.
     move("a/secrets.yml", "a/secrets.example.yml", BODY, False),
     move("a/run.sh", "a/run.py", BODY, False),
@@ -86,21 +91,23 @@ def placed(number, text):
 
 
 def test_only_a_plain_rename_gives_a_fix(bare_project):
-    rules = "".join(f"- See `{placed(n, case[0])}`.\n" for n, case in enumerate(CASES))
+    rules = "".join(f"- See `{placed(number, case[0])}`.\n" for number, case in enumerate(CASES))
     before, after = (
         [
-            {placed(n, path): placed(n, text) for path, text in case[side].items()}
-            for n, case in enumerate(CASES)
+            {placed(number, path): placed(number, text) for path, text in case[side].items()}
+            for number, case in enumerate(CASES)
         ]
         for side in (1, 2)
     )
-    kept = {f"case{n}/kept.txt": "" for n in range(len(CASES))}
-    bare_project.commit({"AGENTS.md": rules} | kept | {path: each[path] for each in before for path in each})
+    kept = {f"case{number}/kept.txt": "" for number in range(len(CASES))}
+    bare_project.commit(
+        {"AGENTS.md": rules} | kept | {path: files[path] for files in before for path in files}
+    )
     for old, new in zip(before, after, strict=True):
         for path in old:
             (bare_project.root / path).unlink()
         bare_project.commit(new)
 
-    found = {each.reference: each.fix for each in findings(bare_project)}
-    expected = {placed(n, case[0]): placed(n, case[3]) for n, case in enumerate(CASES)}
-    assert not (wrong := found.items() ^ expected.items()), "\n".join(sorted(map(str, wrong)))
+    fixes = {finding.reference: finding.fix for finding in findings(bare_project)}
+    expected = {placed(number, case[0]): placed(number, case[3]) for number, case in enumerate(CASES)}
+    assert not (wrong := fixes.items() ^ expected.items()), "\n".join(sorted(map(str, wrong)))

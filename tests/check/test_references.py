@@ -81,12 +81,12 @@ def inventory(project):
 
 
 def lacking(known, line):
-    return [each.text for each in references(line) if known.lacks(each)]
+    return [reference.text for reference in references(line) if known.lacks(reference)]
 
 
 def test_a_line_gives_its_references_in_order():
-    found = references("Edit ./src/a.ts:3 and `b.py`, not `lib/`; then run `pnpm -F web run test:ui`.")
-    assert [(each.kind, each.name, each.expected) for each in found] == [
+    named = references("Edit ./src/a.ts:3 and `b.py`, not `lib/`; then run `pnpm -F web run test:ui`.")
+    assert [(reference.kind, reference.name, reference.expected) for reference in named] == [
         ("path", "src/a.ts", True),
         ("path", "b.py", True),
         ("path", "lib", False),
@@ -98,8 +98,10 @@ def test_only_what_is_surely_missing_is_lacking(bare_project):
     (bare_project.root / "shared").symlink_to("../shared")
     bare_project.commit(FILES)
     known = inventory(bare_project)
-    assert {line: found for line in FINE if (found := lacking(known, line))} == {}
-    assert {line: lacking(known, line) for line in LACKING} == {k: [v] for k, v in LACKING.items()}
+    assert {line: names for line in FINE if (names := lacking(known, line))} == {}
+    assert {line: lacking(known, line) for line in LACKING} == {
+        line: [name] for line, name in LACKING.items()
+    }
 
 
 def test_commands_of_a_runner_without_a_manifest_are_not_judged(bare_project):
@@ -129,6 +131,11 @@ def test_history_tells_what_was_once_there(bare_project):
     bare_project.git("rm", "-rq", "cider")
     bare_project.commit({"package.json": package("bottle-all"), "Makefile": "all:\n"})
     known = inventory(bare_project)
-    found = references("See `cider/` and `perry/`; run `yarn bottle`, `yarn label`, `make cork`, `make cap`.")
-    assert [each.name for each in found if known.once_had(each)] == ["cider", "bottle", "cork"]
-    assert [each.name for each in found if known.lacks(each)] == ["cider", "bottle", "cork", "cap"]
+    named = references("See `cider/` and `perry/`; run `yarn bottle`, `yarn label`, `make cork`, `make cap`.")
+    assert [reference.name for reference in named if known.once_had(reference)] == ["cider", "bottle", "cork"]
+    assert [reference.name for reference in named if known.lacks(reference)] == [
+        "cider",
+        "bottle",
+        "cork",
+        "cap",
+    ]

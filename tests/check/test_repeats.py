@@ -39,20 +39,20 @@ ONCE = [
 ]
 
 
-def found_in(project, files):
+def repeats_in(project, files):
     lay_out(project, files)
     return find_repeats(context_of(project))
 
 
 def test_one_rule_twice_is_told_from_two_rules(bare_project):
-    files = {f"bed{n}/AGENTS.md": text for n, text in enumerate([*TWICE, *ONCE])}
-    assert [files[each.file] for each in found_in(bare_project, files)] == TWICE
+    files = {f"bed{number}/AGENTS.md": text for number, text in enumerate([*TWICE, *ONCE])}
+    assert [files[repeat.file] for repeat in repeats_in(bare_project, files)] == TWICE
 
 
 def test_a_repeat_has_the_lines_of_both_sentences(bare_project):
     text = "# Rules\r\n\r\nBe brief.\r\nNever prune in frost. Be kind.\r\n\r\n- Don't prune in frost.\r\n"
-    (found,) = found_in(bare_project, {"AGENTS.md": text})
-    assert (found.line, found.first_line, found.text) == (6, 4, "Don't prune in frost.")
+    (repeat,) = repeats_in(bare_project, {"AGENTS.md": text})
+    assert (repeat.line, repeat.first_line, repeat.text) == (6, 4, "Don't prune in frost.")
 
 
 ALWAYS = f"---\nalwaysApply: true\n---\n{RULE}"
@@ -78,10 +78,10 @@ SKILL = f"---\nname: a\ndescription: b\n---\n{RULE}"
     ],
 )
 def test_only_text_that_one_agent_loads_together_repeats(bare_project, files, expected):
-    assert [(each.file, each.first_file) for each in found_in(bare_project, files)] == expected
+    assert [(repeat.file, repeat.first_file) for repeat in repeats_in(bare_project, files)] == expected
 
 
 def test_a_copied_file_is_one_repeat(bare_project):
-    text = "".join(f"## Bed {n}\n\n- Water bed {n} every morning.\n\n" for n in range(9))
-    (found,) = found_in(bare_project, {"CLAUDE.md": f"@AGENTS.md\n\n{text}", "AGENTS.md": text})
-    assert "8 later lines" in found.message
+    text = "".join(f"## Bed {number}\n\n- Water bed {number} every morning.\n\n" for number in range(9))
+    (repeat,) = repeats_in(bare_project, {"CLAUDE.md": f"@AGENTS.md\n\n{text}", "AGENTS.md": text})
+    assert "8 later lines" in repeat.message

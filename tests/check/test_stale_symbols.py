@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.checking import change, findings, hold, stale
+from tests.support.checking import assert_stale, change, findings, stale
 
 WEIGH = "def weigh_crate(crate):\n    gross = scale.read(crate)\n    return gross - crate.tare\n"
 RULE = "- Weigh with `weigh_crate()`.\n"
@@ -16,7 +16,7 @@ def orchard(bare_project):
 
 def hold_names(project, cases, others=None):
     before, after = ({case[1]: case[side] for case in cases} for side in (2, 3))
-    hold(
+    assert_stale(
         project,
         before,
         after | (others or {}),
@@ -105,8 +105,14 @@ RENAMES = [
 
 def test_only_a_plain_rename_gives_a_fix(bare_project):
     cases = [
-        (f"Use `{old}`.", f"{n}.{ending}", text.format(old), text.format(new), old + f" -> {new}" * is_sure)
-        for n, (ending, text, old, new, is_sure) in enumerate(RENAMES)
+        (
+            f"Use `{old}`.",
+            f"{number}.{ending}",
+            text.format(old),
+            text.format(new),
+            old + f" -> {new}" * is_sure,
+        )
+        for number, (ending, text, old, new, is_sure) in enumerate(RENAMES)
     ]
     hold_names(bare_project, cases)
 
@@ -115,7 +121,7 @@ def test_a_class_is_renamed_with_its_file(bare_project):
     fields = "".join(f"    int row{number};\n" for number in range(9))
     text = f"public class RowPlan {{\n{fields}    public RowPlan() {{}}\n}}\n"
     after = {"RowPlan.java": None, "FieldPlan.java": text.replace("Row", "Field")}
-    hold(bare_project, {"RowPlan.java": text}, after, {"Use `RowPlan`.": ["RowPlan -> FieldPlan"]})
+    assert_stale(bare_project, {"RowPlan.java": text}, after, {"Use `RowPlan`.": ["RowPlan -> FieldPlan"]})
 
 
 def test_callers_that_went_to_a_function_that_was_there_are_no_rename(orchard):
@@ -135,7 +141,7 @@ def test_the_commit_is_the_one_that_removed_the_last_definition(orchard):
     orchard.commit({"scale.py": "", "yard.py": WEIGH})
     removal = orchard.commit({"yard.py": "".join(f"# {line}\n" for line in WEIGH.splitlines())})
     orchard.commit({"yard.py": ""})
-    assert [each.commit for each in findings(orchard)] == [removal]
+    assert [finding.commit for finding in findings(orchard)] == [removal]
 
 
 def test_a_short_line_keeps_its_date_when_it_gains_a_first_word(orchard):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.checking import findings, hold, shell, stale
+from tests.support.checking import assert_stale, findings, shell, stale
 
 
 def package(name, scripts, **more):
@@ -69,7 +69,7 @@ def test_a_script_is_looked_for_where_the_command_runs(bare_project):
         ("apps/press/AGENTS.md", "Run `npm run squeeze`."): ["npm run squeeze"],
         ("apps/shop/AGENTS.md", "Run `npm run wash`."): [],
     }
-    messages = hold(bare_project, before, after, cases)
+    messages = assert_stale(bare_project, before, after, cases)
     assert messages["npm run lint"] == "`npm run lint` is now `lint:all` in `package.json`."
 
 
@@ -118,7 +118,7 @@ def test_each_runner_is_read_with_what_it_includes(bare_project):
         "Run `mise -C barn run fence`, `mise -C barn run mulch`.": ["mise -C barn run mulch"],
         "Run `mise run bees:feed`.": ["mise run bees:feed"],
     }
-    messages = hold(bare_project, before, after, cases)
+    messages = assert_stale(bare_project, before, after, cases)
     assert messages["make -C barn sow"] == "`make -C barn sow` is no longer defined in `barn/Makefile`."
 
 
@@ -165,7 +165,7 @@ shelve = "lift -v"
         "Run `uv run poe chill`.": ["poe chill"],
     }
     member = {"labels/pyproject.toml": '[project.scripts]\nlabel = "labels:main"\n'}
-    hold(bare_project, {"pyproject.toml": before}, {"pyproject.toml": after} | member, cases)
+    assert_stale(bare_project, {"pyproject.toml": before}, {"pyproject.toml": after} | member, cases)
 
 
 def test_a_task_that_went_into_an_included_makefile_is_still_there(bare_project):
@@ -180,7 +180,9 @@ def test_a_task_that_went_into_an_included_makefile_is_still_there(bare_project)
         "dotted/Makefile.common": "hoe sow: seeds\n\tdrill\n",
         "mk/common.mk": "sow:\n\tdrill\n",
     }
-    hold(bare_project, before, after, {(f"{folder}/AGENTS.md", "Run `make sow`."): [] for folder in folders})
+    assert_stale(
+        bare_project, before, after, {(f"{folder}/AGENTS.md", "Run `make sow`."): [] for folder in folders}
+    )
 
 
 def test_only_a_task_that_runs_exactly_the_same_is_the_new_name(bare_project):
@@ -192,7 +194,7 @@ def test_only_a_task_that_runs_exactly_the_same_is_the_new_name(bare_project):
     first = bare_project.commit({"package.json": package("a", after)})
     assert stale(bare_project) == ["npm run wash:pears", "npm run dry -> npm run dry:all", "npm run cut"]
     bare_project.commit({"package.json": package("a", {})})
-    assert {(each.fix, each.commit) for each in findings(bare_project)} == {(None, first)}
+    assert {(finding.fix, finding.commit) for finding in findings(bare_project)} == {(None, first)}
     bare_project.write({"package.json": "{"})
     assert stale(bare_project) == []
 
@@ -205,6 +207,8 @@ def test_a_clone_without_its_history_reports_what_it_can_and_fetches_nothing(bar
     clone = bare_project.clone("clone", option)
     clone.write({"package.json": package("a", {"air": "c"})})
     objects = clone.git("count-objects", "-v")
-    found = json.loads(clone.cli("check", "--json", code=1).stdout)["findings"]
-    assert [(each["reference"], each["fix"]) for each in found] == [("npm run dry", "npm run air")]
+    reported = json.loads(clone.cli("check", "--json", code=1).stdout)["findings"]
+    assert [(finding["reference"], finding["fix"]) for finding in reported] == [
+        ("npm run dry", "npm run air")
+    ]
     assert clone.git("count-objects", "-v") == objects

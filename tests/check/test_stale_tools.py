@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.checking import hold, shell, stale
+from tests.support.checking import assert_stale, shell, stale
 
 
 def package(**parts):
@@ -53,7 +53,7 @@ VERSIONS = [
 
 
 @pytest.mark.parametrize(
-    ("file", "text", "old", "new", "line", "expected"), VERSIONS, ids=[each[4] for each in VERSIONS]
+    ("file", "text", "old", "new", "line", "expected"), VERSIONS, ids=[case[4] for case in VERSIONS]
 )
 def test_a_version_follows_its_manifest(bare_project, file, text, old, new, line, expected):
     bare_project.commit({"AGENTS.md": f"{line}\n", file: text % old})
@@ -70,7 +70,7 @@ def test_a_version_holds_while_a_manifest_in_reach_has_it(bare_project):
         ("web/AGENTS.md", "Use React 18."): ["18 -> 19"],
         ("admin/AGENTS.md", "Use React 18."): [],
     }
-    hold(bare_project, before, {".nvmrc": "22\n", "web/package.json": needs(react="19.0.0")}, cases)
+    assert_stale(bare_project, before, {".nvmrc": "22\n", "web/package.json": needs(react="19.0.0")}, cases)
 
 
 def test_a_package_manager_is_stale_once_its_lock_file_has_made_way(bare_project):
@@ -91,7 +91,7 @@ def test_a_package_manager_is_stale_once_its_lock_file_has_made_way(bare_project
         "Run `npm install --global corepack`.": [],
         "The package is published to npm.": [],
     }
-    assert "pnpm" in hold(bare_project, before, after, cases)["npm install"]
+    assert "pnpm" in assert_stale(bare_project, before, after, cases)["npm install"]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_package_manager_is_stale_once_its_lock_file_has_made_way(bare_project
 )
 def test_a_package_manager_holds_unless_it_was_replaced_here(bare_project, after):
     before = dict.fromkeys(("package-lock.json", "web/package-lock.json"), "{}")
-    hold(bare_project, before, after, {"Run `npm install`.": []})
+    assert_stale(bare_project, before, after, {"Run `npm install`.": []})
 
 
 def test_a_dependency_that_was_dropped_is_stale(bare_project):
@@ -118,6 +118,6 @@ def test_a_dependency_that_was_dropped_is_stale(bare_project):
         "Validate with Zod. Wait a moment for the black screen.": [],
         "Do not use `moment`.": [],
     }
-    hold(bare_project, before, after, cases)
+    assert_stale(bare_project, before, after, cases)
     bare_project.commit({"AGENTS.md": "Vitest took over from Jest.\n"})
     assert stale(bare_project) == []

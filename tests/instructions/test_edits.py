@@ -103,7 +103,8 @@ def test_an_unclosed_fence_is_refused():
 def test_any_subset_of_edits_applies_in_any_order():
     original = b"# T\r\n\r\n## A\r\n\r\n- Old.\r\n\r\n## B\r\n\r\ntext"
     edits = [
-        Edit(file="f", heading=h, new=f"Rule {n}.") for n, h in enumerate(["T > A", "T > B", "New", "New"])
+        Edit(file="f", heading=heading, new=f"Rule {number}.")
+        for number, heading in enumerate(["T > A", "T > B", "New", "New"])
     ]
     edits.append(Edit(file="f", heading="T > A", old="Old.", new="Fresh."))
     for chosen in itertools.permutations(edits, 3):
@@ -172,7 +173,9 @@ def test_a_file_committed_after_the_run_is_not_hidden_by_the_branch(bare_project
 )
 def test_removing_a_rule_restores_every_byte(before, heading):
     added = apply_edit(before, Edit(file="AGENTS.md", heading=heading, new="Never guess."))
-    (passage,) = (each for each in Document(added).passages("AGENTS.md") if each.text == "Never guess.")
+    (passage,) = (
+        passage for passage in Document(added).passages("AGENTS.md") if passage.text == "Never guess."
+    )
     assert (
         apply_edit(added, Edit(file="AGENTS.md", heading=passage.heading, old=passage.text, new="")) == before
     )
@@ -223,7 +226,7 @@ def edit(**fields):
     ],
 )
 def test_several_lines_change_and_change_back_in_the_files_own_form(before, change, after, newline, codec):
-    before, after = (each.replace("\n", newline).encode(codec) for each in (before, after))
+    before, after = (text.replace("\n", newline).encode(codec) for text in (before, after))
     assert apply_edit(before, change) == after
     assert apply_edit(after, reversal(after, change, before)) == before
     assert reversal(before, change, before) is None

@@ -1,4 +1,4 @@
-"""The last gate: which paths a proposal may change and what it may write, whoever made it."""
+"""Which paths a proposal may change and what it may write, whoever made it."""
 
 import pytest
 
@@ -7,7 +7,6 @@ from memorybot.git import Repository
 from memorybot.instructions.files import Files
 from memorybot.instructions.fit import buildable
 from memorybot.instructions.guard import PathGuard
-from memorybot.instructions.paths import file_kind
 from memorybot.review.branch import UnbuildableError
 from memorybot.review.context import local_base
 from tests.support.proposals import (
@@ -68,10 +67,10 @@ def test_what_cannot_be_built_is_left_out_with_its_reason(project):
         ("no_place", proposal(rule("Sleep if you must.", old=PLAIN.edit.new))),
     ]
     repository = Repository(project.root)
-    offered = [PLAIN, MOVING, *(each for _, each in left_out)]
+    offered = [PLAIN, MOVING, *(unfit for _, unfit in left_out)]
     kept, dropped = buildable(repository, Settings(), local_base(repository, None), offered)
     assert kept == [PLAIN, MOVING]
-    assert [(each.why, each.lesson) for each in dropped] == [(why, each.lesson) for why, each in left_out]
+    assert [(drop.why, drop.lesson) for drop in dropped] == [(why, unfit.lesson) for why, unfit in left_out]
 
 
 def test_text_moves_only_to_the_folder_in_the_settings(project):
@@ -82,20 +81,6 @@ def test_text_moves_only_to_the_folder_in_the_settings(project):
     replace, add = MOVING.room
     put(project, MOVING.but(room=(replace, add.but(file="handbook/grafting.md"))))
     assert GRAFTING in project.git("show", f"{project.branches()[0]}:handbook/grafting.md")
-
-
-def test_a_path_says_what_kind_of_file_it_is():
-    kinds = {
-        "root": ("agents.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md", ".cursorrules"),
-        "nested": ("api/AGENTS.md", "api/.claude/CLAUDE.md"),
-        "path_rule": (".claude/rules/CLAUDE.md", "api/.cursor/rules/a.mdc"),
-        "skill": ("tools/graft/SKILL.md",),
-        "skill_part": (".agents/skills/graft/README.md",),
-        "guide": ("docs/README.md", "CONTRIBUTING.rst"),
-        "doc": ("docs/my-agents.md",),
-        "other": ("notes/a.md", "udev/70-press.rules"),
-    }
-    assert all(file_kind(path) == kind for kind, paths in kinds.items() for path in paths)
 
 
 def test_nothing_that_runs_or_hides_is_written_unless_it_was_there(project):
@@ -129,4 +114,4 @@ def test_nothing_that_runs_or_hides_is_written_unless_it_was_there(project):
     ]
     repository = Repository(project.root)
     kept, dropped = buildable(repository, Settings(), local_base(repository, None), [*refused, *allowed])
-    assert kept == allowed and [each.why for each in dropped] == ["unsafe"] * len(refused)
+    assert kept == allowed and [drop.why for drop in dropped] == ["unsafe"] * len(refused)

@@ -7,28 +7,32 @@ from memorybot.instructions.files import Files
 
 
 def context_of(project, commit=None):
-    """The work tree, unless a commit is given."""
+    """Return the context for checking the work tree, or a commit if one is given."""
     return CheckContext(Files(Repository(project.root), commit and project.git("rev-parse", commit)))
 
 
 def findings(project, commit=None):
-    """Each must stand where it says."""
-    subject = context_of(project, commit)
-    found = stale_references(subject)
-    for each in found:
-        assert subject.files.document(each.file).lines[each.line - 1].startswith(each.reference, each.column)
-    return found
+    """Return the stale references, having asserted that each stands where it says."""
+    context = context_of(project, commit)
+    reported = stale_references(context)
+    for finding in reported:
+        assert (
+            context.files.document(finding.file)
+            .lines[finding.line - 1]
+            .startswith(finding.reference, finding.column)
+        )
+    return reported
 
 
 def brief(finding):
-    """`old -> fix`, or the reference with its problem, unless that is simply that it is gone or changed."""
+    """Return `old -> fix`, or the reference with its problem, unless that is simply that it is gone or changed."""
     if finding.fix:
         return f"{finding.reference} -> {finding.fix}"
     return finding.reference + ("" if finding.problem in ("deleted", "changed") else f" ({finding.problem})")
 
 
 def stale(project, commit=None):
-    return [brief(each) for each in findings(project, commit)]
+    return [brief(finding) for finding in findings(project, commit)]
 
 
 def change(project, files):
@@ -38,7 +42,7 @@ def change(project, files):
     project.write({path: content for path, content in files.items() if content is not None})
 
 
-def hold(project, before, after, cases):
+def assert_stale(project, before, after, cases):
     """Commit the cases with `before`, change to `after`, and compare what is stale, before and after that commit.
 
     Each case is a section, with what is stale in it. A key of two parts names its file too.
@@ -48,22 +52,24 @@ def hold(project, before, after, cases):
         file, text = case if isinstance(case, tuple) else ("AGENTS.md", case)
         start = files.setdefault(file, "# Orchard\n").count("\n")
         files[file] += f"\n## Part {start}\n\n{text}\n"
-        places |= {(file, n + 1): case for n in range(start, files[file].count("\n"))}
+        places |= {(file, number + 1): case for number in range(start, files[file].count("\n"))}
     project.commit(before | files)
     change(project, after)
     project.git("add", "-A")
     staged = findings(project)
     commit = project.commit({})
     project.commit({"later.txt": ""})
-    found = findings(project)
+    committed = findings(project)
     seen = {case: [] for case in cases}
-    for each in found:
-        seen[places[each.file, each.line]].append(brief(each))
+    for finding in committed:
+        seen[places[finding.file, finding.line]].append(brief(finding))
     wrong = [f"{case!r}: {got}, not {cases[case]}" for case, got in seen.items() if got != cases[case]]
     assert not wrong, "\n".join(wrong)
-    assert {each.commit for each in found if each.problem in ("deleted", "moved", "changed")} <= {commit}
-    assert staged == [each.but(commit=None) for each in found]
-    return {each.reference: each.message for each in found}
+    assert {
+        finding.commit for finding in committed if finding.problem in ("deleted", "moved", "changed")
+    } <= {commit}
+    assert staged == [finding.but(commit=None) for finding in committed]
+    return {finding.reference: finding.message for finding in committed}
 
 
 def shell(*lines):
