@@ -192,7 +192,7 @@ def name_finding(mention: Mention, then: Snapshot, holders: list[str], context: 
 
 
 def _is_defined_anew(name: str, files: Sequence[Rewrite], then: Snapshot, context: CheckContext) -> bool:
-    """Tell a rename from callers that went over to something that was there."""
+    """Return whether the new name is a rename, and not something that was there and that callers went over to."""
     sources = (context.files.content(file.path) for file in files if is_code(file.path))
     leads = (lead for data in sources for lead in _uses(name, data))
     unchanged = [path for path in context.code if path not in then.changed and path not in then.added]

@@ -150,7 +150,7 @@ def _never_there(mention: PathMention, context: CheckContext) -> Finding | None:
 
 
 def _wrong_from_the_start(entries: list[PathMention], context: CheckContext) -> Iterator[Finding]:
-    """Find the entries for files that were deleted before their lines were written."""
+    """Yield a finding for each listed file that was deleted before its line was written."""
     files = (mention for mention in entries if FILE_NAME.search(mention.text))
     wanted = {mention.under(base) for mention in files for base in mention.bases}
     inside = sorted(path for path in wanted if not path.startswith(".."))

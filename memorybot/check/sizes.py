@@ -173,7 +173,7 @@ def _imported_too_deep(layout: Layout) -> Iterator[Oversize]:
 
 
 def _long_skill_fields(layout: Layout) -> Iterator[Oversize]:
-    """Claude Code is more forgiving than the specification, which Codex enforces."""
+    """Yield each long name or description. Codex enforces the specification, and Claude Code allows more."""
     for_codex = layout.skills_of("codex")
     for path in layout.files.skills:
         is_claudes = path not in for_codex and "/.claude/skills/" in f"/{path}"

@@ -19,36 +19,50 @@ from memorybot.instructions.fit import buildable
 from memorybot.instructions.sandbox import EditSandbox
 from memorybot.records import Base
 from tests.support.proposals import NOW, proposal
-from tests.support.random_markdown import FILE, FRONT_MATTER, Intent, Line, Page, pages, plain, with_change
+from tests.support.random_markdown import (
+    FILE,
+    FRONT_MATTER,
+    DrawnLine,
+    DrawnPage,
+    Intent,
+    pages,
+    plain,
+    with_change,
+)
 
 EXAMPLES = 40
 PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 
-TITLE = [Line("# Pears", level=1), *plain("", "> Tend sap.", "")]
-DEAD_LINK = Line("See [the press](gone/§.sh) for more.", dead="gone/§.sh")
-LAST_SECTION = [*TITLE, Line("### Press", level=3), Line(""), DEAD_LINK]
+TITLE = [DrawnLine("# Pears", level=1), *plain("", "> Tend sap.", "")]
+DEAD_LINK = DrawnLine("See [the press](gone/§.sh) for more.", dead="gone/§.sh")
+LAST_SECTION = [*TITLE, DrawnLine("### Press", level=3), DrawnLine(""), DEAD_LINK]
 RARE_PAGES = {
-    "a cut completes a copy of what another cuts": Page(
+    "a cut completes a copy of what another cuts": DrawnPage(
         [
             *TITLE,
             *with_change(plain("- Tend it", "- Tend it twice"), "cut"),
             *plain("- Tend pears", "- Tend it"),
             *with_change(plain("- Tend plums"), "cut"),
-            Line("- Tend it twice"),
+            DrawnLine("- Tend it twice"),
         ]
     ),
-    "a cut puts a lone CR before an empty line": Page(
-        [*TITLE, Line("- Tend pears"), *with_change(plain("- Tend plums"), "cut"), *plain("", "Tend sap.")],
+    "a cut puts a lone CR before an empty line": DrawnPage(
+        [
+            *TITLE,
+            DrawnLine("- Tend pears"),
+            *with_change(plain("- Tend plums"), "cut"),
+            *plain("", "Tend sap."),
+        ],
         endings=("\n", "\n", "\n", "\n", "\r", "\n", "\n", "\n"),
     ),
-    "a written line ends in a lone CR, and needs a gap": Page(
-        [*TITLE, *with_change(plain("~~~", "ls", "~~~"), "move"), Line("Tend sap.")],
+    "a written line ends in a lone CR, and needs a gap": DrawnPage(
+        [*TITLE, *with_change(plain("~~~", "ls", "~~~"), "move"), DrawnLine("Tend sap.")],
         endings=("\n", "\n", "\n", "\n", "\r", "\n", "\n", "\n"),
     ),
-    "gaps stand before an unended last line": Page([*TITLE, Line(""), DEAD_LINK], is_ended=False),
-    "an unended last section goes": Page(LAST_SECTION, endings=("\n", "\r\n"), is_ended=False),
-    "a new section follows one that goes": Page(LAST_SECTION, is_ended=False, new_section_rules=2),
-    "a last line goes after a lone CR": Page([*TITLE, DEAD_LINK], endings=("\r",), new_section_rules=2),
+    "gaps stand before an unended last line": DrawnPage([*TITLE, DrawnLine(""), DEAD_LINK], is_ended=False),
+    "an unended last section goes": DrawnPage(LAST_SECTION, endings=("\n", "\r\n"), is_ended=False),
+    "a new section follows one that goes": DrawnPage(LAST_SECTION, is_ended=False, new_section_rules=2),
+    "a last line goes after a lone CR": DrawnPage([*TITLE, DEAD_LINK], endings=("\r",), new_section_rules=2),
 }
 
 

@@ -1,6 +1,6 @@
 """Hypothesis strategies for Markdown files in any form, with changes whose outcome is known line by line.
 
-A strategy gives a list of `Line`s, and `Page` lays one out. There a `§` becomes a name that no other line has.
+A strategy gives lines, which `DrawnPage` lays out. There a `§` becomes a name that no other line has.
 """
 
 from dataclasses import dataclass, field, replace
@@ -26,7 +26,7 @@ LONE_BLOCKS = [
 
 
 @dataclass(frozen=True)
-class Change:
+class LineChange:
     """A change to the `size` lines that start at its own.
 
     A `cut` removes them, a `move` takes them to a doc, and a `swap` puts the line `new` in their place.
@@ -40,11 +40,11 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Line:
+class DrawnLine:
     """One line. If it names a `dead` path, that has a `fix`, or else the lines at the offsets `goes` should go."""
 
     text: str
-    changes: tuple[Change, ...] = ()
+    changes: tuple[LineChange, ...] = ()
     level: int = 0
     dead: str = ""
     fix: str = ""
@@ -63,7 +63,7 @@ class Intent:
     under: int | None = None
 
 
-class Page:
+class DrawnPage:
     """A file's bytes, the `intents` to change it, and its `findings`, each with the lines that it should change."""
 
     def __init__(self, lines, codec=CODECS[0], endings=("\n",), is_ended=True, new_section_rules=0):
@@ -93,7 +93,7 @@ class Page:
             self.intents.append(self._addition("Conventions", None))
 
     def __repr__(self):
-        return f"Page({self.data!r})"
+        return f"DrawnPage({self.data!r})"
 
     def _addition(self, heading, under):
         text = f"Add 🍐 r{len(self.intents)}r."
@@ -134,12 +134,12 @@ class Page:
 
 
 def plain(*texts):
-    return [Line(text) for text in texts]
+    return [DrawnLine(text) for text in texts]
 
 
 def with_change(lines, kind, **fields):
     """Return the lines, with a change to all of them."""
-    first = replace(lines[0], changes=(*lines[0].changes, Change(kind, len(lines), **fields)))
+    first = replace(lines[0], changes=(*lines[0].changes, LineChange(kind, len(lines), **fields)))
     return [first, *lines[1:]]
 
 
@@ -149,7 +149,7 @@ def one_in(times):
 
 def dead_line(text, path, **fields):
     commits = st.sampled_from([None, "a" * 40, "b" * 40])
-    return commits.map(lambda commit: Line(text, dead=path, commit=commit, **fields))
+    return commits.map(lambda commit: DrawnLine(text, dead=path, commit=commit, **fields))
 
 
 GAPS = st.sampled_from([[""]] * 8 + [["", ""], ["  "]]).map(lambda texts: plain(*texts))
@@ -185,7 +185,7 @@ def rules(draw, mark="", indent=""):
 
 @st.composite
 def quotes(draw):
-    return [*draw(rules("> ", "> ")), Line(">"), *draw(rules("> - ", ">   "))]
+    return [*draw(rules("> ", "> ")), DrawnLine(">"), *draw(rules("> - ", ">   "))]
 
 
 @st.composite
@@ -201,8 +201,8 @@ def fences(draw, indent=""):
         lines.append(draw(dead_line(f"{indent}sh old/§.sh", "old/§.sh", fix="new.sh")))
     if draw(one_in(3)):
         command = dead_line(f"{indent}sh gone/§.sh --all", "gone/§.sh", goes=(-1, 0))
-        lines += [Line(f"{indent}# Presses"), draw(command)]
-    return [*lines, Line(mark)]
+        lines += [DrawnLine(f"{indent}# Presses"), draw(command)]
+    return [*lines, DrawnLine(mark)]
 
 
 @st.composite
@@ -237,7 +237,7 @@ def tables(draw):
 @st.composite
 def lone_blocks(draw):
     return [
-        draw(dead_line(text, "gone/§.sh", is_lone=True)) if "§" in text else Line(text)
+        draw(dead_line(text, "gone/§.sh", is_lone=True)) if "§" in text else DrawnLine(text)
         for text in draw(st.sampled_from(LONE_BLOCKS))
     ]
 
@@ -265,11 +265,11 @@ def headings(draw, level, may_be_stale=True):
     is_setext = level < 3 and draw(one_in(4))
     gap = draw(GAPS) if is_setext or not draw(one_in(3)) else []
     marks = "" if is_setext else "#" * level + " "
-    fields = {"level": level, "changes": (Change("add"),) * draw(st.integers(0, 2))}
+    fields = {"level": level, "changes": (LineChange("add"),) * draw(st.integers(0, 2))}
     if may_be_stale and draw(one_in(6)):
         title = draw(dead_line(f"{marks}In `old/§/`", "old/§/", fix="new/§/", **fields))
     else:
-        title = Line(f"{marks}Pears §", **fields)
+        title = DrawnLine(f"{marks}Pears §", **fields)
     return [*gap, title, *(plain("=-"[level - 1] * 3) if is_setext else [])]
 
 
@@ -281,7 +281,7 @@ def pages(draw):
     for level in (1, *draw(st.lists(st.sampled_from([2, 2, 3]), max_size=3))):
         lines += [*draw(headings(level)), *draw(bodies())]
         if draw(one_in(6)):
-            lines += [*draw(headings(3, may_be_stale=False)), Line(""), *draw(lone_blocks())]
+            lines += [*draw(headings(3, may_be_stale=False)), DrawnLine(""), *draw(lone_blocks())]
     endings = draw(st.lists(st.sampled_from(draw(st.sampled_from(ENDINGS))), min_size=1, max_size=7))
     codec, is_ended = draw(st.sampled_from(CODECS)), not draw(one_in(3))
-    return Page(lines, codec, endings, is_ended, new_section_rules=draw(st.sampled_from([0, 0, 2])))
+    return DrawnPage(lines, codec, endings, is_ended, new_section_rules=draw(st.sampled_from([0, 0, 2])))
