@@ -1,15 +1,22 @@
-"""Turns a run's result into its record, however the run ends."""
+"""What a run has come to, and its record in the store and in the weekly job's state."""
 
+import secrets
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from memorybot.collect.sweep import Collected
+from memorybot.config import Settings
+from memorybot.distill.distill import Distilled
 from memorybot.errors import MemorybotError, as_failure
-from memorybot.propose.context import Trace
-from memorybot.propose.drops import with_id
+from memorybot.gather.gather import Gathered
+from memorybot.gather.sessions import Digests
+from memorybot.git import REMOTE, Repository
+from memorybot.llm.client import Client
+from memorybot.propose.left_out import with_id
 from memorybot.records import (
     Batch,
     Counts,
@@ -20,35 +27,52 @@ from memorybot.records import (
     Origin,
     Proposal,
     Run,
-    RunEnd,
     StepUsage,
     Usage,
 )
 from memorybot.redact import excerpt
 from memorybot.review.local import Offer
-from memorybot.review.stats import Stats
+from memorybot.review.plan import BranchPlan, count_private
+from memorybot.review.stats import Stats, count_decisions
+from memorybot.review.sync import Synced
 from memorybot.store import Store
+from memorybot.team.job_state import JobState
 from memorybot.text import cut_middle
+
+_EXCERPT_LENGTH = 400
+_MESSAGE_LENGTH = 2_000
+
+
+@dataclass
+class Trace:
+    """How far distilling came: the `evidence` that was new, what `passed` triage, and what that gave."""
+
+    evidence: list[Evidence] = field(default_factory=list)
+    passed: list[Evidence] = field(default_factory=list)
+    distilled: Distilled = field(default_factory=Distilled)
+    unanswered: int = 0
 
 
 @dataclass
 class RunResult:
-    """`batch` is None when there is no branch; `settled` are earlier proposals whose fate this run learned.
+    """What a run reports to the command that started it. Only run.py fills it in."""
 
-    `shared` counts the sessions that only other clones have, and `ended` has the pull requests that it saw end.
-    `held` are private proposals that wait for a person to release them. `dropped` has the candidates too.
-    """
-
+    started: Run
     collected: Collected = field(default_factory=Collected)
+    # How many sessions only other clones have, and how many pull requests and notes were read.
     shared: int = 0
     pulls: int = 0
     documents: int = 0
     trace: Trace = field(default_factory=Trace)
+    # None when there is no branch.
     batch: Batch | None = None
     is_new: bool = False
     offers: list[Offer] = field(default_factory=list)
+    # The candidates are among these.
     dropped: list[Dropped] = field(default_factory=list)
+    # Private proposals that wait for a person to release them.
     held: list[Proposal] = field(default_factory=list)
+    # Earlier proposals whose outcome this run learned, and the pull requests that it saw end.
     settled: list[Proposal] = field(default_factory=list)
     ended: list[Batch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -64,7 +88,11 @@ class RunResult:
 
     @property
     def read(self) -> int:
-        return len(self.trace.read)
+        return len(self.trace.evidence)
+
+    @property
+    def barren(self) -> list[Origin]:
+        return self.trace.distilled.barren
 
     @property
     def candidates(self) -> list[Lesson]:
@@ -76,71 +104,148 @@ class RunResult:
 
     @property
     def private(self) -> int:
-        """How many wait to be released. Of a backlog, only the first are `held` as proposals."""
-        return sum(each.why == "private" for each in self.dropped)
+        return count_private(self.dropped)
 
-    @property
-    def barren(self) -> list[Origin]:
-        return self.trace.barren
+    def add_decisions(self, synced: Synced | None) -> None:
+        if synced:
+            self.settled += synced.decided
+            self.ended += [batch for batch in synced.batches if batch.end and batch.pull_url]
 
+    def add_usage(self, client: Client) -> None:
+        self.usage, self.steps = client.usage, client.usage_by_step
+        self.notes += client.warnings(name_sources=not self.started.is_job)
+        if client.cap:
+            self.notes.append(f"{client.cap.cause} {client.cap.remedy}")
+            self.is_capped = True
 
-_EXCERPT = 400
-_MESSAGE = 2_000
+    def add_plan(self, plan: BranchPlan) -> None:
+        self.batch, self.offers, self.dropped, self.held = plan.batch, plan.offers, plan.dropped, plan.held
+        self.is_new |= plan.is_new
+        self.notes += plan.warnings
+
+    def mark_overtaken(self) -> None:
+        """Take back the plan, since another run of the job will publish its own."""
+        self.is_overtaken, self.is_new = True, False
+        self.batch, self.offers, self.dropped, self.held = None, [], [], []
+        self.notes.append("Another run of the job saved its progress first, and is left to publish.")
+
+    def as_record(self, error: BaseException | None = None) -> Run:
+        """Return the run as it is stored, with users' text cut short."""
+        trace = self.trace
+        funnel = Funnel(
+            passed=tuple(
+                Evidence(origin=item.origin, text=cut_middle(item.text, _EXCERPT_LENGTH))
+                for item in trace.passed
+            ),
+            barren=tuple(origin.id for origin in self.barren),
+            lessons=tuple(trace.distilled.changed),
+            proposals=tuple(offer.proposal for offer in self.offers),
+            dropped=tuple(map(with_id, self.dropped)),
+            warnings=tuple(map(_storable, self.warnings)),
+            error=_explained(error) if error else "",
+        )
+        counts = Counts(
+            sessions=self.collected.sessions + self.shared,
+            pulls=self.pulls,
+            notes=self.documents,
+            read=Counter(item.origin.kind for item in trace.evidence),
+            passed=len(funnel.passed),
+            barren=len(funnel.barren),
+            lessons=len(funnel.lessons),
+            proposals=len(funnel.proposals),
+            dropped=Counter(drop.why for drop in funnel.dropped),
+        )
+        end = "overtaken" if self.is_overtaken else "capped" if self.is_capped else "finished"
+        return self.started.but(
+            end="failed" if error else end,
+            counts=counts,
+            usage=self.usage,
+            steps=tuple(self.steps),
+            is_new=self.is_new,
+            branch=self.batch and self.batch.branch,
+            pull_url=self.batch and self.batch.pull_url,
+            funnel=funnel,
+        )
 
 
 @contextmanager
-def recorded(store: Store, started: Run, result: RunResult) -> Iterator[None]:
-    """Saved at the start too, so that the calls of a run that is killed belong to something."""
-    store.runs.save(started)
+def recording(
+    store: Store, engine: str, is_job: bool, dry_run: bool, as_of: datetime | None
+) -> Iterator[RunResult]:
+    """Yield an empty result, and store its record however the block ends."""
+    started = Run(
+        id=secrets.token_hex(6),
+        at=datetime.now(UTC),
+        engine=engine,
+        is_job=is_job,
+        dry_run=dry_run,
+        as_of=as_of,
+    )
+    store.runs.save(started)  # So that the model calls of a run that is killed belong to something.
+    result = RunResult(started)
     try:
-        yield
+        yield result
     except BaseException as error:
         with suppress(sqlite3.Error):  # The store may be what failed.
-            store.runs.save(record_of(started, result, error))
+            store.runs.save(result.as_record(error))
         raise
-    store.runs.save(record_of(started, result))
+    store.runs.save(result.as_record())
+    result.stats = count_decisions(store.memory.batches())
 
 
-def record_of(started: Run, result: RunResult, error: BaseException | None = None) -> Run:
-    trace, batch = result.trace, result.batch
-    funnel = Funnel(
-        passed=tuple(
-            Evidence(origin=each.origin, text=cut_middle(each.text, _EXCERPT)) for each in trace.passed
-        ),
-        barren=tuple(each.id for each in trace.barren),
-        lessons=tuple(trace.lessons),
-        proposals=tuple(each.proposal for each in result.offers),
-        dropped=tuple(map(with_id, result.dropped)),
-        warnings=tuple(map(_storable, (*result.notes, *result.collected.warnings))),
-        error=_explained(error) if error else "",
-    )
-    counts = Counts(
-        sessions=result.collected.sessions + result.shared,
-        pulls=result.pulls,
-        notes=result.documents,
-        read=Counter(each.kind for each in trace.read),
-        passed=len(funnel.passed),
-        barren=len(funnel.barren),
-        lessons=len(funnel.lessons),
-        proposals=len(funnel.proposals),
-        dropped=Counter(each.why for each in funnel.dropped),
-    )
-    return started.but(
-        end="failed" if error else _end_of(result),
-        counts=counts,
-        usage=result.usage,
-        steps=tuple(result.steps),
-        is_new=result.is_new,
-        branch=batch and batch.branch,
-        pull_url=batch and batch.pull_url,
-        funnel=funnel,
-    )
+class JobStateSaver:
+    """Carries the weekly job's progress from one empty runner to the next. In other runs it does nothing."""
 
+    def __init__(
+        self, repository: Repository, store: Store, settings: Settings, publishes: bool, result: RunResult
+    ) -> None:
+        has_state = result.started.is_job and REMOTE in repository.remote_urls()
+        self._state = JobState(repository, store, settings, result.notes) if has_state else None
+        self._publishes = publishes
+        self._result = result
 
-def _end_of(result: RunResult) -> RunEnd:
-    if result.is_overtaken:
-        return "overtaken"
-    return "capped" if result.is_capped else "finished"
+    @contextmanager
+    def loaded(self) -> Iterator[None]:
+        """Load the progress before the block, and record the run's end after it."""
+        if self._state:
+            self._state.load()
+        try:
+            yield
+        except Exception as error:
+            self._record_end(error)
+            raise
+        self._record_end()
+
+    @contextmanager
+    def saved(self, sessions: Digests, gathered: Gathered) -> Iterator[None]:
+        """Save what the block learned, before anything is published, in case the run gets no further."""
+        try:
+            yield
+        except Exception as error:
+            with suppress(MemorybotError):
+                self._save(sessions, gathered, error)
+            raise
+        if not self._save(sessions, gathered):
+            self._result.mark_overtaken()
+
+    def _save(self, sessions: Digests, gathered: Gathered, error: Exception | None = None) -> bool:
+        if not (self._state and self._publishes):
+            return True
+        result = self._result
+        record = result.as_record(error)
+        if result.batch and not result.batch.is_published and not error:
+            record = record.but(end="unfinished")
+        read = [item.origin for item in result.trace.evidence]
+        is_private = any(item.origin.private for item in gathered.evidence)
+        is_finished = not (error or result.is_capped)
+        return self._state.save(record, sessions, read, result.held, is_private, is_finished)
+
+    def _record_end(self, error: Exception | None = None) -> None:
+        try:
+            if self._state and self._publishes:
+                self._state.record(self._result.as_record(error))
+        except MemorybotError as failure:  # All else is over by now, so this never fails the run.
+            self._result.notes.append(f"The job's state lacks the end of this run. {failure.cause}")
 
 
 def _explained(error: BaseException) -> str:
@@ -151,6 +256,6 @@ def _explained(error: BaseException) -> str:
 
 def _storable(message: str) -> str:
     try:
-        return excerpt(message, _MESSAGE)
+        return excerpt(message, _MESSAGE_LENGTH)
     except MemorybotError:
         return "A message was not kept, since it could not be redacted."

@@ -4,7 +4,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import accumulate, islice
@@ -26,9 +26,9 @@ from memorybot.instructions.fit import buildable
 from memorybot.instructions.markdown import texts_in
 from memorybot.instructions.paths import is_markdown
 from memorybot.llm.client import Client, ModelStep
-from memorybot.propose.context import RunContext
 from memorybot.propose.propose import Findings
 from memorybot.records import Batch, Cleanup, Dropped, Edit, Evidence, Lesson, Passage, Proposal, Quote
+from memorybot.run_context import RunContext
 from memorybot.store.memory import standing
 from memorybot.text import count, cut_middle, one_line
 from memorybot.wording import same_rule, terms
@@ -47,6 +47,12 @@ _CONTEXT_LENGTH = 160
 _TOTAL_LENGTH = 72_000
 # Of a reason's terms, the share that the person must have used.
 _OWN_WORDS = 1 / 3
+_COMPARED_AT_ONCE = 5
+_MOST_REQUESTS = 2
+_DATED = re.compile(r"20\d\d(-?)[01]\d-?[0-3]\d([-_])")
+_NUMBERED = re.compile(r"([A-Za-z]{1,12}[-_]?)?(\d{1,6})([-_.])")
+_NO_RECORD = re.compile(r"readme|index|template", re.IGNORECASE)
+_LONGEST_SLUG = 60
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ class Rationale:
 class RecordComparison:
     """A decision, the `passages` that may already give its reason, and what its author said `later`."""
 
-    found: Rationale
+    rationale: Rationale
     passages: list[Passage]
     later: list[str]
 
@@ -105,8 +111,8 @@ def _line(text: str, length: int) -> str:
 def _checked(chosen: DesignDecision, source: Evidence) -> Rationale | Dropped:
     quote = Quote(text=one_line(chosen.quote), origin=source.origin, explicit=True)
     title, decision, reason = map(one_line, (chosen.title, chosen.decision, chosen.reason))
-    found = Rationale(title.rstrip("."), decision, reason, quote)
-    lesson = found.lesson
+    rationale = Rationale(title.rstrip("."), decision, reason, quote)
+    lesson = rationale.lesson
     for text in (lesson.text, decision, reason):
         if isinstance(verdict := verify(lesson.but(text=text), {source.origin.id: source}), Dropped):
             return verdict
@@ -114,31 +120,35 @@ def _checked(chosen: DesignDecision, source: Evidence) -> Rationale | Dropped:
         return Dropped(lesson=lesson, why="unverified", detail="its quote is from pasted text")
     if len(terms(reason) & terms(source.text)) < _OWN_WORDS * len(terms(reason)):
         return Dropped(lesson=lesson, why="unverified", detail="its reason is not the one that was given")
-    if not 0 < len(found.title) <= _LONGEST_TITLE:
+    if not 0 < len(rationale.title) <= _LONGEST_TITLE:
         return Dropped(lesson=lesson, why="unclear", detail="it has no short title")
-    return found
+    return rationale
 
 
 def comparison(
-    found: Rationale, writings: Iterable[Sequence[Passage]], later: Sequence[Evidence]
+    rationale: Rationale, writings: Iterable[Sequence[Passage]], later: Sequence[Evidence]
 ) -> RecordComparison:
     """Pick the nearest passages of each of `writings`, so that docs cannot crowd out commits."""
-    subject = f"{found.decision} {found.reason} {found.quote.text}"
+    subject = f"{rationale.decision} {rationale.reason} {rationale.quote.text}"
 
     def closest(items: Sequence[Passage | Evidence], most: int) -> list[int]:
         return nearest([subject], [item.text for item in items])[0][:most]
 
     return RecordComparison(
-        found,
-        [passages[n] for passages in writings for n in closest(passages, _PASSAGES)],
-        [_line(later[n].text, _PASSAGE_LENGTH) for n in sorted(closest(later, _LATER_TURNS))],
+        rationale,
+        [passages[index] for passages in writings for index in closest(passages, _PASSAGES)],
+        [_line(later[index].text, _PASSAGE_LENGTH) for index in sorted(closest(later, _LATER_TURNS))],
     )
 
 
 def unless_written(client: Client, comparisons: Sequence[RecordComparison]) -> list[Dropped | None]:
     """Return for each why it needs no record, or None if the model says that it is unwritten and still holds."""
     reading = BatchedRequests(
-        client, STEP, _recorded_prompt, RecordedChecks, lambda compared: compared.found.quote.origin.source
+        client,
+        STEP,
+        _recorded_prompt,
+        RecordedChecks,
+        lambda compared: compared.rationale.quote.origin.source,
     )
     answers = reading.answers(comparisons, lambda reply: reply.answers, required=True)
     return [
@@ -154,7 +164,7 @@ def _recorded_prompt(comparisons: Sequence[RecordComparison]) -> str:
 
 
 def _why_unneeded(compared: RecordComparison, check: RecordedCheck | None) -> Dropped | None:
-    lesson = compared.found.lesson
+    lesson = compared.rationale.lesson
     if check and (passage := numbered(compared.passages, check.passage)):
         return Dropped(lesson=lesson, why="covered", detail=passage.file, passage=passage)
     if check is None or check.passage is not None:
@@ -162,25 +172,20 @@ def _why_unneeded(compared: RecordComparison, check: RecordedCheck | None) -> Dr
     return Dropped(lesson=lesson, why="superseded", detail="it no longer holds") if check.reversed else None
 
 
-_DATED = re.compile(r"20\d\d(-?)[01]\d-?[0-3]\d([-_])")
-_NUMBERED = re.compile(r"([A-Za-z]{1,12}[-_]?)?(\d{1,6})([-_.])")
-_NO_RECORD = re.compile(r"readme|index|template", re.IGNORECASE)
-_LONGEST_SLUG = 60
-
-
 def record_edit(files: Files, folder: str, title: str, decision: str, reason: str, at: datetime) -> Edit:
-    paths = (each for each in files.inside(folder) if posixpath.dirname(each) == folder and is_markdown(each))
+    """Return a new file for the folder, named and numbered like those that are there."""
+    paths = (path for path in files.inside(folder) if posixpath.dirname(path) == folder and is_markdown(path))
     names = sorted(
         name for name in map(posixpath.basename, paths) if not _NO_RECORD.fullmatch(name.split(".")[0])
     )
-    joiner = "_" if sum(each.count("_") - each.count("-") for each in names) > 0 else "-"
+    joiner = "_" if sum(name.count("_") - name.count("-") for name in names) > 0 else "-"
     start, label = _opening(files, folder, names, at)
     text = f"# {label}{title}\n\nDate: {at:%Y-%m-%d}\n\n## Context\n\n{reason}\n\n## Decision\n\n{decision}\n"
     return Edit(file=f"{folder}/{start}{_slug(title, joiner)}.md", heading="", new=decision, template=text)
 
 
 def _opening(files: Files, folder: str, names: list[str], at: datetime) -> tuple[str, str]:
-    """What comes before the title, in the file's name and in its heading."""
+    """Return what comes before the title, in the file's name and in its heading."""
     dated = list(filter(None, map(_DATED.match, names)))
     numbered = _series([name for name in names if not _DATED.match(name)])
     if len(dated) > len(numbered):
@@ -189,9 +194,9 @@ def _opening(files: Files, folder: str, names: list[str], at: datetime) -> tuple
         return "0001-", "1. "
     if 2 * len(numbered) < len(names):
         return "", ""
-    last = max(numbered, key=lambda each: int(each[2]))
+    last = max(numbered, key=lambda match: int(match[2]))
     number = int(last[2]) + 1
-    titles = (each.title for each in files.document(f"{folder}/{last.string}").sections[1:2])
+    titles = (section.title for section in files.document(f"{folder}/{last.string}").sections[1:2])
     label = re.match(
         rf"([A-Za-z]{{0,12}}[- ]?)(0*{number - 1})([.:]? (?:[-\u2013\u2014] )?)", "".join(titles)
     )
@@ -202,84 +207,79 @@ def _opening(files: Files, folder: str, names: list[str], at: datetime) -> tuple
 
 
 def _series(names: list[str]) -> list[re.Match[str]]:
-    """Those with the commonest prefix. `s3-storage.md` alone is no series, though `ADR-001.md` is."""
+    """Return those with the commonest prefix. `s3-storage.md` alone is no series, though `ADR-001.md` is."""
     series: dict[str, list[re.Match[str]]] = {}
     for match in filter(None, map(_NUMBERED.match, names)):
         series.setdefault((match[1] or "").lower(), []).append(match)
     likely = (
-        found
-        for prefix, found in series.items()
-        if prefix.rstrip("-_") in ("", "adr") or len(found) > 1 or found[0][2].startswith("0")
+        matches
+        for prefix, matches in series.items()
+        if prefix.rstrip("-_") in ("", "adr") or len(matches) > 1 or matches[0][2].startswith("0")
     )
     return max(likely, key=len, default=[])
 
 
 def _slug(title: str, joiner: str) -> str:
-    plain = "".join(each for each in unicodedata.normalize("NFKD", title) if not unicodedata.combining(each))
+    plain = "".join(
+        letter for letter in unicodedata.normalize("NFKD", title) if not unicodedata.combining(letter)
+    )
     words = re.findall(r"[a-z0-9]+", plain.lower().replace("'", ""))
     return joiner.join(words)[:_LONGEST_SLUG].rstrip(joiner) or "decision"
 
 
-_COMPARED_AT_ONCE = 5
-_MOST_REQUESTS = 2
-
-
-def with_record(
+def add_decision_record(
+    context: RunContext,
+    client: Client,
     findings: Findings,
-    job: RunContext,
-    files: Files,
+    gathered: Gathered,
     batches: Sequence[Batch],
-    gathered: Gathered | None,
-    client: Client | None,
     github: GitHub | None,
-    warnings: list[str],
 ) -> Findings:
-    """It goes last, so it takes only a place that nothing else wants. A failure costs only this step."""
-    if not (job.settings.decisions_folder and client and gathered):
+    """Add a record last, so that it takes only a place that nothing else wants. A failure costs only this step."""
+    if not context.settings.decisions_folder:
         return findings
-    results: list[Proposal | Dropped] = []
+    proposals, dropped, warnings = list(findings.proposals), list(findings.dropped), list(findings.warnings)
     try:
-        results.extend(_Search(job, files, batches, gathered, client, github).results(findings))
+        for result in _RecordSearch(context, batches, gathered, client, github).results(findings):
+            if isinstance(result, Proposal):
+                proposals.append(result)
+            else:
+                dropped.append(result)
     except MemorybotError as error:
         warnings.append(f"The search for decisions to record is left for the next run. {error.cause}")
-    return replace(
-        findings,
-        proposals=[*findings.proposals, *(each for each in results if isinstance(each, Proposal))],
-        dropped=[*findings.dropped, *(each for each in results if isinstance(each, Dropped))],
-    )
+    return Findings(proposals, dropped, warnings)
 
 
-class _Search:
+class _RecordSearch:
     def __init__(
         self,
-        job: RunContext,
-        files: Files,
+        context: RunContext,
         batches: Sequence[Batch],
         gathered: Gathered,
         client: Client,
         github: GitHub | None,
     ) -> None:
-        self._job = job
-        self._files = files
+        self._context = context
+        self._files = context.files
         self._gathered = gathered
         self._client = client
         self._history = PullHistory(github) if github else None
-        self._folder = (job.settings.decisions_folder or "").rstrip("/")
-        self._memory = PastCleanups(batches, files, job.now)
+        self._folder = (context.settings.decisions_folder or "").rstrip("/")
+        self._past = PastCleanups(batches, context.files, context.now)
         self._offers = standing(batches)
         self._turns = gathered.turns()
 
     def results(self, others: Findings) -> Iterator[Proposal | Dropped]:
         # Asked even while a record is under review, since the job keeps only the replies that it has used.
-        found = find_rationales(self._client, self._turns, self._job.now)
-        if any(each.is_open and each.proposal.kind == "decision" for each in self._offers):
+        found = find_rationales(self._client, self._turns, self._context.now)
+        if any(offer.is_open and offer.proposal.kind == "decision" for offer in self._offers):
             return
-        offered = [each.proposal for each in self._offers]
+        offered = [offer.proposal for offer in self._offers]
         # A rule that was turned down must not come back as a record.
-        rules = [each.lesson for each in (*others.proposals, *offered) if each.kind != "decision"]
-        rules += [each.lesson for each in others.dropped if each.why == "rejected"]
-        quoted = {quote.origin.id for each in rules for quote in each.quotes}
-        merged = {key for each in offered if each.was_merged for key in each.keys}
+        rules = [proposal.lesson for proposal in (*others.proposals, *offered) if proposal.kind != "decision"]
+        rules += [drop.lesson for drop in others.dropped if drop.why == "rejected"]
+        quoted = {quote.origin.id for lesson in rules for quote in lesson.quotes}
+        merged = {key for proposal in offered if proposal.was_merged for key in proposal.keys}
         yield from (drop for drop in found if isinstance(drop, Dropped))
         screened = [
             (decision, self._screened(decision))
@@ -296,34 +296,41 @@ class _Search:
                 if isinstance(result, Proposal):
                     return
 
-    def _screened(self, found: Rationale) -> Proposal | Dropped:
-        job, origin = self._job, found.quote.origin
+    def _screened(self, rationale: Rationale) -> Proposal | Dropped:
+        context, origin = self._context, rationale.quote.origin
         if self._gathered.is_abandoned(origin):
-            return Dropped(lesson=found.lesson, why="abandoned", detail="its session's work was given up")
+            return Dropped(lesson=rationale.lesson, why="abandoned", detail="its session's work was given up")
         cleanup = Cleanup(
             kind="decision",
-            summary=found.title,
+            summary=rationale.title,
             reason="Someone gave an agent the reason for this decision, and it was not found written down.",
             edits=(
-                record_edit(self._files, self._folder, found.title, found.decision, found.reason, origin.at),
+                record_edit(
+                    self._files,
+                    self._folder,
+                    rationale.title,
+                    rationale.decision,
+                    rationale.reason,
+                    origin.at,
+                ),
             ),
-            keys=(_key(found),),
-            quotes=(found.quote,),
+            keys=(_key(rationale),),
+            quotes=(rationale.quote,),
             engine="model",
         )
-        proposals, held = proposals_for([cleanup], self._memory, job.now)
-        fit, unfit = buildable(job.repository, job.settings, job.base, proposals)
+        proposals, held = proposals_for([cleanup], self._past, context.now)
+        fit, unfit = buildable(context.repository, context.settings, context.base, proposals)
         return fit[0] if fit else [*held, *unfit][0]
 
     def _compared(self, fit: Sequence[tuple[Rationale, Proposal]]) -> Iterator[Proposal | Dropped]:
-        prepared = [self._comparison(found, proposal) for found, proposal in fit]
+        prepared = [self._comparison(rationale, proposal) for rationale, proposal in fit]
         drops = iter(
-            unless_written(self._client, [one for one in prepared if isinstance(one, RecordComparison)])
+            unless_written(self._client, [item for item in prepared if isinstance(item, RecordComparison)])
         )
-        for (found, proposal), compared in zip(fit, prepared, strict=True):
+        for (rationale, proposal), compared in zip(fit, prepared, strict=True):
             drop = compared if isinstance(compared, Dropped) else next(drops)
             if drop is None:
-                yield proposal.but(lesson=proposal.lesson.but(facts=(self._fact(found),)))
+                yield proposal.but(lesson=proposal.lesson.but(facts=(self._fact(rationale),)))
             elif drop.passage in self._turned_down(proposal):
                 yield drop.but(why="rejected", detail=f"as {drop.detail}", passage=None)
             else:
@@ -339,8 +346,8 @@ class _Search:
             and other.outcome in ("rejected", "expired")
         ]
 
-    def _comparison(self, found: Rationale, proposal: Proposal) -> RecordComparison | Dropped:
-        origin, lesson = found.quote.origin, found.lesson
+    def _comparison(self, rationale: Rationale, proposal: Proposal) -> RecordComparison | Dropped:
+        origin, lesson = rationale.quote.origin, rationale.lesson
         numbers = self._gathered.work.pulls_of(origin)
         pulls = [self._pull(number) for number in numbers]
         if None in pulls:
@@ -350,53 +357,61 @@ class _Search:
         earlier = list(dict.fromkeys(self._turned_down(proposal)))
         own = [
             passage
-            for digest in self._job.sources.digests
+            for digest in self._context.sessions.digests
             if digest.family == origin.sighting
             for commit in digest.commits
-            if commit.at <= self._job.now
+            if commit.at <= self._context.now
             for passage in _passages(f"commit {commit.sha[:10]}", commit.message)
         ]
-        own += [passage for each in pulls for passage in each or ()]
-        later = [e for e in self._turns if e.origin.counts_as == origin.counts_as and e.origin.at > origin.at]
-        if twin := next((each for each in earlier if same_rule(each.text, found.decision)), None):
+        own += [passage for pull in pulls for passage in pull or ()]
+        later = [
+            turn
+            for turn in self._turns
+            if turn.origin.counts_as == origin.counts_as and turn.origin.at > origin.at
+        ]
+        if twin := next(
+            (passage for passage in earlier if same_rule(passage.text, rationale.decision)), None
+        ):
             return Dropped(lesson=lesson, why="rejected", detail=f"as {twin.file}")
-        return comparison(found, (earlier, own, self._commits, self._docs), later)
+        return comparison(rationale, (earlier, own, self._commits, self._docs), later)
 
-    def _fact(self, found: Rationale) -> str:
-        numbers = self._gathered.work.pulls_of(found.quote.origin)
+    def _fact(self, rationale: Rationale) -> str:
+        numbers = self._gathered.work.pulls_of(rationale.quote.origin)
         read = f"{count(len(numbers), 'pull request')}{'' if self._history else ' (not read, for want of a token)'}"
         return f"Compared with the docs, recent commit messages and the session's {read if numbers else 'own commits'}"
 
     def _pull(self, number: int) -> list[Passage] | None:
-        """None while it is open."""
+        """Return the pull request's text and comments, or None while it is open."""
         if not (self._history and (pull := self._history.pull(number))):
             return []
         if pull.closed_at is None:
             return None
         comments = (*self._history.comments_on("issues", number), *self._history.comments_on("pulls", number))
-        texts = (pull.title, pull.body, *(each.body for each in comments))
+        texts = (pull.title, pull.body, *(comment.body for comment in comments))
         return _passages(f"pull request {number}", "\n\n".join(texts))
 
     @cached_property
     def _commits(self) -> list[Passage]:
-        job = self._job
-        log = read_log(job.repository, job.base.commit, window_start(job.now), None)
-        return [passage for each in log for passage in _passages(f"commit {each.sha[:10]}", each.message)]
+        context = self._context
+        log = read_log(context.repository, context.base.commit, window_start(context.now), None)
+        return [
+            passage for commit in log for passage in _passages(f"commit {commit.sha[:10]}", commit.message)
+        ]
 
     @cached_property
     def _docs(self) -> list[Passage]:
         files = self._files
         records = (
-            each
+            passage
             for path in filter(is_markdown, files.inside(self._folder))
-            for each in files.document(path).passages(path)
+            for passage in files.document(path).passages(path)
         )
-        return list(dict.fromkeys([*records, *files.passages(self._job.settings.docs_folder)]))
+        return list(dict.fromkeys([*records, *files.passages(self._context.settings.docs_folder)]))
 
 
-def _key(found: Rationale) -> str:
-    """The turn, and not the model's words, so that a rejection outlasts rewording."""
-    return f"decision {found.quote.origin.id}"
+def _key(rationale: Rationale) -> str:
+    """Key it by the turn, and not by the model's words, so that a rejection outlasts rewording."""
+    return f"decision {rationale.quote.origin.id}"
 
 
 def _passages(source: str, markdown: str) -> list[Passage]:

@@ -19,7 +19,7 @@ from memorybot.wording import terms
 
 @dataclass(frozen=True)
 class RuleRemovals:
-    """`proposals` are the lessons' own, less the `dropped` ones, which only wave a written rule aside."""
+    """The cleanups, and the lessons' `proposals` less the `dropped` ones, which only wave a written rule aside."""
 
     cleanups: list[Cleanup]
     proposals: list[Proposal]
@@ -35,7 +35,7 @@ def find_rule_removals(
     proposals: Sequence[Proposal],
     is_settled: Callable[[str], bool],
 ) -> RuleRemovals:
-    """`lessons` are all that are stored. A failing model ends this step with a note, and not the run."""
+    """Ask a model which rules should go. `lessons` are all that are stored. A failure ends only this step."""
     files = places.files
     assert files.commit
     reach, dating = _reach(places), RuleDates(files.repository, files.commit)
@@ -51,9 +51,9 @@ def find_rule_removals(
         notes.append(f"The search for rules to merge or remove is left for the next run. {error.cause}")
     unjudged = {turn.origin.id for turn in unanswered}
     judged = [_as_waiver(proposal.lesson, waivers, unjudged) or proposal for proposal in proposals]
-    kept = [each for each in judged if isinstance(each, Proposal)]
+    kept = [result for result in judged if isinstance(result, Proposal)]
     return RuleRemovals(
-        list(_apart(found, kept)), kept, [each for each in judged if isinstance(each, Dropped)], notes
+        list(_apart(found, kept)), kept, [result for result in judged if isinstance(result, Dropped)], notes
     )
 
 
@@ -75,12 +75,12 @@ def _rules_by_date(places: Places, base: str) -> Callable[[datetime], list[Rule]
 
 
 def _reviews(lessons: Sequence[Lesson]) -> list[Evidence]:
-    """A review comment is read only once, and lives on as a lesson's quote."""
+    """Return the review comments that lessons quote, since each is read from GitHub only once."""
     quotes = (quote for lesson in lessons for quote in lesson.quotes if quote.origin.kind == "review")
     found = {
-        Evidence(origin=each.origin, text=each.text) for each in quotes if each.origin.speaker == "human"
+        Evidence(origin=quote.origin, text=quote.text) for quote in quotes if quote.origin.speaker == "human"
     }
-    return sorted(found, key=lambda each: (each.origin.at, each.origin.id, each.text))
+    return sorted(found, key=lambda item: (item.origin.at, item.origin.id, item.text))
 
 
 def _as_waiver(lesson: Lesson, waivers: Sequence[Waiver], unjudged: set[str]) -> Dropped | None:
@@ -113,15 +113,15 @@ def _is_about(lesson: Lesson, words: str) -> bool:
 
 
 def _apart(found: Sequence[RuleRemoval], proposals: Sequence[Proposal]) -> Iterator[Cleanup]:
-    """One change a line, and a lesson's comes first. Two merges could otherwise each remove what the other keeps."""
+    """Allow one change a line, a lesson's first. Two merges could otherwise each remove what the other keeps."""
     edits = [edit for proposal in proposals for edit in proposal.edits]
     taken: set[Rule] = set()
-    for each in found:
+    for removal in found:
         is_rewritten = any(
             edit.file == rule.file and rule.text in one_line(edit.old)
             for edit in edits
-            for rule in each.rules
+            for rule in removal.rules
         )
-        if not is_rewritten and taken.isdisjoint(each.rules):
-            taken.update(each.rules)
-            yield each.cleanup
+        if not is_rewritten and taken.isdisjoint(removal.rules):
+            taken.update(removal.rules)
+            yield removal.cleanup

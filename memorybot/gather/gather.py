@@ -27,7 +27,7 @@ _CONTEXT_LENGTH = 400
 
 @dataclass(frozen=True)
 class Scope:
-    """`base` is the commit that proposals build on, and `until` is set by --as-of."""
+    """What to gather. `base` is the commit that proposals build on, and `until` is set by --as-of."""
 
     settings: Settings
     base: str
@@ -37,13 +37,13 @@ class Scope:
 
     @property
     def present(self) -> datetime:
-        """--as-of may lie in the future, and a bookmark that did would hide today from later runs."""
+        """Now, unless --as-of lies in the future: a bookmark that did would hide today from later runs."""
         return min(self.now, datetime.now(UTC))
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """`bookmark` is to be saved with the lessons. `pulls` and `notes` count those that were read."""
+    """The evidence, and the `bookmark` to save with its lessons. `pulls` and `notes` count those read."""
 
     evidence: list[Evidence]
     bookmark: str
@@ -53,7 +53,7 @@ class Gathered:
     warnings: list[str] = field(default_factory=list)
 
     def joined(self, lesson: Lesson) -> Lesson:
-        """With each quote's piece of work and context as they are now, which a late digest can change."""
+        """Bring each quote's piece of work and context up to date, since a late digest can change them."""
         return lesson.but(quotes=tuple(map(self._current, lesson.quotes)))
 
     def _current(self, quote: Quote) -> Quote:
@@ -63,16 +63,16 @@ class Gathered:
 
     @cached_property
     def by_id(self) -> dict[str, Evidence]:
-        return {each.origin.id: each for each in self.evidence}
+        return {item.origin.id: item for item in self.evidence}
 
     def turns(self) -> list[Evidence]:
-        """Most stand alone, and need no copy."""
+        """Return what people typed to agents, each with its piece of work."""
         return [
-            each
-            if self.work.current(each.origin) is each.origin
-            else each.but(origin=self._joined(each.origin))
-            for each in self.evidence
-            if each.origin.kind == "turn"
+            item
+            if self.work.current(item.origin) is item.origin
+            else item.but(origin=self._joined(item.origin))
+            for item in self.evidence
+            if item.origin.kind == "turn"
         ]
 
     def _joined(self, origin: Origin) -> Origin:
@@ -82,15 +82,18 @@ class Gathered:
         return self.work.is_abandoned(origin)
 
     def standing_work(self, digests: Sequence[Digest], until: datetime | None) -> list[Digest]:
-        """The sessions whose work was not given up, with the commits that they had made by then."""
+        """Return the sessions whose work was not given up, with the commits that they had made by then."""
         return [
-            digest.but(commits=tuple(each for each in digest.commits if until is None or each.at <= until))
+            digest.but(
+                commits=tuple(commit for commit in digest.commits if until is None or commit.at <= until)
+            )
             for digest in digests
             if not self.work.is_given_up(digest.family)
         ]
 
 
 def with_context(quote: Quote, source: Evidence) -> Quote:
+    """Return the quote with its whole message, and what was said before and after it."""
     context, *later = (
         cut_middle(one_line(text), _CONTEXT_LENGTH) for text in (source.context, *source.later)
     )
@@ -99,9 +102,10 @@ def with_context(quote: Quote, source: Evidence) -> Quote:
     return quote.but(message=message, context=context, later=tuple(later))
 
 
-def gather_evidence(
+def gather(
     repository: Repository, github: GitHub | None, digests: Sequence[Digest], scope: Scope
 ) -> Gathered:
+    """Return the evidence in sessions, notes, and the pull requests that changed since the bookmark."""
     warnings: list[str] = []
     bookmark = open_bookmark(scope.bookmark, warnings)
     # First, so that a bad setting costs no request.
@@ -165,12 +169,18 @@ def _pull_evidence(
     digests: Sequence[Digest],
     bookmark: Bookmark,
 ) -> tuple[list[Evidence], Bookmark]:
-    """A local base may lack a merge as yet, and then that pull request's commits stay owed."""
+    """Return what pull requests said. Commits that a local base still lacks are left for a later run."""
     owing = (number for number, facts in bookmark.pulls.items() if facts.owes_commits)
     commits = {number: brought for number in owing if (brought := mainline.brought_by(number)) is not None}
     if not (reading.threads or commits):
         return [], bookmark
-    heard = (each for d in digests if d.kind != "headless" for each in d.commits if each.basis != "inferred")
+    heard = (
+        commit
+        for digest in digests
+        if digest.kind != "headless"
+        for commit in digest.commits
+        if commit.basis != "inferred"
+    )
     linked = {sha for commit in heard for sha in (commit.sha, *commit.became)}
     template, recurring = template_sentences(repository, base), Recurring(bookmark.boilerplate)
     found = [
@@ -182,6 +192,6 @@ def _pull_evidence(
 
 
 def _in_order(evidence: Sequence[Evidence], until: datetime | None) -> list[Evidence]:
-    """Oldest first, so that requests made from it stay the same as later evidence arrives."""
+    """Sort it oldest first, so that requests made from it stay the same as later evidence arrives."""
     found = {item.origin.id: item for item in evidence if until is None or item.origin.at <= until}
     return sorted(found.values(), key=lambda item: (item.origin.at, item.origin.id))

@@ -17,7 +17,7 @@ from memorybot.instructions.tree import folders_above, is_within
 from memorybot.records import Edit, Lesson, Passage, Quote
 from memorybot.wording import terms
 
-EVERYWHERE = re.compile(
+_EVERYWHERE = re.compile(
     r"\b(?:(?:in|for|across|throughout) (?:this|the|our) (?:whole |entire )?(?:repo|repository|monorepo|project"
     r"|codebase)\b(?!['\u2019]s| root)|(?:repo|repository|project)-wide|(?:every|any)where(?! (?:in|under|inside)\b)"
     r"|(?:every|all|any|each|other) (?:other )?(?:package|crate|folder|app)s?\b(?![.-]\w))",
@@ -38,28 +38,38 @@ _SENDS = re.compile(
     r"(?: (?:the|our|a))?\s*$",
     re.IGNORECASE,
 )
+# Words that most descriptions hold, whatever the skill is about.
+_COMMON = terms("skill invoke user ask repo project code file change run work new task agent one")
+# It must be known before the skill is loaded.
+_SAYS_TO_USE_A_SKILL = re.compile(
+    r"\b(?:use|invoke|load|run|follow|read)\b[^,.;]{0,60}\bskills?\b", re.IGNORECASE
+)
+_FILE_TYPE = re.compile(r"(?:\*\*/)?\*\.\w+")
+_PLAIN_FOLDER = re.compile(r"\w[\w./-]*", re.ASCII)
 
 
 class Subjects:
+    """Finds which part of the repository a lesson is about, going by what it names."""
+
     def __init__(self, files: Files) -> None:
         self._files = files
 
     def of(self, lesson: Lesson) -> list[str]:
-        """The files and folders that the lesson keeps to; none if it must be known everywhere."""
+        """Return the files and folders that the lesson keeps to, or none if it must be known everywhere."""
         said = " ".join([lesson.text, *(quote.text for quote in lesson.quotes)])
-        if lesson.kind in ("pointer", "skill") or EVERYWHERE.search(said):
+        if lesson.kind in ("pointer", "skill") or _EVERYWHERE.search(said):
             return []
         touched = [f"/{file}" for quote in lesson.quotes for file in quote.origin.setting.files]
         named = self._named(lesson.text, [file.replace("\\", "/") for file in touched])
         return [path for path, sends in named if not sends]
 
     def folder_of(self, paths: Sequence[str]) -> str:
-        """The deepest that holds them all."""
+        """Return the deepest folder that holds them all."""
         folders = [path if self._files.inside(path) else posixpath.dirname(path) for path in paths]
         return posixpath.commonpath(folders) if folders else ""
 
     def _named(self, text: str, touched: Sequence[str]) -> Iterator[tuple[str, bool]]:
-        """Each path that the text names, and whether it sends the agent there."""
+        """Yield each path that the text names, and whether it sends the agent there."""
         for match in _NAME.finditer(text):
             name = (match[1] or match[0].rstrip(".")).removeprefix("./")
             is_marked = bool(match[1] or re.search(r"[/._]", name) or _KIND_OF_PART.match(text, match.end()))
@@ -68,7 +78,7 @@ class Subjects:
                 yield path, bool(_SENDS.search(_CLAUSE_END.split(text[: match.start()])[-1]))
 
     def _plain_word(self, word: str, touched: Sequence[str]) -> str | None:
-        """Such as "core" or "docs", which names a package only if the work was there."""
+        """Return the package that a word such as "core" or "docs" names, which it does only if the work was there."""
         folders = self._packages.get(word.lower(), set())
         folder = next(iter(folders)) if len(folders) == 1 else None
         is_confirmed = bool(touched) and all(f"/{folder}/" in file for file in touched)
@@ -81,22 +91,22 @@ class Subjects:
         if "/" in name and (self._files.inside(path) or self._files.real(path)):
             return path
         found = self._packages.get(name.lower()) or {
-            each
-            for each in self._by_name.get(posixpath.basename(path), ())
-            if f"/{each}".endswith(f"/{path}")
+            candidate
+            for candidate in self._by_name.get(posixpath.basename(path), ())
+            if f"/{candidate}".endswith(f"/{path}")
         }
         return next(iter(found)) if len(found) == 1 else None
 
     @cached_property
     def _by_name(self) -> dict[str, set[str]]:
         paths = defaultdict(set)
-        for path in {each for file in self._files.ours for each in (file, *folders_above(file))}:
+        for path in {part for file in self._files.ours for part in (file, *folders_above(file))}:
             paths[posixpath.basename(path)].add(path)
         return paths
 
     @cached_property
     def _packages(self) -> dict[str, set[str]]:
-        """The folders that go by each name. The root's own name makes a package's ambiguous."""
+        """Map each package's name to its folders. The root's own name makes a package's ambiguous."""
         folders = defaultdict(set)
         for manifest in self._files.manifests:
             folder = posixpath.dirname(manifest)
@@ -105,20 +115,14 @@ class Subjects:
                 folders[name.lower()].add(folder)
         # A part of a package may repeat its name.
         return {
-            name: {each for each in found if found.isdisjoint(folders_above(each))}
+            name: {folder for folder in found if found.isdisjoint(folders_above(folder))}
             for name, found in folders.items()
         }
 
 
-# Words that most descriptions hold, whatever the skill is about.
-_COMMON = terms("skill invoke user ask repo project code file change run work new task agent one")
-# It must be known before the skill is loaded.
-_SAYS_TO_USE_A_SKILL = re.compile(
-    r"\b(?:use|invoke|load|run|follow|read)\b[^,.;]{0,60}\bskills?\b", re.IGNORECASE
-)
-
-
 class SkillPlaces:
+    """Finds which of the repository's skills a lesson corrects, and where a new skill goes."""
+
     def __init__(self, files: Files, loading: Loading) -> None:
         self._files = files
         self._loading = loading
@@ -133,7 +137,7 @@ class SkillPlaces:
 
     def corrected_by(self, lesson: Lesson) -> Skill | None:
         """Return the one skill that everyone who said it was using."""
-        if EVERYWHERE.search(lesson.text) or _SAYS_TO_USE_A_SKILL.search(lesson.text):
+        if _EVERYWHERE.search(lesson.text) or _SAYS_TO_USE_A_SKILL.search(lesson.text):
             return None
         skills = {self._in_use(quote, lesson) for quote in lesson.quotes if quote.origin.speaker == "human"}
         return skills.pop() if len(skills) == 1 else None
@@ -141,7 +145,7 @@ class SkillPlaces:
     def _in_use(self, quote: Quote, lesson: Lesson) -> Skill | None:
         setting = quote.origin.setting
         skill = self.named(setting.skill, lesson.agent)
-        if skill is None or EVERYWHERE.search(quote.text):
+        if skill is None or _EVERYWHERE.search(quote.text):
             return None
         subject = terms(" ".join([*skill.names, skill.description])) - _COMMON
         return skill if setting.turns_ago <= 1 or subject & terms(lesson.text) else None
@@ -163,10 +167,12 @@ class SkillPlaces:
         used = seen(filter(loading.skills_under, dict.fromkeys([*loaded, SHARED_SKILLS])))
         usual = seen(loading.skill_folders(member)[0] for member in team)
         folders = sorted(used or self._own_folders(agent) or usual, key=loaded.count, reverse=True)
-        return next(filter(None, (self._files.vacancy(f"{each}/{name}/SKILL.md") for each in folders)), None)
+        return next(
+            filter(None, (self._files.vacancy(f"{folder}/{name}/SKILL.md") for folder in folders)), None
+        )
 
     def _own_folders(self, agent: str | None) -> list[str]:
-        """Those that the instructions name. Skills elsewhere may be ones that the project ships to its users."""
+        """Return the skill folders that the instructions name. The project may ship any others to its users."""
         paths = {*self._loading.always_by_any, self._loading.root_file(agent)}
         text = " ".join(
             self._files.document(path).text() for path in paths if self._loading.sees(agent, path)
@@ -175,20 +181,16 @@ class SkillPlaces:
         return [folder for folder in dict.fromkeys(folders) if folder[:1] not in "." and f"{folder}/" in text]
 
 
-_FILE_TYPE = re.compile(r"(?:\*\*/)?\*\.\w+")
-_PLAIN_FOLDER = re.compile(r"\w[\w./-]*", re.ASCII)
-
-
 @dataclass(frozen=True)
 class Place:
-    """A file that does not exist yet starts as `template`."""
+    """A file for a lesson. One that does not exist yet starts as `template`."""
 
     file: str
     template: str = ""
 
 
 class Places:
-    """`target` is the root instruction file, and `agents` has the agent of each session."""
+    """Chooses each lesson's file. `target` is the root instruction file, and `agents` has each session's agent."""
 
     def __init__(self, files: Files, target: str, agents: Sequence[str]) -> None:
         self.files = files
@@ -230,52 +232,59 @@ class Places:
         return new_rule or self.target_for(lesson)
 
     def _as_proposed(self, file: str) -> Place | None:
-        """The ledger has neither the words nor the sessions by which a lesson was placed."""
+        """Return the place that it had, for a lesson from the ledger, which lacks the evidence that placed it."""
         if file_kind(file) == "root":
             return Place(self.files.behind_shim(file)) if self.files.real(file) == file else None
         if self.files.real(file) == file:
-            is_scoped = any(file in each for each in self.loading.folders.values())
+            is_scoped = any(file in loaded for loaded in self.loading.folders.values())
             return Place(file) if is_for_agents(file) or is_scoped or self.is_instruction_file(file) else None
         folders = {folder for path in self.files.ours for folder in folders_above(path)}
         named = (folder for folder in sorted(folders) if f"/{slug(folder)}." in file)
         places = (self._rule_for(folder, mechanism) for folder in named for mechanism in MECHANISMS)
-        return next((each for each in places if each and each.file == file), None)
+        return next((place for place in places if place and place.file == file), None)
 
     def _scoped_file(self, paths: Sequence[str], readers: Sequence[str]) -> str | None:
-        """The narrowest. A folder's own file comes before a rule file that reaches as far."""
+        """Return the narrowest file that covers the paths. A folder's own file wins a tie with a rule file."""
         found = [*self._folder_files(paths, readers), *self._rule_files(paths, readers)] if paths else []
-        by_hand = (each for each in found if not self.files.why_generated(each[1]))
-        return max(by_hand, key=lambda each: each[0].count("/"), default=("", None))[1]
+        by_hand = (pair for pair in found if not self.files.why_generated(pair[1]))
+        return max(by_hand, key=lambda pair: pair[0].count("/"), default=("", None))[1]
 
     def _folder_files(self, paths: Sequence[str], readers: Sequence[str]) -> Iterator[tuple[str, str]]:
         for folder in folders_above(f"{self.subjects.folder_of(paths)}/"):
             first, *others = (self.loading.in_folder(agent, folder) for agent in readers)
             for file in first:
-                if all(file in each for each in others) and self.is_instruction_file(file):
+                if all(file in loaded for loaded in others) and self.is_instruction_file(file):
                     behind = self.files.behind_shim(file)
                     is_its_own = is_within(behind, folder) and not is_for_people(posixpath.basename(behind))
                     yield (
                         folder,
-                        behind if is_its_own and all(behind in each for each in (first, *others)) else file,
+                        behind
+                        if is_its_own and all(behind in loaded for loaded in (first, *others))
+                        else file,
                     )
 
     def _rule_files(self, paths: Sequence[str], readers: Sequence[str]) -> Iterator[tuple[str, str]]:
-        for rule in sorted(self._usable_rules(readers), key=lambda each: len(each.globs)):
-            near = [each for each in rule.folders if is_within(paths[0], each) or is_within(each, paths[0])]
+        for rule in sorted(self._usable_rules(readers), key=lambda rule: len(rule.globs)):
+            near = [
+                folder
+                for folder in rule.folders
+                if is_within(paths[0], folder) or is_within(folder, paths[0])
+            ]
             if near and self._reaches(rule, paths):
                 yield max(near, key=len), rule.file
 
     def _usable_rules(self, readers: Sequence[str]) -> list[PathRule]:
-        """Each agent has its own kind, so none serves a team of several."""
+        """Return the path rules that all readers load. Each agent has its own kind, so none serves several."""
         return [rule for rule in self.loading.rules if rule.globs and set(readers) == {rule.mechanism.agent}]
 
     def _reaches(self, rule: PathRule, paths: Sequence[str]) -> bool:
-        """Each of these files, and most files of each of these folders, not counting docs that it skips."""
+        """Return whether it matches each file, and most files of each folder, not counting docs that it skips."""
         groups = (self.files.inside(path) or (path,) for path in paths)
         counted = (
-            [rule.matches(p) for p in group if rule.matches(p) or not p.endswith(".md")] for group in groups
+            [rule.matches(file) for file in group if rule.matches(file) or not file.endswith(".md")]
+            for group in groups
         )
-        return all(any(each) and 2 * sum(each) >= len(each) for each in counted)
+        return all(any(matches) and 2 * sum(matches) >= len(matches) for matches in counted)
 
     def _rule_for(self, folder: str, mechanism: Mechanism) -> Place | None:
         if not _PLAIN_FOLDER.fullmatch(folder):
@@ -301,12 +310,14 @@ class Places:
             return False
         if file in self._unscoped or file == self.file_for(lesson):
             return True
-        if rule := next((each for each in self.loading.rules if each.file == file and each.globs), None):
+        if rule := next((rule for rule in self.loading.rules if rule.file == file and rule.globs), None):
             return self._reaches(rule, paths) if paths else _is_about_its_files(lesson, rule)
         folders = [folder for folder, loaded in self.loading.folders.items() if file in loaded]
         if is_for_people(posixpath.basename(file)) and posixpath.dirname(file) in self._packages:
             folders.append(posixpath.dirname(file))
-        return not folders or any(paths and all(is_within(path, each) for path in paths) for each in folders)
+        return not folders or any(
+            paths and all(is_within(path, folder) for path in paths) for folder in folders
+        )
 
     @cached_property
     def _packages(self) -> set[str]:
@@ -319,7 +330,7 @@ class Places:
         return {*self.loading.always_by_any, *self.loading.at_root, *filter(is_for_people, self.files.ours)}
 
     def is_instruction_file(self, file: str) -> bool:
-        """Whether agents load it by themselves, always or at need, and memorybot may edit it."""
+        """Return whether agents load it by themselves, always or at need, and memorybot may edit it."""
         is_ours = is_editable(file) and not is_for_people(posixpath.basename(file))
         return file in self.loading.root_files or (is_ours and file in self._loaded)
 
@@ -341,8 +352,8 @@ class Places:
 
 
 def _is_about_its_files(lesson: Lesson, rule: PathRule) -> bool:
-    """For a lesson that names no path: a rule for a whole language holds it, and one for tests if it is on tests."""
-    if EVERYWHERE.search(lesson.text):
+    """Return whether the rule covers a lesson that names no path: it is for a whole language, or on its subject."""
+    if _EVERYWHERE.search(lesson.text):
         return False
     kinds = (glob for glob in rule.globs if glob.startswith("*"))
     return any(_FILE_TYPE.fullmatch(glob) or terms(glob) & terms(lesson.text) for glob in kinds)

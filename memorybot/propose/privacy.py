@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memorybot.propose.screen import Eligible, rule_of
+from memorybot.distill.distill import rule_of
+from memorybot.propose.past_decisions import Eligible
 from memorybot.records import Batch, Lesson, Proposal
 from memorybot.store.memory import standing
 
@@ -14,8 +15,8 @@ _FROM_SESSIONS = ("decision", "retire")
 def by_privacy(
     eligible: Sequence[Eligible], batches: Sequence[Batch]
 ) -> tuple[list[Eligible], list[Eligible]]:
-    """The public ones, and the private. One that a pull request supports too takes its wording from there."""
-    reasons = {(each.id, rule_of(each)): each.reason for each in _published(batches)}
+    """Return the public lessons and the private ones. One that a pull request supports too is worded from that."""
+    reasons = {(proposal.id, rule_of(proposal)): proposal.reason for proposal in _published(batches)}
     public: list[Eligible] = []
     private: list[Eligible] = []
     for item in eligible:
@@ -32,36 +33,38 @@ def by_privacy(
 
 
 def unreleased(proposals: Sequence[Proposal], batches: Sequence[Batch]) -> list[Proposal]:
-    """Those in private words, unless an earlier pull request has shown the same words."""
+    """Return those in private words, unless an earlier pull request has shown the same words."""
     published = _published(batches)
     return [
-        each
-        for each in proposals
+        proposal
+        for proposal in proposals
         if (
-            each.has_private_words
-            or _is_private(each.lesson)
-            or (each.kind in _FROM_SESSIONS and not each.lesson.quotes)
+            proposal.has_private_words
+            or _is_private(proposal.lesson)
+            or (proposal.kind in _FROM_SESSIONS and not proposal.lesson.quotes)
         )
-        and not any(_repeats(each, earlier) for earlier in published)
+        and not any(_repeats(proposal, earlier) for earlier in published)
     ]
 
 
 def _published(batches: Sequence[Batch]) -> list[Proposal]:
-    return [each.proposal for each in standing(batches) if each.batch.is_published]
+    return [offer.proposal for offer in standing(batches) if offer.batch.is_published]
 
 
 def _repeats(new: Proposal, old: Proposal) -> bool:
-    words, earlier = ((each.id, each.text, each.edit.new, each.edit.template) for each in (new, old))
+    words, earlier = (
+        (proposal.id, proposal.text, proposal.edit.new, proposal.edit.template) for proposal in (new, old)
+    )
     return words == earlier and new.lesson.reason in old.reason
 
 
 def _in_public_words(lesson: Lesson) -> Lesson:
-    return lesson.worded_from(each for each in lesson.quotes if not each.origin.private) or lesson
+    return lesson.worded_from(quote for quote in lesson.quotes if not quote.origin.private) or lesson
 
 
 def _is_private(lesson: Lesson) -> bool:
     if not lesson.quotes:
         return not (lesson.recalled or lesson.facts)
-    if any(each.rule and not each.origin.private for each in lesson.quotes):
+    if any(quote.rule and not quote.origin.private for quote in lesson.quotes):
         return _in_public_words(lesson) != lesson
-    return any(each.origin.private for each in lesson.quotes)
+    return any(quote.origin.private for quote in lesson.quotes)

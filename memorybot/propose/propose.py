@@ -1,122 +1,192 @@
-"""From the archive to ranked proposals."""
+"""From lessons to ranked proposals: screen them, compare them with what is written, and word and place them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
-from memorybot.distill.distill import learn
-from memorybot.distill.habits import find_habits
-from memorybot.engine import Engine
+from memorybot.check.inventory import Inventory
+from memorybot.distill.distill import Distilled
+from memorybot.engine import Comparison, Engine
 from memorybot.engine.editor import Editor
-from memorybot.gather.gather import Gathered
-from memorybot.instructions.files import Files
-from memorybot.propose.candidates import top_candidates
-from memorybot.propose.compare import compare, without_retired
-from memorybot.propose.context import RunContext
+from memorybot.engine.index import SHOWN, shortlist
+from memorybot.instructions.fit import buildable
+from memorybot.instructions.history import InstructionHistory
+from memorybot.llm.client import Client
+from memorybot.propose.changes import Change, changes_for, with_references_checked
+from memorybot.propose.edit_step import NarrowerFiles, edit_changes
+from memorybot.propose.edits import as_proposals
+from memorybot.propose.left_out import top_candidates
+from memorybot.propose.past_decisions import Eligible, precedents, unwelcome_kinds, without_removed_rules
+from memorybot.propose.places import Places
 from memorybot.propose.privacy import by_privacy
-from memorybot.propose.screen import rule_of, screen, without_abandoned, without_models_work
-from memorybot.records import Batch, Dropped, Evidence, Lesson, Proposal
-from memorybot.store.unquote import without_forgotten
-from memorybot.wording import rule_words
+from memorybot.propose.screen import screen, without_models_work
+from memorybot.records import Batch, Digest, Dropped, Lesson, Passage, Proposal
+from memorybot.run_context import RunContext
+
+# These files tell the story of a change, and nobody looks to them for rules.
+_STORY = re.compile(r"change(?:log|set)|release.?notes|\b(?:plans?|todo|history|fixtures|testdata)\b", re.I)
+# Of the passages that a model is shown, the last places go to what the lesson's own sessions wrote.
+_OWN_PASSAGES = 3
+_BASE_PASSAGES = SHOWN - _OWN_PASSAGES
+# Pointers to what agents searched for are the weakest kind, and must not fill a branch.
+_MOST_POINTERS = 2
+# A branch of ten may hold one line that the model is not sure of, and one of the usual size none.
+_PLACES_PER_DOUBT = 10
+_FIRST_ROUND = 30
+_NOT_COMPARED = "stronger lessons fill the branch, so it has not been compared with what is written"
 
 
 @dataclass(frozen=True)
 class Findings:
+    """What a run could put on a branch, strongest first, and what it left out."""
+
     proposals: list[Proposal] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
-def find_proposals(
-    job: RunContext,
-    engine: Engine,
-    editor: Editor | None,
-    gathered: Gathered,
-    files: Files,
-    batches: Sequence[Batch],
-    until: datetime | None,
+def propose(
+    context: RunContext, engine: Engine, client: Client | None, distilled: Distilled, batches: Sequence[Batch]
 ) -> Findings:
-    store, trace = job.store, job.trace
-    processed = set().union(*map(store.memory.processed, {engine.name, engine.variant}))
-    evidence = [item for item in gathered.evidence if item.origin.id not in processed]
-    known = without_forgotten(store.memory.lessons(), job.sources.forgotten)
-    proposed = store.memory.proposed_ids()
-    if editor:  # A model reads those messages itself.
-        known = [each for each in known if not each.is_candidate or each.id in proposed]
-    recalled = _recalled(batches, known)
-    trace.read = [item.origin for item in evidence]
-    trace.passed = _triage(engine, evidence, store.memory.processed(_kept_by(engine)))
-    learned = learn(engine, trace.passed, [*known, *recalled])
-    trace.barren, trace.lessons, trace.unanswered = learned.barren, learned.lessons, len(engine.unanswered)
-    if not job.dry_run:
-        _save_progress(job, engine, learned.lessons, gathered.bookmark)
-    fresh = {lesson.id: lesson for lesson in learned.lessons}
-    lessons = [_as_of(lesson, until) for lesson in ({each.id: each for each in known} | fresh).values()]
-    lessons += find_habits(job.sources.digests, files, until, with_model=editor is not None)
-    lessons, abandoned = without_abandoned(list(map(gathered.joined, lessons)), gathered.is_abandoned)
-    lessons = [lesson for lesson in lessons if lesson.quotes]
-    if job.publishes:  # What was put off returns, even if it came from sessions that this clone lacks.
-        lessons += [each for each in recalled if each.id not in fresh]
-    unworded = {each.id: each for each in lessons if each.is_candidate and each.id not in proposed}
-    lessons = [each for each in lessons if each.id not in unworded]
-    eligible, screened_out = screen(lessons, batches, fresh, job.now)
-    eligible, for_the_model = (eligible, []) if editor else without_models_work(eligible, batches)
-    eligible, retired = without_retired(job, engine, eligible, batches)
-    dropped = [*learned.dropped, *abandoned, *screened_out, *for_the_model, *retired]
-    dropped += top_candidates(list(unworded.values()), batches)
-    proposals: list[Proposal] = []
+    """Return proposals for the lessons that have evidence enough, were not refused, and are not written yet."""
+    proposed = context.store.memory.proposed_ids()
+    candidates = {
+        lesson.id: lesson for lesson in distilled.lessons if lesson.is_candidate and lesson.id not in proposed
+    }
+    lessons = [lesson for lesson in distilled.lessons if lesson.id not in candidates]
+    eligible, screened_out = screen(
+        lessons, batches, {lesson.id for lesson in distilled.changed}, context.now
+    )
+    eligible, for_the_model = (eligible, []) if client else without_models_work(eligible, batches)
+    eligible, removed = without_removed_rules(eligible, batches, engine, context.embedder)
+    dropped = [*distilled.dropped, *screened_out, *for_the_model, *removed]
+    dropped += top_candidates(list(candidates.values()), batches)
+
     # Apart, since comparing stops at a full branch, and private lessons may never reach one.
-    public, private = by_privacy(eligible, batches) if job.hides_private else (eligible, [])
+    public, private = by_privacy(eligible, batches) if context.hides_private else (eligible, [])
+    proposals: list[Proposal] = []
     for group in filter(None, (public, private)):
-        sessions = gathered.standing_work(job.sources.digests, until)
-        found, not_new = compare(
-            job, engine, editor, files, group, sessions, batches, job.hides_private and group is public
+        editor = _editor(context, client, batches) if client else None
+        drafter = _Drafter(
+            context, engine, editor, distilled.sessions, context.hides_private and group is public
         )
+        drafted, left_out = _fill_branch(context, drafter, group, batches)
         if group is private:
-            not_new = [each.but(why="private") if each.why == "over_cap" else each for each in not_new]
-        proposals, dropped = [*proposals, *found], [*not_new, *dropped]
+            left_out = [drop.but(why="private") if drop.why == "over_cap" else drop for drop in left_out]
+        proposals, dropped = [*proposals, *drafted], [*left_out, *dropped]
     return Findings(proposals, dropped)
 
 
-def _kept_by(engine: Engine) -> str:
-    """Return the name under which progress has what passed triage, and a cap then kept from being read."""
-    return f"{engine.name}:kept"
+def _editor(context: RunContext, client: Client, batches: Sequence[Batch]) -> Editor:
+    published = [batch for batch in batches if batch.is_published]
+    return Editor(client, context.repository.default_branch(), precedents(batches), precedents(published))
 
 
-def _triage(engine: Engine, evidence: Sequence[Evidence], kept: set[str]) -> list[Evidence]:
-    passed = engine.triage([item for item in evidence if item.origin.id not in kept])
-    return [*(item for item in evidence if item.origin.id in kept), *passed]
+class _Drafter:
+    """Compares lessons with what is written, and works out the change that each new one calls for."""
+
+    def __init__(
+        self,
+        context: RunContext,
+        engine: Engine,
+        editor: Editor | None,
+        sessions: Sequence[Digest],
+        public_only: bool,
+    ) -> None:
+        self.places = Places(context.files, context.target, context.agents)
+        self.changes: list[Change] = []
+        self.dropped: list[Dropped] = []
+        self._engine = engine
+        self._editor = editor
+        self._embedder = context.embedder
+        self._public_only = public_only
+        self._passages = list(context.files.passages(context.settings.docs_folder))
+        self._history = InstructionHistory(context.repository, context.base.commit)
+        self._inventory = Inventory(context.files)
+        self._narrower = NarrowerFiles(self.places)
+        self._replaced: set[Passage] = set()
+        self._families: dict[str, list[Digest]] = {}
+        for session in sessions:
+            self._families.setdefault(session.family, []).append(session)
+
+    def add(self, eligible: Sequence[Eligible]) -> None:
+        """Add each lesson to `changes` or to `dropped`."""
+        lessons = [item.lesson for item in eligible]
+        shortlists = shortlist(self._passages, (" ".join(lesson.lines) for lesson in lessons), self._embedder)
+        verdicts = self._engine.compare(list(map(self._comparison, lessons, shortlists)))
+        judged = zip(eligible, verdicts, strict=True)
+        changes, not_new = changes_for(judged, self.places, self._history, self._replaced)
+        self.dropped += not_new
+        if self._editor:
+            changes, unworded = edit_changes(
+                self._editor, changes, self.places, self._inventory, self._public_only
+            )
+            self.dropped += unworded
+        for change in changes:
+            checked = with_references_checked(change, self._inventory, self._sessions_of(change.lesson))
+            if isinstance(checked, Change):
+                self.changes.append(checked)
+            else:
+                self.dropped.append(checked)
+
+    def _comparison(self, lesson: Lesson, nearest: list[Passage]) -> Comparison:
+        (nearest_own,) = shortlist(self._written_by_sessions(lesson), [" ".join(lesson.lines)])
+        base = [passage for passage in nearest if self.places.applies(passage, lesson)]
+        own = [passage for passage in nearest_own if self.places.applies(passage, lesson)]
+        passages = [
+            *base[:_BASE_PASSAGES],
+            *own[:_OWN_PASSAGES],
+            *base[_BASE_PASSAGES:],
+            *own[_OWN_PASSAGES:],
+        ]
+        narrower = self._narrower.for_lesson(lesson, passages[:SHOWN]) if self._editor else {}
+        return Comparison(lesson, passages, narrower)
+
+    def _sessions_of(self, lesson: Lesson) -> list[Digest]:
+        families = dict.fromkeys(quote.origin.sighting for quote in lesson.quotes)
+        return [session for family in families for session in self._families.get(family, ())]
+
+    def _written_by_sessions(self, lesson: Lesson) -> Iterator[Passage]:
+        """Yield what its sessions wrote down themselves, which reaches the base with their own pull requests."""
+        sessions = self._sessions_of(lesson)
+        commits = sorted((commit.at, commit.latest) for session in sessions for commit in session.commits)
+        passages = self._history.written_by([sha for _, sha in commits])
+        return (passage for passage in passages if not _STORY.search(passage.file))
 
 
-def _save_progress(job: RunContext, engine: Engine, lessons: Sequence[Lesson], bookmark: str) -> None:
-    memory, trace = job.store.memory, job.trace
-    read = {origin.id for origin in trace.read} - engine.unanswered - engine.unread
-    if kept := engine.unread.intersection(item.origin.id for item in trace.passed):
-        memory.save_progress(_kept_by(engine), kept, (), "")
-    # Pull requests are read again until none of their comments is left.
-    memory.save_progress(
-        engine.name, read, lessons, memory.bookmark(engine.name) if engine.unread else bookmark
-    )
-    if engine.unanswered:
-        memory.save_progress(engine.variant, engine.unanswered, (), "")
+def _fill_branch(
+    context: RunContext, drafter: _Drafter, eligible: Sequence[Eligible], batches: Sequence[Batch]
+) -> tuple[list[Proposal], list[Dropped]]:
+    """Draft the lessons in rounds, strongest first, so that a backlog costs no more than one branch needs."""
+    limit = context.settings.max_proposals
+    owed, unwelcome = {item.lesson.id for item in eligible if item.returns}, unwelcome_kinds(batches)
 
+    def is_unwelcome(change: Change | Proposal) -> bool:
+        return change.kind in unwelcome and change.lesson.id not in owed
 
-def _recalled(batches: Sequence[Batch], known: Sequence[Lesson]) -> list[Lesson]:
-    """The ledger's lessons that this clone has not learned itself. Their ids must survive being learned afresh."""
-    ids = {lesson.id for lesson in known}
-    published = {
-        each.id: each.lesson.but(text=rule_of(each)) if each.edit.old else each.lesson
-        for batch in batches
-        if not batch.undoes
-        for each in batch.learned
-        # A forgotten session's words do not return, but their rejection stands.
-        if not each.is_forgotten or each.outcome == "rejected"
-    }
-    absent = [lesson for lesson in published.values() if lesson.recalled and lesson.id not in ids]
-    learned = {rule_words(lesson.text) for lesson in known if not lesson.is_candidate}
-    return [lesson for lesson in absent if rule_words(lesson.text) not in learned]
+    def is_full(proposals: Sequence[Proposal]) -> bool:
+        welcome = [proposal for proposal in proposals if not is_unwelcome(proposal)]
+        return len(buildable(context.repository, context.settings, context.base, welcome)[0]) >= limit
 
-
-def _as_of(lesson: Lesson, until: datetime | None) -> Lesson:
-    return lesson.but(
-        quotes=tuple(each for each in lesson.quotes if until is None or each.origin.at <= until)
-    )
+    start, end = 0, max(_FIRST_ROUND, 2 * limit)
+    while True:
+        drafter.add(eligible[start:end])
+        changes = sorted(drafter.changes, key=lambda change: (bool(change.doubt), is_unwelcome(change)))
+        doubted = [change for change in changes if change.doubt][limit // _PLACES_PER_DOUBT :]
+        pointers = [change for change in changes if change.lesson.kind == "pointer" and change not in doubted]
+        spare = pointers[_MOST_POINTERS:]
+        wanted = [change for change in changes if change not in (*doubted, *spare)]
+        proposals, unplaced = as_proposals(wanted, drafter.places, context.settings, context.now)
+        if end >= len(eligible) or is_full(proposals):
+            break
+        start, end = end, 2 * end
+    return proposals, [
+        *drafter.dropped,
+        *(change.doubt for change in doubted if change.doubt),
+        *(
+            Dropped(lesson=change.lesson, why="over_cap", detail="kept for the next branch")
+            for change in spare
+        ),
+        *unplaced,
+        *(Dropped(lesson=item.lesson, why="over_cap", detail=_NOT_COMPARED) for item in eligible[end:]),
+    ]

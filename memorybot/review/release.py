@@ -5,14 +5,15 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from memorybot.propose.context import RunContext
+from memorybot.distill.distill import seen_twice
+from memorybot.propose.choose import choose
+from memorybot.propose.past_decisions import still_due
 from memorybot.propose.privacy import unreleased
-from memorybot.propose.screen import seen_twice, still_due
 from memorybot.records import Batch, Decision, Dropped, Lesson, Proposal, open_batch
 from memorybot.review.branch import new_batch, why_branch_is_locked
-from memorybot.review.choose import choose
 from memorybot.review.decisions import branchless
 from memorybot.review.local import Offer, offers, write_branch
+from memorybot.run_context import RunContext
 from memorybot.store.job_state import REF, State, StateRef
 from memorybot.store.sealing import team_keys
 from memorybot.store.unquote import quotes_any
@@ -25,73 +26,84 @@ _HOW_TO_RELEASE = "run `memorybot run --publish` in a terminal while no memory p
 
 
 class Release:
-    """Without `ask`, nobody is there to read. `held` are the proposals that still wait."""
+    """Asks a person about each private proposal. Without `ask` nobody is there, and all are `held`."""
 
-    def __init__(self, job: RunContext, ask: Ask | None, warnings: list[str]) -> None:
-        self._job = job
+    def __init__(self, context: RunContext, ask: Ask | None) -> None:
+        self._context = context
         self._ask = ask
-        self._warnings = warnings
+        self.warnings: list[str] = []
         self._answers: dict[str, ReleaseAnswer] = {}
         self.held: list[Proposal] = []
         self.dropped: list[Dropped] = []
         self.is_branch_released = True
-        keys = team_keys(job.settings.share_key) if job.settings.share_key else []
-        self._ref = StateRef(job.repository, keys) if keys else None
+        keys = team_keys(context.settings.share_key) if context.settings.share_key else []
+        self._ref = StateRef(context.repository, keys) if keys else None
         self._state = self._ref.found.state if self._ref else State()
         if ask and self._ref and (problem := self._ref.found.problem):
-            warnings.append(f"{REF} is {problem}, so the rules that wait there are not shown.")
+            self.warnings.append(f"{REF} is {problem}, so the rules that wait there are not shown.")
 
     def of_open_branch(self, batches: list[Batch]) -> list[Batch]:
-        """For a local branch from an earlier run. What is not released is put off, if that leaves anything."""
+        """Ask about the local branch of an earlier run. What is not released is put off, if that leaves anything."""
         batch = open_batch(batches)
         if batch is None or batch.is_published:
             return batches
         rest = self._narrowed(batch, unreleased(batch.live, batches))
-        return [rest if each is batch else each for each in batches]
+        return [rest if other is batch else other for other in batches]
 
     def of_new(
         self,
         proposals: Sequence[Proposal],
         dropped: Sequence[Dropped],
         batches: Sequence[Batch],
-        with_earlier: bool,
+        with_held: bool,
     ) -> list[Proposal]:
-        """Those that may be published, of these and, if `with_earlier`, of those that the job holds."""
+        """Return those that may be published, of these and, if `with_held`, of those that the weekly job holds."""
         own = unreleased(proposals, batches)
-        public = [each for each in proposals if each not in own]
-        theirs = self._held_by_job(public, dropped, batches) if with_earlier else []
+        public = [proposal for proposal in proposals if proposal not in own]
+        theirs = self._held_by_job(public, dropped, batches) if with_held else []
         private = [*theirs, *self._without_repeats(own, theirs)]
         rejections = self._rejections(private)
-        for proposal in (each for each in private if each.id in rejections):
+        for proposal in (proposal for proposal in private if proposal.id in rejections):
             self._drop_as_rejected(proposal, rejections[proposal.id])
-        private = [each for each in private if each.id not in rejections]
+        private = [proposal for proposal in private if proposal.id not in rejections]
         if self._ask:
             self._ask_until_full(private, public, batches)
-        for proposal in (each for each in private if self._answers.get(each.id, "later") == "later"):
+        for proposal in (
+            proposal for proposal in private if self._answers.get(proposal.id, "later") == "later"
+        ):
             self._hold(proposal)
         self._tell_job()
-        return [*(each for each in private if self._answers.get(each.id) == "yes"), *public]
+        return [*(proposal for proposal in private if self._answers.get(proposal.id) == "yes"), *public]
 
     def _narrowed(self, batch: Batch, private: Sequence[Proposal]) -> Batch:
-        job, is_free = self._job, not why_branch_is_locked(self._job.repository, batch)
+        context, is_free = self._context, not why_branch_is_locked(self._context.repository, batch)
         rejections = self._rejections(private) if is_free else {}
         answers = {
-            each.id: "reject" if each.id in rejections else self._answer(each, batch) for each in private
+            proposal.id: "reject" if proposal.id in rejections else self._answer(proposal, batch)
+            for proposal in private
         }
-        if rejected := [each for each in private if answers[each.id] == "reject"]:
+        if rejected := [proposal for proposal in private if answers[proposal.id] == "reject"]:
             batch = write_branch(
-                job, batch.decided(lambda p: "rejected" if p in rejected else p.outcome, job.now)
+                context,
+                batch.decided(
+                    lambda proposal: "rejected" if proposal in rejected else proposal.outcome, context.now
+                ),
             )
         for proposal in rejected:
-            self._drop_as_rejected(proposal, job.now)
-        kept = [each for each in private if answers[each.id] == "later"]
+            self._drop_as_rejected(proposal, context.now)
+        kept = [proposal for proposal in private if answers[proposal.id] == "later"]
         for proposal in kept:
             self._hold(proposal)
         if not kept:
             return batch
         if is_free and len(kept) < len(batch.live):
-            return write_branch(job, batch.decided(lambda p: "later" if p in kept else p.outcome, job.now))
-        self._warnings.append(
+            return write_branch(
+                context,
+                batch.decided(
+                    lambda proposal: "later" if proposal in kept else proposal.outcome, context.now
+                ),
+            )
+        self.warnings.append(
             f"{batch.branch} was not published. It holds words from sessions or notes, and this repository is"
             f" public. To release them, {_HOW_TO_RELEASE}."
         )
@@ -101,24 +113,25 @@ class Release:
     def _ask_until_full(
         self, private: Sequence[Proposal], public: Sequence[Proposal], batches: Sequence[Batch]
     ) -> None:
-        """Only about those that would get a place in the pull request."""
-        job = self._job
+        """Ask only about those that would get a place in the pull request."""
+        context = self._context
         for _ in private:
-            wanted = [each for each in private if self._answers.get(each.id, "yes") == "yes"]
-            chosen, _left = choose(job, [*wanted, *public], batches)
+            wanted = [proposal for proposal in private if self._answers.get(proposal.id, "yes") == "yes"]
+            chosen, _left = choose(context, [*wanted, *public], batches)
             proposal = next(
-                (each for each in chosen if each in private and each.id not in self._answers), None
+                (proposal for proposal in chosen if proposal in private and proposal.id not in self._answers),
+                None,
             )
             if proposal is None:
                 return
-            alone = new_batch(job.repository, job.settings, job.base, [proposal], (), job.now)
+            alone = new_batch(context.repository, context.settings, context.base, [proposal], (), context.now)
             if self._answer(proposal, alone) == "reject":
-                job.save(branchless(alone, (proposal.decided("rejected", job.now),)))
-                self._drop_as_rejected(proposal, job.now)
+                context.save(branchless(alone, (proposal.decided("rejected", context.now),)))
+                self._drop_as_rejected(proposal, context.now)
 
     def _answer(self, proposal: Proposal, batch: Batch) -> ReleaseAnswer:
         if self._ask and proposal.id not in self._answers:
-            (offer,) = offers(self._job.repository, batch.but(proposals=(proposal,)))
+            (offer,) = offers(self._context.repository, batch.but(proposals=(proposal,)))
             self._answers[proposal.id] = self._ask(offer)
         return self._answers.get(proposal.id, "later")
 
@@ -135,15 +148,15 @@ class Release:
     def _held_by_job(
         self, public: Sequence[Proposal], dropped: Sequence[Dropped], batches: Sequence[Batch]
     ) -> list[Proposal]:
-        """As the job worded them, so that releasing needs no model."""
-        job = self._job
-        judged = {each.lesson.id for each in (*dropped, *self.dropped) if each.why in ("covered", "rejected")}
+        """Return them as the weekly job worded them, so that releasing needs no model."""
+        context = self._context
+        judged = {drop.lesson.id for drop in (*dropped, *self.dropped) if drop.why in ("covered", "rejected")}
         held = [
-            each.but(decisions=(Decision(outcome="open", at=job.now),))
-            for each in self._state.held
-            if not (each.id in judged or quotes_any(each.lesson, job.sources.forgotten))
+            proposal.but(decisions=(Decision(outcome="open", at=context.now),))
+            for proposal in self._state.held
+            if not (proposal.id in judged or quotes_any(proposal.lesson, context.sessions.forgotten))
         ]
-        return self._without_repeats(still_due(held, batches, job.now), public)
+        return self._without_repeats(still_due(held, batches, context.now), public)
 
     def _without_repeats(self, proposals: Sequence[Proposal], kept: Sequence[Proposal]) -> list[Proposal]:
         """Return those that repeat none of `kept`, and list any that is left out though its words differ."""
@@ -171,14 +184,19 @@ class Release:
 
     @cached_property
     def _rules_here_and_in_job(self) -> list[list[Lesson]]:
-        both = (self._job.store.memory.lessons(), self._state.lessons)
+        both = (self._context.store.memory.lessons(), self._state.lessons)
         return [[lesson for lesson in lessons if not lesson.is_candidate] for lessons in both]
 
     def _rejections(self, proposals: Sequence[Proposal]) -> dict[str, datetime]:
-        """By id, when those were rejected whose unpublished rejection stands, here or in someone's terminal."""
-        local = (each for each in self._job.store.memory.batches() if not each.is_published)
-        decided = [p for batch in local for p in batch.proposals if p.outcome in ("rejected", "reopened")]
-        return {each.id: at for each in proposals if (at := self._rejected_at(each, decided))}
+        """Return, by id, when each was rejected in a terminal, here or elsewhere, if that still stands."""
+        local = (batch for batch in self._context.store.memory.batches() if not batch.is_published)
+        decided = [
+            proposal
+            for batch in local
+            for proposal in batch.proposals
+            if proposal.outcome in ("rejected", "reopened")
+        ]
+        return {proposal.id: at for proposal in proposals if (at := self._rejected_at(proposal, decided))}
 
     def _rejected_at(self, proposal: Proposal, decided: Sequence[Proposal]) -> datetime | None:
         own = [
@@ -188,18 +206,18 @@ class Release:
             or self._is_from_same_words(earlier, proposal)
             or (earlier.outcome == "rejected" and same_rule(earlier.lesson.text, proposal.lesson.text))
         ]
-        if any(each.outcome == "reopened" for each in own):
+        if any(earlier.outcome == "reopened" for earlier in own):
             return None
-        times = [each.decisions[-1].at for each in own if each.outcome == "rejected"]
+        times = [earlier.decisions[-1].at for earlier in own if earlier.outcome == "rejected"]
         at = max(filter(None, (*times, self._state.refused.get(proposal.id))), default=None)
         return None if at and seen_twice(proposal.lesson, after=at) else at
 
     def _tell_job(self) -> None:
-        """Or it would go on counting them. The ledger is public, so they go to the sealed state."""
-        key, rejections = self._job.settings.share_key, self._rejections(self._state.held)
+        """Tell the weekly job of new rejections, through its sealed state, since the ledger is public."""
+        key, rejections = self._context.settings.share_key, self._rejections(self._state.held)
         news = {name: at for name, at in rejections.items() if at != self._state.refused.get(name)}
-        if news and self._job.publishes and self._ref and key and not self._ref.refuse(news, key):
-            self._warnings.append(f"{REF} kept changing, so only this clone knows of your rejection.")
+        if news and self._context.publishes and self._ref and key and not self._ref.refuse(news, key):
+            self.warnings.append(f"{REF} kept changing, so only this clone knows of your rejection.")
 
 
 def _is_same(first: Proposal, second: Proposal) -> bool:

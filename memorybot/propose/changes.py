@@ -1,4 +1,4 @@
-"""A line may name only paths and commands that the repository has, or that its own sessions are bringing."""
+"""Works out what change a lesson calls for, given what is written already and what the repository has."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,8 +10,8 @@ from memorybot.instructions.edit import NoPlaceError
 from memorybot.instructions.history import InstructionHistory
 from memorybot.instructions.paths import is_skill
 from memorybot.instructions.safety import problem_with
+from memorybot.propose.past_decisions import Eligible
 from memorybot.propose.places import Places
-from memorybot.propose.screen import Eligible
 from memorybot.records import (
     REPEATED,
     Digest,
@@ -33,31 +33,24 @@ _STRESSED = re.compile(r"(?i:^\W*(?:important|critical|warning)\b)|\bIMPORTANT\b
 _LABEL = re.compile(r"^\*\*[^*]{1,40}(?::\*\*|\*\*:) ")
 
 
-def sentence_about(passage: str, rule: str) -> str:
-    """The one that is nearest to the rule."""
+def _sentence_about(passage: str, rule: str) -> str:
+    """Return the passage's sentence that is nearest to the rule."""
     parts = sentences(_LABEL.sub("", passage)) or [passage]
-    return max(parts, key=lambda each: len(terms(rule) & terms(each)))
+    return max(parts, key=lambda sentence: len(terms(rule) & terms(sentence)))
 
 
-def revised(passage: str, sentence: str, line: str) -> str:
-    """The line takes the place of one sentence. The label and the other sentences stay, once."""
+def _revised(passage: str, sentence: str, line: str) -> str:
+    """Return the passage with the line in place of one sentence. Its label and other sentences stay, once."""
     new = added_sentences(_LABEL.sub("", passage), _LABEL.sub("", line) if _LABEL.match(passage) else line)
     needs_stop = not passage.endswith(sentence) and not new.endswith((".", "!", "?"))
     return passage.replace(sentence, f"{new}." if needs_stop else new, 1)
 
 
-def stressed(sentence: str) -> str:
-    return f"IMPORTANT: {sentence}"
-
-
-def is_stressed(passage: str) -> bool:
-    return bool(_STRESSED.search(passage))
-
-
 @dataclass(frozen=True)
 class Change:
-    """The line `text` goes in place of `replaces`, or else into the lesson's file, unless it has its `edit`.
+    """A line to propose, before it has been made an edit.
 
+    The `text` goes in place of `replaces`, or else into the lesson's file, unless it has its `edit` already.
     `file` is a narrower one than the root's, which a model thinks it may belong in. If a model gives it no line,
     it is `otherwise`. One with a `doubt` is left out with that, unless the branch has places to spare.
     """
@@ -77,14 +70,17 @@ class Change:
 def changes_for(
     judged: Iterable[tuple[Eligible, Verdict | None]],
     places: Places,
-    past: InstructionHistory,
+    history: InstructionHistory,
     stronger: set[Passage],
 ) -> tuple[list[Change], list[Dropped]]:
-    """`stronger` has the passages that earlier changes replace, and gains those of these."""
+    """Return the change for each lesson and its verdict, and the lessons that call for none.
+
+    `stronger` has the passages that earlier changes replace, and gains those of these.
+    """
     changes: list[Change] = []
     dropped = []
     for item, verdict in judged:
-        change = _change(item.lesson, verdict, places, past)
+        change = _change(item.lesson, verdict, places, history)
         change = _as_before(item, change, places) or change
         if isinstance(change, Dropped):
             dropped.append(change)
@@ -122,7 +118,7 @@ def _as_before(item: Eligible, change: Change | Dropped, places: Places) -> Chan
 
 
 def _change(
-    lesson: Lesson, verdict: Verdict | None, places: Places, past: InstructionHistory
+    lesson: Lesson, verdict: Verdict | None, places: Places, history: InstructionHistory
 ) -> Change | Dropped:
     if verdict is None:
         return Dropped(
@@ -138,7 +134,7 @@ def _change(
     if passage.commit or lesson.kind not in ("rule", "command") or not lesson.quotes:
         return left
     if verdict.relation == "covered":
-        reminder = _reminder(lesson, passage, places, past)
+        reminder = _reminder(lesson, passage, places, history)
         if (
             reminder
             and reminder.replaces
@@ -146,8 +142,8 @@ def _change(
         ):
             return left.but(detail=f"{left.detail} People still repeat it, but {why}")
         return replace(reminder, otherwise=left) if reminder else left
-    sentence = sentence_about(passage.text, lesson.text)
-    if not past.had(passage.file, sentence, lesson.last_seen):
+    sentence = _sentence_about(passage.text, lesson.text)
+    if not history.had(passage.file, sentence, lesson.last_seen):
         return written_already(lesson, "superseded", passage)
     if not places.is_instruction_file(passage.file):
         remark = f"`{passage.file}` says otherwise at line {passage.line}, so correct that too."
@@ -156,29 +152,33 @@ def _change(
     return Change(
         lesson,
         "rewrite",
-        revised(passage.text, sentence, lesson.text),
+        _revised(passage.text, sentence, lesson.text),
         reason,
         replaces=passage,
         otherwise=left,
     )
 
 
-def _reminder(lesson: Lesson, passage: Passage, places: Places, past: InstructionHistory) -> Change | None:
-    """For a rule that is written, and that people still have to say."""
+def _reminder(lesson: Lesson, passage: Passage, places: Places, history: InstructionHistory) -> Change | None:
+    """Return a stress or a pointer for a rule that is written, and that people still have to say."""
     if lesson.sightings < REPEATED:
         return None
-    sentence = sentence_about(passage.text, lesson.text)
+    sentence = _sentence_about(passage.text, lesson.text)
     # An agent's commit message that repeats a rule shows it being followed.
-    lapses = (each for each in lesson.quotes if each.origin.speaker == "human" or each.origin.kind == "call")
-    since = lesson.but(quotes=tuple(q for q in lapses if past.had(passage.file, sentence, q.origin.at)))
+    lapses = (
+        quote for quote in lesson.quotes if quote.origin.speaker == "human" or quote.origin.kind == "call"
+    )
+    since = lesson.but(
+        quotes=tuple(quote for quote in lapses if history.had(passage.file, sentence, quote.origin.at))
+    )
     if since.sightings < REPEATED:
         return None
     again = f"it came up in {seen_in(tally(since))} since"
     is_other_skill = is_skill(passage.file) and passage.file != places.file_for(lesson)
     if places.is_instruction_file(passage.file) and not is_other_skill:
-        if is_stressed(passage.text):
+        if _STRESSED.search(passage.text):
             return None
-        line = revised(passage.text, sentence, stressed(sentence))
+        line = _revised(passage.text, sentence, f"IMPORTANT: {sentence}")
         reason = f"This is written already, but {again}. A hook or a lint rule would enforce it."
         return Change(lesson, "sharpen", line, reason, replaces=passage)
     if not since.is_from_person:  # An agent's slip is no reason to repeat a doc.
@@ -200,6 +200,7 @@ def _as_dispute(change: Change) -> Change:
 
 
 def written_already(lesson: Lesson, why: DropReason, passage: Passage) -> Dropped:
+    """Drop the lesson, saying where the passage is and what it says."""
     where = f"{passage.file}:{passage.line}"
     if passage.commit:
         where += f", in the session's commit {passage.commit[:10]},"
@@ -219,10 +220,10 @@ def _basis(lesson: Lesson) -> str:
 def with_references_checked(
     change: Change, inventory: Inventory, sessions: Sequence[Digest]
 ) -> Change | Dropped:
-    """`sessions` are those that the lesson came from."""
+    """Drop a line that names a path or command which the repository lacks, unless its own `sessions` bring it."""
     lesson = change.lesson
     lines = (change.text if change.edit else lesson.text, *lesson.lines[1:])
-    lacking = [each for line in lines for each in references(line) if inventory.lacks(each)]
+    lacking = [reference for line in lines for reference in references(line) if inventory.lacks(reference)]
     for reference in lacking:
         if inventory.once_had(reference):
             return Dropped(lesson=lesson, why="missing", detail=f"`{reference.text}` has been removed")
@@ -245,5 +246,5 @@ def _was_there(reference: Reference, session: Digest) -> bool:
     words = (word.removeprefix("./") for command in session.ran for word in command.split())
     name = f"/{reference.name}/"
     return reference.name in words or (
-        reference.kind != "task" and any(name in f"/{f}/" for f in session.files)
+        reference.kind != "task" and any(name in f"/{file}/" for file in session.files)
     )

@@ -1,4 +1,4 @@
-"""Has a model choose, word and place the changes, and checks each answer."""
+"""The edit step: has a model choose, word and place the changes, and checks each answer."""
 
 import posixpath
 import re
@@ -16,7 +16,7 @@ from memorybot.instructions.markdown import Document
 from memorybot.instructions.paths import is_command, is_for_agents
 from memorybot.instructions.safety import problem_with
 from memorybot.instructions.tree import is_within
-from memorybot.propose.kinds import Change, written_already
+from memorybot.propose.changes import Change, written_already
 from memorybot.propose.places import Place, Places
 from memorybot.records import Dropped, DropReason, Lesson, Passage, ProposalKind
 from memorybot.text import cut_middle, one_line
@@ -24,9 +24,22 @@ from memorybot.text import cut_middle, one_line
 _MOST_OFFERED = 6
 _NEAREST = 3
 _PURPOSE_LENGTH = 160
+_BULLET = re.compile(r"^[-*+] ")
+_LONGEST_HEADING = 80
+# Of the model's own marks, from 1 to 5.
+_SURE = 4
+_AHEAD = "nothing has been merged since this was said, so no work of those sessions is in the repository"
+_UNANSWERED = "the model has not worded it yet"
+_NOTES: dict[ProposalKind, str] = {
+    "rewrite": "Line {line} of {file} says otherwise, and is older. Replace what is wrong there, or skip it.",
+    "sharpen": "Line {line} of {file} says this already, but people keep having to say it. If plainer words would"
+    ' help, replace them there. Otherwise answer "written".',
+}
 
 
 class NarrowerFiles:
+    """The skills, commands and folders' files that a model may choose for a rule, in place of the root file."""
+
     def __init__(self, places: Places) -> None:
         self._places = places
 
@@ -96,19 +109,6 @@ class NarrowerFiles:
             for path, purpose in purposes.items()
             if path not in loading.always_by_any
         }
-
-
-_BULLET = re.compile(r"^[-*+] ")
-_LONGEST_HEADING = 80
-# Of the model's own marks, from 1 to 5.
-_SURE = 4
-_AHEAD = "nothing has been merged since this was said, so no work of those sessions is in the repository"
-_UNANSWERED = "the model has not worded it yet"
-_NOTES: dict[ProposalKind, str] = {
-    "rewrite": "Line {line} of {file} says otherwise, and is older. Replace what is wrong there, or skip it.",
-    "sharpen": "Line {line} of {file} says this already, but people keep having to say it. If plainer words would"
-    ' help, replace them there. Otherwise answer "written".',
-}
 
 
 def edit_changes(

@@ -1,0 +1,109 @@
+"""Where a run's proposals go: a local branch, and from there a pull request if the run publishes."""
+
+from datetime import datetime
+
+from memorybot.config import Settings
+from memorybot.errors import MemorybotError
+from memorybot.git import REMOTE, Repository
+from memorybot.github.connection import GitHub
+from memorybot.propose.past_decisions import refused_by_team
+from memorybot.records import Batch
+from memorybot.review.context import PullRequestContext, connect, local_base, reader
+from memorybot.review.decisions import adopt, read_ledger
+from memorybot.review.local import write_branch
+from memorybot.review.plan import BranchPlan, count_private
+from memorybot.review.release import Ask
+from memorybot.review.sync import Publisher, Synced
+from memorybot.run_context import RunContext
+from memorybot.store import Store
+from memorybot.store.ledger import Ledger
+
+_UNLOCK = "Switch to another branch; or if it has commits of yours, merge or delete it."
+
+
+class Destination:
+    """Connects to GitHub at once, so that a run that cannot publish spends no money first."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        store: Store,
+        settings: Settings,
+        now: datetime,
+        publishes: bool,
+        with_team: bool,
+        warnings: list[str],
+    ) -> None:
+        self._repository = repository
+        self._store = store
+        self._with_team = with_team
+        self._warnings = warnings
+        self._publisher: Publisher | None = None
+        self.github: GitHub | None
+        if publishes:
+            context = PullRequestContext(repository, connect(repository), settings, now, warnings)
+            self.github, self.base, self._publisher = context.github, context.base, Publisher(context, store)
+        else:
+            self.github = reader(repository, warnings) if with_team else None
+            on_github = self.github.default_branch if self.github else None
+            self.base = local_base(repository, settings.base_branch, on_github)
+
+    def learn_decisions(self) -> Synced | None:
+        """Bring the team's decisions into the store. Only a run that publishes asks GitHub for new ones."""
+        if self._publisher:
+            return self._publisher.sync(weekly=True)
+        if self._with_team:
+            read_ledger(self._repository, self._store, self._warnings)
+        else:
+            adopt(self._store, Ledger(self._repository).batches())
+        return None
+
+    def withdraw_forgotten(self) -> Synced | None:
+        """Take proposals from forgotten sessions out of the open pull request."""
+        publisher = self._publisher
+        return publisher.sync(weekly=True) if publisher and publisher.owes_withdrawals() else None
+
+    def finish_publishing(self) -> bool:
+        """Finish what an interrupted run began, and return whether that opened a pull request."""
+        if not self._publisher:
+            return False
+        unfinished = self._publisher.unfinished()
+        for batch in unfinished:
+            self._publisher.publish(batch)
+        return any(batch.pull_url is None for batch in unfinished)
+
+    def asker(self, ask: Ask | None) -> Ask | None:
+        """Return `ask` if its answers could be acted on, which takes a new pull request."""
+        return ask if self._publisher and not self._publisher.unfinished() else None
+
+    def deliver(self, context: RunContext, plan: BranchPlan, is_job: bool) -> Batch | None:
+        """Write the planned branch, and publish it if the run does. Return the batch as it then is."""
+        batch = write_branch(context, plan.batch) if plan.batch and plan.is_new else plan.batch
+        if publisher := self._publisher:
+            private = count_private(plan.dropped)
+            if batch and plan.may_publish and not batch.is_published:
+                batch = self._publish(publisher, batch, private)
+            if is_job:
+                publisher.tell_of_held(private)
+        return batch
+
+    def _publish(self, publisher: Publisher, batch: Batch, private: int) -> Batch:
+        if not self._repository.is_ancestor(batch.base.commit, self.base.commit):
+            raise MemorybotError(
+                f"{batch.branch} is built on commits that {REMOTE}'s {self.base.branch} does not have.",
+                f"Push {self.base.branch} first, or merge the memory branch locally.",
+            )
+        if refused := refused_by_team(batch, self._store.memory.batches()):
+            raise MemorybotError(
+                f"{batch.branch} holds {', '.join(refused)}, which the team has rejected, and cannot be rewritten.",
+                _UNLOCK,
+            )
+        if batch.withdrawn_ids:
+            raise MemorybotError(
+                f"{batch.branch} holds a proposal from a forgotten session, and cannot be rewritten.", _UNLOCK
+            )
+        if published := publisher.publish(batch, private):
+            return published
+        others = ", ".join(other.pull_url or other.branch for other in publisher.unfinished())
+        self._warnings.append(f"Not published: another memory pull request is still open, {others}")
+        return batch

@@ -1,0 +1,114 @@
+"""Decides what the run's branch holds, and writes none of it yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from memorybot.git import Repository
+from memorybot.instructions.fit import rebased
+from memorybot.instructions.paths import is_safe_path
+from memorybot.propose.choose import buildable_lessons, choose
+from memorybot.propose.propose import Findings
+from memorybot.records import Batch, Decision, Dropped, Proposal, open_batch
+from memorybot.review.branch import new_batch, why_branch_is_locked
+from memorybot.review.local import Offer, offers, write_branch
+from memorybot.review.outcome import close
+from memorybot.review.release import Ask, Release
+from memorybot.run_context import RunContext
+
+
+@dataclass
+class BranchPlan:
+    """The branch to review, which is still to be written if it `is_new`, and all that is not on it.
+
+    A dry run shows the `offers` of a new branch, and has no `batch` for them.
+    """
+
+    batch: Batch | None = None
+    is_new: bool = False
+    offers: list[Offer] = field(default_factory=list)
+    dropped: list[Dropped] = field(default_factory=list)
+    held: list[Proposal] = field(default_factory=list)
+    may_publish: bool = True
+    warnings: list[str] = field(default_factory=list)
+
+
+def plan_branch(
+    context: RunContext, findings: Findings, batches: list[Batch], ask: Ask | None, with_held: bool
+) -> BranchPlan:
+    """Return a new branch of the strongest proposals, or the branch that is still open.
+
+    `with_held` also offers for release the private proposals that the weekly job holds.
+    """
+    batches, carried = _replace_cleanup_only_branch(context, findings.proposals, batches)
+    proposals, plan = [*carried, *findings.proposals], BranchPlan(dropped=findings.dropped)
+    if context.hides_private:
+        release = Release(context, ask)
+        batches = release.of_open_branch(batches)
+        proposals = release.of_new(proposals, findings.dropped, batches, with_held)
+        plan.dropped = [*release.dropped, *findings.dropped]
+        plan.held, plan.may_publish, plan.warnings = (
+            release.held,
+            release.is_branch_released,
+            release.warnings,
+        )
+    chosen, left_out = choose(context, proposals, batches)
+    plan.dropped, plan.is_new = [*left_out, *plan.dropped], bool(chosen)
+    batch = open_batch(batches)
+    if chosen:
+        taken = [earlier.branch for earlier in batches]
+        batch = new_batch(context.repository, context.settings, context.base, chosen, taken, context.now)
+    if batch:
+        plan.offers = [] if batch.undoes else offers(context.repository, batch)
+        plan.warnings += work_tree_warnings(context.repository, batch)
+        plan.batch = None if chosen and context.dry_run else batch
+    return plan
+
+
+def count_private(dropped: Sequence[Dropped]) -> int:
+    """Count what waits to be released. Of a backlog, only the first are held as proposals."""
+    return sum(drop.why == "private" for drop in dropped)
+
+
+def _replace_cleanup_only_branch(
+    context: RunContext, proposals: Sequence[Proposal], batches: list[Batch]
+) -> tuple[list[Batch], list[Proposal]]:
+    """Close an untouched local branch of cleanups, so that lessons need not wait for it. Return what it held."""
+    batch = open_batch(batches)
+    if not (
+        batch
+        and not any(other.live and other.is_published for other in batches)
+        and all(proposal.is_cleanup and proposal.outcome == "open" for proposal in batch.proposals)
+        and buildable_lessons(context, proposals)[0]
+        and not why_branch_is_locked(context.repository, batch)
+    ):
+        return batches, []
+    held = rebased(context.repository, batch, context.base, context.target, context.now).live
+    closed = write_branch(context, close(batch, "later", context.now))
+    reopened = [proposal.but(decisions=(Decision(outcome="open", at=context.now),)) for proposal in held]
+    return [closed if other is batch else other for other in batches], reopened
+
+
+def work_tree_warnings(repository: Repository, batch: Batch) -> list[str]:
+    """Warn of files on disk that a merge would harm, or that would hide its rules."""
+    files = sorted(
+        {edit.file for proposal in batch.live for edit in proposal.edits if is_safe_path(edit.file)}
+    )
+    warnings = [
+        f"{file} has changes that are not committed. Commit them and run this again before you merge."
+        for file in files
+        if repository.has_uncommitted(file)
+    ]
+    warnings += [
+        f"{file} is git-ignored here, and merging would overwrite your copy. Move it aside first."
+        for file in files
+        if repository.is_ignored(file) and (repository.root / file).exists()
+    ]
+    if (
+        "AGENTS.md" in files
+        and (repository.root / "CLAUDE.md").exists()
+        and repository.is_ignored("CLAUDE.md")
+    ):
+        warnings.append(
+            "Claude Code loads AGENTS.md only if your git-ignored CLAUDE.md has the line @AGENTS.md."
+        )
+    return warnings
