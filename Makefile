@@ -6,7 +6,7 @@ COG := $(BIN)/cog -P -I docs -p 'from generate import command, settings'
 AGENTS := .venv/agents
 AGENT_PACKAGES ?= @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 husky@9.1.7
 
-.PHONY: demo docs test test-agents lint lint-workflows constraints
+.PHONY: demo docs quick test test-agents lint lint-workflows constraints
 
 demo: $(INSTALLED)
 	$(BIN)/memorybot demo
@@ -17,6 +17,14 @@ MINILM := .venv/minilm
 # Without npm or the model the tests still run, and pytest says what it did not check.
 test: $(INSTALLED) $(MINILM) $(if $(shell command -v npm),$(OPENAPI))
 	$(BIN)/pytest -n auto --dist worksteal $$(test -f $(OPENAPI) && echo --openapi=$(OPENAPI)) --minilm=$(MINILM)
+
+# The main path and the stored formats, without the tests that start hooks, servers or a model's client.
+QUICK := tests/test_run.py tests/agents tests/check tests/collect tests/compat tests/distill tests/instructions \
+	tests/redact tests/cleanup/test_fixes.py tests/engine/test_builtin.py tests/propose/test_places.py \
+	tests/review/test_review.py
+
+quick: $(INSTALLED)
+	$(BIN)/pytest -q -n auto --dist worksteal $(QUICK)
 
 $(MINILM): | $(INSTALLED)
 	-HF_HOME=.venv/huggingface MEMORYBOT_EMBEDDINGS= $(BIN)/python -c \

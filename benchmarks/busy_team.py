@@ -35,7 +35,7 @@ class BusyTeam:
         self._names = names
         self._random = random.Random(0)
         self._said: dict[str, list[int]] = {}
-        spoken = (" ".join(turn.text for turn in each.turns) for each in models)
+        spoken = (" ".join(turn.text for turn in model.turns) for model in models)
         counts = Counter(word for text in spoken for word in dict.fromkeys(_WORD.findall(text)))
         ranked = counts.most_common()
         self._common = {word for word, _ in ranked[:_COMMON]}
@@ -72,8 +72,8 @@ class BusyTeam:
             for turn in model.turns
         )
         commits = tuple(
-            each.but(sha=self._id(20), became=(), at=each.at + shift, message=reworded(each.message))
-            for each in model.commits
+            commit.but(sha=self._id(20), became=(), at=commit.at + shift, message=reworded(commit.message))
+            for commit in model.commits
         )
         name = self._id(16)
         digest = model.but(
@@ -93,7 +93,7 @@ class BusyTeam:
         turns, failures, searches = list(digest.turns), list(digest.failures), list(digest.searches)
 
         def say(text: str, *commands: str) -> None:
-            steps = tuple(Step(line=9_000, at=at, text=each) for each in commands)
+            steps = tuple(Step(line=9_000, at=at, text=command) for command in commands)
             later = at + timedelta(minutes=len(turns))
             turns.append(Turn(key=self._id(12), line=9_000, at=later, text=text, before="Done.", steps=steps))
 
@@ -105,7 +105,7 @@ class BusyTeam:
             say(f"Ship the {a} {b}:\n1. Bump the {c} {a}\n2. Run `./{d}.sh {b}`\n3. Upload the {e} {c}")
         if topic := self._topic("procedure", _PROCEDURE):
             words = self._some(topic, 4)
-            say(f"refresh the {words[0]} please", *(f"make {each}-{words[0]}" for each in words[1:]))
+            say(f"refresh the {words[0]} please", *(f"make {word}-{words[0]}" for word in words[1:]))
         if topic := self._topic("failure", _FAILURE):
             task, flag = self._some(topic, 2)
             text, fix = f"go {task} --{flag}", f"go {task}"

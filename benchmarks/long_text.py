@@ -144,9 +144,9 @@ def measure(place: Callable[..., Commands], text: str, scratch: Path) -> tuple[f
     lines: Counter[str] = Counter()
 
     def sample(_: int, frame: FrameType) -> None:
-        stack = (f"{each.f_code.co_filename}:{line}" for each, line in traceback.walk_stack(frame))
+        stack = (f"{outer.f_code.co_filename}:{line}" for outer, line in traceback.walk_stack(frame))
         lines[
-            " < ".join([each.rpartition("/memorybot/")[2] for each in stack if "/memorybot/" in each][:3])
+            " < ".join([site.rpartition("/memorybot/")[2] for site in stack if "/memorybot/" in site][:3])
         ] += 1
         if time.process_time() - began > PATIENCE:
             signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
@@ -180,11 +180,11 @@ def measure(place: Callable[..., Commands], text: str, scratch: Path) -> tuple[f
 def main(scratch: Path) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=1_000_000, help="characters in the longer text")
-    parser.add_argument("--place", action="append", choices=[each.__name__ for each in PLACES])
+    parser.add_argument("--place", action="append", choices=[place.__name__ for place in PLACES])
     parser.add_argument("--shape", action="append", choices=SHAPES)
     arguments = parser.parse_args()
     findings = cases = 0
-    for place in (each for each in PLACES if each.__name__ in (arguments.place or [each.__name__])):
+    for place in (place for place in PLACES if place.__name__ in (arguments.place or [place.__name__])):
         measure(place, "warm", scratch)
         slowest = (0.0, "")
         for shape in arguments.shape or SHAPES:

@@ -28,7 +28,7 @@ class Survey:
 
 def survey(package: ModuleType) -> Survey:
     found = Survey()
-    names = [each.name for each in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
+    names = [info.name for info in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
     for module in map(importlib.import_module, names):
         _read(module, found)
     for pattern in found.places:
@@ -61,8 +61,8 @@ def _member(node: ast.expr, module: ModuleType) -> list[object]:
     """What `self.name` is, in each of the module's own objects."""
     if not (isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self"):
         return []
-    objects = (each for each in vars(module).values() if type(each).__module__ == module.__name__)
-    return [getattr(each, "__dict__", {}).get(node.attr) for each in objects]
+    objects = (value for value in vars(module).values() if type(value).__module__ == module.__name__)
+    return [getattr(item, "__dict__", {}).get(node.attr) for item in objects]
 
 
 def _function_around(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> ast.AST | None:
@@ -79,9 +79,9 @@ def _uses(node: ast.AST, function: ast.AST, parents: dict[ast.AST, ast.AST], mod
     if isinstance(parent, ast.Attribute) and parent.attr in (*METHODS, "pattern"):
         return {METHODS[parent.attr]} if parent.attr in METHODS else set()
     on_variables = {
-        METHODS[each.attr]
-        for each in ast.walk(function)
-        if isinstance(each, ast.Attribute) and each.attr in METHODS and _value(each.value, module) is None
+        METHODS[node.attr]
+        for node in ast.walk(function)
+        if isinstance(node, ast.Attribute) and node.attr in METHODS and _value(node.value, module) is None
     }
     return {COSTLIEST} if isinstance(parent, ast.Call) or not on_variables else on_variables
 
@@ -92,18 +92,21 @@ def _function_of_re(call: ast.Call) -> str | None:
 
 
 def _compiled(call: ast.Call, function: ast.AST | None, module: ModuleType) -> re.Pattern | None:
-    assignments = (each for each in ast.walk(function or call) if isinstance(each, ast.Assign))
-    variables = {ast.unparse(each.targets[0]): each.value for each in assignments}
+    assignments = (node for node in ast.walk(function or call) if isinstance(node, ast.Assign))
+    variables = {ast.unparse(assignment.targets[0]): assignment.value for assignment in assignments}
     source = _source(call.args[0], variables, module)
-    flags = [_value(each, module) for each in (*call.args[1:], *(each.value for each in call.keywords))]
+    flags = [
+        _value(argument, module)
+        for argument in (*call.args[1:], *(keyword.value for keyword in call.keywords))
+    ]
     if source is None:
         return None
-    return re.compile(source, next((each for each in flags if isinstance(each, re.RegexFlag)), 0))
+    return re.compile(source, next((flag for flag in flags if isinstance(flag, re.RegexFlag)), 0))
 
 
 def _source(node: ast.expr, variables: dict[str, ast.expr], module: ModuleType) -> str | bytes | None:
     def joined(parts: list[ast.expr], gap: str = "") -> str:
-        return gap.join(_source(each, variables, module) or STAND_IN for each in parts)
+        return gap.join(_source(part, variables, module) or STAND_IN for part in parts)
 
     if isinstance(value := _evaluated(node, module), str | bytes):
         return value
@@ -128,7 +131,7 @@ def _source(node: ast.expr, variables: dict[str, ast.expr], module: ModuleType) 
 
 
 def _value(node: ast.expr, module: ModuleType) -> object:
-    return None if any(isinstance(each, ast.Call) for each in ast.walk(node)) else _evaluated(node, module)
+    return None if any(isinstance(child, ast.Call) for child in ast.walk(node)) else _evaluated(node, module)
 
 
 def _evaluated(node: ast.expr, module: ModuleType) -> object:
@@ -145,11 +148,11 @@ def _within(value: object, seen: set[int], in_objects: bool) -> Iterator[re.Patt
     if isinstance(value, re.Pattern):
         yield value
     elif isinstance(value, dict | list | tuple | set | frozenset):
-        for each in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _within(each, seen, in_objects)
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _within(inner, seen, in_objects)
     elif in_objects and type(value).__module__.startswith("memorybot"):
         for name, member in vars(type(value)).items():
             if isinstance(member, cached_property) and "Pattern" in str(member.func.__annotations__):
                 getattr(value, name)  # It is compiled on first use.
-        for each in list(getattr(value, "__dict__", {}).values()):
-            yield from _within(each, seen, in_objects)
+        for inner in list(getattr(value, "__dict__", {}).values()):
+            yield from _within(inner, seen, in_objects)

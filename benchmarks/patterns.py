@@ -38,7 +38,7 @@ HARMLESS = {r"(?<!\s)\s+$": "search", r"\s+$": "match", r"\w+": "finditer", r"<[
 
 # These are given only so many characters, and must be quick at that length.
 CUT = {
-    "knowledge/lists": 400,
+    "instructions/edit": 400,
 }
 QUICK = 0.05
 
@@ -53,11 +53,11 @@ def members(kind, argument, flags: int) -> list[str]:
     step = _compiler.compile(_parser.SubPattern(_parser.State(), [(kind, argument)]), flags & (re.S | re.I))
     listed = argument if kind is op.IN else ()
     own = [
-        chr(each if name is op.LITERAL else each[0])
-        for name, each in listed
+        chr(member if name is op.LITERAL else member[0])
+        for name, member in listed
         if name in (op.LITERAL, op.RANGE)
     ]
-    return [each for each in dict.fromkeys([*ALPHABET, *own]) if step.match(each)] or ["\1"]
+    return [character for character in dict.fromkeys([*ALPHABET, *own]) if step.match(character)] or ["\1"]
 
 
 def walk(tree, flags: int, before: list[str], pumps: list[tuple[str, list[str]]]) -> list[str]:
@@ -69,8 +69,10 @@ def walk(tree, flags: int, before: list[str], pumps: list[tuple[str, list[str]]]
         if kind in (op.LITERAL, op.NOT_LITERAL, op.ANY, op.IN):
             options = members(kind, tuple(argument) if kind is op.IN else argument, flags)
         elif kind is op.BRANCH:
-            each_branch = [walk(each, flags, lead, pumps) for each in argument[1]]
-            options = [each[0] for each in each_branch[:8]] + [t for each in each_branch for t in each[1:4]]
+            branches = [walk(branch, flags, lead, pumps) for branch in argument[1]]
+            options = [texts[0] for texts in branches[:8]] + [
+                text for texts in branches for text in texts[1:4]
+            ]
         elif kind is op.SUBPATTERN:
             options = walk(argument[3], flags | argument[1], lead, pumps)
         elif kind is op.ATOMIC_GROUP:
@@ -81,16 +83,16 @@ def walk(tree, flags: int, before: list[str], pumps: list[tuple[str, list[str]]]
         elif kind in REPEATS:
             least, most, body = argument
             inner = walk(body, flags, lead, pumps)
-            options = [each * least for each in inner] if least else ["", *inner]
+            options = [item * least for item in inner] if least else ["", *inner]
             if most is op.MAXREPEAT or (most > 1 and body.getwidth()[1] > 1):
-                pumps.extend((each, inner) for each in lead)
+                pumps.extend((start, inner) for start in lead)
         texts = joined(texts, options)
     return texts
 
 
 def joined(starts: list[str], ends: list[str]) -> list[str]:
     """Each start and each end once, not every pair."""
-    pairs = [*(starts[0] + each for each in ends), *(each + ends[0] for each in starts)]
+    pairs = [*(starts[0] + end for end in ends), *(start + ends[0] for start in starts)]
     return list(dict.fromkeys(pairs))[:24]
 
 
@@ -127,21 +129,21 @@ def cost(pattern: re.Pattern, method: str, attack: Attack, length: int, patience
 
 def finding(pattern: re.Pattern, method: str) -> Attack | None:
     costs = {}
-    for attack in dict.fromkeys(each for each in attacks(pattern) if each[1]):
+    for attack in dict.fromkeys(attack for attack in attacks(pattern) if attack[1]):
         costs[attack] = cost(pattern, method, attack, SHORT)
         if costs[attack] == float("inf") and grows(pattern, method, attack):
             return attack
     suspects = sorted(costs, key=costs.__getitem__, reverse=True)[:SUSPECTS]
-    return next((each for each in suspects if grows(pattern, method, each)), None)
+    return next((suspect for suspect in suspects if grows(pattern, method, suspect)), None)
 
 
 def lags(pattern: re.Pattern, method: str, length: int) -> Attack | None:
-    tried = (each for each in dict.fromkeys(attacks(pattern)) if each[1])
+    tried = (attack for attack in dict.fromkeys(attacks(pattern)) if attack[1])
     return next(
         (
-            each
-            for each in tried
-            if all(cost(pattern, method, each, length) * length > QUICK for _ in range(3))
+            attempt
+            for attempt in tried
+            if all(cost(pattern, method, attempt, length) * length > QUICK for _ in range(3))
         ),
         None,
     )
@@ -178,7 +180,7 @@ def main() -> None:
     )
     found = survey(memorybot)
     chosen = {
-        pattern: place for pattern, place in found.places.items() if any(each in place for each in only)
+        pattern: place for pattern, place in found.places.items() if any(part in place for part in only)
     }
     slow = bounded = 0
     for pattern, place in chosen.items():

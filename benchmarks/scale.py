@@ -38,7 +38,7 @@ def real_digests(transcripts: Path, folder: Path) -> list[Digest]:
     git(folder.parent, "init", "-q", folder)
     subprocess.run([*MEMORYBOT, "-C", folder, "collect", transcripts], check=True, capture_output=True)
     with open_store(folder / ".git") as store:
-        return sorted((each for each in store.archive.digests() if each.turns), key=lambda d: d.session)
+        return sorted((digest for digest in store.archive.digests() if digest.turns), key=lambda d: d.session)
 
 
 def declared_names(origin: Path) -> list[tuple[str, str]]:
@@ -64,7 +64,9 @@ def with_commits_landed(origin: Path, sessions: Sequence[Digest], key: str) -> l
     settings = [(".memorybot.toml", f'share_key = "{key}"\n'.encode())]
     start = datetime.now(UTC) - SPAN
     stream = [commit_text("refs/heads/main", start, "Share sessions", settings, "from refs/heads/main^0")]
-    landed = sorted((c for each in sessions for c in each.commits if int(c.sha, 16) % 3), key=lambda c: c.at)
+    landed = sorted(
+        (c for session in sessions for c in session.commits if int(c.sha, 16) % 3), key=lambda c: c.at
+    )
     for number, commit in enumerate(landed, 1):
         files = [(f"work/{number % 50}.txt", commit.sha.encode())]
         stream.append(commit_text("refs/heads/main", commit.at, commit.message, files, f"mark :{number}"))
@@ -88,14 +90,17 @@ def build(folder: Path, repository: Path, models: Sequence[Digest], size: int, k
             f"refs/memorybot/sessions/{clone:016x}",
             now,
             "Share session digests",
-            ((file_name(each, key), pack(content_of(each), key)) for each in sessions[clone::CLONES]),
+            (
+                (file_name(session, key), pack(content_of(session), key))
+                for session in sessions[clone::CLONES]
+            ),
         )
         for clone in range(min(CLONES, size))
     )
     git(origin, "fast-import", "--quiet", stdin=b"".join(refs))
     git(folder, "clone", "-q", origin, "job")
-    turns = [turn.text for each in sessions for turn in each.turns]
-    megabytes = sum(len(content_of(each)) for each in sessions) / 1e6
+    turns = [turn.text for session in sessions for turn in session.turns]
+    megabytes = sum(len(content_of(session)) for session in sessions) / 1e6
     return f"{len(turns):,} turns ({len(set(turns)):,} distinct) in {megabytes:.0f} MB of digests"
 
 
@@ -113,7 +118,7 @@ def measure(clone: Path, size: int) -> tuple[float, float]:
     with open_store(clone / ".git") as store:
         lessons = store.memory.lessons()
     candidates = sum(lesson.is_candidate for lesson in lessons)
-    drops = Counter(each["why"] for each in result["dropped"]).most_common()
+    drops = Counter(drop["why"] for drop in result["dropped"]).most_common()
     print(
         f"  {len(lessons) - candidates:,} rules, {candidates:,} candidates, {len(result['proposals'])} proposals"
     )

@@ -105,7 +105,7 @@ def measure(github: FakeGitHub, model: FakeModel) -> dict[str, float]:
     github.requests.clear()
     model.requests.clear()
     seconds = run_job(github, *WEEKLY, apart=True)
-    prompts = "".join(each["messages"][0]["content"] for each in model.requests)
+    prompts = "".join(request["messages"][0]["content"] for request in model.requests)
     return {
         "CPU seconds": seconds,
         "API requests": len(github.requests),
@@ -159,7 +159,7 @@ def main(scratch: Path) -> None:
     print(f"Each week: {CLONES * SESSIONS_A_CLONE} sessions, {PULLS} merged pull requests, 5 decisions.")
     print("week".ljust(30) + "".join(f"{week:10}" for week in figures) + "   last / first")
     for name, first in next(iter(figures.values())).items():
-        row = "".join(f"{each[name]:10,.{1 if 'seconds' in name else 0}f}" for each in figures.values())
+        row = "".join(f"{figure[name]:10,.{1 if 'seconds' in name else 0}f}" for figure in figures.values())
         print(f"{name:30}{row}{figures[weeks][name] / first:15.2f}")
 
 

@@ -18,15 +18,15 @@ def command(name: str) -> None:
     found = main.get_command(click.Context(main), name)
     assert found and found.help
     context = click.Context(found)
-    options = [each for each in found.params if isinstance(each, click.Option)]
+    options = [param for param in found.params if isinstance(param, click.Option)]
     usage = [name, *found.collect_usage_pieces(context)[1:]]
-    usage += ["[--json]" for each in options if "--json" in each.opts]
+    usage += ["[--json]" for option in options if "--json" in option.opts]
     print(f"### `{name}`\n\n`memorybot {' '.join(usage)}`\n\n{' '.join(found.help.split())}")
-    if own := [each for each in options if each.opts[0] not in _EVERYWHERE]:
+    if own := [option for option in options if option.opts[0] not in _EVERYWHERE]:
         print("\n| Flag | Effect |\n|---|---|")
-        for each in own:
-            flag = re.sub(r"\|", r"\\|", each.get_help_record(context)[0])
-            print(f"| `{flag}` | {each.help}{' May be repeated.' if each.multiple else ''} |")
+        for option in own:
+            flag = re.sub(r"\|", r"\\|", option.get_help_record(context)[0])
+            print(f"| `{flag}` | {option.help}{' May be repeated.' if option.multiple else ''} |")
 
 
 def settings() -> None:

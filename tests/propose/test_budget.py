@@ -68,7 +68,7 @@ def test_a_rule_over_the_budget_is_only_added_and_the_total_is_shown(project, gi
 
 def test_moved_text_still_counts_as_written_wherever_the_docs_folder_is(bare_project):
     places = places_in(bare_project, {"CLAUDE.md": RULES, "notes/ai/layout.md": "Orders are stored.\n"})
-    assert "Orders are stored." in [each.text for each in places.files.passages("notes/ai/")]
+    assert "Orders are stored." in [passage.text for passage in places.files.passages("notes/ai/")]
 
 
 @pytest.mark.parametrize("is_ticked", [True, False])

@@ -117,7 +117,7 @@ def test_it_may_replace_words_and_the_other_lines_of_the_paragraph_stay(project,
     project.commit({"AGENTS.md": "Be brief.\nRun tests with pytest. Then\nrest.\n"})
     answer(taught, action="replace", line=2, old="with pytest", text="with `tox`")
     assert proposed_file(project) == "Be brief.\nRun tests with `tox`. Then\nrest.\n"
-    assert [each["kind"] for each in project.run()["proposals"]] == ["rewrite"]
+    assert [proposal["kind"] for proposal in project.run()["proposals"]] == ["rewrite"]
 
 
 def test_a_replacement_keeps_the_spaces_and_breaks_around_it(project, taught):
@@ -171,7 +171,12 @@ def test_any_subset_of_lines_for_one_place_builds(project, taught, heading):
     result = project.run()
     assert project.git("show", f"{result['branch']}:AGENTS.md").count("## Habits") == 1
     for kept in result["proposals"]:
-        others = [part for each in result["proposals"] if each != kept for part in ("--later", each["id"])]
+        others = [
+            part
+            for proposal in result["proposals"]
+            if proposal != kept
+            for part in ("--later", proposal["id"])
+        ]
         project.cli("review", "--accept", kept["id"], *others)
         added = f"{heading}\n\n- {kept['text']}\n\n## Releases"
         assert (
@@ -246,7 +251,7 @@ def test_a_skipped_draft_is_listed_with_the_reason_and_costs_no_second_call(proj
     project.run()
     project.commit({"AGENTS.md": f"\n{FILE}"})
     result = project.run()
-    assert ([each["detail"] for each in result["dropped"]], len(taught.prompts("Edits"))) == (
+    assert ([drop["detail"] for drop in result["dropped"]], len(taught.prompts("Edits"))) == (
         ["It was about one task."],
         1,
     )
@@ -267,7 +272,7 @@ def test_the_surest_lines_take_the_places_and_the_rest_cost_nothing_more(project
 
     def rated(prompt):
         answers = editing()(prompt)["answers"]
-        return {"answers": [each | {"worth": 5 if "plums" in each["text"] else 4} for each in answers]}
+        return {"answers": [answer | {"worth": 5 if "plums" in answer["text"] else 4} for answer in answers]}
 
     model.replies["Edits"] = rated
     assert texts(project.run("--max-proposals", "1")) == ["Crate plums."]
@@ -330,7 +335,7 @@ def test_what_was_put_off_returns_in_the_same_words_and_place(project, taught):
     project.cli("review", "--later", first["id"])
     project.commit({"AGENTS.md": FILE + "3. Announce it.\n"})
     answer(taught, line=9, text="Use `tox`.")
-    assert [each["diff"] for each in project.run()["proposals"]] == [first["diff"]]
+    assert [proposal["diff"] for proposal in project.run()["proposals"]] == [first["diff"]]
 
 
 def without_a_model(monkeypatch):

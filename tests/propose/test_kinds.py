@@ -90,7 +90,7 @@ def test_what_only_a_doc_explains_gets_one_pointer(project, write, instructions,
     write(30, {"AGENTS.md": instructions, "docs/git.md": f"# Git\n\n{LINE}\n"})
     repeat(project)
     result = project.run()
-    assert texts(result) == proposed and {each["kind"] for each in result["proposals"]} <= {"pointer"}
+    assert texts(result) == proposed and {proposal["kind"] for proposal in result["proposals"]} <= {"pointer"}
 
 
 @pytest.mark.parametrize(("file", "proposed"), [("AGENTS.md", []), ("CHANGELOG.md", [LINE])])
@@ -119,7 +119,7 @@ def test_a_dispute_is_shown_and_a_change_of_mind_is_not(project, github, second,
     proposal = only(result)
     assert (proposal["kind"], proposal["text"]) == (kind, "Never squash commits.")
     assert drops(result) == [(why, "Always squash commits.")]
-    assert [each["quote"] for each in proposal["objections"]] == ["Always squash commits."] * (
+    assert [objection["quote"] for objection in proposal["objections"]] == ["Always squash commits."] * (
         kind == "dispute"
     )
     assert "Always" not in proposal["reason"]
@@ -155,7 +155,7 @@ def test_a_model_may_sharpen_a_line_but_not_repeat_it(project, model, answer, pr
     model.replies["Judgements"] = judging(relation="covered", passage=1)
     model.replies["Edits"] = editing(**{"action": "replace", "line": 1, "old": LINE} | answer)
     result = project.run()
-    assert [(each["kind"], each["text"]) for each in result["proposals"]] == (
+    assert [(proposal["kind"], proposal["text"]) for proposal in result["proposals"]] == (
         [("sharpen", f"{answer['text']} Sign every tag.")] if proposed else []
     )
     assert drops(result) == ([] if proposed else [(why, LINE)])
@@ -166,22 +166,22 @@ def test_a_kind_that_the_team_keeps_rejecting_ranks_lower(project):
         {"AGENTS.md": "- Always squash commits.\n- Always pin dependencies.\n- Always sign tags.\n"}
     )
     project.say("never squash commits", "never pin dependencies")
-    rejected = [part for each in project.run()["proposals"] for part in ("--reject", each["id"])]
+    rejected = [part for proposal in project.run()["proposals"] for part in ("--reject", proposal["id"])]
     repeat(project, "never sign tags", days=(2, 1))
     project.say("never mock the database")
     project.cli("review", *rejected)
-    assert [each["kind"] for each in project.run()["proposals"]] == ["rule", "rewrite"]
+    assert [proposal["kind"] for proposal in project.run()["proposals"]] == ["rule", "rewrite"]
 
 
 def test_two_people_outrank_one_who_repeats_themselves(project, github):
     with_writers(github, "ada", "grace")
     said = [("ada", "Never mock the database.")] * 3 + [
-        (each, "Never sign tags.") for each in ("ada", "grace")
+        (person, "Never sign tags.") for person in ("ada", "grace")
     ]
     for days_ago, (login, words) in enumerate(said, 1):
         merged(github, days_ago)
         dated(github, github.review_comment(f"From now on: {words}", login), days_ago)
-    assert [each["text"] for each in project.run()["proposals"]] == [
+    assert [proposal["text"] for proposal in project.run()["proposals"]] == [
         "Never sign tags.",
         "Never mock the database.",
     ]
@@ -214,7 +214,7 @@ def test_a_line_names_only_what_the_repository_has(project, said, detail):
     project.commit({})
     project.claude().shell("sh scripts/old.sh", "").human(said).save()
     result = project.run()
-    assert [each["detail"] for each in result["dropped"]] == [detail] * bool(detail)
+    assert [drop["detail"] for drop in result["dropped"]] == [detail] * bool(detail)
     assert len(result["proposals"]) == (detail is None)
 
 
@@ -253,7 +253,7 @@ def test_a_decision_on_a_rewrite_holds_where_only_the_ledger_is_known(project, g
     github.comment(f"/memorybot {choice} {first['id']}")
     again = runner(github).run("--publish", "--job")["proposals"]
     if choice == "later":
-        assert [(each["kind"], each["diff"]) for each in again] == [("rewrite", first["diff"])]
+        assert [(proposal["kind"], proposal["diff"]) for proposal in again] == [("rewrite", first["diff"])]
     else:
         teammate = runner(github)
         teammate.say("never squash commits", days_ago=5)

@@ -75,8 +75,8 @@ def test_a_lesson_that_keeps_to_one_package_goes_to_its_file(bare_project):
         lesson("When you add a page, update `routes.ts`."),
         lesson("`packages/api/src/routes.ts` lists the URLs.", kind="pointer"),
     ]
-    assert [each for each in inside if places.file_for(each) != API] == []
-    assert [each for each in outside if places.file_for(each) != "CLAUDE.md"] == []
+    assert [text for text in inside if places.file_for(text) != API] == []
+    assert [text for text in outside if places.file_for(text) != "CLAUDE.md"] == []
 
 
 CLAUDE_RULE = '---\npaths:\n  - "packages/{api,db}/**/*.{ts,tsx}"\n---\n\n- Be brief.\n'
@@ -132,7 +132,7 @@ def test_what_is_written_for_a_part_covers_only_lessons_about_that_part(bare_pro
 
     def covering(text):
         passages = (Passage(file=file, line=1, heading="", text="") for file in ("CLAUDE.md", *files))
-        return {each.file for each in passages if places.applies(each, lesson(text))} - {"CLAUDE.md"}
+        return {passage.file for passage in passages if places.applies(passage, lesson(text))} - {"CLAUDE.md"}
 
     assert covering("Never throw strings.") == {".claude/rules/ts.md"}
     assert covering("Never sleep in tests.") == set(by_type)
@@ -148,8 +148,8 @@ def test_all_that_agents_are_told_is_compared_but_not_all_is_edited(bare_project
         bare_project, PACKAGES | files | {SHIP: SKILL, "CLAUDE.md": RULES + "\n@docs/style.md @README.md\n"}
     )
     passages = list(places.files.passages("docs"))
-    assert {each.file for each in passages} == {"CLAUDE.md", SHIP, "docs/style.md", *others}
-    assert "Use when cutting a release or tagging a version." in {each.text for each in passages}
+    assert {passage.file for passage in passages} == {"CLAUDE.md", SHIP, "docs/style.md", *others}
+    assert "Use when cutting a release or tagging a version." in {passage.text for passage in passages}
     assert set(filter(places.is_instruction_file, places.files.paths)) == {"CLAUDE.md", SHIP, "docs/style.md"}
 
 
@@ -168,8 +168,8 @@ def test_a_correction_goes_to_the_skill_that_was_in_use(bare_project):
         lesson("Never push on Fridays.", quote("so", skill="someones-own")),
         lesson("Always use the ship skill to release.", first),
     ]
-    assert [each for each in inside if places.file_for(each) != real] == []
-    assert [each for each in outside if places.file_for(each) != "CLAUDE.md"] == []
+    assert [text for text in inside if places.file_for(text) != real] == []
+    assert [text for text in outside if places.file_for(text) != "CLAUDE.md"] == []
 
     (made,), (dropped,) = proposed(places, lesson("Commit as you.", first), lesson("Pass `$1` on.", first))
     assert apply_edit(SKILL.encode(), made.edit).decode() == SKILL + "\n## Rules\n\n- Commit as you.\n"
@@ -218,7 +218,7 @@ def test_a_procedure_becomes_a_skill_where_skills_are_kept(bare_project, files, 
 )
 def test_a_new_skill_overwrites_nothing_and_stays_in_the_repository(bare_project, files, why):
     made, dropped = proposed(places_in(bare_project, files), NEW_SKILL)
-    assert (made, [each.why for each in dropped]) == ([], [why])
+    assert (made, [drop.why for drop in dropped]) == ([], [why])
 
 
 def test_a_new_skill_holds_nothing_that_runs_or_hides(bare_project):
@@ -236,15 +236,15 @@ def test_a_new_skill_holds_nothing_that_runs_or_hides(bare_project):
         {"steps": ("Read @secrets.md",)},
         {"steps": ("Write to ann@orchard-fruit.org.",)},
     ]
-    lessons = [NEW_SKILL.but(procedure=STEPS.but(**each)) for each in faults]
+    lessons = [NEW_SKILL.but(procedure=STEPS.but(**fault)) for fault in faults]
     made, dropped = proposed(places_in(bare_project), *lessons)
-    assert (made, {each.why for each in dropped}) == ([], {"unsafe"})
+    assert (made, {drop.why for drop in dropped}) == ([], {"unsafe"})
 
 
 def test_an_imported_text_file_is_read_and_never_edited(bare_project):
     places = places_in(bare_project, {"CLAUDE.md": "@house.txt\n", "house.txt": "Be brief.\n"})
     assert places.target == "CLAUDE.md" and not places.is_instruction_file("house.txt")
-    assert "Be brief." in [each.text for each in places.files.passages("docs")]
+    assert "Be brief." in [passage.text for passage in places.files.passages("docs")]
 
 
 APART = {"CLAUDE.md": RULES, "AGENTS.md": RULES}

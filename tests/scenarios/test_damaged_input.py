@@ -116,10 +116,10 @@ def test_command_lines():
     )
 
     def case(chance):
-        for each in commands_in(garbled(line, chance)):
-            assert each.head + each.arguments == each.call and each.program
-            assert isinstance(each.only_looks and each.activates_venv, bool) and ".." not in each.folder[:2]
-            assert command_of(each.text).head[:1] == each.head[:1]
+        for item in commands_in(garbled(line, chance)):
+            assert item.head + item.arguments == item.call and item.program
+            assert isinstance(item.only_looks and item.activates_venv, bool) and ".." not in item.folder[:2]
+            assert command_of(item.text).head[:1] == item.head[:1]
 
     for_each_seed(case)
 
@@ -129,11 +129,11 @@ def test_markdown_is_read_and_written_back():
         data = written("", PAGE, chance)
         document = Document(data)
         assert document.encode(document.lines) == data
-        assert all(0 < each.line <= len(document.lines) for each in document.passages("AGENTS.md"))
+        assert all(0 < passage.line <= len(document.lines) for passage in document.passages("AGENTS.md"))
         assert all(document.values("paths") + document.imports() + own_words(printable(document.text())))
         for line in document.text().split("\n"):
-            assert all(line[each.start : each.end] == each.text for each in paths_in(line))
-            assert all(line[: each.end].endswith(each.name) for each in calls_in(line))
+            assert all(line[mention.start : mention.end] == mention.text for mention in paths_in(line))
+            assert all(line[: call.end].endswith(call.name) for call in calls_in(line))
 
     for_each_seed(case)
 
@@ -176,7 +176,7 @@ def test_checking_and_mending_damaged_files(project):
         project.commit(gone | sound)
         project.git("rm", "-q", *gone)
         pages = ("AGENTS.md", "web/CLAUDE.md", ".claude/rules/a.md", ".claude/skills/a/SKILL.md")
-        others = [(".gitignore", "/gen/*.py\n!**/a?[bc]\n"), *(each[1:] for each in MANIFESTS)]
+        others = [(".gitignore", "/gen/*.py\n!**/a?[bc]\n"), *(manifest[1:] for manifest in MANIFESTS)]
         files = {path: written(path, content, chance) for path, content in others}
         project.commit(files | {path: written(path, PAGE, chance) for path in pages})
         survives(project, "check")
@@ -290,7 +290,7 @@ def test_notes_and_slack_exports(bare_project):
 
     def case(chance):
         bare_project.write({path: written(path, content, chance) for path, content in files.items()})
-        assert all(each.model_dump_json() for each in read_notes(repository, settings, (), None).evidence)
+        assert all(item.model_dump_json() for item in read_notes(repository, settings, (), None).evidence)
 
     for_each_seed(case, times=50)
 
@@ -311,8 +311,8 @@ def test_any_query_is_one_that_sqlite_takes():
         query = parse_query(
             garbled('"flaky upload" NEAR(loadUser src/a-b.py) 中文 *', chance), chance.random() < 0.5
         )
-        for each in filter(None, (query.any_word, query.every_word, query.required)):
-            assert db.execute("SELECT * FROM words WHERE words MATCH ?", (each,)).fetchall() == []
+        for item in filter(None, (query.any_word, query.every_word, query.required)):
+            assert db.execute("SELECT * FROM words WHERE words MATCH ?", (item,)).fetchall() == []
 
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE words USING fts5(text)")

@@ -79,7 +79,7 @@ def test_a_kill_after_every_single_write(github):
     assert rules_on(github) == list(RULES) and recorded(github) == {"pending": 3}
     killed, _ = whole_runs(runner(github), fetch=True)[-1]
     assert (killed.end, killed.branch) == ("unfinished", github.pulls[0]["head"]["ref"])
-    assert sorted(each.lesson.quotes[0].text for each in killed.funnel.proposals) == sorted(RULES)
+    assert sorted(proposal.lesson.quotes[0].text for proposal in killed.funnel.proposals) == sorted(RULES)
     github.ready()
     for rule in (TABS, DRAFTS):
         github.tick(proposal_id(github, rule))
@@ -89,7 +89,9 @@ def test_a_kill_after_every_single_write(github):
     github.merge()
     assert killer.kills_until_done("sync") >= 4
     assert rules_on(github) == [TABS] and len(github.pulls) == 2
-    told = [each["to"] for each in ledger(github) if each["type"] == "announced" and "undo" in each["branch"]]
+    told = [
+        event["to"] for event in ledger(github) if event["type"] == "announced" and "undo" in event["branch"]
+    ]
     assert told == ["reviewers", "slack"]
     assert recorded(github) == {"accepted": 1, "rejected": 2}
 
@@ -164,8 +166,8 @@ def test_a_run_that_is_overtaken_opens_no_second_pull_request(github, second):
 def test_runs_at_once_agree(github):
     def twice(*command):
         processes = [start(github, command) for _ in range(2)]
-        outputs = [each.communicate()[0] for each in processes]
-        assert [each.returncode for each in processes] == [0, 0], outputs
+        outputs = [process.communicate()[0] for process in processes]
+        assert [process.returncode for process in processes] == [0, 0], outputs
 
     twice(*JOB)
     github.tick(proposal_id(github, TABS))

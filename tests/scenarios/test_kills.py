@@ -33,7 +33,7 @@ def test_the_next_run_ends_as_an_undisturbed_one(project, github):
         time.sleep(chance.random() / 10)
         has_landed = victim.kill(children_too=True)
         assert not kills[name] or (has_landed and "git's locks" in differences(story.state(), expected))
-        left |= {each.name for each in story.git_locks()}
+        left |= {lock.name for lock in story.git_locks()}
         again = run_again(project, command)
         assert again.exit_code == 0, again.output
         victim.outlive()

@@ -137,7 +137,7 @@ def test_the_whole_way_on_a_machine_with_no_defaults(odd, tmp_path, monkeypatch)
 def test_the_default_branch_is_one_that_exists_and_doctor_says_if_there_is_none(project, origin):
     def warning():
         checks = json.loads(project.cli("doctor", "--json", code=1).stdout)["checks"]
-        return [each["remedy"] for each in checks if each["name"] == "branch"]
+        return [check["remedy"] for check in checks if check["name"] == "branch"]
 
     project.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/renamed-since")
     project.git("branch", "-m", "feature")
@@ -163,7 +163,7 @@ def test_a_file_in_a_code_page_gains_no_second_encoding(project):
     project.say("never import from the café module", "never use tabs in YAML")
     result = project.run()
     assert texts(result) == ["Never use tabs in YAML."]
-    assert [each["detail"] for each in result["dropped"]] == [
+    assert [drop["detail"] for drop in result["dropped"]] == [
         "AGENTS.md would hold two encodings; save it as UTF-8"
     ]
 

@@ -38,7 +38,7 @@ def test_the_weekly_job_installs_the_semantic_extra_with_pins():
         "semantic"
     ]
     pinned = {line.partition("==")[0] for line in (ROOT / "constraints.txt").read_text().split()}
-    assert {each.partition(">=")[0] for each in extra} <= pinned
+    assert {requirement.partition(">=")[0] for requirement in extra} <= pinned
     assert (ROOT / WORKFLOW_FILE).read_text().count('"$pins" -- "memorybot[semantic]"') == 1
 
 
@@ -50,7 +50,7 @@ def test_every_command_has_a_generated_section():
 def test_every_link_between_the_manuals_pages_leads_to_a_page_and_a_heading():
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
     links = [
         ((page.parent / file if file else page), anchor, page.name)
@@ -60,5 +60,5 @@ def test_every_link_between_the_manuals_pages_leads_to_a_page_and_a_heading():
         )
     ]
     assert len(links) > 100
-    broken = [each for each in links if not each[0].exists() or (each[1] and each[1] not in anchors(each[0]))]
+    broken = [link for link in links if not link[0].exists() or (link[1] and link[1] not in anchors(link[0]))]
     assert broken == []

@@ -25,7 +25,7 @@ def test_no_related_rule_is_left_out_of_a_rules_neighbours():
     neighbours = Neighbours(rules)
     near = {(rule, rules[n]) for rule in rules for n in neighbours.of(rule)}
     relations = (same_rule, opposite_rules)
-    related = {pair for pair in product(rules, repeat=2) if any(each(*pair) for each in relations)}
+    related = {pair for pair in product(rules, repeat=2) if any(relation(*pair) for relation in relations)}
     assert (
         {("Use yarn.", "Never use yarn."), ("Seed tests.", "Always seed tests, because they flake.")}
         < related

@@ -63,7 +63,7 @@ class Team:
         (job,) = self.actions.trigger(*event)
         assert (job.name, job.code) == (name, 0), job.log
         assert job.log.count("::warning::") == job.log.count("will not overwrite"), job.log
-        assert not any(each in job.log + job.summary for each in ("going forward, ", *ALL))
+        assert not any(words in job.log + job.summary for words in ("going forward, ", *ALL))
         assert self.github.git("rev-parse", "main") == main and len(open_pulls(self.github)) <= 1
         return job
 
@@ -72,8 +72,8 @@ class Team:
 
     def check(self, main, pulls, **stats):
         assert rules_on(self.github, "main", ALL) == [rule for rule in ALL if rule in main]
-        ours = (each for each in self.github.pulls if each["head"]["ref"].startswith("memorybot/"))
-        assert ["merged" if each["merged_at"] else each["state"] for each in ours] == pulls
+        ours = (pull for pull in self.github.pulls if pull["head"]["ref"].startswith("memorybot/"))
+        assert ["merged" if pull["merged_at"] else pull["state"] for pull in ours] == pulls
         assert recorded(self.github) == stats
 
 

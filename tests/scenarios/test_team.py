@@ -53,7 +53,7 @@ def test_a_fresh_clone_reads_every_digest_once_with_the_key_and_none_without(
     shutil.rmtree(home / ".config")
     clones = [Project(tmp_path / name, tmp_path / f"{name}-home", origin) for name in ("one", "two", "three")]
     with ThreadPoolExecutor(len(clones)) as pool:
-        made = {session: sha for each in pool.map(work, clones) for session, sha in each.items()}
+        made = {session: sha for outcome in pool.map(work, clones) for session, sha in outcome.items()}
     assert (len(shared_refs(origin)), len(shared_files(origin))) == (3, 3 * ROUNDS)
 
     job = fresh_clone(project, origin)
@@ -68,7 +68,8 @@ def test_a_fresh_clone_reads_every_digest_once_with_the_key_and_none_without(
 
     monkeypatch.setenv("MEMORYBOT_KEY", key)
     seen = [
-        (each["session_id"], [c["sha"] for c in each["commits"]]) for each in job.json("sessions", "--team")
+        (session["session_id"], [c["sha"] for c in session["commits"]])
+        for session in job.json("sessions", "--team")
     ]
     assert sorted(seen) == sorted((session, [sha]) for session, sha in made.items())
     model.teach("don't mock the database layer", "Do not mock the database layer.", explicit=False)
@@ -79,5 +80,5 @@ def test_a_fresh_clone_reads_every_digest_once_with_the_key_and_none_without(
     opened = json.dumps(model.requests).encode()
     assert b"the password is [redacted]" in opened
     everything = opened + all_objects(origin)
-    everything += b"".join(all_objects(each.root) + each.stored_bytes() for each in (*clones, job))
+    everything += b"".join(all_objects(clone.root) + clone.stored_bytes() for clone in (*clones, job))
     assert [secret for secret in (*SECRETS, key.strip()) if secret.encode() in everything] == []

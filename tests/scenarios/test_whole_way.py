@@ -54,12 +54,12 @@ def correct_the_skill(project):
 
 def put_off_typed_rules(project):
     """They return in the words and places that code chose, beside what only a model proposes."""
-    ids = [each["id"] for each in project.run()["proposals"]]
-    project.cli("review", *(part for each in ids for part in ("--later", each)))
+    ids = [proposal["id"] for proposal in project.run()["proposals"]]
+    project.cli("review", *(part for proposal_id in ids for part in ("--later", proposal_id)))
 
 
 def outcomes(github):
-    return {each["proposal"]: each["outcome"] for each in ledger(github) if "outcome" in each}
+    return {event["proposal"]: event["outcome"] for event in ledger(github) if "outcome" in event}
 
 
 def test_what_is_put_off_returns_to_its_own_file_by_the_ledger_alone_and_is_accepted(
@@ -80,7 +80,7 @@ def test_what_is_put_off_returns_to_its_own_file_by_the_ledger_alone_and_is_acce
     project.say("Never throw bare strings in `press/`.", "Never use floats in `cellar/`.")
     put_off_typed_rules(project)
     request.getfixturevalue("model").replies["Edits"] = editing(heading="cut-release", text="Cut a release.")
-    ids = [each["id"] for each in project.run("--publish")["proposals"]]
+    ids = [proposal["id"] for proposal in project.run("--publish")["proposals"]]
     drop_model(monkeypatch)
     first = github.pulls[0]["head"]["ref"]
     changed = github.git("diff", "--name-only", "main", first).split()
@@ -88,11 +88,11 @@ def test_what_is_put_off_returns_to_its_own_file_by_the_ledger_alone_and_is_acce
     assert "**New skill:**" in github.pulls[0]["body"] and "**Skill edit:**" in github.pulls[0]["body"]
     offered = github.git("rev-parse", f"{first}^{{tree}}")
 
-    github.comment("\n".join(f"/memorybot later {each}" for each in ids))
+    github.comment("\n".join(f"/memorybot later {proposal_id}" for proposal_id in ids))
     runner(github).run("--publish")
     assert len(github.pulls) == 2
-    for each in ids:
-        github.tick(each)
+    for proposal_id in ids:
+        github.tick(proposal_id)
     sync(github)
     github.merge()
     sync(github)
@@ -125,8 +125,10 @@ def test_room_is_made_shown_and_taken_back_to_the_byte(project, github, request)
     repository = Repository(project.root)
     with open_store(repository.common_dir) as store:
         _put_off, batch = store.memory.batches()
-    (kept,) = (each for each in batch.proposals if each.edit.file == "press/CLAUDE.md")
-    at_root = [each for each in batch.proposals if "CLAUDE.md" in (edit.file for edit in each.edits)]
+    (kept,) = (proposal for proposal in batch.proposals if proposal.edit.file == "press/CLAUDE.md")
+    at_root = [
+        proposal for proposal in batch.proposals if "CLAUDE.md" in (edit.file for edit in proposal.edits)
+    ]
     assert len(at_root) == 4
     for subset in combinations(at_root, 2):
         build(repository, batch, subset)
@@ -151,11 +153,11 @@ def test_sharpened_lines_are_accepted_or_edited(project, github, monkeypatch):
     project.git("push", "-qf", "origin", "main")
     for days in (3, 5, 7):
         project.say(*rules, days_ago=days)
-    ids = {each["text"]: each["id"] for each in project.run("--publish")["proposals"]}
+    ids = {proposal["text"]: proposal["id"] for proposal in project.run("--publish")["proposals"]}
     branch = github.pulls[0]["head"]["ref"]
     text = github.git("show", f"{branch}:AGENTS.md")
     github.push(branch, {"AGENTS.md": text.replace("draft PRs", "draft PRs here")})
     github.ready()
     github.merge()
     sync(github)
-    assert [outcomes(github)[ids[f"IMPORTANT: {each}"]] for each in rules] == ["accepted", "edited"]
+    assert [outcomes(github)[ids[f"IMPORTANT: {rule}"]] for rule in rules] == ["accepted", "edited"]

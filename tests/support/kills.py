@@ -67,7 +67,7 @@ class Victim:
             words = Path(f"/proc/{pid}/cmdline").read_bytes()
             is_ours = is_ours and not (b"receive-pack" in words or b"upload-pack" in words)
             self._family.append((pid, is_ours))
-            for child in [each for each in _pids() if _status(each)[1] == str(pid)]:
+            for child in [other for other in _pids() if _status(other)[1] == str(pid)]:
                 self._stop(child, is_ours)
 
     def outlive(self):
@@ -77,7 +77,7 @@ class Victim:
 
 
 def _pids():
-    return [int(each.name) for each in Path("/proc").iterdir() if each.name.isdigit()]
+    return [int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()]
 
 
 def _status(pid):

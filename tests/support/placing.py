@@ -77,8 +77,9 @@ def lesson(text, *quotes, agent="claude-code", **fields):
 
 def proposed(places, *wanted, **settings):
     """Each of `wanted` is a rule's text, a lesson or a change."""
-    lessons = (lesson(each) if isinstance(each, str) else each for each in wanted)
+    lessons = (lesson(item) if isinstance(item, str) else item for item in wanted)
     changes = [
-        each if isinstance(each, Change) else Change(each, each.kind, each.text, "") for each in lessons
+        lesson if isinstance(lesson, Change) else Change(lesson, lesson.kind, lesson.text, "")
+        for lesson in lessons
     ]
     return propose(changes, places, Settings(**settings), NOW)

@@ -84,7 +84,7 @@ class Objects:
         """Every listing of pull requests asks the same about the same commits."""
         if arguments not in self._answers:
             answer = self._run(*arguments)
-            if not all(re.fullmatch("[0-9a-f]{40}", each) for each in ids):
+            if not all(re.fullmatch("[0-9a-f]{40}", sha) for sha in ids):
                 return answer
             self._answers[arguments] = answer
         return self._answers[arguments]
@@ -94,8 +94,8 @@ class Objects:
         heads = Path(self._bare, "refs/heads")
         if heads.is_dir() and not Path(self._bare, "packed-refs").exists():
             with suppress(OSError):  # A push is deleting one.
-                files = (each for each in heads.rglob("*") if each.is_file() and each.suffix != ".lock")
-                loose = {each.relative_to(heads).as_posix(): each.read_text().strip() for each in files}
+                files = (ref for ref in heads.rglob("*") if ref.is_file() and ref.suffix != ".lock")
+                loose = {file.relative_to(heads).as_posix(): file.read_text().strip() for file in files}
                 return dict(sorted(loose.items()))
         listing = self._run("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
         return dict(line.split() for line in listing.splitlines())

@@ -40,7 +40,7 @@ class Description:
         # Fewest placeholders first, so that /pulls/comments is not taken for /pulls/{pull_number}.
         self._templates = [
             (re.compile(re.sub(r"\{[^}]+\}", "[^/]+", template)), template)
-            for template in sorted(document["paths"], key=lambda each: each.count("{"))
+            for template in sorted(document["paths"], key=lambda path: path.count("{"))
         ]
 
     def violations(self, exchanges):
@@ -62,7 +62,11 @@ class Description:
             yield from self._check_reply(operation, exchange.status, exchange.reply)
 
     def _check_query(self, operation, query):
-        known = {each["name"]: each["schema"] for each in operation["parameters"] if each["in"] == "query"}
+        known = {
+            parameter["name"]: parameter["schema"]
+            for parameter in operation["parameters"]
+            if parameter["in"] == "query"
+        }
         for name, text in query.items():
             if name not in known:
                 yield f"unknown query parameter {name}"
@@ -121,7 +125,7 @@ class Description:
     def _resolve(self, node):
         """Inlines references, and says `nullable` as JSON Schema does."""
         if isinstance(node, list):
-            return [self._resolve(each) for each in node]
+            return [self._resolve(child) for child in node]
         if not isinstance(node, dict):
             return node
         if reference := node.get("$ref"):

@@ -92,7 +92,9 @@ class People(State):
     @atomic
     def review(self, text, by="maintainer", number=None, state="COMMENTED"):
         pull = self.pull(number)
-        pull["requested_reviewers"] = [each for each in pull["requested_reviewers"] if each["login"] != by]
+        pull["requested_reviewers"] = [
+            reviewer for reviewer in pull["requested_reviewers"] if reviewer["login"] != by
+        ]
         fields = {"state": state, "commit_id": pull["head"]["sha"], "submitted_at": stamp()}
         return self._say(self.reviews, text, by, number, **fields)
 
@@ -102,7 +104,7 @@ class People(State):
             fields = {"path": path, "created_at": stamp(), "updated_at": stamp()}
             if reply_to is not None:
                 wanted = reply_to["id"] if isinstance(reply_to, dict) else reply_to
-                (earlier,) = (each for each in self.review_comments if each["id"] == wanted)
+                (earlier,) = (comment for comment in self.review_comments if comment["id"] == wanted)
                 # Threads are flat: every reply names the comment that began the thread.
                 fields |= {"path": earlier["path"], "in_reply_to_id": earlier.get("in_reply_to_id", wanted)}
                 number = earlier["number"]

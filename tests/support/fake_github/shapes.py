@@ -128,8 +128,8 @@ def listed_pull(github, pull):
         "body": pull["body"] or None,
         "head": _side(github, pull["head"]),
         "base": _side(github, pull["base"]),
-        "requested_reviewers": [account(github, each) for each in pull["requested_reviewers"]],
-        "requested_teams": [team(github, each["slug"]) for each in pull["requested_teams"]],
+        "requested_reviewers": [account(github, login) for login in pull["requested_reviewers"]],
+        "requested_teams": [team(github, asked["slug"]) for asked in pull["requested_teams"]],
     }
 
 
@@ -144,8 +144,8 @@ def whole_pull(github, pull):
         "deletions": sum(removed for _, removed in changes),
         "changed_files": len(changes),
         "commits": len(github.objects.between(base, head)),
-        "comments": sum(each["number"] == pull["number"] for each in github.comments),
-        "review_comments": sum(each["number"] == pull["number"] for each in github.review_comments),
+        "comments": sum(comment["number"] == pull["number"] for comment in github.comments),
+        "review_comments": sum(comment["number"] == pull["number"] for comment in github.review_comments),
         "maintainer_can_modify": False,
         "mergeable": mergeable,
         "mergeable_state": {None: "unknown", False: "dirty", True: "clean"}[mergeable],
@@ -228,8 +228,8 @@ def listed_commit(github, commit):
 
 def git_tree(github, sha, rows):
     entries = [
-        {"path": path, "mode": mode, "type": kind, "sha": each, "url": api(github, f"/git/{kind}s/{each}")}
+        {"path": path, "mode": mode, "type": kind, "sha": row, "url": api(github, f"/git/{kind}s/{row}")}
         | ({"size": int(size)} if kind == "blob" else {})
-        for mode, kind, each, size, path in rows
+        for mode, kind, row, size, path in rows
     ]
     return {"sha": sha, "url": api(github, f"/git/trees/{sha}"), "tree": entries, "truncated": False}

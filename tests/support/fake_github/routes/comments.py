@@ -10,18 +10,18 @@ routes = Routes()
 
 def _on_pull(github, remarks, number):
     pull = find_pull(github, number)
-    return [each for each in remarks if each["number"] == pull["number"]]
+    return [remark for remark in remarks if remark["number"] == pull["number"]]
 
 
 def _selected(remarks, query):
     if "since" in query:
         since = datetime.fromisoformat(query["since"])
-        remarks = [each for each in remarks if datetime.fromisoformat(each["updated_at"]) >= since]
+        remarks = [remark for remark in remarks if datetime.fromisoformat(remark["updated_at"]) >= since]
     if "sort" not in query:  # `direction` is ignored without it.
         return remarks
     field = f"{query['sort'].removesuffix('_at')}_at"
     return sorted(
-        remarks, key=lambda each: (each[field], each["id"]), reverse=query.get("direction") == "desc"
+        remarks, key=lambda remark: (remark[field], remark["id"]), reverse=query.get("direction") == "desc"
     )
 
 

@@ -23,7 +23,7 @@ def answer(github, call):
         return 200, {"data": {name: None}, "errors": [{"type": kind, "path": [name], "message": message}]}
 
     given, draft = call.body["variables"]["input"], _MAKES_DRAFT[name]
-    pull = next((each for each in github.stored_pulls if each["node_id"] == given["pullRequestId"]), None)
+    pull = next((pull for pull in github.stored_pulls if pull["node_id"] == given["pullRequestId"]), None)
     if not pull:
         return error("NOT_FOUND", f"Could not resolve to a node with the id '{given['pullRequestId']}'")
     if not (github.token_may_write("contents") and github.token_may_write("pull-requests")):
