@@ -5,8 +5,7 @@ from datetime import datetime
 
 from memorybot.cleanup.fixes import key_of
 from memorybot.instructions.files import Files
-from memorybot.propose.rank import unwelcome_kinds
-from memorybot.propose.screen import Eligible, offered_again
+from memorybot.propose.past_decisions import Eligible, offered_again, unwelcome_kinds
 from memorybot.records import (
     Batch,
     Cleanup,

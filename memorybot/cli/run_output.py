@@ -12,7 +12,7 @@ from memorybot.cli.terminal import MAX_WIDTH, indented, say, show_where_looked, 
 from memorybot.collect.sweep import agent_folders
 from memorybot.config import variable
 from memorybot.git import Repository
-from memorybot.propose.drops import DROP_TITLES
+from memorybot.propose.left_out import DROP_TITLES
 from memorybot.records import Batch, Dropped, Lesson, Proposal, Quote, Usage
 from memorybot.review.body import prose
 from memorybot.review.publish import held_notice

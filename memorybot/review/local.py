@@ -11,7 +11,6 @@ from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.instructions.edit import NoPlaceError
 from memorybot.instructions.sandbox import EditSandbox
-from memorybot.propose.context import RunContext
 from memorybot.records import Batch, Lesson, Outcome, Proposal, open_batch
 from memorybot.review.branch import (
     apply_proposals,
@@ -22,6 +21,7 @@ from memorybot.review.branch import (
 )
 from memorybot.review.outcome import judge_local
 from memorybot.review.reword import LeftOut, find_rewordable, with_wordings
+from memorybot.run_context import RunContext
 from memorybot.store import Store
 from memorybot.text import encoding_of
 

@@ -12,10 +12,9 @@ from memorybot.instructions.files import Files
 from memorybot.instructions.safety import problem_with
 from memorybot.instructions.sandbox import EditSandbox
 from memorybot.instructions.skills import makes_skill
-from memorybot.propose.candidates import unanswered
-from memorybot.propose.drops import with_id
-from memorybot.propose.edits import propose
-from memorybot.propose.kinds import Change
+from memorybot.propose.changes import Change
+from memorybot.propose.edits import as_proposals
+from memorybot.propose.left_out import unanswered, with_id
 from memorybot.propose.places import Places
 from memorybot.records import Batch, Decision, Dropped, Funnel, Lesson, Proposal, Run
 from memorybot.redact import needs_redaction
@@ -191,7 +190,7 @@ def _reworded(
 
 
 def _placed(change: Change, places: Places, settings: Settings, now: datetime) -> Proposal:
-    placed, dropped = propose([change], places, settings, now)
+    placed, dropped = as_proposals([change], places, settings, now)
     if dropped:
         raise _unfit(change.lesson.id, dropped[0].detail)
     edit = placed[0].edit

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 
 from memorybot.git import Repository
-from memorybot.propose.screen import wording_hashes
+from memorybot.propose.past_decisions import wording_hashes
 from memorybot.records import Batch, Edit, Lesson, Proposal
 from memorybot.review.branch import why_branch_is_locked
 from memorybot.review.local import current_batches, save_and_write

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from memorybot.collect.collect import collect
 from memorybot.config import Settings
 from memorybot.engine.model import ModelEngine, estimate_calls
-from memorybot.gather.gather import Scope, gather_evidence
+from memorybot.gather.gather import Scope, gather
 from memorybot.gather.sessions import pool, team_for_run
 from memorybot.git import Repository
 from memorybot.progress import Progress
@@ -38,7 +38,7 @@ def estimate_run(
         processed = store.memory.processed(ModelEngine.name)
     progress("gather", 0, 1)
     scope = Scope(settings, base.commit, as_of or datetime.now(UTC), as_of, bookmark)
-    evidence = gather_evidence(repository, github, digests, scope).evidence
+    evidence = gather(repository, github, digests, scope).evidence
     unread = [item for item in evidence if item.origin.id not in processed]
     agents = [digest.agent for digest in digests if digest.kind == "interactive"]
     return Estimate(len(unread), estimate_calls(unread), agents, collected.warnings)

@@ -15,7 +15,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from memorybot import __version__, assets
 from memorybot.errors import MemorybotError, as_failure
-from memorybot.propose.drops import DROP_TITLES
+from memorybot.propose.left_out import DROP_TITLES
 from memorybot.viewer import formats, proposals, runs, scorecard, sessions
 from memorybot.viewer.access import Access, add_security_headers
 from memorybot.viewer.page import NotFoundError, changed_url, page, session_url

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from flask import Blueprint, request
 
-from memorybot.propose.drops import DROP_TITLES, with_id
+from memorybot.propose.left_out import DROP_TITLES, with_id
 from memorybot.records import Funnel, Quote, Run
 from memorybot.report.runs import KnownRuns
 from memorybot.viewer.page import NotFoundError, Pagination, current_site, link_quote, page

@@ -11,12 +11,12 @@ from memorybot.cleanup.proposals import PastCleanups, as_proposal, proposals_for
 from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
-from memorybot.propose.context import RunContext
+from memorybot.propose.choose import choose
+from memorybot.propose.past_decisions import refused_by_team
 from memorybot.propose.privacy import unreleased
-from memorybot.propose.screen import refused_by_team
 from memorybot.records import Base
-from memorybot.review.choose import choose
 from memorybot.review.stats import count_decisions
+from memorybot.run_context import RunContext
 from tests.support.cleanup import FILES, REMOVAL, RESOLVE, RETIRE, SQUASH, STALE, cleanup, corrected, lines
 from tests.support.memory_pr import RULES, counts, ledger, recorded, runner, sync
 from tests.support.placing import BACKEND, DEPLOYING, FRONTEND, PRODUCT
@@ -157,7 +157,21 @@ def test_cleanup_rests_once_two_pull_requests_have_turned_it_down(project):
         ]
         now = NOW + timedelta(days=days)
         context = RunContext(
-            repository, Settings(), None, None, publishes, base, [], "AGENTS.md", now, dry_run=True
+            repository,
+            Settings(),
+            None,
+            None,
+            base,
+            None,
+            [],
+            "AGENTS.md",
+            now,
+            until=None,
+            can_learn=True,
+            publishes=publishes,
+            dry_run=True,
+            hides_private=False,
+            embedder=None,
         )
         return len(choose(context, [*proposals, REMOVAL, RESOLVE], past)[0])
 

@@ -6,7 +6,7 @@ import pytest
 
 from memorybot.instructions.edit import NoPlaceError, apply_edit
 from memorybot.instructions.markdown import Document
-from memorybot.propose.edits import choose_heading, in_style
+from memorybot.propose.headings import choose_heading, in_style
 from memorybot.records import Edit
 from memorybot.review.undo import reversal
 from tests.support.placing import RULES, lay_out, link

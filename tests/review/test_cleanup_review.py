@@ -6,7 +6,7 @@ from memorybot.cli.show import show_offer
 from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.instructions.fit import buildable, rebased
-from memorybot.propose.rank import precedents
+from memorybot.propose.past_decisions import precedents
 from memorybot.records import Edit
 from memorybot.review import markers
 from memorybot.review.body import body

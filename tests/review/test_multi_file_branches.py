@@ -11,7 +11,7 @@ from memorybot.review.context import local_base
 from memorybot.review.local import offers
 from memorybot.review.messages import commit_message, pull_title
 from memorybot.review.outcome import judge_local
-from memorybot.team.advice import work_tree_notes
+from memorybot.review.plan import work_tree_warnings
 from tests.support.proposals import (
     DOC_FILE,
     FILES,
@@ -74,7 +74,7 @@ def test_the_diff_is_what_git_would_apply(project, repository):
 def test_every_file_is_checked_against_the_work_tree(project, repository):
     project.commit({".gitignore": ".claude/\n"})
     project.write({SKILL_FILE: "My own.\n", DOC_FILE: "A draft.\n"})
-    uncommitted, ignored = work_tree_notes(repository, batch_of(project, SKILL, MOVING))
+    uncommitted, ignored = work_tree_warnings(repository, batch_of(project, SKILL, MOVING))
     assert uncommitted.startswith(DOC_FILE) and ignored.startswith(f"{SKILL_FILE} is git-ignored")
 
 

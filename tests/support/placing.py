@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
-from memorybot.propose.edits import propose
-from memorybot.propose.kinds import Change
+from memorybot.propose.changes import Change
+from memorybot.propose.edits import as_proposals
 from memorybot.propose.places import Places
 from memorybot.records import Lesson, Origin, Quote, TurnContext
 
@@ -82,4 +82,4 @@ def proposed(places, *wanted, **settings):
         lesson if isinstance(lesson, Change) else Change(lesson, lesson.kind, lesson.text, "")
         for lesson in lessons
     ]
-    return propose(changes, places, Settings(**settings), NOW)
+    return as_proposals(changes, places, Settings(**settings), NOW)
