@@ -122,7 +122,7 @@ def changes(before: str, after: str) -> str:
 
 def report_corpus(folder: Path, scratch: Path, listed: bool) -> None:
     turns, digests = collected(folder, scratch)
-    sources = map(Source, discovery.under([folder]))
+    sources = map(Source, discovery.transcript_files([folder]))
     sessions = (transcript.read() for source in sources for transcript in discovery.transcripts(source))
     typed = {
         event.key: event.text.replace(f"{session.cwd}/", "")

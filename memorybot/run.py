@@ -15,7 +15,7 @@ from memorybot.engine.builtin import BuiltinEngine
 from memorybot.engine.model import ModelEngine
 from memorybot.errors import MemorybotError
 from memorybot.gather.gather import Gathered, Scope, gather
-from memorybot.gather.sessions import Digests, pool, team_for_run
+from memorybot.gather.sessions import Digests, pool_digests, team_for_run
 from memorybot.git import Repository
 from memorybot.instructions.files import AGENTS_FILES, Files
 from memorybot.llm.client import Client
@@ -34,7 +34,7 @@ from memorybot.store import Store, open_store
 from memorybot.store.clone import Clone
 from memorybot.store.inbox import TeamDigests
 from memorybot.team.advice import workflow_warnings
-from memorybot.team.forget import obey_tombstones
+from memorybot.team.forget import apply_tombstones
 
 
 @dataclass(frozen=True)
@@ -124,11 +124,11 @@ class _Run:
         result.collected = collect(repository, store, options.transcripts, self._progress)
         result.notes += team.warnings
         if not options.dry_run:
-            result.notes += obey_tombstones(repository, store, team.forgotten)
+            result.notes += apply_tombstones(repository, store, team.forgotten)
         # Only now, so that no forgotten session is quoted.
         result.add_decisions(self._destination.withdraw_forgotten())
         result.is_new = self._destination.finish_publishing()
-        return pool(store, team)
+        return pool_digests(store, team)
 
     def _gather(self, sessions: Digests) -> Gathered:
         options, result = self._options, self._result

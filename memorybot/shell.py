@@ -30,29 +30,29 @@ _LONGEST_WORD = 80
 _LONGEST_COMMAND = 160
 
 
-def names(listing: str) -> frozenset[str]:
+def word_set(listing: str) -> frozenset[str]:
     """Return the set of the words in a text, so that a long list needs no quotes."""
     return frozenset(listing.split())
 
 
-READERS = names("bat cat get-content head less more nl sed tail type")
-SEARCHERS = names("ack ag egrep fd find grep rg")
+READERS = word_set("bat cat get-content head less more nl sed tail type")
+SEARCHERS = word_set("ack ag egrep fd find grep rg")
 # What these accept differs from one machine to the next.
 UTILITIES = (
     READERS
     | SEARCHERS
-    | names(
+    | word_set(
         """[ [[ awk base64 basename cd chmod col column command cp cut date df diff dirname du echo env exit
         export false file hexdump jq kill ln ls lsof man md5 mkdir mktemp mv od open pgrep pkill printenv
         printf ps pwd read readlink realpath rm rmdir set sha256sum shasum sleep sort stat strings tee test
         timeout touch tr tree true uname uniq wait wc which whoami xxd yq"""
     )
 )
-_KEYWORDS = names("{ } case do done elif else esac fi for if then until while")
+_KEYWORDS = word_set("{ } case do done elif else esac fi for if then until while")
 # These programs take one subcommand, and a second only after one of the groups.
-_ONE_LEVEL = names("bun cargo deno git go just make npm npx pip pnpm task yarn")
-_SUBCOMMAND_GROUPS = names("-m compose exec mod remote run stash submodule tool worktree")
-_INSPECTING = names(
+_ONE_LEVEL = word_set("bun cargo deno git go just make npm npx pip pnpm task yarn")
+_SUBCOMMAND_GROUPS = word_set("-m compose exec mod remote run stash submodule tool worktree")
+_INSPECTING = word_set(
     """blame branch cat-file checks describe diff grep help info list log logs ls ls-files ls-remote
     ls-tree merge-base ps reflog remote rev-list rev-parse search shortlog show show-ref status
     symbolic-ref view watch whoami"""
@@ -102,7 +102,7 @@ class Command:
         return frozenset(word.partition("=")[0] for word in (*variables, *options))
 
     @property
-    def only_looks(self) -> bool:
+    def only_inspects(self) -> bool:
         """Whether it inspects things, and is no step of the work."""
         if self.program in UTILITIES:
             return "|" not in self.words and self.program not in ("cp", "ln", "mv")
@@ -118,7 +118,7 @@ class Command:
     def folder(self) -> str:
         """Where a `cd` goes, if that is a subfolder."""
         path = unquoted("".join(self.call[1:])).removeprefix("./").rstrip("/")
-        return path if self.program == "cd" and is_inside(path) and path not in (".", "..", "-") else ""
+        return path if self.program == "cd" and is_in_checkout(path) and path not in (".", "..", "-") else ""
 
 
 @lru_cache(maxsize=4_096)
@@ -136,7 +136,7 @@ def commands_in(line: str) -> tuple[Command, ...]:
     return tuple(command for command in commands if _PROGRAM.fullmatch(command.program))
 
 
-def command_of(text: str) -> Command:
+def parse_command(text: str) -> Command:
     """Return the Command that has this `text`."""
     return next(iter(commands_in(f"{text} " if text.endswith(CUT) else text)), Command("", ()))
 
@@ -145,7 +145,7 @@ def unquoted(word: str) -> str:
     return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"" else word
 
 
-def is_inside(path: str) -> bool:
+def is_in_checkout(path: str) -> bool:
     """Return whether a stored path lay under the session's folder, which is when it is relative."""
     return bool(path) and not _OUTSIDE.match(path)
 
@@ -166,7 +166,7 @@ def _command(tokens: list[re.Match[str]], is_cut: bool) -> Command:
     kept = list(takewhile(fits, tokens))
     text = kept[0].string[kept[0].start() : kept[-1].end()] if kept else ""
     words = tuple(token[0] for token in kept)
-    if words[:2] == ("git", "-C") and not is_inside(unquoted("".join(words[2:3]))):
+    if words[:2] == ("git", "-C") and not is_in_checkout(unquoted("".join(words[2:3]))):
         words = ("git", *words[3:])  # It names the session's own checkout, as a rule.
     return Command(f"{text} {CUT}", (*words, CUT)) if is_cut or kept != tokens else Command(text, words)
 

@@ -52,7 +52,7 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def blotted(pattern: re.Pattern[str], text: str, mark: str = " ") -> str:
+def masked(pattern: re.Pattern[str], text: str, mark: str = " ") -> str:
     """Replace each character of each match with the mark, so that the text keeps its length."""
     return pattern.sub(lambda match: mark * len(match[0]), text)
 
@@ -94,7 +94,7 @@ def fingerprint(*parts: object, length: int = 24) -> str:
     return hashlib.sha256(joined.encode("utf-8", "replace")).hexdigest()[:length]
 
 
-def near(path: Path, root: Path) -> str:
+def relative_path(path: Path, root: Path) -> str:
     """Return the path as a person in `root` would write it."""
     return str(path.relative_to(root) if path.is_relative_to(root) else path)
 

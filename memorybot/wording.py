@@ -209,10 +209,10 @@ def same_rule(first: str, second: str) -> bool:
     # Words added at the end qualify a prohibition; inside it they change it: "never [force] push to main".
     short, long = sorted((ours.forbidden, theirs.forbidden), key=len)
     same_ban = ours.terms == theirs.terms or set(short) == set(long[: len(short)])
-    return same_ban and agree(ours, theirs)
+    return same_ban and same_polarity(ours, theirs)
 
 
-def agree(first: Wording, second: Wording) -> bool:
+def same_polarity(first: Wording, second: Wording) -> bool:
     """Return whether the two point the same way on the terms that they share."""
     ours, theirs = first.before_or_after, second.before_or_after
     if ours and theirs and not ours & theirs:
@@ -247,7 +247,7 @@ def says_it_all(kept: str, removed: str) -> bool:
     # Such lines are as likely to clash as to agree, as with "tabs" and "spaces".
     differ_in_one_word = len(ours) == len(theirs) and sum(map(str.__ne__, ours, theirs)) == 1
     return (
-        agree(wording(kept), wording(removed))
+        same_polarity(wording(kept), wording(removed))
         and not differ_in_one_word
         and particulars(removed) <= particulars(kept) | tokens
         and len(lost) <= min(_MOST_OTHER_TERMS, len(terms(removed)) // 3)
@@ -261,7 +261,7 @@ def particulars(text: str) -> set[str]:
     return exact | ({"a ban"} if wording(text).forbidden else set())
 
 
-class Neighbours:
+class TermIndex:
     """An index of texts by their terms. Texts are numbered in the order in which they were added."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:

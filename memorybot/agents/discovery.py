@@ -54,7 +54,7 @@ class UnrecognisedError(UnreadableError):
         super().__init__(cause or "it holds no conversation in a format that memorybot reads")
 
 
-def in_agent_folders(worktrees: Sequence[Path]) -> list[str]:
+def files_in_agent_folders(worktrees: Sequence[Path]) -> list[str]:
     """List the files in every agent's folders.
 
     They stay strings, since making Paths of thousands of other repositories' files would be most of a sweep.
@@ -67,14 +67,14 @@ def in_agent_folders(worktrees: Sequence[Path]) -> list[str]:
     return list(filter(os.path.isfile, dict.fromkeys(paths)))
 
 
-def under(paths: Sequence[Path]) -> list[Path]:
+def transcript_files(paths: Sequence[Path]) -> list[Path]:
     """List these files, and the likely transcripts in these folders."""
     return _regular_files(
         file for path in paths for file in (sorted(_walk(path)) if path.is_dir() else [path])
     )
 
 
-def stamp(path: str) -> str:
+def file_signature(path: str) -> str:
     """Return a text that changes whenever the file's sessions do, without opening it."""
     companions = [] if path.endswith(JSON_LINES) else opencode.companions(Path(path))
     states = map(os.stat, (path, *map(str, companions)))
@@ -83,14 +83,14 @@ def stamp(path: str) -> str:
 
 def transcripts(source: Source) -> Iterator[Transcript]:
     """Yield the sessions in a file of any agent's, or raise an UnreadableError."""
-    with contained():
+    with faults_as_unreadable():
         agent, row = _recognise(source)
         for transcript in agent.transcripts(source, row):
-            yield replace(transcript, read=contained()(transcript.read))
+            yield replace(transcript, read=faults_as_unreadable()(transcript.read))
 
 
 @contextmanager
-def contained() -> Iterator[None]:
+def faults_as_unreadable() -> Iterator[None]:
     """Turn a reader's bug into an UnreadableError, so that a file in a changed format stops no other."""
     try:
         yield
@@ -102,7 +102,7 @@ def contained() -> Iterator[None]:
         raise UnreadableError(f"memorybot met a fault of its own ({type(error).__name__})") from error
 
 
-class EmptyTranscripts:
+class TranscriptWarnings:
     """Watches a file's sessions for signs of a format that has changed, and for what was beyond a limit."""
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ from memorybot.agents.jsonl import (
 )
 from memorybot.agents.locations import path_from, worktree_mentioned
 from memorybot.agents.source import (
-    Blob,
+    BlobSource,
     SessionLocation,
     Source,
     SourceUnavailableError,
@@ -88,7 +88,7 @@ def transcripts(source: Source, row: Row) -> Iterable[Transcript]:
     if "messages" in row:
         header = as_row(row.get("info"))
         return one_session(source, partial(_read_export, header), _cwd(header))
-    if isinstance(source, Blob):  # The other forms are read from disk, where a branch must not send us.
+    if isinstance(source, BlobSource):  # The other forms are read from disk, where a branch must not send us.
         raise UnreadableError(f"only an export of an {NAME} session can be imported")
     if not row:
         return _database_transcripts(source)

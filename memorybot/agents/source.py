@@ -158,7 +158,7 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Blob(Source):
+class BlobSource(Source):
     """A transcript that is held in memory. Its path only names it in messages."""
 
     data: bytes = field(repr=False)

@@ -180,12 +180,12 @@ def unique_identity(row_id: str, session_id: str) -> str:
     return row_id if len(row_id) >= _UUID_DIGITS else f"{session_id}:{row_id}"
 
 
-def is_load(event: Event) -> bool:
+def is_skill_load(event: Event) -> bool:
     """Return whether `Timeline.skill` or `Timeline.slash_command` added the event."""
     return event.kind == "tool" and event.text.startswith(("Skill at ", "Skill by "))
 
 
-def loaded(text: str) -> tuple[str, str] | None:
+def loaded_skill(text: str) -> tuple[str, str] | None:
     """Return the name and folder of the skill that a tool event loaded. An unknown folder is empty."""
     if not (match := _SKILL_LOAD.fullmatch(text)):
         return None

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
+from memorybot.check.context import DEEPEN, UNFILTER, CheckContext, LocalFiles
 from memorybot.check.repeats import Repeat
 from memorybot.check.sizes import Oversize
-from memorybot.check.subject import DEEPEN, UNFILTER, CheckContext, LocalFiles
 from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, GitError, Repository
 from memorybot.records import Finding

@@ -5,16 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from memorybot.check.baseline import context_at, merge_bases, new_faults
+from memorybot.check.context import CheckContext, LocalFiles, encoding_warnings, gaps_in_history, unread_files
 from memorybot.check.repeats import Repeat, find_repeats
 from memorybot.check.sizes import Oversize, find_oversized
 from memorybot.check.stale import IgnoreRules, stale_references
-from memorybot.check.subject import (
-    CheckContext,
-    LocalFiles,
-    gaps_in_history,
-    misread,
-    unread_files,
-)
 from memorybot.config import SETTINGS_FILE, Settings, load_settings, parse_settings
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
@@ -33,7 +27,7 @@ class InstructionFaults:
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     """The outcome of a check. The files that were `passed_over` are ignored, or could not be read.
 
     `commits` has a line about each that broke something. `older` counts the findings that `base` has too.
@@ -50,7 +44,7 @@ class Report:
     older: int
 
 
-def check(folder: Path, base: str | None, tracked_only: bool) -> Report:
+def check(folder: Path, base: str | None, tracked_only: bool) -> CheckReport:
     """Check the work tree. With a `base`, report only the faults that its merge base does not have."""
     repository = Repository(folder, offline=True)
     # First, so that a bad ref shows on the day it is written and not on the day of the first finding.
@@ -66,7 +60,7 @@ def check(folder: Path, base: str | None, tracked_only: bool) -> Report:
     faults = everything = InstructionFaults(stale(now), repeats(now), sizes(now))
     skipped, gaps = unread_files(now), list(gaps_in_history(now))
     unchecked = [f"`{path}` was not read, as {why}." for path, why in skipped.items()]
-    unchecked += misread(now)
+    unchecked += encoding_warnings(now)
     if others := sorted(files.lacking.difference(now.checked)):
         unchecked.append(
             f"This partial clone lacks {count(len(others), 'file')} that the check needs, such as `{others[0]}`."
@@ -86,7 +80,7 @@ def check(folder: Path, base: str | None, tracked_only: bool) -> Report:
             ]
     ignored = IgnoreRules(files, settings.check_ignore)
     passed_over = [path for path in now.checked if path in skipped or ignored.covers(path)]
-    return Report(
+    return CheckReport(
         root=repository.root,
         checked=[path for path in now.checked if path not in passed_over],
         passed_over=passed_over,

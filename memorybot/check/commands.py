@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from memorybot.shell import UTILITIES, names, unquoted
+from memorybot.shell import UTILITIES, unquoted, word_set
 from memorybot.text import CODE_SPAN
 
 # `package-or-program`: `yarn tsc` runs a program if there is no such script. `any`: no runner is named.
@@ -27,27 +27,28 @@ _WITH_RUN: dict[str, Runner] = {
 }
 TOOLS = (*_NODE, *_WITHOUT_RUN, *_WITH_RUN)
 
-_FOLDER_OPTIONS = names("-C --cd --cwd --dir --directory --prefix --project")
-_PACKAGE_OPTIONS = names("-F --filter --workspace --package")
-_EVERY_OPTIONS = names("-r -ws --recursive --workspaces")
-_VALUE_OPTIONS = names("--extra --group --python --env-file")
-_FILE_OPTIONS = names("-f -t -g --file --makefile --justfile --taskfile --global --with --if-present")
+_FOLDER_OPTIONS = word_set("-C --cd --cwd --dir --directory --prefix --project")
+_PACKAGE_OPTIONS = word_set("-F --filter --workspace --package")
+_EVERY_OPTIONS = word_set("-r -ws --recursive --workspaces")
+_VALUE_OPTIONS = word_set("--extra --group --python --env-file")
+_FILE_OPTIONS = word_set("-f -t -g --file --makefile --justfile --taskfile --global --with --if-present")
 _PLAIN_OPTION = re.compile(
     r"--[\w-]+=.*|-j\d*|-[rsBkq]|\w+=.*"
     r"|--(?:silent|quiet|parallel|stream|bun|frozen|locked|no-sync|all-extras|all-groups|dev|no-dev)"
 )
 # A script of one of these names runs only after `run`.
-_SUBCOMMANDS = names(
+_SUBCOMMANDS = word_set(
     """add audit bin cache ci config create dedupe dlx exec help i info init install link list ls outdated pack
     patch publish rebuild remove rm uninstall unlink up update upgrade version why"""
 )
 _BUILT_IN = {
-    "bun": _SUBCOMMANDS | names("build pm repl test x"),
+    "bun": _SUBCOMMANDS | word_set("build pm repl test x"),
     "pnpm": _SUBCOMMANDS
-    | names("clean deploy doctor env fetch import licenses prune root server setup store"),
-    "yarn": _SUBCOMMANDS | names("check constraints generate-lock-entry global node plugin set workspaces"),
+    | word_set("clean deploy doctor env fetch import licenses prune root server setup store"),
+    "yarn": _SUBCOMMANDS
+    | word_set("check constraints generate-lock-entry global node plugin set workspaces"),
     "mise": _SUBCOMMANDS
-    | names(
+    | word_set(
         """activate alias bootstrap completion deactivate deps doctor edit en env fmt generate latest lock mcp
         plugins prepare prune registry reshim search set settings shell sync tasks tool trust unset use watch
         where which x ls-remote plugin self-update task test-tool"""
@@ -68,7 +69,7 @@ _LAUNCHERS = re.compile(
 )
 _PROGRAM = re.compile(r"(?:^[\s>]*+(?:\$ ++)?|&& ++)(?:\w++=\S*+ ++)*+([a-z][\w-]*+)(?= [^\s=:(]|\s*$)")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//\s)")
-_PROSE = names(
+_PROSE = word_set(
     """a all an and any are as at be before but by can command commands do does for from here if in instead is it
     not of on only or over rather script scripts should so sure target targets task tasks than that the then
     this to use via when which will with without"""

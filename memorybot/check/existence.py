@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from memorybot.check.commands import calls_in
+from memorybot.check.context import CheckContext
 from memorybot.check.lines import Line, home_of, matches
 from memorybot.check.names import unused
 from memorybot.check.path_mentions import path_mentions
 from memorybot.check.path_syntax import LETTER, looks_like_path
-from memorybot.check.subject import CheckContext
 from memorybot.check.tasks import Tasks
 from memorybot.check.tools import Manifests
 
@@ -20,7 +20,7 @@ _VERSION = re.compile(r"v?(\d[\d.]*)(?:-\w+)?")
 _REMARK = re.compile(r"(?:^|\s)(?:#|//) ")
 
 
-class Existence:
+class CorrectionChecker:
     """Looks up the commands, paths, versions and names that a correction brings."""
 
     def __init__(self, context: CheckContext) -> None:

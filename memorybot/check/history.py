@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memorybot.git import OFFLINE, GitError
 from memorybot.instructions.paths import is_markdown
-from memorybot.instructions.tree import UNSTORED, Tree
+from memorybot.instructions.tree import UNSTORED, FileTree
 from memorybot.text import decoded
 
 _RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--no-ext-diff")
@@ -33,13 +33,13 @@ class Rewrite(NamedTuple):
     new: str
 
 
-class History:
+class TreeHistory:
     """Reads the commits behind a tree, and fetches nothing.
 
     `tip` is None before the first commit. A commit of None stands for what is not committed yet.
     """
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self._tree = tree
         self._repository = tree.repository
         self.tip = tree.commit or tree.repository.resolve("HEAD")

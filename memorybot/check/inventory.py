@@ -4,13 +4,13 @@ import posixpath
 import re
 from functools import cache, cached_property
 
-from memorybot.check.history import History
+from memorybot.check.history import TreeHistory
 from memorybot.check.listing import Listing, UnlistedPaths
-from memorybot.check.manifests import defined, defines, is_manifest, mise_scripts, runners_of
+from memorybot.check.manifests import defines, is_manifest, mise_scripts, runners_of, tasks_defined_in
 from memorybot.check.path_syntax import FILE_NAME
 from memorybot.check.references import Reference, references
 from memorybot.instructions.paths import is_safe_path, is_vendored
-from memorybot.instructions.tree import Tree
+from memorybot.instructions.tree import FileTree
 from memorybot.text import CODE_SPAN
 
 # Names that projects give to scripts, and packages hardly ever to programs.
@@ -37,11 +37,11 @@ _MOST_SKIPPED = 200
 class Inventory:
     """The paths and tasks of one commit. Most names that do not resolve are fine, so a doubtful one passes."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self._tree = tree
         self._now = Listing(tree.entries)
         self._unlisted = UnlistedPaths(tree)
-        self._history = History(tree)
+        self._history = TreeHistory(tree)
         self._tasks = cache(self._read_tasks)
 
     def lacks(self, reference: Reference) -> bool:
@@ -128,7 +128,9 @@ class Inventory:
     def _read_tasks(self, runner: str) -> set[str] | None:
         """Return the tasks of all workspaces, as a line seldom says where it runs. None if it is not in use."""
         tree = self._tree
-        tasks = [defined(runner, path, tree.entries, tree.content) for path in self._manifests(runner)]
+        tasks = [
+            tasks_defined_in(runner, path, tree.entries, tree.content) for path in self._manifests(runner)
+        ]
         if runner == "mise" and (scripts := mise_scripts(tree.paths, tree.content)):
             tasks.append(scripts)
         return set().union(*tasks) if tasks else None
@@ -142,7 +144,9 @@ class Inventory:
         search = ("--pickaxe-regex", f"-S(^|[^[:alnum:]_-]){name}[^[:alnum:]_-]", f"-{_PAST_VERSIONS}")
         for _, path, old, _ in self._history.log(*search, paths=globs, magic="glob") if globs else []:
             before = {path: self._tree.repository.blob(old) if old else b""}
-            if is_manifest(runner, path) and name in defined(runner, path, before, before.__getitem__):
+            if is_manifest(runner, path) and name in tasks_defined_in(
+                runner, path, before, before.__getitem__
+            ):
                 return True
         return False
 

@@ -21,7 +21,7 @@ from memorybot.instructions.markdown import (
     span,
 )
 from memorybot.records import Finding, Problem, ReferenceKind
-from memorybot.text import CODE_SPAN, blotted
+from memorybot.text import CODE_SPAN, masked
 
 # The parser makes no block of these.
 _LINK_DEFINITION = re.compile(r" {0,3}\[[^\]]+\]: ")
@@ -118,7 +118,7 @@ class Mention:
         elif line.language is None and not any(map(str.isalpha, before)):
             texts.append(last_title(line.heading))
         # Without code, or the code span that the text ends in.
-        prose = (blotted(CODE_SPAN, text).partition("`")[0] for text in texts)
+        prose = (masked(CODE_SPAN, text).partition("`")[0] for text in texts)
         return any(_NEGATION.search(text[-_NEGATION_REACH:]) for text in prose)
 
     def finding(
@@ -187,8 +187,8 @@ def _leads(document: Document) -> dict[SyntaxTreeNode, str]:
 
 def matches(pattern: re.Pattern[str], line: Line) -> Iterator[tuple[re.Match[str], bool]]:
     """Yield each match outside URLs, and whether it is in code."""
-    text = blotted(URL, line.text) if "//" in line.text or "www." in line.text else line.text
-    marked = blotted(CODE_SPAN, line.text, "`")
+    text = masked(URL, line.text) if "//" in line.text or "www." in line.text else line.text
+    marked = masked(CODE_SPAN, line.text, "`")
     for match in pattern.finditer(text):
         yield match, line.language is not None or marked[match.start()] == "`"
 

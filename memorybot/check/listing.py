@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from pathspec import GitIgnoreSpec
 
 from memorybot.check.path_syntax import FILE_NAME
-from memorybot.instructions.paths import matcher
-from memorybot.instructions.tree import Tree, folders_above
+from memorybot.instructions.paths import glob_matcher
+from memorybot.instructions.tree import FileTree, folders_above
 from memorybot.text import decoded
 
 _GENERATED = re.compile(
@@ -74,7 +74,7 @@ def stem(path: str) -> str:
 class UnlistedPaths:
     """Tells what a checkout may have that git does not list: ignored, generated, or behind a link."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self._tree = tree
         self._spec = cache(self._read_spec)
 
@@ -107,4 +107,4 @@ class UnlistedPaths:
 
     def _read_spec(self, folder: str) -> GitIgnoreSpec:
         lines = decoded(self._tree.content(posixpath.join(folder, ".gitignore")), "replace").splitlines()
-        return matcher(lines)
+        return glob_matcher(lines)

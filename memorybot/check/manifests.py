@@ -60,7 +60,7 @@ def defines(tasks: Collection[str], name: str) -> bool:
     return name in tasks or any(fnmatchcase(name, pattern) for pattern in tasks if _ANY in pattern)
 
 
-def defined(runner: str, path: str, paths: Collection[str], read: Read) -> Defined:
+def tasks_defined_in(runner: str, path: str, paths: Collection[str], read: Read) -> Defined:
     """Return the tasks of one manifest among a commit's `paths`, with those of the files that it includes.
 
     A file that is not understood could define anything.

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from memorybot.check.context import CheckContext, is_code
 from memorybot.check.history import Rewrite
 from memorybot.check.lines import Line, Mention, matches
 from memorybot.check.past import Snapshot, read_blobs
 from memorybot.check.renames import is_stub
-from memorybot.check.subject import CheckContext, is_code
 from memorybot.records import Finding
 from memorybot.text import decoded, encoding_of
 

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
-from memorybot.check.history import FileChange, History
+from memorybot.check.history import FileChange, TreeHistory
 from memorybot.check.lines import Line, home_of
 from memorybot.check.listing import Listing
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
 from memorybot.instructions.markdown import Document
 from memorybot.instructions.paths import is_for_agents, is_markdown
-from memorybot.instructions.tree import Tree
+from memorybot.instructions.tree import FileTree
 
 # Where a line may have stood before: beside its file, or in an agent's folder at the root.
 _USUAL_NAMES = ("AGENTS.md", "CLAUDE.md")
@@ -28,7 +28,7 @@ _BLOBS_AT_ONCE = 1000
 class Blame:
     """Finds the commits that wrote each line. One log serves all files, where `git blame` would need one each."""
 
-    def __init__(self, files: Files, history: History, checked: Sequence[str]) -> None:
+    def __init__(self, files: Files, history: TreeHistory, checked: Sequence[str]) -> None:
         changes = [
             change
             for change in (*history.diff(None), *_log(history, checked))
@@ -65,7 +65,7 @@ class Blame:
         return [commit for commit in commits if commit]
 
 
-def _log(history: History, checked: Sequence[str]) -> list[FileChange]:
+def _log(history: TreeHistory, checked: Sequence[str]) -> list[FileChange]:
     """Return the changes to the instruction files, and to the places where their lines may have stood before."""
     usual = (posixpath.join(home, name) for home in {"", *map(home_of, checked)} for name in _USUAL_NAMES)
     others = (path for path in checked if path.partition("/")[0] not in _FORMER_PLACES)
@@ -114,7 +114,7 @@ class Past:
     `lacking` has the blobs that this clone could not give.
     """
 
-    def __init__(self, tree: Tree, history: History, commits: Sequence[str]) -> None:
+    def __init__(self, tree: FileTree, history: TreeHistory, commits: Sequence[str]) -> None:
         self.tree = tree
         self.history = history
         self.lacking: set[str] = set()

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
 
+from memorybot.check.context import CheckContext
 from memorybot.check.lines import Line, Mention, home_of, matches
 from memorybot.check.path_syntax import FILE_NAME, LETTER, links_in
-from memorybot.check.subject import CheckContext
 from memorybot.instructions.markdown import SHELLS
 from memorybot.instructions.tree import folders_above, is_within
 from memorybot.text import CODE_SPAN

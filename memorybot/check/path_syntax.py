@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memorybot.text import CODE_SPAN, blotted
+from memorybot.text import CODE_SPAN, masked
 
 # Of a longer line, only the start is read.
 MAX_LINE_LENGTH = 4000
@@ -92,7 +92,7 @@ def paths_in(text: str) -> Iterator[WrittenPath]:
             yield WrittenPath(start, target)
         # Only a link's target must exist, whatever its label says.
         line = line[: whole.start] + " " * len(whole) + line[whole.stop :]
-    line = blotted(URL, line)
+    line = masked(URL, line)
     for token in _TOKEN.finditer(line):
         start, word = token.start(), token[0]
         if "/" not in word and "." not in word[:-1]:

@@ -4,12 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from memorybot.check.context import CheckContext
 from memorybot.check.lines import Line, Mention, home_of, matches, named_folders
 from memorybot.check.past import Past, Snapshot
 from memorybot.check.path_mentions import PathMention, path_mentions
 from memorybot.check.path_syntax import FILE_NAME, PLACEHOLDER
 from memorybot.check.renames import fate_of
-from memorybot.check.subject import CheckContext
 from memorybot.instructions.tree import is_within
 from memorybot.records import Finding
 from memorybot.redact.personal import without_usual_homes

@@ -7,7 +7,7 @@ from typing import Literal
 
 from memorybot.check.commands import Runner, tasks_in
 from memorybot.check.path_syntax import MAX_LINE_LENGTH, PLACEHOLDER, URL, paths_in
-from memorybot.text import CODE_SPAN, blotted, one_line
+from memorybot.text import CODE_SPAN, masked, one_line
 
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;][*_]*(?:\s|$)|[|\u3002]")
 _FORBIDS = re.compile(
@@ -89,9 +89,9 @@ class Reference:
 
 def references(text: str) -> list[Reference]:
     """Return the line's paths and tasks in order, without globs, placeholders, URLs or absolute paths."""
-    line = blotted(URL, text[:MAX_LINE_LENGTH])
+    line = masked(URL, text[:MAX_LINE_LENGTH])
     # The words of code and paths say nothing about the sentence.
-    prose = blotted(_PATH_IN_PROSE, blotted(CODE_SPAN, line))
+    prose = masked(_PATH_IN_PROSE, masked(CODE_SPAN, line))
     placed = [
         (start, Reference("task", line[start:end], name, runner, _is_expected(line, prose, start, end)))
         for start, end, runner, name in tasks_in(line)

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from memorybot.check.history import FileChange, History
+from memorybot.check.context import CheckContext
+from memorybot.check.history import FileChange, TreeHistory
 from memorybot.check.listing import stem
 from memorybot.check.past import Snapshot
-from memorybot.check.subject import CheckContext
 from memorybot.text import decoded
 
 # By convention, what is kept under one of these names is not in use.
@@ -60,7 +60,7 @@ def _deletions(path: str, then: Snapshot) -> list[FileChange]:
     return [change for change in deletions if change.commit == deletions[0].commit]
 
 
-def _last_move(path: str, then: Snapshot, history: History) -> tuple[str | None, bool]:
+def _last_move(path: str, then: Snapshot, history: TreeHistory) -> tuple[str | None, bool]:
     """Return where its last commit put it, and whether that is sure. Git pairs any two files that are half alike."""
     if not (deletions := _deletions(path, then)):
         return None, False
@@ -101,7 +101,7 @@ def _letters(path: str) -> str:
     return re.sub(r"[_-]", "", stem(path))
 
 
-def _is_followed(old: str, new: str, commit: str | None, history: History) -> bool:
+def _is_followed(old: str, new: str, commit: str | None, history: TreeHistory) -> bool:
     """Return whether the commit changed some other file from the one to the other."""
     names = [posixpath.splitext(posixpath.basename(path))[0] for path in (old, new)]
     before, after = (old, new) if names[0] == names[1] else names

@@ -9,8 +9,8 @@ from functools import cache, lru_cache
 
 from markdown_it.tree import SyntaxTreeNode
 
-from memorybot.check.subject import CheckContext
-from memorybot.instructions.loading import Layout
+from memorybot.check.context import CheckContext
+from memorybot.instructions.loading import AgentLayout
 from memorybot.instructions.markdown import (
     HEADING_SEPARATOR,
     LISTS,
@@ -24,7 +24,7 @@ from memorybot.instructions.markdown import (
 from memorybot.instructions.paths import file_kind
 from memorybot.instructions.tree import folders_above
 from memorybot.records import Record
-from memorybot.shell import names
+from memorybot.shell import word_set
 from memorybot.text import CODE_SPAN, one_line
 
 # A shorter one is a label, or may be there twice by chance, unless it is an order such as "Use pnpm."
@@ -42,7 +42,7 @@ _REASON = re.compile(r" (?:because|since(?<=, since)|otherwise(?<=[,;] otherwise
 # Scripts without spaces are compared a character at a time.
 _UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
 _MARKS = "*_\"'\u201c\u201d\u2018\u2019()[],;:!?\u2013\u2014\u3001\u3002\uff0c\u26a0\ufe0f"
-_FILLER = names("a an the any always please ever must should you we our your be is are that")
+_FILLER = word_set("a an the any always please ever must should you we our your be is are that")
 _ALIASES = {
     "avoid": "never",
     "modify": "edit",
@@ -201,7 +201,7 @@ def _pairs(context: CheckContext) -> Iterator[_Pair]:
     for path in context.checked:
         for statement in _statements_in(path, document(path)):
             copies[statement.key].setdefault(path, []).append(statement)
-    earlier = _loaded_before(Layout(context.files))
+    earlier = _loaded_before(AgentLayout(context.files))
     counts: Counter[tuple[str, str]] = Counter()
 
     @cache
@@ -227,7 +227,7 @@ def _pairs(context: CheckContext) -> Iterator[_Pair]:
                     yield first, later
 
 
-def _loaded_before(layout: Layout) -> _Earlier:
+def _loaded_before(layout: AgentLayout) -> _Earlier:
     """Return the files that some agent loads before each. One that more agents read comes first, to be kept."""
     starts = {agent: _always_read_by(agent, layout.at_start(agent)) for agent in layout.provided_for}
     readers = Counter(path for paths in starts.values() for path in paths)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from operator import attrgetter, itemgetter
 from typing import Literal
 
-from memorybot.check.subject import CheckContext
+from memorybot.check.context import CheckContext
 from memorybot.config import SETTINGS_FILE
 from memorybot.instructions.files import Files
-from memorybot.instructions.loading import Layout, title_of
+from memorybot.instructions.loading import AgentLayout, title_of
 from memorybot.instructions.paths import is_markdown
 from memorybot.instructions.skills import MAX_DESCRIPTION, MAX_NAME
 from memorybot.instructions.tokens import (
@@ -16,8 +16,8 @@ from memorybot.instructions.tokens import (
     CodexChain,
     LoadedTokens,
     chain_to,
-    tokens,
-    weigh,
+    estimate_tokens,
+    loaded_by_agent,
 )
 from memorybot.records import Record
 from memorybot.text import count
@@ -44,7 +44,7 @@ class Oversize(Record):
 
 def find_oversized(context: CheckContext, token_budget: int) -> list[Oversize]:
     """Return all that is over a limit, hard limits first. A `token_budget` of 0 is no budget."""
-    layout = Layout(context.files)
+    layout = AgentLayout(context.files)
     sizes = [
         *_cut_by_codex(layout),
         *_skipped_by_claude(layout),
@@ -55,12 +55,14 @@ def find_oversized(context: CheckContext, token_budget: int) -> list[Oversize]:
     return sorted(sizes, key=lambda size: (not size.is_hard, size.file))
 
 
-def _over_budget(layout: Layout, budget: int) -> Iterator[Oversize]:
+def _over_budget(layout: AgentLayout, budget: int) -> Iterator[Oversize]:
     """Yield each excess once: if agents share their largest text, for the agent that loads most."""
-    by_agent = {agent: weigh(layout, agent, layout.at_start(agent)) for agent in layout.provided_for}
+    by_agent = {
+        agent: loaded_by_agent(layout, agent, layout.at_start(agent)) for agent in layout.provided_for
+    }
     reported = set()
     for agent, loaded in sorted(by_agent.items(), key=lambda item: -item[1].total):
-        if tokens(loaded.total) <= budget:
+        if estimate_tokens(loaded.total) <= budget:
             return
         file, share, remedy = _largest_part(loaded)
         text = layout.files.read(file) if file in loaded.instructions else None
@@ -68,12 +70,12 @@ def _over_budget(layout: Layout, budget: int) -> Iterator[Oversize]:
             reported.add(text)
             yield Oversize(
                 file=file,
-                size=tokens(loaded.total),
+                size=estimate_tokens(loaded.total),
                 limit=budget,
                 unit="tokens",
                 is_hard=False,
                 agent=agent,
-                message=f"{title_of(agent)} loads {tokens(loaded.total):,} tokens in every session{share}, "
+                message=f"{title_of(agent)} loads {estimate_tokens(loaded.total):,} tokens in every session{share}, "
                 f"over the budget of {budget:,}. {remedy}, or raise `token_budget` in `{SETTINGS_FILE}`.",
             )
 
@@ -81,14 +83,18 @@ def _over_budget(layout: Layout, budget: int) -> Iterator[Oversize]:
 def _largest_part(loaded: LoadedTokens) -> tuple[str, str, str]:
     """Return the file to shorten first, the words for its share, and the remedy."""
     if loaded.is_mostly_skills:
-        share = f" ({tokens(sum(loaded.skills.values())):,} to list {count(len(loaded.skills), 'skill')})"
+        share = f" ({estimate_tokens(sum(loaded.skills.values())):,} to list {count(len(loaded.skills), 'skill')})"
         return max(loaded.skills, key=loaded.skills.__getitem__), share, "Shorten the skills' descriptions"
     file, size = max(loaded.instructions.items(), key=itemgetter(1))
-    share = f" ({tokens(size):,} from this file)" if tokens(size) < tokens(loaded.total) else ""
+    share = (
+        f" ({estimate_tokens(size):,} from this file)"
+        if estimate_tokens(size) < estimate_tokens(loaded.total)
+        else ""
+    )
     return file, share, "Move narrow sections to a skill or a folder's own file"
 
 
-def _cut_by_codex(layout: Layout) -> Iterator[Oversize]:
+def _cut_by_codex(layout: AgentLayout) -> Iterator[Oversize]:
     """Yield one for each file that is the largest of a chain, as a long root file pushes many folders over."""
     folders = [folder for folder in ("", *sorted(layout.folders)) if layout.entry_points("codex", folder)]
     blamed: dict[str, list[CodexChain]] = {}
@@ -122,7 +128,7 @@ def _what_codex_drops(files: Files, chain: CodexChain, others: int) -> str:
     )
 
 
-def _entry_points(layout: Layout, agent: str) -> list[str]:
+def _entry_points(layout: AgentLayout, agent: str) -> list[str]:
     if agent not in layout.provided_for:
         return []
     named = [path for folder in ("", *layout.folders) for path in layout.entry_points(agent, folder)]
@@ -130,7 +136,7 @@ def _entry_points(layout: Layout, agent: str) -> list[str]:
     return list(dict.fromkeys([*named, *rules]))
 
 
-def _skipped_by_claude(layout: Layout) -> Iterator[Oversize]:
+def _skipped_by_claude(layout: AgentLayout) -> Iterator[Oversize]:
     for path in layout.files.loaded(_entry_points(layout, "claude-code")):
         if (size := len(layout.files.content(path))) > _CLAUDE_MAX_BYTES:
             yield Oversize(
@@ -144,7 +150,7 @@ def _skipped_by_claude(layout: Layout) -> Iterator[Oversize]:
             )
 
 
-def _imported_too_deep(layout: Layout) -> Iterator[Oversize]:
+def _imported_too_deep(layout: AgentLayout) -> Iterator[Oversize]:
     """Yield one for each file whose imports lie too deep even by the shortest way, naming the first."""
     files, reported = layout.files, set()
     for agent, limit in _MAX_HOPS.items():
@@ -172,7 +178,7 @@ def _imported_too_deep(layout: Layout) -> Iterator[Oversize]:
                 )
 
 
-def _long_skill_fields(layout: Layout) -> Iterator[Oversize]:
+def _long_skill_fields(layout: AgentLayout) -> Iterator[Oversize]:
     """Yield each long name or description. Codex enforces the specification, and Claude Code allows more."""
     for_codex = layout.skills_of("codex")
     for path in layout.files.skills:

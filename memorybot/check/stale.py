@@ -8,14 +8,14 @@ from operator import attrgetter
 
 from markdown_it.tree import SyntaxTreeNode
 
+from memorybot.check.context import CheckContext
 from memorybot.check.names import absent_names, name_finding, once_held
 from memorybot.check.paths import stale_paths, unusable_references
-from memorybot.check.subject import CheckContext
 from memorybot.check.tasks import stale_tasks
 from memorybot.check.tools import stale_tools
 from memorybot.instructions.files import Files
 from memorybot.instructions.markdown import CODE, LISTS, Document, span
-from memorybot.instructions.paths import matcher
+from memorybot.instructions.paths import glob_matcher
 from memorybot.records import Finding
 from memorybot.text import CODE_SPAN
 
@@ -68,7 +68,7 @@ class IgnoreRules:
 
     def __init__(self, files: Files, patterns: Sequence[str]) -> None:
         self._patterns = patterns
-        self._globs = matcher(patterns)
+        self._globs = glob_matcher(patterns)
         self._marked = cache(lambda file: _marked_in(files.document(file)))
 
     def covers(self, file: str, line: int = 0, reference: str = "") -> bool:

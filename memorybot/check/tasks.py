@@ -7,19 +7,19 @@ from functools import cache, partial
 from itertools import takewhile
 
 from memorybot.check.commands import TaskCall, calls_in, needs_run
+from memorybot.check.context import CheckContext
 from memorybot.check.lines import Line, Mention, home_of, named_folders
 from memorybot.check.manifests import (
     MISE_FOLDERS,
     Defined,
     Read,
-    defined,
     defines,
     is_manifest,
     mise_scripts,
     runners_of,
+    tasks_defined_in,
 )
 from memorybot.check.past import Snapshot
-from memorybot.check.subject import CheckContext
 from memorybot.instructions.tree import folders_above
 from memorybot.records import Finding
 
@@ -142,7 +142,11 @@ def _defines_tasks(runner: str, path: str) -> bool:
 
 
 def _tasks(runner: str, path: str, paths: Collection[str], read: Read) -> Defined:
-    return mise_scripts([path], read) if _is_mise_script(runner, path) else defined(runner, path, paths, read)
+    return (
+        mise_scripts([path], read)
+        if _is_mise_script(runner, path)
+        else tasks_defined_in(runner, path, paths, read)
+    )
 
 
 def _folder(manifest: str) -> str:

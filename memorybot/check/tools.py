@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from memorybot.check.context import CheckContext
 from memorybot.check.lines import Line, Mention, home_of, matches
 from memorybot.check.names import unused
 from memorybot.check.past import Snapshot
-from memorybot.check.subject import CheckContext
 from memorybot.instructions.tree import is_within
 from memorybot.records import Finding
 from memorybot.text import decoded

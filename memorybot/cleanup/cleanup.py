@@ -3,23 +3,23 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from memorybot.check.context import CheckContext, encoding_warnings, gaps_in_history
 from memorybot.check.stale import IgnoreRules, stale_references
-from memorybot.check.subject import CheckContext, gaps_in_history, misread
 from memorybot.cleanup.blocks import Block
-from memorybot.cleanup.corrections import reworded
+from memorybot.cleanup.corrections import model_rewrites
 from memorybot.cleanup.decision_records import add_decision_record
-from memorybot.cleanup.fixes import WAITING, Wording, fixes_for, key_of
-from memorybot.cleanup.moves import find_moves, touches
+from memorybot.cleanup.fixes import WAITING, Rewrites, fixes_for, reference_key
+from memorybot.cleanup.moves import conflicts_with_move, find_moves
 from memorybot.cleanup.proposals import (
-    SECRET,
+    HOLDS_A_SECRET,
     PastCleanups,
     as_proposal,
     copies_a_secret,
     proposals_for,
-    unmended,
+    unfixed_notice,
 )
 from memorybot.cleanup.rule_removals import find_rule_removals
-from memorybot.cleanup.sections import excess
+from memorybot.cleanup.sections import over_budget_notice
 from memorybot.config import variable
 from memorybot.errors import MemorybotError
 from memorybot.gather.gather import Gathered
@@ -79,7 +79,9 @@ class _Search:
             is_moving = self._move_a_section()
         if not is_moving:
             with self._survived("The check of the token budget"):
-                self._dropped += filter(None, [excess(self._places, settings, self._ignored.covers)])
+                self._dropped += filter(
+                    None, [over_budget_notice(self._places, settings, self._ignored.covers)]
+                )
         proposals, held = proposals_for(self._cleanups, self._past, self._context.now)
         proposals = [
             with_load(proposal, self._places, settings) if proposal.kind == "move" else proposal
@@ -107,7 +109,7 @@ class _Search:
     def _fix_stale_references(self) -> None:
         context, past = self._context, self._past
         check = CheckContext(context.files)
-        self._warnings += map(redact, misread(check))
+        self._warnings += map(redact, encoding_warnings(check))
         findings = stale_references(check, context.settings.check_ignore)
         gaps = list(gaps_in_history(check))
         self._warnings += [f"Some stale references may go unfixed. {redact(gap)}" for gap in gaps[:1]]
@@ -115,9 +117,9 @@ class _Search:
             past.follow_reference(finding)
         sandbox = EditSandbox(context.repository, context.base.commit, context.settings.docs_folder)
 
-        def reword(blocks: list[Block]) -> Wording:
+        def reword(blocks: list[Block]) -> Rewrites:
             try:
-                return reworded(self._client, check, blocks) if self._client else {}
+                return model_rewrites(self._client, check, blocks) if self._client else {}
             except ModelError as error:
                 self._warnings.append(
                     f"The cleanups that need a model are left for the next run. {error.cause}"
@@ -127,7 +129,7 @@ class _Search:
 
         def refusal(cleanup: Cleanup) -> str | None:
             if copies_a_secret(cleanup.edits):
-                return SECRET
+                return HOLDS_A_SECRET
             try:
                 sandbox.apply(as_proposal(cleanup, context.now))
             except NoPlaceError as error:
@@ -136,8 +138,8 @@ class _Search:
 
         self._cleanups, unfixed = fixes_for(findings, context.files, past.is_settled, reword, refusal)
         for finding, why in unfixed:
-            drop = unmended(finding, why)
-            decided = past.on_key(key_of(finding), drop.lesson)
+            drop = unfixed_notice(finding, why)
+            decided = past.on_key(reference_key(finding), drop.lesson)
             if isinstance(decided, Dropped):
                 self._dropped.append(decided.but(passage=drop.passage))
             elif decided:
@@ -181,7 +183,7 @@ class _Search:
                 return move, passed_over
             own = as_proposal(move, context.now)
             proposals, held = proposals_for([*self._cleanups, move], self._past, context.now)
-            if any(touches(edit, move) for proposal in self._lessons for edit in proposal.edits):
+            if any(conflicts_with_move(edit, move) for proposal in self._lessons for edit in proposal.edits):
                 held.append(
                     Dropped(lesson=own.lesson, why="waiting", detail="a lesson changes the same text")
                 )

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from difflib import unified_diff
 
 from memorybot.assets import render
-from memorybot.check.existence import Existence
-from memorybot.check.subject import CheckContext, is_code
+from memorybot.check.context import CheckContext, is_code
+from memorybot.check.existence import CorrectionChecker
 from memorybot.cleanup.blocks import Block
-from memorybot.cleanup.fixes import Wording
+from memorybot.cleanup.fixes import Rewrites
 from memorybot.cleanup.pairs import STEP
 from memorybot.cleanup.replies import Correction, Corrections
 from memorybot.engine.requests import BatchedRequests
@@ -59,13 +59,13 @@ class _StaleText:
     faults: tuple[_Fault, ...]
 
 
-def reworded(client: Client, context: CheckContext, blocks: list[Block]) -> Wording:
+def model_rewrites(client: Client, context: CheckContext, blocks: list[Block]) -> Rewrites:
     """Return a model's text for the first blocks. The rest get only the plain edits, until those are fixed."""
     asked = [block for block in blocks if not needs_redaction(block.text)][:_MOST_BLOCKS]
     texts = [_stale_text(block, context) for block in asked]
     requests = BatchedRequests(client, STEP, _prompt, Corrections, lambda text: text.file, most=_MOST_AT_ONCE)
     answers = requests.answers(texts, lambda reply: reply.answers, required=True)
-    existence = Existence(context)
+    existence = CorrectionChecker(context)
     return {
         block: _new_text(block, corrections[0], existence)
         for block, corrections in zip(asked, answers, strict=True)
@@ -80,7 +80,7 @@ def _prompt(texts: Sequence[_StaleText]) -> str:
     return render("prompts/correct.j2", texts=texts, commits=commits, numbers=list(commits))
 
 
-def _new_text(block: Block, correction: Correction, existence: Existence) -> str | None:
+def _new_text(block: Block, correction: Correction, existence: CorrectionChecker) -> str | None:
     """Return the block's text after the correction, "" if it goes, or None if it is left or the text is unsound."""
     if correction.action != "replace":
         return {"remove": "", "keep": block.text}.get(correction.action)

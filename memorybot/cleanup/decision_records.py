@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import accumulate, islice
 
 from memorybot.assets import render
-from memorybot.cleanup.proposals import PastCleanups, proposals_for, stored
+from memorybot.cleanup.proposals import PastCleanups, proposals_for, stored_key
 from memorybot.cleanup.replies import DesignDecision, DesignDecisions, RecordedCheck, RecordedChecks
 from memorybot.engine.index import nearest
 from memorybot.engine.replies import numbered
@@ -29,7 +29,7 @@ from memorybot.llm.client import Client, ModelStep
 from memorybot.propose.propose import Findings
 from memorybot.records import Batch, Cleanup, Dropped, Edit, Evidence, Lesson, Passage, Proposal, Quote
 from memorybot.run_context import RunContext
-from memorybot.store.memory import standing
+from memorybot.store.memory import effective_offers
 from memorybot.text import count, cut_middle, one_line
 from memorybot.wording import same_rule, terms
 
@@ -266,7 +266,7 @@ class _RecordSearch:
         self._history = PullHistory(github) if github else None
         self._folder = (context.settings.decisions_folder or "").rstrip("/")
         self._past = PastCleanups(batches, context.files, context.now)
-        self._offers = standing(batches)
+        self._offers = effective_offers(batches)
         self._turns = gathered.turns()
 
     def results(self, others: Findings) -> Iterator[Proposal | Dropped]:
@@ -286,7 +286,7 @@ class _RecordSearch:
             for decision in found
             if isinstance(decision, Rationale)
             and decision.quote.origin.id not in quoted
-            and stored(_key(decision)) not in merged
+            and stored_key(_key(decision)) not in merged
         ]
         yield from (result for _, result in screened if isinstance(result, Dropped))
         fit = ((decision, result) for decision, result in screened if isinstance(result, Proposal))

@@ -33,7 +33,9 @@ def to_skill(places: Places, section: WholeSection, name: str, description: str)
 def to_doc(places: Places, section: WholeSection, docs_folder: str, name: str) -> tuple[Edit, ...]:
     """Write a new doc, unless its path is taken, ignored, behind a symlink, or one that agents load."""
     file = posixpath.join(docs_folder, f"{name}.md")
-    is_free = _NAME.fullmatch(name) and not is_for_agents(file) and places.files.vacancy(file) == file
+    is_free = (
+        _NAME.fullmatch(name) and not is_for_agents(file) and places.files.place_for_new_file(file) == file
+    )
     return (_new_file(section, file),) if is_free else ()
 
 
@@ -60,7 +62,7 @@ def to_folder(
             return ()
         if not any(f"{folder}/{name}" == edit.file for name in names for edit in edits):
             file, pointer = f"{folder}/{names[0]}", pointer_to(main.file)
-            if places.files.vacancy(file) != file:
+            if places.files.place_for_new_file(file) != file:
                 return ()
             template = pointer + section.document.newline
             edits.append(Edit(file=file, heading="", new=pointer, template=template, verbatim=True))
@@ -81,7 +83,11 @@ def _to_folders_file(places: Places, section: WholeSection, folder: str, agents:
     names = [name for agent in agents for name in loading.usual_names(agent, folder)]
     source = posixpath.basename(section.file)
     file = f"{folder}/{max(names, key=lambda name: (names.count(name), name == source))}"
-    return _new_file(section, file) if files.vacancy(file) == file and not _PUBLISHED.search(folder) else None
+    return (
+        _new_file(section, file)
+        if files.place_for_new_file(file) == file and not _PUBLISHED.search(folder)
+        else None
+    )
 
 
 def _new_file(section: WholeSection, file: str, start: str = "") -> Edit:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from memorybot.check.history import History
+from memorybot.check.history import TreeHistory
 from memorybot.cleanup.blocks import Block, Patch, blocks_of, other_mentions, removable, rewrite_patch
 from memorybot.cleanup.fix_groups import bare_path, fact_about, group_patches, reason_for, summary_of
 from memorybot.cleanup.plain_edits import is_dead_entry, rename_patches
@@ -28,10 +28,10 @@ WAITING = "it waits for the edits before it to be reviewed"
 _REACH = {"root": 2, "nested": 1, "path_rule": 1}
 
 # For each block that a model has answered about, its new text, the same if that is right, or None to leave it.
-Wording = Mapping[Block, str | None]
+Rewrites = Mapping[Block, str | None]
 
 
-def key_of(finding: Finding) -> str:
+def reference_key(finding: Finding) -> str:
     """Return the key under which a decision about this reference in this file is remembered."""
     return fingerprint("stale", finding.file, finding.reference)
 
@@ -40,7 +40,7 @@ def fixes_for(
     findings: Sequence[Finding],
     files: Files,
     is_settled: Callable[[str], bool],
-    reword: Callable[[list[Block]], Wording] = lambda _: {},
+    reword: Callable[[list[Block]], Rewrites] = lambda _: {},
     refusal: Callable[[Cleanup], str | None] = lambda _: None,
 ) -> tuple[list[Cleanup], list[tuple[Finding, str]]]:
     """Return cleanups, most valuable first, and the findings that get no edit, each with the reason.
@@ -51,7 +51,7 @@ def fixes_for(
     left = {
         finding: why
         for finding in ordered
-        if (why := REJECTED if is_settled(key_of(finding)) else _why_closed(finding, files))
+        if (why := REJECTED if is_settled(reference_key(finding)) else _why_closed(finding, files))
     }
     blocks = list(_blocks([finding for finding in ordered if finding not in left], files))
     rewrites = reword(blocks)
@@ -64,10 +64,10 @@ def fixes_for(
 
     fixes = [patch for patch in patches if patch.new]
     # A decision holds by file and reference, so only one open proposal may be about each.
-    keys = set(map(key_of, _findings(fixes)))
+    keys = set(map(reference_key, _findings(fixes)))
     removals = []
     for patch in patches:
-        if not patch.new and keys.isdisjoint(map(key_of, patch.findings)):
+        if not patch.new and keys.isdisjoint(map(reference_key, patch.findings)):
             removals.append(patch)
         elif not patch.new:
             left |= dict.fromkeys(patch.findings, WAITING)
@@ -97,7 +97,7 @@ def _findings(patches: Iterable[Patch]) -> list[Finding]:
 
 
 def _why_closed(finding: Finding, files: Files) -> str | None:
-    if why := files.why_closed(finding.file, finding.line - 1):
+    if why := files.why_line_is_generated(finding.file, finding.line - 1):
         return f"{NOT_OURS}: {why}"
     document = files.document(finding.file)
     is_there = document.text(finding.line - 1, finding.line).startswith(finding.reference, finding.column)
@@ -115,9 +115,9 @@ def _blocks(findings: list[Finding], files: Files) -> Iterator[Block]:
         yield from blocks_of(document, [*reported, *others])
 
 
-def _patches(blocks: list[Block], rewrites: Wording, files: Files) -> Iterator[Patch]:
+def _patches(blocks: list[Block], rewrites: Rewrites, files: Files) -> Iterator[Patch]:
     """Yield a model's edits, and where it has not answered only the plain ones."""
-    history, dead = History(files), []
+    history, dead = TreeHistory(files), []
     for block in blocks:
         if block not in rewrites:
             yield from rename_patches(block)
@@ -131,7 +131,7 @@ def _patches(blocks: list[Block], rewrites: Wording, files: Files) -> Iterator[P
         yield Patch(lines, (), block.findings, engine="model" if block in rewrites else "builtin")
 
 
-def _partial_fixes(patches: list[Patch], blocks: list[Block], rewrites: Wording) -> set[Patch]:
+def _partial_fixes(patches: list[Patch], blocks: list[Block], rewrites: Rewrites) -> set[Patch]:
     """Return those that fix what stays in doubt elsewhere in their file, which would then contradict itself."""
     fixed = set(map(_position, _findings(patches)))
     in_doubt: set[tuple[str, str]] = set()
@@ -179,7 +179,7 @@ def _cleanup(edits: dict[Patch, Edit]) -> Cleanup:
         summary=summary_of(findings, is_fix),
         reason=reason_for(findings),
         edits=tuple(edits.values()),
-        keys=tuple(sorted(set(map(key_of, findings)))),
+        keys=tuple(sorted(set(map(reference_key, findings)))),
         facts=tuple(map(fact_about, sorted(findings, key=_position))),
         engine=max(patch.engine for patch in edits),
     )

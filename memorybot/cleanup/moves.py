@@ -59,7 +59,7 @@ def find_moves(
             yield cleanup
 
 
-def touches(edit: Edit, move: Cleanup) -> bool:
+def conflicts_with_move(edit: Edit, move: Cleanup) -> bool:
     """Return whether one of the two could not be merged without the other."""
     cut = move.edits[0]
     if edit.file != cut.file:

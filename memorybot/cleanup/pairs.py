@@ -50,7 +50,7 @@ class _Pair:
     can_clash: bool
 
 
-def tidy_pairs(
+def pair_removals(
     client: Client, readers: FileReaders, dates: RuleDates, is_settled: Callable[[str], bool]
 ) -> Iterator[RuleRemoval]:
     """Yield a removal for each pair of lines that a model finds to repeat or to contradict each other."""

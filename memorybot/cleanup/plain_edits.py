@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from memorybot.check.history import History
+from memorybot.check.history import TreeHistory
 from memorybot.cleanup.blocks import Block, Patch
 from memorybot.instructions.markdown import prose_before
 from memorybot.records import Finding
@@ -39,7 +39,7 @@ def rename_patches(block: Block) -> Iterator[Patch]:
             yield Patch(range(line, line + 1), (renamed,), findings)
 
 
-def is_dead_entry(block: Block, history: History) -> bool:
+def is_dead_entry(block: Block, history: TreeHistory) -> bool:
     """Return whether it is nothing but a reference and a caption, and nothing came in the place of what it names."""
     finding, *others = block.findings
     if others or len(block.lines) > 1 or finding.problem != "deleted" or not (block.node and finding.commit):

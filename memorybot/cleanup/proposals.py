@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
-from memorybot.cleanup.fixes import key_of
+from memorybot.cleanup.fixes import reference_key
 from memorybot.instructions.files import Files
 from memorybot.propose.past_decisions import Eligible, offered_again, unwelcome_kinds
 from memorybot.records import (
@@ -19,16 +19,16 @@ from memorybot.records import (
     Proposal,
 )
 from memorybot.redact import needs_redaction, redact
-from memorybot.store.memory import Offered, by_key, standing
+from memorybot.store.memory import Offered, effective_offers, offers_by_key
 from memorybot.text import fingerprint, one_line
 
-SECRET = "its lines may hold a secret, an address or a home path, which a pull request would repeat"
+HOLDS_A_SECRET = "its lines may hold a secret, an address or a home path, which a pull request would repeat"
 
 # Stands for a cleanup that nobody has spoken for.
 _WITHOUT_QUOTES = Lesson(text="", confidence=1, engine="", quotes=())
 
 
-def stored(key: str) -> str:
+def stored_key(key: str) -> str:
     """Return the key as it is stored: hashed, since the ledger holds only what a pull request shows."""
     return fingerprint("upkeep", key, length=16)
 
@@ -37,8 +37,8 @@ class PastCleanups:
     """The cleanups that have been proposed, and what people decided about them, by key."""
 
     def __init__(self, batches: Sequence[Batch], files: Files, now: datetime) -> None:
-        self._past = [offer for offer in standing(batches) if offer.proposal.is_cleanup]
-        self._offers = by_key(self._past)
+        self._past = [offer for offer in effective_offers(batches) if offer.proposal.is_cleanup]
+        self._offers = offers_by_key(self._past)
         self._files = files
         self._now = now
         self.unwelcome = unwelcome_kinds(batches)
@@ -47,10 +47,10 @@ class PastCleanups:
         """Carry decisions over to the finding's key, if its file was renamed or its line moved to another."""
 
         def has_come_from(proposal: Proposal, edit: Edit) -> bool:
-            former = stored(key_of(finding.but(file=edit.file)))
+            former = stored_key(reference_key(finding.but(file=edit.file)))
             return former in proposal.keys and not self._holds(edit.file, finding.reference)
 
-        self._inherit(key_of(finding), has_come_from)
+        self._inherit(reference_key(finding), has_come_from)
 
     def follow_lines(self, cleanup: Cleanup) -> None:
         """Carry decisions over to keys that changed with a file's name, a heading, or the rule that stays."""
@@ -74,7 +74,7 @@ class PastCleanups:
         self._inherit(key, is_the_same)
 
     def _inherit(self, key: str, is_ancestor: Callable[[Proposal, Edit], bool]) -> None:
-        name = stored(key)
+        name = stored_key(key)
 
         def belongs(proposal: Proposal) -> bool:
             ancestry = (is_ancestor(proposal, edit) for edit in proposal.edits)
@@ -92,7 +92,7 @@ class PastCleanups:
 
     def on_key(self, key: str, lesson: Lesson) -> Eligible | Dropped | None:
         """Return whether past decisions let it be proposed, or None while it is under review."""
-        offers = self._offers.get(stored(key))
+        offers = self._offers.get(stored_key(key))
         if not offers:
             return Eligible(lesson)
         result = offered_again(lesson, offers, self._now)
@@ -144,7 +144,7 @@ def proposals_for(
         if held := [status for status in statuses if isinstance(status, Dropped)]:
             dropped.append(held[0])
         elif copies_a_secret(proposal.edits):
-            dropped.append(Dropped(lesson=proposal.lesson, why="unsafe", detail=SECRET))
+            dropped.append(Dropped(lesson=proposal.lesson, why="unsafe", detail=HOLDS_A_SECRET))
         else:
             eligible = [status for status in statuses if isinstance(status, Eligible)]
             remark = next((status.remark for status in eligible if status.remark), "")
@@ -156,7 +156,7 @@ def proposals_for(
 
 def as_proposal(cleanup: Cleanup, now: datetime) -> Proposal:
     """Return an open proposal. Its id comes from the keys alone, so it is the same in every clone."""
-    keys = tuple(sorted(set(map(stored, cleanup.keys))))
+    keys = tuple(sorted(set(map(stored_key, cleanup.keys))))
     facts = cleanup.facts or (() if cleanup.quotes else (cleanup.reason,))
     lesson = Lesson(
         id=fingerprint(*keys, length=8),
@@ -177,7 +177,7 @@ def as_proposal(cleanup: Cleanup, now: datetime) -> Proposal:
     )
 
 
-def unmended(finding: Finding, why: str) -> Dropped:
+def unfixed_notice(finding: Finding, why: str) -> Dropped:
     passage = Passage(file=finding.file, line=finding.line, heading="", text=_shown(finding.reference))
     return notice(f"{finding.file}:{finding.line}: {finding.message}", "stale", why).but(passage=passage)
 

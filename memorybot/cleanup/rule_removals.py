@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
-from memorybot.cleanup.pairs import RuleRemoval, tidy_pairs
+from memorybot.cleanup.pairs import RuleRemoval, pair_removals
 from memorybot.cleanup.retire import Waiver, find_waivers, retirements, seems_to_dismiss
 from memorybot.cleanup.rules import FileReaders, Rule, RuleDates
 from memorybot.errors import MemorybotError
@@ -46,7 +46,7 @@ def find_rule_removals(
     try:
         waivers, unanswered = find_waivers(client, turns, _rules_by_date(places, files.commit))
         found.extend(retirements(client, waivers, [*turns, *_reviews(lessons)], reach, dating))
-        found.extend(tidy_pairs(client, reach, dating, is_settled))
+        found.extend(pair_removals(client, reach, dating, is_settled))
     except MemorybotError as error:
         notes.append(f"The search for rules to merge or remove is left for the next run. {error.cause}")
     unjudged = {turn.origin.id for turn in unanswered}
@@ -71,7 +71,7 @@ def _rules_by_date(places: Places, base: str) -> Callable[[datetime], list[Rule]
         reach = _reach(Places(Files(repository, commit), places.target, places.loading.team))
         return [rule for file in reach.editable for rule in reach.rules(file)]
 
-    return lambda moment: rules_of(repository.as_it_was(base, moment))
+    return lambda moment: rules_of(repository.commit_as_of(base, moment))
 
 
 def _reviews(lessons: Sequence[Lesson]) -> list[Evidence]:

@@ -14,7 +14,7 @@ from memorybot.engine.requests import excerpt
 from memorybot.git import OFFLINE, UNDATED, Repository
 from memorybot.instructions.edit import is_found_at
 from memorybot.instructions.files import Files
-from memorybot.instructions.loading import Loading
+from memorybot.instructions.loading import TeamLayout
 from memorybot.instructions.markdown import CODE, LISTS, Document, is_numbered, outwards, prose_of, span
 from memorybot.instructions.paths import is_editable
 from memorybot.instructions.safety import hidden_in
@@ -150,7 +150,7 @@ class FileReaders:
     A scope is a folder, with "" for the root, or the name of a rule file that loads for some paths only.
     """
 
-    def __init__(self, files: Files, loading: Loading, is_editable: Callable[[str], bool]) -> None:
+    def __init__(self, files: Files, loading: TeamLayout, is_editable: Callable[[str], bool]) -> None:
         self._team = loading.team
         self._scopes: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for file, agent, scope in sorted(_loads(loading), key=lambda load: len(load[2])):
@@ -188,7 +188,7 @@ class FileReaders:
         ]
 
 
-def _loads(loading: Loading) -> Iterator[tuple[str, str, str]]:
+def _loads(loading: TeamLayout) -> Iterator[tuple[str, str, str]]:
     """Yield each file with an agent that loads it, and the scope for which it does."""
     for agent in {*loading.team, *_POSSIBLE_AGENTS}:
         for folder in ("", *loading.folders):

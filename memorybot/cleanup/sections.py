@@ -8,7 +8,14 @@ from memorybot.cleanup.proposals import notice
 from memorybot.config import SETTINGS_FILE, Settings
 from memorybot.engine.requests import excerpt
 from memorybot.instructions.markdown import Document, Section, span
-from memorybot.instructions.tokens import CODEX_SETTINGS, LIMIT_SETTING, chain_to, team_weights, tokens, weigh
+from memorybot.instructions.tokens import (
+    CODEX_SETTINGS,
+    LIMIT_SETTING,
+    bytes_loaded_by_team,
+    chain_to,
+    estimate_tokens,
+    loaded_by_agent,
+)
 from memorybot.propose.places import Places
 from memorybot.records import Dropped
 from memorybot.redact import redact
@@ -42,7 +49,7 @@ class WholeSection:
 
     @property
     def tokens(self) -> int:
-        return tokens(len(self.text.encode(errors="replace")))
+        return estimate_tokens(len(self.text.encode(errors="replace")))
 
     @property
     def ending(self) -> str:
@@ -67,23 +74,25 @@ def whole_sections(file: str, document: Document) -> Iterator[WholeSection]:
 
 def agents_over(places: Places, settings: Settings) -> list[str]:
     """Return the agents that load more than the budget or their own limit. The one that loads most is first."""
-    weights = team_weights(places.loading)
+    weights = bytes_loaded_by_team(places.loading)
     return [
         agent
         for agent in sorted(weights, key=lambda agent: -weights[agent])
-        if 0 < settings.token_budget < tokens(weights[agent])
+        if 0 < settings.token_budget < estimate_tokens(weights[agent])
         or (agent == "codex" and chain_to(places.loading, "").is_cut)
     ]
 
 
-def excess(places: Places, settings: Settings, is_silenced: Callable[[str], bool]) -> Dropped | None:
+def over_budget_notice(
+    places: Places, settings: Settings, is_silenced: Callable[[str], bool]
+) -> Dropped | None:
     """Return a notice of what to shorten, if an agent loads too much in every session."""
     if not (over := agents_over(places, settings)):
         return None
-    weight = weigh(places.loading, over[0], places.loading.always[over[0]])
-    if 0 < settings.token_budget < tokens(weight.total):
+    weight = loaded_by_agent(places.loading, over[0], places.loading.always[over[0]])
+    if 0 < settings.token_budget < estimate_tokens(weight.total):
         fault = (
-            f"Agents load {tokens(weight.total):,} tokens in every session, "
+            f"Agents load {estimate_tokens(weight.total):,} tokens in every session, "
             f"over the budget of {settings.token_budget:,}."
         )
         setting = f"token_budget in {SETTINGS_FILE}"

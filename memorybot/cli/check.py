@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from memorybot.check.check import Report, check
+from memorybot.check.check import CheckReport, check
 from memorybot.check.stale import LINE_MARK
 from memorybot.cli.options import chosen_format, folder_option, format_option, json_option
 from memorybot.records import Finding
@@ -53,7 +53,7 @@ def _tuned_for_speed() -> Iterator[None]:
         sys.setswitchinterval(interval)
 
 
-def _as_text(report: Report) -> Iterator[str]:
+def _as_text(report: CheckReport) -> Iterator[str]:
     def entry(file: str, line: int, message: str) -> str:
         # A terminal opens a path from its own folder.
         path = report.root / file
@@ -77,7 +77,7 @@ def _as_text(report: Report) -> Iterator[str]:
     yield _safe_line(_summary(report))
 
 
-def _as_json(report: Report) -> Iterator[str]:
+def _as_json(report: CheckReport) -> Iterator[str]:
     document = {
         "findings": [finding.model_dump(exclude={"column"}) for finding in report.faults.findings],
         "duplicates": [repeat.model_dump() for repeat in report.faults.duplicates],
@@ -89,7 +89,7 @@ def _as_json(report: Report) -> Iterator[str]:
     yield json.dumps(document, indent=2).replace("##[", "##\\u005b")
 
 
-def _as_annotations(report: Report) -> Iterator[str]:
+def _as_annotations(report: CheckReport) -> Iterator[str]:
     for finding in report.faults.findings:
         message = "\n".join(map(_safe_line, (finding.message, *_details(report, finding))))
         yield _annotation("error", "Stale reference", message, finding.file, finding.line)
@@ -113,14 +113,14 @@ def _safe_line(text: str) -> str:
     return loggable(printable(text).replace("\n", " "))
 
 
-def _details(report: Report, finding: Finding) -> Iterator[str]:
+def _details(report: CheckReport, finding: Finding) -> Iterator[str]:
     if finding.fix is not None:
         yield f"Fix: write `{finding.fix}`"
     if finding.commit in report.commits:
         yield f"Broken by {report.commits[finding.commit]}"
 
 
-def _summary(report: Report) -> str:
+def _summary(report: CheckReport) -> str:
     if not (report.checked or report.passed_over):
         return "Nothing to check: there is no AGENTS.md, CLAUDE.md or other instruction file, rule or skill."
     rest = f" Not checked: {_named(report.passed_over)}." if report.passed_over else ""

@@ -8,7 +8,7 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, say
 from memorybot.git import Repository
-from memorybot.setup.doctor import examine
+from memorybot.setup.doctor import run_checks
 
 _MARGIN = " " * 23
 _STYLES = {"ok": "green", "off": "dim", "warning": "yellow", "failed": "bold red"}
@@ -21,7 +21,7 @@ def command(as_json: bool, folder: Path) -> None:
     """It fires each hook, without running your own part of it, and waits for the worker.
     If a model is set or remembered, it is asked one short question. Exits 1 if a check fails."""
     checks = []
-    for check in examine(Repository(folder)):
+    for check in run_checks(Repository(folder)):
         checks.append(check)
         if not as_json:
             detail = check.detail.replace("\n", f"\n{_MARGIN}")

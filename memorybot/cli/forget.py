@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from memorybot.cli.options import folder_option
-from memorybot.cli.show import show_outcomes
+from memorybot.cli.proposal_output import show_outcomes
 from memorybot.cli.terminal import progress_bar, say, warn
 from memorybot.collect.collect import collect
 from memorybot.errors import MemorybotError
@@ -16,7 +16,7 @@ from memorybot.review.sync import owes_withdrawals, sync
 from memorybot.store import Store, open_store
 from memorybot.store.clone import Clone
 from memorybot.store.ledger import Ledger
-from memorybot.team.forget import family_of, forget
+from memorybot.team.forget import find_session_family, forget
 from memorybot.team.share import send_tombstones
 from memorybot.text import count
 
@@ -31,7 +31,7 @@ def command(sessions: tuple[str, ...], folder: Path) -> None:
     with open_store(repository.common_dir) as store:
         with progress_bar() as progress:
             collect(repository, store, (), progress)  # The session may have ended a moment ago.
-        families = {family_of(repository, store, session) for session in sessions}
+        families = {find_session_family(repository, store, session) for session in sessions}
         ledger = _read_ledger(repository, store)
         warn(forget(repository, store, families))
         is_on_github = ledger is not None and owes_withdrawals(store, ledger)

@@ -10,9 +10,9 @@ from memorybot.cli.options import folder_option
 from memorybot.cli.terminal import say, warn
 from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE
 from memorybot.git import Repository
-from memorybot.setup.init import Initialised, Plan, TeamKey, init
+from memorybot.setup.init import Initialised, TeamKey, WorkflowPlan, init
 from memorybot.store.sealing import VARIABLE
-from memorybot.team.workflow import EXAMPLE, SOURCE_VARIABLE
+from memorybot.team.workflow import EXAMPLE_SOURCE, SOURCE_VARIABLE
 
 _BELOW = "\n     "
 _ALLOW_PULLS = (
@@ -75,7 +75,7 @@ def _show_key(key: TeamKey) -> None:
         say(f"The Actions secret {VARIABLE} is there already. The job warns if it is not the team's key.")
 
 
-def _show_workflow(plan: Plan) -> None:
+def _show_workflow(plan: WorkflowPlan) -> None:
     chosen = ", as --from chose," if plan.source and plan.source.is_given else ""
     installs = f" It installs{chosen} `{plan.source.spec}`." if plan.source else ""
     if plan.outcome == "edited":
@@ -97,7 +97,7 @@ def _steps(done: Initialised) -> Iterator[str]:
         yield (
             "Say which memorybot the workflow installs: this one's source cannot be told, and the job fails"
             f" without it. Set the repository variable {SOURCE_VARIABLE} to a URL like this, or run:"
-            f"{_BELOW}memorybot init --from {EXAMPLE}"
+            f"{_BELOW}memorybot init --from {EXAMPLE_SOURCE}"
         )
     if plan and plan.missing_lines:
         yield _BELOW.join((f"Put this into {WORKFLOW_FILE} yourself, and commit it:", *plan.missing_lines))

@@ -9,7 +9,7 @@ from rich.table import Table
 from memorybot.agents import AGENTS
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import out, print_json, progress_bar, say, styled, warn
-from memorybot.collect.inspect import Inspected, Inspection, inspect
+from memorybot.collect.inspect import InspectedSession, Inspection, inspect
 from memorybot.engine.score import EXPLICIT
 from memorybot.errors import MemorybotError
 from memorybot.text import count
@@ -54,7 +54,7 @@ def _documents(inspection: Inspection) -> list[dict[str, object]]:
     ] or [{"file": str(inspection.file), "agent": None, "session_id": None, "skipped_lines": 0, "turns": []}]
 
 
-def _show(file: Path, inspected: Inspected) -> None:
+def _show(file: Path, inspected: InspectedSession) -> None:
     session = inspected.session
     say((str(file), "bold"))
     writer = f"{session.agent} {session.version}".strip()

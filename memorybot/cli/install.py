@@ -9,14 +9,14 @@ from memorybot.cli.terminal import can_prompt, progress_bar, say, warn
 from memorybot.collect.collect import collect
 from memorybot.config import Settings, load_settings
 from memorybot.git import Repository
-from memorybot.setup.footprint import HookSite
 from memorybot.setup.install import install, install_git_hooks
+from memorybot.setup.install_record import HookSite
 from memorybot.store import open_store
-from memorybot.store.clone import Clone, Terms
+from memorybot.store.clone import Clone, SharingTerms
 from memorybot.store.outbox import DIGESTS
 from memorybot.store.sealing import key_id
-from memorybot.team.share import agree, load_of, offered_terms, stop_sharing
-from memorybot.text import count, near
+from memorybot.team.share import offered_terms, pending_digests, start_sharing, stop_sharing
+from memorybot.text import count, relative_path
 
 
 @click.command("install")
@@ -55,7 +55,7 @@ def command(share: bool | None, weekly: bool | None, folder: Path) -> None:
 
 def _show(site: HookSite, root: Path) -> None:
     if site.file:
-        say(("Installed      ", "green"), f"{site.name:<14}{near(site.file, root)}")
+        say(("Installed      ", "green"), f"{site.name:<14}{relative_path(site.file, root)}")
     else:
         say(("Not installed  ", "yellow"), site.name)
     if site.advice:
@@ -67,11 +67,11 @@ def _show(site: HookSite, root: Path) -> None:
 def _turn_sharing_on(repository: Repository) -> None:
     settings = load_settings(repository.root)
     terms = offered_terms(repository, settings)
-    _explain_sharing(terms, settings, len(load_of(repository, settings).digests))
+    _explain_sharing(terms, settings, len(pending_digests(repository, settings).digests))
     if can_prompt() and not click.confirm("Share on these terms?"):
         say("Nothing was agreed to.")
         return
-    warn(agree(repository, settings, terms))
+    warn(start_sharing(repository, settings, terms))
     sent = any(name.startswith(DIGESTS) for name in Clone(repository.common_dir).sharing.read().sent)
     so_far = "What you shared before stays until then." if sent else "None is there yet."
     say(("Sharing is on. ", "bold green"), f"Digests go with your next push. {so_far}")
@@ -79,7 +79,7 @@ def _turn_sharing_on(repository: Repository) -> None:
     say(dry_run, " shows them, and ", forget, " erases one.")
 
 
-def _explain_sharing(terms: Terms, settings: Settings, stored: int) -> None:
+def _explain_sharing(terms: SharingTerms, settings: Settings, stored: int) -> None:
     readers = (
         f"whoever has the team's private key ({key_id(terms.key)}). That includes anyone with write access,"
         " who can reach it through a workflow, and can also forge a digest."

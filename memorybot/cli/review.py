@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from memorybot.cli.options import folder_option
-from memorybot.cli.show import show_candidate, show_next_steps, show_offer, show_outcomes
+from memorybot.cli.proposal_output import show_candidate, show_next_steps, show_offer, show_outcomes
 from memorybot.cli.terminal import ask, can_prompt, say, warn
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
@@ -18,8 +18,8 @@ from memorybot.review.local import Choices, current_batches, offers, review, und
 from memorybot.review.reword import LeftOut, why_not_rewordable
 from memorybot.store import open_store
 from memorybot.store.inbox import fetched_tombstones
-from memorybot.store.memory import standing
-from memorybot.team.forget import obey_tombstones
+from memorybot.store.memory import effective_offers
+from memorybot.team.forget import apply_tombstones
 from memorybot.text import displayable
 
 Ids = tuple[str, ...]
@@ -52,7 +52,7 @@ def command(
     warnings: list[str] = []
     with open_store(repository.common_dir) as store:
         read_ledger(repository, store, warnings)
-        warnings += obey_tombstones(repository, store, fetched_tombstones(repository))
+        warnings += apply_tombstones(repository, store, fetched_tombstones(repository))
     warn(warnings)
     if named:
         reviewed = _decide(repository, Choices(accept, reject, later, reopen, dict(edit)))
@@ -122,7 +122,7 @@ def _list(repository: Repository, batches: Sequence[Batch], candidates: Sequence
         say("No proposal is waiting for review. `memorybot run` looks for new ones.")
     if candidates:
         say("Word a candidate with --edit ID TEXT, or pass it over with --reject ID.")
-    latest = {offer.proposal.id: offer.proposal for offer in standing(batches)}
+    latest = {offer.proposal.id: offer.proposal for offer in effective_offers(batches)}
     if rejected := [proposal for proposal in latest.values() if proposal.outcome == "rejected"]:
         say("\n--reopen ID undoes a rejection:")
         show_outcomes(rejected)

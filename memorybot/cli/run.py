@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from memorybot.cli.options import as_of_option, folder_option, json_option
+from memorybot.cli.proposal_output import show_offer
 from memorybot.cli.run_output import run_document, show_job_summary, show_run, write_step_summary
-from memorybot.cli.show import show_offer
 from memorybot.cli.terminal import (
     ask,
     can_prompt,
@@ -38,7 +38,7 @@ from memorybot.errors import MemorybotError, as_failure
 from memorybot.git import Repository
 from memorybot.llm.signed_in import installed_clis
 from memorybot.llm.signed_in.process import Program
-from memorybot.review.body import prose
+from memorybot.review.body import escape_prose
 from memorybot.review.local import Offer
 from memorybot.review.release import ReleaseAnswer
 from memorybot.run import RunOptions, run
@@ -94,7 +94,7 @@ def command(
             result = run(repository, options, bar.enter_context(progress_bar()))
     except MemorybotError as error:
         if is_job:
-            write_step_summary(f"**Failed:** {prose(str(error))}", {}, [])
+            write_step_summary(f"**Failed:** {escape_prose(str(error))}", {}, [])
         raise
     warn([*result.warnings, *(warning for warning in warnings if warning not in result.warnings)])
     if as_json:

@@ -7,15 +7,15 @@ from pathlib import Path
 from rich.table import Table
 
 from memorybot.assets import render
-from memorybot.cli.show import folder_flag, show_next_steps, show_offer, show_outcomes
+from memorybot.cli.proposal_output import folder_flag, show_next_steps, show_offer, show_outcomes
 from memorybot.cli.terminal import MAX_WIDTH, indented, say, show_where_looked, styled
 from memorybot.collect.sweep import agent_folders
 from memorybot.config import variable
 from memorybot.git import Repository
 from memorybot.propose.left_out import DROP_TITLES
 from memorybot.records import Batch, Dropped, Lesson, Proposal, Quote, Usage
-from memorybot.review.body import prose
-from memorybot.review.publish import held_notice
+from memorybot.review.announce import held_notice
+from memorybot.review.body import escape_prose
 from memorybot.run import RunOptions
 from memorybot.run_result import RunResult
 from memorybot.text import count, cut_middle, one_line
@@ -192,7 +192,7 @@ def show_job_summary(result: RunResult, options: RunOptions) -> None:
     say((headline, "bold"))
     for name, value in rows.items():
         say(f"  {name}: {value}")
-    write_step_summary(headline, rows, [prose(warning) for warning in result.warnings])
+    write_step_summary(headline, rows, [escape_prose(warning) for warning in result.warnings])
 
 
 def write_step_summary(headline: str, rows: dict[str, str], warnings: list[str]) -> None:

@@ -11,7 +11,7 @@ from memorybot.cli.terminal import err, indented, print_json, progress_bar, say,
 from memorybot.git import Repository
 from memorybot.report.search.search import Hit, SearchResults, SearchService
 from memorybot.store.search_index import Filters
-from memorybot.text import count, near
+from memorybot.text import count, relative_path
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 _MANY_EXCHANGES = 500
@@ -62,7 +62,7 @@ def _stored_path(file: str, folder: Path, root: Path) -> str:
     if not Path(file).is_absolute() and file.split("/")[0] not in (".", ".."):
         return file
     path = (folder / file).resolve()
-    return "" if path == root else f"./{near(path, root)}"
+    return "" if path == root else f"./{relative_path(path, root)}"
 
 
 def _explain_long_wait(step: str, done: int, total: int) -> None:

@@ -8,7 +8,7 @@ import click
 from memorybot.cli.options import folder_option, json_option
 from memorybot.cli.terminal import print_json, say, warn
 from memorybot.config import load_settings
-from memorybot.gather.sessions import fetch_team, team_obstacle
+from memorybot.gather.sessions import fetch_team, why_team_is_unreadable
 from memorybot.git import Repository
 from memorybot.records import Digest
 from memorybot.store import read_store
@@ -43,7 +43,7 @@ def _stored(repository: Repository) -> list[Digest]:
 
 def _shared(repository: Repository) -> list[Digest]:
     settings = load_settings(repository.root)
-    if problem := team_obstacle(repository, settings):
+    if problem := why_team_is_unreadable(repository, settings):
         raise problem
     team = fetch_team(repository, settings)
     warn(team.warnings)

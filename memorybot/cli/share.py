@@ -14,7 +14,14 @@ from memorybot.records import Digest
 from memorybot.setup.worker_tasks import clear_failure
 from memorybot.store import open_store
 from memorybot.store.clone import Clone
-from memorybot.team.share import PendingDigests, load_of, obstacle, owes_tombstones, send_tombstones, share
+from memorybot.team.share import (
+    PendingDigests,
+    has_unsent_tombstones,
+    pending_digests,
+    send_tombstones,
+    share,
+    why_sharing_is_blocked,
+)
 from memorybot.text import count
 
 
@@ -29,12 +36,12 @@ def command(dry_run: bool, as_json: bool, folder: Path) -> None:
     clone = Clone(repository.common_dir)
     with open_store(repository.common_dir) as store, progress_bar() as progress:
         warn(collect(repository, store, (), progress).warnings)
-    problem = obstacle(repository, settings, clone.sharing.read())
-    if problem and not dry_run and owes_tombstones(repository):
+    problem = why_sharing_is_blocked(repository, settings, clone.sharing.read())
+    if problem and not dry_run and has_unsent_tombstones(repository):
         send_tombstones(repository)
         warn(["The tombstones that `forget` could not send have been sent."])
     if dry_run:
-        pending = load_of(repository, settings)
+        pending = pending_digests(repository, settings)
     else:
         pending = share(repository)
         clear_failure(clone, "share")

@@ -19,7 +19,7 @@ from memorybot.cli.terminal import warn
 from memorybot.git import Repository
 from memorybot.report.scorecard.build import latest_scorecard
 from memorybot.report.scorecard.card import NO_SHARING, AcceptanceGroup, AcceptedRule, Figure, Scorecard
-from memorybot.review.body import prose
+from memorybot.review.body import escape_prose
 from memorybot.text import count, loggable
 
 _ROWS_SHOWN = 5
@@ -82,7 +82,7 @@ def _aligned(tables: list[_Table], width: int) -> Iterator[str]:
 
 def _as_markdown(card: Scorecard) -> Iterator[str]:
     def escape(text: str) -> str:
-        return loggable(prose(text))
+        return loggable(escape_prose(text))
 
     def row(cells: Iterable[object]) -> str:
         return "| " + " | ".join(escape(str(cell)).replace("|", "\\|") for cell in cells) + " |"

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from memorybot.cli.options import as_of_option, folder_option, json_option, rebuild_option
-from memorybot.cli.show import show_outcomes
+from memorybot.cli.proposal_output import show_outcomes
 from memorybot.cli.terminal import print_json, say, warn
 from memorybot.config import in_actions
 from memorybot.git import Repository

@@ -10,7 +10,7 @@ from memorybot.git import Repository
 from memorybot.setup.install import uninstall
 from memorybot.store.clone import Clone
 from memorybot.team.share import stop_sharing
-from memorybot.text import near
+from memorybot.text import relative_path
 
 
 @click.command("uninstall")
@@ -22,12 +22,12 @@ def command(folder: Path) -> None:
     stop_sharing(repository)
     warn(removed.problems)
     for file in removed.files:
-        say(("Restored  " if file.exists() else "Deleted   ", "green"), near(file, repository.root))
+        say(("Restored  " if file.exists() else "Deleted   ", "green"), relative_path(file, repository.root))
     if not removed.files:
         say("No hook of memorybot's was installed.")
     clone = Clone(repository.common_dir)
     if clone.sharing.read().sent:
         say("What you shared stays on the remote. `memorybot forget` withdraws a session.")
     if clone.database.exists():
-        place = near(clone.folder, repository.root)
+        place = relative_path(clone.folder, repository.root)
         say(f"Sessions and decisions are still in {place}; delete it to erase them.")

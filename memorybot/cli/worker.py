@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from memorybot.errors import MemorybotError
-from memorybot.setup.worker import work
+from memorybot.setup.worker import run_worker
 
 
 @click.command("worker")
@@ -15,4 +15,4 @@ def command(origin: Path) -> None:
     state = Path.cwd()
     if state.name != "memorybot" or not (state.parent / "HEAD").is_file():
         raise MemorybotError("Only the hooks start the worker.", "Run `memorybot collect` instead.")
-    work(state, origin)
+    run_worker(state, origin)

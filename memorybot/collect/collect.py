@@ -26,7 +26,7 @@ def collect(repository: Repository, store: Store, paths: Sequence[Path], progres
     """Collect the transcripts under `paths` or, if there are none, this repository's in the agents' folders."""
     _prepare(repository, store)
     hints = Spool(Clone(repository.common_dir).folder).peek()
-    files = list(map(str, discovery.under(paths))) if paths else _discover(repository, hints)
+    files = list(map(str, discovery.transcript_files(paths))) if paths else _discover(repository, hints)
     collected = Sweep(repository, store, take_all=bool(paths)).over_files(files, progress)
     if paths and not files:
         collected.warnings.append("No transcript lies under the folders that you named.")
@@ -53,8 +53,8 @@ def _prepare(repository: Repository, store: Store) -> None:
 
 def _discover(repository: Repository, hints: Hints) -> list[str]:
     worktrees = repository.worktrees()
-    hinted = discovery.under([Path(path) for path in hints.transcripts if os.path.isfile(path)])  # noqa: PTH113
-    files = dict.fromkeys([*discovery.in_agent_folders(worktrees), *map(str, hinted)])
+    hinted = discovery.transcript_files([Path(path) for path in hints.transcripts if os.path.isfile(path)])  # noqa: PTH113
+    files = dict.fromkeys([*discovery.files_in_agent_folders(worktrees), *map(str, hinted)])
     # Aider writes into the work tree, where a checked-out branch can put anyone's words.
     roots = set(map(str, worktrees))
     return [

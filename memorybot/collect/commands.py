@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memorybot.collect.turn_context import skill_loads
 from memorybot.records import ErrorKind, Event, Failure, Step
-from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_inside, names, unquoted
+from memorybot.shell import CUT, UTILITIES, Command, commands_in, is_in_checkout, unquoted, word_set
 from memorybot.text import fingerprint
 
 # How programs say which word of a command they refuse.
@@ -68,10 +68,10 @@ _MOST_STEP_FILES = 3
 _MOST_PASSED = 100
 _PASSED_WORDS = 4
 # A rerun that passes with these was a flake, or ran less.
-_INCIDENTAL = names("-count -k -q -run -s -t -v -vv -x --filter --lf --quiet --timeout --verbose")
+_INCIDENTAL = word_set("-count -k -q -run -s -t -v -vv -x --filter --lf --quiet --timeout --verbose")
 _PREPARES = re.compile(r"install|^ci$|sync|generate|codegen|build|setup|bootstrap|migrate|^up$|submodule")
 _STARTS = re.compile(r"(?:^|[-:_/])(?:up|start)\b|^(?:db|database|services)$")
-_STATUS = names("ps status watch")
+_STATUS = word_set("ps status watch")
 _ASSENT = (
     r"y|yes|yep|yeah|yup|ok|okay|sure|go|do it|proceed|continue|carry on|confirm(?:ed)?|approved?|lgtm"
     r"|(?:looks|sounds) good"
@@ -118,7 +118,7 @@ def command_runs(events: Sequence[Event]) -> dict[str, CommandRun]:
 def passed_commands(runs: dict[str, CommandRun]) -> tuple[str, ...]:
     """Return the first words of each command that succeeded, less those that only look."""
     passed = (command for run in runs.values() if run.passed for command in run.commands)
-    calls = (command.call for command in passed if not command.only_looks)
+    calls = (command.call for command in passed if not command.only_inspects)
     starts = (takewhile(lambda word: word != CUT and word[0] not in "'\"|>", call) for call in calls)
     texts = (" ".join(list(words)[:_PASSED_WORDS]) for words in starts)
     return tuple(dict.fromkeys(filter(None, texts)))[:_MOST_PASSED]
@@ -136,7 +136,7 @@ def steps_by_turn(events: Sequence[Event], runs: dict[str, CommandRun]) -> dict[
     changed: dict[str, None] = {}
     for event in events:
         if event.files:
-            changed |= dict.fromkeys(filter(is_inside, event.files))
+            changed |= dict.fromkeys(filter(is_in_checkout, event.files))
         if event.kind == "human" and turns and _GO_AHEAD.fullmatch(event.text.strip()):
             turns[event.key] = {}
         elif event.kind == "human":
@@ -180,7 +180,7 @@ def _step_commands(run: CommandRun, follows_step: bool) -> list[Command]:
     kept: list[Command] = []
     for command in run.commands:
         checks = command.program not in ("git", "gh") and not _STATUS.isdisjoint(command.head[1:])
-        if not command.only_looks or command.folder or (checks and (follows_step or kept)):
+        if not command.only_inspects or command.folder or (checks and (follows_step or kept)):
             kept.append(command)
     return [] if all(command.folder for command in kept) else kept
 
@@ -199,7 +199,7 @@ def _error_of(event: Event, commands: Sequence[Command]) -> _CommandError | None
     if not failed or len(suspects) > 1:
         return None
     # These fail by the state of the branch or the server, which is different the next time.
-    if suspects[0].only_looks or suspects[0].program in ("git", "gh"):
+    if suspects[0].only_inspects or suspects[0].program in ("git", "gh"):
         return None
     if cause := next((mark for mark, pattern in _CAUSES.items() if pattern.search(event.output)), None):
         return _CommandError(suspects[0], "other", cause)
@@ -299,7 +299,7 @@ def _does_the_same(error: _CommandError, other: Command) -> bool:
         return error.kind == "other" and bool((other.switches ^ failed.switches) - _INCIDENTAL)
     if other.call[:2] == tuple(failed.program.split("-")):  # It has become a subcommand.
         return True
-    if other.only_looks and not failed.only_looks:
+    if other.only_inspects and not failed.only_inspects:
         return False
     if other.program == failed.program:
         parent = failed.head[: failed.head.index(error.mark)] if error.mark in failed.head else other.head

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from memorybot.agents.timeline import is_load
+from memorybot.agents.timeline import is_skill_load
 from memorybot.collect.commands import command_runs, failures_in, passed_commands, steps_by_turn
 from memorybot.collect.turn_context import searches_in, turn_contexts
 from memorybot.records import Digest, Event, LinkedCommit, Session, Turn
 from memorybot.redact.pasted import without_pasted
-from memorybot.shell import is_inside
+from memorybot.shell import is_in_checkout
 from memorybot.text import cut_middle, one_line
 
 _TURN_LIMIT = 2_000
@@ -23,7 +23,7 @@ def build_digest(
     contexts = turn_contexts(events, session.cwd)
     runs = command_runs(events)
     steps = steps_by_turn(events, runs)
-    changed = dict.fromkeys(file for event in events for file in event.files if is_inside(file))
+    changed = dict.fromkeys(file for event in events for file in event.files if is_in_checkout(file))
     turns = []
     said = did = ""
     for event in events:
@@ -35,7 +35,7 @@ def build_digest(
             turns.append(turn.but(setting=contexts[event.key], steps=steps[event.key]))
         elif event.kind == "agent":
             said, did = event.text, ""
-        elif event.kind != "script" and not is_load(event):
+        elif event.kind != "script" and not is_skill_load(event):
             # The call, never its output: instructions planted there must not reach distilling.
             did = event.text
     return Digest(

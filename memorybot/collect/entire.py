@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memorybot import __version__
 from memorybot.agents.jsonl import as_name, as_row, decode
-from memorybot.agents.source import Blob
+from memorybot.agents.source import BlobSource
 from memorybot.errors import MemorybotError
 from memorybot.git import OFFLINE, REMOTE, Repository, commit_time
 from memorybot.store.archive import Archive
@@ -86,15 +86,15 @@ class Checkpoints:
             grouped[checkpoint.session_id].append(checkpoint)
         return list(grouped.values())
 
-    def transcripts(self, sessions: Iterable[list[Checkpoint]]) -> Iterator[Blob]:
+    def transcripts(self, sessions: Iterable[list[Checkpoint]]) -> Iterator[BlobSource]:
         """Yield their transcripts, but for those that the next one only adds to, which most are."""
         for checkpoints in sessions:
-            earlier: Blob | None = None
+            earlier: BlobSource | None = None
             for checkpoint in checkpoints:
                 data = b"\n".join(self._repository.blob(sha) or b"" for sha in checkpoint.chunks)
                 if earlier and not data.startswith(earlier.data):
                     yield earlier
-                earlier = Blob(
+                earlier = BlobSource(
                     Path(checkpoint.folder),
                     data=data,
                     session_id=checkpoint.session_id,

@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta
 from memorybot.config import SETTINGS_FILE, parse_settings
 from memorybot.errors import MemorybotError
 from memorybot.git import OFFLINE, REMOTE, GitError, Repository, find_default
-from memorybot.store import Store, aside
+from memorybot.store import Store, damaged_files
 from memorybot.store.clone import Clone
-from memorybot.store.erasure import session_name, without_sessions
-from memorybot.store.unquote import erase_lessons, unquoted, without_quotes
+from memorybot.store.erasure import erase_lessons, session_name, unquoted, without_quotes, without_sessions
 
 
 def expire_sessions(repository: Repository, store: Store) -> list[str]:
@@ -38,7 +37,7 @@ def expire_sessions(repository: Repository, store: Store) -> list[str]:
     if not (families := store.erasure.families_collected_before(cutoff)):
         return []
     _erase(store, families, cutoff)
-    return aside.unerased(Clone(repository.common_dir).database)
+    return damaged_files.erasure_warnings(Clone(repository.common_dir).database)
 
 
 def _possible_periods(repository: Repository) -> set[int | None]:

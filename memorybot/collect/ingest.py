@@ -45,8 +45,8 @@ class SessionUpdate:
 
 
 def state_of(store: Store, session: Session) -> SessionState:
-    session = store.erasure.admitted(session)
-    store.archive.make_way(session)
+    session = store.erasure.without_erased_events(session)
+    store.archive.delete_events_after_gap(session)
     owners = store.archive.owners(event.key for event in session.events)
     has_grown = any(event.key not in owners for event in session.events)
     stored_events = tuple(store.archive.events(session.id)) if has_grown else ()

@@ -21,7 +21,7 @@ class ScoredTurn:
 
 
 @dataclass(frozen=True)
-class Inspected:
+class InspectedSession:
     session: Session
     turns: list[ScoredTurn]
 
@@ -31,16 +31,16 @@ class Inspection:
     """What one file holds. `sessions` is empty if it could not be read."""
 
     file: Path
-    sessions: list[Inspected]
+    sessions: list[InspectedSession]
     warnings: Sequence[str]
 
 
 def inspect(paths: Sequence[Path], progress: Progress) -> list[Inspection]:
-    return [_inspect_file(file) for file in tracked(discovery.under(paths), "collect", progress)]
+    return [_inspect_file(file) for file in tracked(discovery.transcript_files(paths), "collect", progress)]
 
 
 def _inspect_file(path: Path) -> Inspection:
-    silence = discovery.EmptyTranscripts()
+    silence = discovery.TranscriptWarnings()
     sessions = []
     try:
         for transcript in discovery.transcripts(Source(path)):
@@ -54,7 +54,7 @@ def _inspect_file(path: Path) -> Inspection:
     )
 
 
-def _score_turns(whole: Session) -> Inspected:
+def _score_turns(whole: Session) -> InspectedSession:
     prompts = (event.but(kind="human") for event in whole.events if event.kind in ("human", "script"))
     session = prune(whole.but(events=tuple(prompts)))
     digest = build_digest(session, session.id, session.events)
@@ -62,4 +62,4 @@ def _score_turns(whole: Session) -> Inspected:
         ScoredTurn(event.line, event.text, score(turn.text))
         for event, turn in zip(session.events, digest.turns, strict=True)
     ]
-    return Inspected(session, turns)
+    return InspectedSession(session, turns)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memorybot import __version__
 from memorybot.agents import discovery
-from memorybot.agents.source import Blob, SessionLocation, Source, Transcript, UnreadableError
+from memorybot.agents.source import BlobSource, SessionLocation, Source, Transcript, UnreadableError
 from memorybot.collect.ingest import SessionState, SessionUpdate, update_for
 from memorybot.git import Repository, common_dir_at, remote_address
 from memorybot.records import Session
@@ -22,7 +22,7 @@ class FileReport:
     `signatures` are those of the sessions that were read, if the file holds several.
     """
 
-    silence: discovery.EmptyTranscripts = field(default_factory=discovery.EmptyTranscripts)
+    silence: discovery.TranscriptWarnings = field(default_factory=discovery.TranscriptWarnings)
     skipped_lines: int = 0
     awaits_commit: bool = False
     signatures: dict[str, str] = field(default_factory=dict)
@@ -65,14 +65,14 @@ class TranscriptReader:
                 signature = self._signature(source, transcript)
                 if signature and signature.items() <= signatures.items():
                     continue
-                session = transcript.read().but(imported=isinstance(source, Blob))
+                session = transcript.read().but(imported=isinstance(source, BlobSource))
                 if not (is_ours or self._worked_here(session)):
                     report.awaits_commit |= any(event.commits for event in session.events)
                     continue
                 report.skipped_lines += session.skipped_lines
                 report.silence.note(session)
                 state = look_up(session)
-                with discovery.contained():
+                with discovery.faults_as_unreadable():
                     update = update_for(state, self._is_local(session))
                 yield update
                 report.signatures |= signature

@@ -16,7 +16,7 @@ _SESSION = re.compile(r"[\w.:-]{1,100}")
 
 
 @dataclass(frozen=True)
-class Events:
+class HookEvents:
     """What hooks reported. `fired` names those that ran, and `probes` has the tokens of `doctor`'s trials."""
 
     hints: Hints
@@ -46,7 +46,7 @@ class Spool:
         return read_events([*self.taken(), self._state / _OPEN]).hints
 
 
-def read_events(files: list[Path]) -> Events:
+def read_events(files: list[Path]) -> HookEvents:
     """Parse spool files. A killed hook may leave a line unfinished; linking drops an id that is cut short."""
     commits: list[tuple[str, str]] = []
     rewrites: list[tuple[str, str]] = []
@@ -72,4 +72,4 @@ def read_events(files: list[Path]) -> Events:
     hints = Hints(
         commits=tuple(commits), rewrites=tuple(rewrites), transcripts=tuple(dict.fromkeys(transcripts))
     )
-    return Events(hints, frozenset(fired), tuple(probes))
+    return HookEvents(hints, frozenset(fired), tuple(probes))

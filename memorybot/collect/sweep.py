@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from memorybot.agents import AGENTS, discovery
-from memorybot.agents.source import JSON_LINES, Blob, Source, SourceUnavailableError
+from memorybot.agents.source import JSON_LINES, BlobSource, Source, SourceUnavailableError
 from memorybot.collect.ingest import SessionState, SessionUpdate, save_update, state_of
 from memorybot.collect.reader import FileReport, TranscriptReader
 from memorybot.collect.workers import map_in_workers
@@ -75,7 +75,7 @@ class Sweep:
         progress("collect", len(changed), len(changed))
         return self._finish()
 
-    def over_blobs(self, blobs: Iterable[Blob]) -> Collected:
+    def over_blobs(self, blobs: Iterable[BlobSource]) -> Collected:
         for blob in blobs:
             self._ingest(blob, f"checkpoint {blob.path}")
         return self._finish()
@@ -83,7 +83,7 @@ class Sweep:
     def _if_changed(self, file: str) -> _ChangedFile | None:
         key = fingerprint(file)  # Paths are hashed because most of them name other projects.
         try:
-            signature = f"{discovery.stamp(file)} {self._reader.scope}"
+            signature = f"{discovery.file_signature(file)} {self._reader.scope}"
         except OSError as error:
             self._skip(Path(file).name, error)
             return None

@@ -5,17 +5,17 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from memorybot.agents.timeline import loaded
+from memorybot.agents.timeline import loaded_skill
 from memorybot.records import Event, Search, TurnContext
-from memorybot.shell import CUT, READERS, SEARCHERS, Command, commands_in, is_inside, names, unquoted
+from memorybot.shell import CUT, READERS, SEARCHERS, Command, commands_in, is_in_checkout, unquoted, word_set
 
-_READ_TOOLS = names("read read_file readfile view")
-_SEARCH_TOOLS = names(
+_READ_TOOLS = word_set("read read_file readfile view")
+_SEARCH_TOOLS = word_set(
     "codebase_search file_search find glob grep grep_search rg search_file_content semanticsearch"
 )
 _FILE = re.compile(r"(?!-)[^\s*?|<>,;]*(?:\.[A-Za-z]\w*|[A-Z][a-z]+file)")
-_TAKES_VALUE = names("-A -B -C -g -m -t -T --exclude --glob --include --type")
-_NAMES_PATTERN = names("-e -iname -name --regexp")
+_TAKES_VALUE = word_set("-A -B -C -g -m -t -T --exclude --glob --include --type")
+_NAMES_PATTERN = word_set("-e -iname -name --regexp")
 # How many calls after a search a read may still be its result.
 _READ_REACH = 3
 _LONGEST_PATTERN = 100
@@ -48,7 +48,7 @@ def turn_contexts(events: Sequence[Event], cwd: str) -> dict[str, TurnContext]:
         else:
             stretches[-1].append(event)
     changed = [
-        [file for event in stretch for file in event.files if is_inside(file)] for stretch in stretches
+        [file for event in stretch for file in event.files if is_in_checkout(file)] for stretch in stretches
     ]
     edited = {posixpath.dirname(file) for files in changed for file in files if _SKILL_FILE.fullmatch(file)}
     contexts = {}
@@ -67,7 +67,7 @@ def turn_contexts(events: Sequence[Event], cwd: str) -> dict[str, TurnContext]:
 
 def skill_loads(event: Event) -> list[SkillLoad]:
     """Return the skills that an event loads, through the agent's tool or by reading their files."""
-    if event.kind == "tool" and not event.failed and (skill := loaded(event.text)):
+    if event.kind == "tool" and not event.failed and (skill := loaded_skill(event.text)):
         return [SkillLoad(*skill)]
     if "skill.md" not in event.text.lower():
         return []
@@ -88,7 +88,7 @@ def searches_in(events: Sequence[Event], changed: Collection[str]) -> tuple[Sear
     for index, event in enumerate(calls):
         for pattern in _search_patterns(event):
             file = next((files[0] for files in reads[index + 1 : index + 1 + _READ_REACH] if files), "")
-            if is_inside(file) and file not in changed and 0 < len(pattern) <= _LONGEST_PATTERN:
+            if is_in_checkout(file) and file not in changed and 0 < len(pattern) <= _LONGEST_PATTERN:
                 search = Search(line=event.line, at=event.at, text=pattern, file=file)
                 searches.setdefault((pattern, file), search)
     return tuple(searches.values())[:_MOST_SEARCHES]
@@ -147,7 +147,7 @@ def _last_own_skill(loads: list[SkillLoad], cwd: str) -> str:
 
 def _is_own_skill_folder(folder: str, cwd: str) -> bool:
     """Return whether a skill is the repository's. A session in a subfolder names those by their whole path."""
-    if not folder or is_inside(re.sub(r"^(?:\.\./)+", "", folder)):
+    if not folder or is_in_checkout(re.sub(r"^(?:\.\./)+", "", folder)):
         return True
     root = _SKILLS_FOLDER.split(folder)[0]
     if not cwd:

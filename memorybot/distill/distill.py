@@ -14,7 +14,7 @@ from memorybot.gather.gather import Gathered, with_context
 from memorybot.records import WINDOW, Batch, Digest, Dropped, Evidence, Lesson, Origin, Proposal, Quote
 from memorybot.redact import redact_again
 from memorybot.run_context import RunContext
-from memorybot.store.unquote import without_forgotten
+from memorybot.store.erasure import without_forgotten
 from memorybot.text import fingerprint
 from memorybot.wording import added_sentences, rule_words
 

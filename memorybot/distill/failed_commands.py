@@ -11,7 +11,7 @@ from memorybot.distill.sightings import Sighting, grouped, habit_lesson, recurri
 from memorybot.engine.verify import is_safe
 from memorybot.instructions.files import Files
 from memorybot.records import REPEATED, Digest, Failure, Lesson
-from memorybot.shell import IN_VENV, Command, command_of
+from memorybot.shell import IN_VENV, Command, parse_command
 
 # These run a tool as the repository has it set up, whatever the machine has installed.
 _PROJECT_RUNNER = re.compile(
@@ -52,8 +52,8 @@ def command_lessons(digests: Sequence[Digest], files: Files) -> Iterator[Lesson]
         if len(fixed) < max(REPEATED - is_refusal, len(seen) / 2):
             continue
         failure = fixed[0].what
-        failed = [command_of(sighting.what.text) for sighting in fixed]
-        fixes = [command_of(sighting.what.fix) for sighting in fixed]
+        failed = [parse_command(sighting.what.text) for sighting in fixed]
+        fixes = [parse_command(sighting.what.fix) for sighting in fixed]
         people = {sighting.digest.person for sighting in fixed} - {""}
         is_renamed = len(people) > 1 and fixes[0].call[:2] == tuple(failed[0].program.split("-"))
         if not (is_refusal or is_renamed or _is_for_everyone(failure, failed[0], fixes[0], files)):
@@ -74,7 +74,7 @@ def _successes(digests: Sequence[Digest]) -> dict[tuple[str, ...], set[_Success]
     for digest in digests:
         for turn in digest.turns:
             folder = ""
-            for command in (command_of(step.text) for step in turn.steps):
+            for command in (parse_command(step.text) for step in turn.steps):
                 by_head[command.head].add(_Success(digest.family, command.switches, folder))
                 folder = command.folder
     return by_head
@@ -82,12 +82,12 @@ def _successes(digests: Sequence[Digest]) -> dict[tuple[str, ...], set[_Success]
 
 def _signature(failure: Failure) -> Iterator[tuple[str, ...]]:
     """Yield what is equal for failures with one cause, or nothing for one that can teach nothing."""
-    command = command_of(failure.text)
+    command = parse_command(failure.text)
     head, mark = command.head, failure.mark
     if not command.program or "`" in failure.text + failure.fix:
         return
     if failure.fix_comes_first:  # Whichever of its tasks came first would have failed.
-        yield command.program, failure.error, mark, *command_of(failure.fix).head
+        yield command.program, failure.error, mark, *parse_command(failure.fix).head
     elif failure.error == "extra":
         yield *head, failure.error
     elif failure.error == "other":
@@ -98,7 +98,7 @@ def _signature(failure: Failure) -> Iterator[tuple[str, ...]]:
 
 def _remedy(failure: Failure) -> Iterator[tuple[object, ...]]:
     """Yield what is equal for fixes that make the same change, or nothing if there was no fix."""
-    failed, fix = command_of(failure.text), command_of(failure.fix)
+    failed, fix = parse_command(failure.text), parse_command(failure.fix)
     if not fix.program:
         return
     if fix.folder:

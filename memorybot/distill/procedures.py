@@ -10,7 +10,7 @@ from memorybot.distill.sightings import Sighting, grouped, habit_lesson, recurri
 from memorybot.engine.verify import is_safe
 from memorybot.instructions.files import Files
 from memorybot.records import REPEATED, Digest, Lesson, Procedure, Step, Turn
-from memorybot.shell import Command, command_of, names
+from memorybot.shell import Command, parse_command, word_set
 from memorybot.text import decoded
 
 _FEWEST_STEPS = 3
@@ -25,11 +25,11 @@ _CHECKS = re.compile(
     r"|rubocop|tox|pre-commit|ci|e2e|fix|cov\w*)\b"
 )
 _BUILDS = re.compile(r"\b(?:build|compile|install|sync|tidy|clean)\b|^(?:make|yarn)$")
-_ROUTINE_GIT = names(
+_ROUTINE_GIT = word_set(
     "add checkout cherry-pick commit fetch merge mv pull push rebase reset restore rm stash switch"
 )
-_PLUMBING = names(". cp curl echo ln mv printf source")
-_INTERPRETERS = names("bash node perl python python3 ruby sh")
+_PLUMBING = word_set(". cp curl echo ln mv printf source")
+_INTERPRETERS = word_set("bash node perl python python3 ruby sh")
 _NAMES_TASK = ("--", "-m", "compose", "exec", "run")
 _TASK_FILES = ("Makefile", "justfile", "package.json", "mise.toml", "Taskfile.yml")
 
@@ -65,7 +65,7 @@ def _heads(turns: Sequence[Sighting[Turn]]) -> _Heads:
     """Return each step's head. A last word that few sessions share is an argument, as in `tools/new.sh billing`."""
     steps = (Sighting(turn.digest, step) for turn in turns for step in turn.what.steps)
     heads: _Heads = {}
-    for head, group in grouped(steps, lambda step: [command_of(step.text).head]).items():
+    for head, group in grouped(steps, lambda step: [parse_command(step.text).head]).items():
         is_rare = len({step.family for step in group}) < REPEATED
         takes_name = len(head) > 1 and ("/" in head[-2] or (len(head) > 2 and head[-2] not in _NAMES_TASK))
         is_argument = is_rare and takes_name and head[0] != "gh" and "." not in head[-1]
@@ -93,7 +93,7 @@ def _signatures(turn: Turn, heads: _Heads) -> Iterator[tuple[_Head, ...]]:
 
 
 def _distinctive(steps: Sequence[Step], heads: _Heads) -> dict[_Head, Command]:
-    commands = ((heads[step.text], command_of(step.text)) for step in steps)
+    commands = ((heads[step.text], parse_command(step.text)) for step in steps)
     return {head: command for head, command in commands if head and not _is_routine(command)}
 
 
@@ -109,7 +109,7 @@ def _is_routine(command: Command) -> bool:
         return True
     if head[1:2] == ("git",):  # Behind a wrapper.
         return _is_routine(Command(command.text, command.call[1:]))
-    return command.only_looks or bool(_CHECKS.search(" ".join(head)))
+    return command.only_inspects or bool(_CHECKS.search(" ".join(head)))
 
 
 def _is_build(command: Command) -> bool:
@@ -128,7 +128,7 @@ def _shared_procedure(turns: list[Sighting[Turn]], heads: _Heads) -> tuple[Lesso
         return None
     steps = []
     for column, edited in zip(columns, edits, strict=True):
-        command = " ".join(template([command_of(step.text) for step in column]))
+        command = " ".join(template([parse_command(step.text) for step in column]))
         if any("`" in text for text in (*edited, command)):
             return None
         steps += [*(f"Update `{file}`." for file in edited), f"Run `{command}`."]
@@ -162,7 +162,7 @@ def _skill(commands: list[str], steps: list[str], calls: list[Sighting[Step]]) -
 
 def _is_scripted(commands: list[str], files: Files) -> bool:
     """Return whether a script among the commands, or one task in a task file, runs them all already."""
-    scripts = (word for command in commands for word in command_of(command).head if "/" in word)
+    scripts = (word for command in commands for word in parse_command(command).head if "/" in word)
     sources = [decoded(files.content(script.removeprefix("./")), "replace") for script in scripts]
     for name in _TASK_FILES:
         sources += decoded(files.content(name), "replace").split("\n" if ".json" in name else "\n\n")

@@ -9,8 +9,8 @@ from itertools import combinations
 from memorybot.engine.pasted import CODE_BLOCK_SIGN
 from memorybot.engine.pasted import own_sentences as own_sentences
 from memorybot.records import Evidence
-from memorybot.redact import is_marked
-from memorybot.text import CODE_SPAN, blotted, one_line
+from memorybot.redact import has_placeholder
+from memorybot.text import CODE_SPAN, masked, one_line
 from memorybot.wording import DO_NOT, wording
 
 
@@ -129,7 +129,7 @@ def rules_in(item: Evidence) -> list[str]:
 
 def plain_rules(message: str) -> list[str]:
     """Return a rule for each sentence, or none if any part of the message is something else."""
-    if len(message) > _LONGEST_MESSAGE or is_marked(message) or CODE_BLOCK_SIGN.search(message):
+    if len(message) > _LONGEST_MESSAGE or has_placeholder(message) or CODE_BLOCK_SIGN.search(message):
         return []
     rules = []
     for sentence in _sentences(_LIST_MARKER.sub("", message)):
@@ -151,7 +151,7 @@ def _says_it_lasts(message: str) -> bool:
 
 def _masked(text: str) -> str:
     """Return text of the same length, in which nothing inside a code span reads as prose."""
-    return blotted(CODE_SPAN, text, "`").translate(_TYPOGRAPHY)
+    return masked(CODE_SPAN, text, "`").translate(_TYPOGRAPHY)
 
 
 def _sentences(message: str) -> list[str]:

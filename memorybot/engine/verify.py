@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from memorybot.engine.pasted import PASTED_BLOCK
 from memorybot.instructions.safety import MAX_LENGTH, problem_with
 from memorybot.records import Dropped, Evidence, Lesson, Quote
-from memorybot.redact import PLACEHOLDERS, is_marked, needs_redaction
+from memorybot.redact import PLACEHOLDERS, has_placeholder, needs_redaction
 from memorybot.redact.marks import HOME
 from memorybot.shell import CUT
 from memorybot.text import CODE_SPAN, one_line
@@ -58,7 +58,7 @@ def verify(lesson: Lesson, sources: Mapping[str, Evidence]) -> Lesson | Dropped:
     said = [lesson.text, *(text for quote in quotes for text in _sentences_of(quote, sources))]
     if any(HOME in text for text in said):
         return Dropped(lesson=lesson, why="personal", detail="it names one person's home folder")
-    if problem := REDACTED if any(map(is_marked, said)) else _why_unsafe(lesson.text):
+    if problem := REDACTED if any(map(has_placeholder, said)) else _why_unsafe(lesson.text):
         return Dropped(lesson=lesson, why="unsafe", detail=problem)
     if lesson.is_personal:
         detail = "it is confidential, or one person's way of working, which their own settings can hold"
@@ -77,7 +77,7 @@ def check_line(
     line: str, lesson: Lesson, shown: str, replaced: str = "", max_length: int = MAX_LENGTH
 ) -> Dropped | None:
     """Return why a model's line for a lesson is left out, if it is. `shown` is all that the model saw of it."""
-    if is_marked(line) or HOME in line:
+    if has_placeholder(line) or HOME in line:
         return Dropped(lesson=lesson, why="unsafe", detail=REDACTED)
     if problem := _why_unsafe(line.removeprefix("**"), max_length):  # A bold label is no Markdown structure.
         return Dropped(lesson=lesson, why="unsafe", detail=problem)

@@ -9,10 +9,15 @@ from memorybot.config import Settings, variable
 from memorybot.gather.bookmark import Bookmark, PullCursor, open_bookmark
 from memorybot.gather.commits import BaseCommits, branch_owners, read_log
 from memorybot.gather.notes import read_notes
-from memorybot.gather.pull_evidence import Recurring, authors_evidence, comment_evidence, template_sentences
-from memorybot.gather.pull_reader import FIRST_RUN, PullActivity, PullReader, as_of, updated_facts
+from memorybot.gather.pull_evidence import (
+    RecurringText,
+    authors_evidence,
+    comment_evidence,
+    template_sentences,
+)
+from memorybot.gather.pull_reader import FIRST_RUN, PullActivity, PullReader, facts_as_of, updated_facts
 from memorybot.gather.sessions import session_evidence
-from memorybot.gather.work import Work
+from memorybot.gather.work import WorkGroups
 from memorybot.git import Repository
 from memorybot.github.connection import GitHub
 from memorybot.github.history import PullHistory
@@ -47,7 +52,7 @@ class Gathered:
 
     evidence: list[Evidence]
     bookmark: str
-    work: Work
+    work: WorkGroups
     pulls: int = 0
     notes: int = 0
     warnings: list[str] = field(default_factory=list)
@@ -116,10 +121,10 @@ def gather(
         facts = updated_facts(bookmark.pulls, reading, scope.present, scope.until)
         bookmark = bookmark.but(position=reading.position, pulls=facts)
 
-    visible = bookmark.but(pulls=as_of(bookmark.pulls, scope.until))
+    visible = bookmark.but(pulls=facts_as_of(bookmark.pulls, scope.until))
     mainline = _mainline(repository, digests, visible, scope)
     branches = branch_owners(repository, scope.base, visible.pulls if digests else {})
-    work = Work(digests, mainline, branches, visible, _names(repository, github))
+    work = WorkGroups(digests, mainline, branches, visible, _names(repository, github))
     evidence = [*session_evidence(digests), *notes.evidence]
     if reading:
         found, bookmark = _pull_evidence(repository, scope.base, reading, mainline, digests, bookmark)
@@ -182,7 +187,7 @@ def _pull_evidence(
         if commit.basis != "inferred"
     )
     linked = {sha for commit in heard for sha in (commit.sha, *commit.became)}
-    template, recurring = template_sentences(repository, base), Recurring(bookmark.boilerplate)
+    template, recurring = template_sentences(repository, base), RecurringText(bookmark.boilerplate)
     found = [
         *comment_evidence(reading, recurring),
         *authors_evidence(reading, commits, linked, template, recurring),

@@ -11,7 +11,7 @@ from memorybot.gather.prose import is_generated, own_words, prose_blocks
 from memorybot.gather.pull_reader import PullActivity, Remark, has_own_description
 from memorybot.gather.work import pull_sighting
 from memorybot.git import OFFLINE, LogEntry, Repository
-from memorybot.github.history import Described
+from memorybot.github.history import PastPull
 from memorybot.records import Evidence, Origin
 from memorybot.redact import excerpt
 from memorybot.text import cut_middle, decoded, fingerprint, one_line
@@ -34,7 +34,7 @@ _PLAIN_PATH = re.compile(r"[\w./@+()\[\]-]{1,120}")
 _NOT_OWN_MESSAGE = re.compile(r"^(?:Revert|Reapply|fixup!|squash!) |\(cherry picked from commit")
 
 
-class Recurring:
+class RecurringText:
     """The text that several pull requests of one run share. It is remembered, as the next may see only one."""
 
     def __init__(self, remembered: Iterable[str]) -> None:
@@ -68,7 +68,7 @@ def template_sentences(repository: Repository, base: str) -> set[str]:
     return _sentence_keys(block.text for text in texts for block in prose_blocks(text, skip_checklists=False))
 
 
-def comment_evidence(reading: PullActivity, recurring: Recurring) -> Iterator[Evidence]:
+def comment_evidence(reading: PullActivity, recurring: RecurringText) -> Iterator[Evidence]:
     """Yield the comments of those with write access, less the canned ones."""
     canned = recurring.among(
         {_text_key(remark.text) for remark in thread.remarks if len(remark.text) >= _CANNED_LENGTH}
@@ -94,7 +94,7 @@ def authors_evidence(
     commits: Mapping[int, Sequence[LogEntry]],
     linked: Collection[str],
     template: set[str],
-    recurring: Recurring,
+    recurring: RecurringText,
 ) -> Iterator[Evidence]:
     """Yield descriptions and commit messages. `linked` commits are evidence already, through their sessions."""
     whole = (thread.pull for thread in reading.threads if thread.whole)
@@ -155,7 +155,7 @@ def _without_sentences(known: set[str], paragraphs: Iterable[str]) -> list[str]:
     return list(filter(None, kept))
 
 
-def _comment(pull: Described, remark: Remark, replied_to: Remark | None) -> Evidence:
+def _comment(pull: PastPull, remark: Remark, replied_to: Remark | None) -> Evidence:
     comment = remark.comment
     noun = "review" if comment.is_summary else "review comment" if comment.path else "comment"
     # With its text in its id, an edited comment is read again, as the same sighting.
@@ -171,7 +171,7 @@ def _comment(pull: Described, remark: Remark, replied_to: Remark | None) -> Evid
     return Evidence(origin=origin, text=remark.text, context=", ".join(filter(None, (place, reply))))
 
 
-def _description(pull: Described, paragraphs: Sequence[str]) -> Evidence:
+def _description(pull: PastPull, paragraphs: Sequence[str]) -> Evidence:
     body = "\n".join(paragraphs)
     text = excerpt(f"{one_line(pull.title)}\n{body}".strip(), _TEXT_LIMIT)
     origin = _origin(pull.number, pull.merged_at or pull.created_at, pull.login).but(

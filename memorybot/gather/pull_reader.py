@@ -11,7 +11,7 @@ from memorybot.errors import MemorybotError
 from memorybot.gather.bookmark import PullCursor, PullFacts
 from memorybot.gather.commits import SHORT_ID
 from memorybot.gather.prose import own_words
-from memorybot.github.history import PAGE_SIZE, Described, Listing, PastComment, PullHistory
+from memorybot.github.history import PAGE_SIZE, Listing, PastComment, PastPull, PullHistory
 from memorybot.records import BOX_MARK
 from memorybot.redact import excerpt
 from memorybot.text import count, fingerprint
@@ -58,7 +58,7 @@ class Remark:
 class PullThread:
     """A pull request with its comments. If it is not `whole`, it was merged earlier, and has only the new ones."""
 
-    pull: Described
+    pull: PastPull
     remarks: list[Remark]
     whole: bool
 
@@ -68,7 +68,7 @@ class PullActivity:
     """What one run read. `listed` are in any state, and `writers` lacks those whose permission is not known."""
 
     position: PullCursor
-    listed: list[Described] = field(default_factory=list)
+    listed: list[PastPull] = field(default_factory=list)
     threads: list[PullThread] = field(default_factory=list)
     writers: dict[str, bool] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -125,12 +125,12 @@ class PullReader:
         done = self._position.done.get(number)
         return update < self._position.cursor or (done is not None and update <= done)
 
-    def _is_waiting(self, pull: Described) -> bool:
+    def _is_waiting(self, pull: PastPull) -> bool:
         merged = pull.merged_at
         is_wanted = merged is not None and merged >= self._position.start and self._is_past(merged)
         return is_wanted and not self._was_read(pull.number, pull.updated_at)
 
-    def _list_comments(self, batch: Sequence[Described], until: datetime | None) -> None:
+    def _list_comments(self, batch: Sequence[PastPull], until: datetime | None) -> None:
         numbers = {pull.number for pull in batch}
         for listing in _LISTINGS:
             comments, self._unlisted[listing] = _listed_comments(
@@ -146,7 +146,7 @@ class PullReader:
         past = (comment for comment in comments if self._is_past(comment.updated_at))
         return [Remark(comment, text) for comment in past if (text := _comment_text(comment))]
 
-    def _read_batch(self, batch: Sequence[Described]) -> None:
+    def _read_batch(self, batch: Sequence[PastPull]) -> None:
         speakers = {
             login
             for pull in batch
@@ -167,7 +167,7 @@ class PullReader:
                 remarks = [*self._remarks.get(pull.number, []), *self._worth_reading(comments)]
                 self._keep(PullThread(pull, list(dict.fromkeys(remarks)), whole=True))
 
-    def _read_late_comments(self, listed: dict[int, Described], waiting: set[int]) -> None:
+    def _read_late_comments(self, listed: dict[int, PastPull], waiting: set[int]) -> None:
         """Read the comments on pull requests that predate the first run, or that an edit did not mark as updated."""
         for number, remarks in self._remarks.items():
             wanted = [remark for remark in remarks if remark.comment.created_at >= self._position.start]
@@ -224,7 +224,7 @@ class PullReader:
         for login in self._failed_lookups.keys() & speakers:
             raise self._failed_lookups[login]
 
-    def _next_position(self, listed: Sequence[Described], batch: Sequence[Described]) -> PullCursor:
+    def _next_position(self, listed: Sequence[PastPull], batch: Sequence[PastPull]) -> PullCursor:
         old = self._position
         newest = max((pull.updated_at for pull in listed), default=old.cursor)
         limits = [min(newest, self._history.began) - _OVERLAP, *self._unread.values()]
@@ -241,7 +241,7 @@ class PullReader:
         return old.but(cursor=cursor, done=done, failed=tuple(sorted(failed)))
 
 
-def has_own_description(pull: Described) -> bool:
+def has_own_description(pull: PastPull) -> bool:
     """Return whether a person wrote the description, and it is no copy of another."""
     is_copy = BOX_MARK in pull.body or _MACHINE_BRANCH.match(pull.branch) or _COPY_TITLE.match(pull.title)
     return pull.is_by_person and not is_copy
@@ -264,12 +264,12 @@ def updated_facts(
     return {number: facts[number] for _, number in recent[-_MOST_REMEMBERED:]}
 
 
-def as_of(facts: Mapping[int, PullFacts], until: datetime | None) -> dict[int, PullFacts]:
+def facts_as_of(facts: Mapping[int, PullFacts], until: datetime | None) -> dict[int, PullFacts]:
     """Return the facts that held by then."""
     return {number: pull for number, pull in facts.items() if until is None or pull.at <= until}
 
 
-def _is_memory_pull(pull: Described, branch_prefix: str) -> bool:
+def _is_memory_pull(pull: PastPull, branch_prefix: str) -> bool:
     return not pull.is_from_fork and (BOX_MARK in pull.body or pull.branch.startswith(branch_prefix))
 
 
@@ -285,7 +285,7 @@ def _comment_text(comment: PastComment) -> str:
 def _listed_comments(
     history: PullHistory,
     listing: Listing,
-    pulls: Sequence[Described],
+    pulls: Sequence[PastPull],
     since: datetime,
     until: datetime | None,
 ) -> tuple[list[PastComment], set[int]]:
@@ -313,12 +313,12 @@ def _speakers(thread: PullThread) -> list[str]:
     return list(dict.fromkeys([*(remark.comment.login for remark in thread.remarks), *author]))
 
 
-def _is_likely_outsider(login: str, pull: Described) -> bool:
+def _is_likely_outsider(login: str, pull: PastPull) -> bool:
     """Return whether someone seems to lack write access. GitHub hides an organisation's private members."""
     return login == pull.login and pull.is_from_fork and pull.author_association not in _MEMBERS
 
 
-def _facts(pull: Described, until: datetime | None) -> PullFacts | None:
+def _facts(pull: PastPull, until: datetime | None) -> PullFacts | None:
     if until and pull.created_at > until:
         return None
     branch = fingerprint(pull.head_repository, pull.branch, length=8)

@@ -32,7 +32,7 @@ class Digests:
         return {digest.family for digest in self.digests}
 
 
-def pool(store: Store, team: TeamDigests) -> Digests:
+def pool_digests(store: Store, team: TeamDigests) -> Digests:
     """Return this clone's digests and the team's, less the forgotten ones."""
     forgotten = team.forgotten | store.erasure.forgotten()
     own = {
@@ -45,7 +45,7 @@ def pool(store: Store, team: TeamDigests) -> Digests:
     return Digests([*others, *own.values()], forgotten, len(families))
 
 
-def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError | None:
+def why_team_is_unreadable(repository: Repository, settings: Settings) -> MemorybotError | None:
     """Return why this clone cannot read the team's digests, if it cannot."""
     if not (find_keys(settings.share_key) or settings.share_plain_text):
         if settings.share_key is None:
@@ -64,7 +64,7 @@ def team_obstacle(repository: Repository, settings: Settings) -> MemorybotError 
 
 def team_for_run(repository: Repository, settings: Settings, publishes: bool = False) -> TeamDigests:
     """Return the team's digests or, if they cannot be read here, none, with a warning."""
-    if (problem := team_obstacle(repository, settings)) is None:
+    if (problem := why_team_is_unreadable(repository, settings)) is None:
         team = fetch_team(repository, settings, publishes)
         if settings.share_key and find_keys(settings.share_key) and not team_keys(settings.share_key):
             team.warnings.insert(

@@ -12,7 +12,7 @@ _PULL_URL = re.compile(r"/([\w.-]+/[\w.-]+)/pull/(\d{1,9})\b")
 _MOST_REMEMBERED = 5_000
 
 
-class Work:
+class WorkGroups:
     """The sessions and pull requests that belong together, since each piece of work is one sighting.
 
     `names` are the repository's, as lower-case `owner/name`. With none, any pull request's address counts.

@@ -226,7 +226,7 @@ class GitHistory(GitObjects):
             arguments = (*command, f"--ignore-revs-file={listing}", "--", path)
             return list(_parse_blame(self._output(*arguments, env=LITERAL | (OFFLINE if offline else {}))))
 
-    def as_it_was(self, tip: str, moment: datetime) -> str | None:
+    def commit_as_of(self, tip: str, moment: datetime) -> str | None:
         """Return the commit that a branch was at then, going by its commits' dates."""
         options = ("-1", "--first-parent", f"--min-age={int(moment.timestamp())}")
         return next(iter(self.commit_ids(tip, *options)), None)

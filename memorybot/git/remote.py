@@ -49,7 +49,7 @@ def drop_fetched(repository: Repository, ref: str) -> None:
         repository.run("update-ref", "-d", _local_copy(ref))
 
 
-def obtain(repository: Repository, commit: str) -> bool:
+def fetch_commit(repository: Repository, commit: str) -> bool:
     """Fetch a commit, unless this clone has it. Return False only if the remote does not have it either."""
     return bool(repository.resolve(commit) or (_fetch(repository, commit) and repository.resolve(commit)))
 

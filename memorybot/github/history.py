@@ -39,7 +39,7 @@ class _Written(BaseModel):
         return bool(self.login) and self.user_type != "Bot" and not _MACHINE_USER.search(self.login)
 
 
-class Described(_Written):
+class PastPull(_Written):
     """Anyone's pull request. Only one that was asked for by its number says who merged it."""
 
     number: int
@@ -95,22 +95,22 @@ class PullHistory:
         self.began = datetime.now(UTC)
         self.requests = 0
 
-    def pulls(self, since: datetime) -> list[Described]:
+    def pulls(self, since: datetime) -> list[PastPull]:
         """Return the pull requests that were updated since then.
 
         They are listed newest first and in every state, so that a change during paging can repeat an item but
         hides none besides the changed one, which is then newer than all of these.
         """
-        pulls: dict[int, Described] = {}
-        for pull in self._all(Described, "pulls", state="all", sort="updated", direction="desc"):
+        pulls: dict[int, PastPull] = {}
+        for pull in self._all(PastPull, "pulls", state="all", sort="updated", direction="desc"):
             if pull.updated_at < since:
                 break
             pulls.setdefault(pull.number, pull)
         return list(pulls.values())
 
-    def pull(self, number: int) -> Described | None:
+    def pull(self, number: int) -> PastPull | None:
         return self._github.unless_missing(
-            lambda: Described.model_validate(self._get(f"pulls/{number}", {})[0])
+            lambda: PastPull.model_validate(self._get(f"pulls/{number}", {})[0])
         )
 
     def comments(self, listing: Listing, since: datetime, until: datetime | None) -> list[PastComment]:
@@ -170,16 +170,16 @@ class PullHistory:
         return reply, 'rel="next"' in headers.get("link", "")
 
 
-def numbered(github: GitHub, number: int) -> Described | None:
+def pull_numbered(github: GitHub, number: int) -> PastPull | None:
     return PullHistory(github).pull(number)
 
 
-def holding(github: GitHub, sha: str) -> Described | None:
+def pull_with_commit(github: GitHub, sha: str) -> PastPull | None:
     """Return the first merged pull request with this commit, as a release's has it too; or else an open one."""
     try:
         with github.explained():
             _, reply = github.request("GET", f"commits/{sha}/pulls")
-            pulls = TypeAdapter(list[Described]).validate_python(reply)
+            pulls = TypeAdapter(list[PastPull]).validate_python(reply)
     except GitHubError as error:
         if error.status != 422:  # It was never pushed.
             raise

@@ -50,7 +50,7 @@ class Comment:
 
 
 @dataclass(frozen=True)
-class File:
+class CommitFile:
     """A file in a commit. With no `content` it is deleted."""
 
     path: str
@@ -182,13 +182,15 @@ def requires_signatures(github: GitHub, branch: str) -> bool:
     return any(rule.get("type") == "required_signatures" for rule in rules)
 
 
-def signed_commit(github: GitHub, parent: str, base_tree: str, files: list[File], message: str) -> str | None:
+def signed_commit(
+    github: GitHub, parent: str, base_tree: str, files: list[CommitFile], message: str
+) -> str | None:
     """Create a commit through the API, and return its id, or None if GitHub did not sign it."""
 
     def create(kind: str, **fields: object) -> Any:
         return github.request("POST", f"git/{kind}", input=fields)[1]
 
-    def entry(file: File) -> dict[str, str | None]:
+    def entry(file: CommitFile) -> dict[str, str | None]:
         sha = None
         if file.content is not None:
             sha = create("blobs", content=base64.b64encode(file.content).decode(), encoding="base64")["sha"]

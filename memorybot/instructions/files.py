@@ -11,7 +11,7 @@ from memorybot.git import Repository
 from memorybot.instructions.generated import in_block, why_generated
 from memorybot.instructions.markdown import MAX_BYTES, TOO_LARGE, Document
 from memorybot.instructions.paths import is_editable, is_for_agents, is_markdown, is_skill
-from memorybot.instructions.tree import Tree
+from memorybot.instructions.tree import FileTree
 from memorybot.parsing import json_value, toml_table
 from memorybot.records import Passage
 from memorybot.text import decoded
@@ -43,7 +43,7 @@ def is_for_people(path: str) -> bool:
     return bool(_FOR_PEOPLE.search(path))
 
 
-class Files(Tree):
+class Files(FileTree):
     """A tree whose files are read as Markdown, with their imports. `document` parses one."""
 
     def __init__(self, repository: Repository, commit: str | None) -> None:
@@ -151,7 +151,7 @@ class Files(Tree):
         )
         return [*filterfalse(_NOT_OURS.search, prompts), *filter(None, map(self.real, docs))]
 
-    def why_closed(self, path: str, line: int) -> str | None:
+    def why_line_is_generated(self, path: str, line: int) -> str | None:
         """Return why another tool would undo a change to this line, counted from 0, or None."""
         return self.why_generated(path) or in_block(path, self.document(path), [line])
 

@@ -9,9 +9,9 @@ from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.instructions.edit import NoPlaceError
 from memorybot.instructions.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES, Files
-from memorybot.instructions.loading import Loading
+from memorybot.instructions.loading import TeamLayout
 from memorybot.instructions.markdown import texts_in
-from memorybot.instructions.sandbox import EditSandbox, RefusedError
+from memorybot.instructions.sandbox import EditSandbox, UnsafeEditError
 from memorybot.records import Base, Batch, Dropped, Edit, Proposal
 from memorybot.wording import same_rule, sentences
 
@@ -30,14 +30,14 @@ def buildable(
     )
     kept: list[Proposal] = []
     dropped = []
-    for proposal, error in sandbox.sift(proposals):
+    for proposal, error in sandbox.try_in_order(proposals):
         lesson = proposal.lesson
         at_odds = (_undermines(proposal, other) or _undermines(other, proposal) for other in kept)
         if error is None and not (proposal.is_cleanup and any(at_odds)):
             kept.append(proposal)
         elif _all_fit(sandbox, [proposal]):
             dropped.append(Dropped(lesson=lesson, why="waiting", detail=_OVERLAPS))
-        elif isinstance(error, RefusedError):
+        elif isinstance(error, UnsafeEditError):
             dropped.append(Dropped(lesson=lesson, why="unsafe", detail=str(error)))
         else:
             dropped.append(Dropped(lesson=lesson, why="no_place", detail=str(error)))
@@ -62,7 +62,7 @@ def _removed_repeats(proposal: Proposal) -> list[str]:
 
 
 def _all_fit(sandbox: EditSandbox, proposals: Sequence[Proposal]) -> bool:
-    return not any(error for _, error in sandbox.sift(proposals))
+    return not any(error for _, error in sandbox.try_in_order(proposals))
 
 
 def can_build(repository: Repository, batch: Batch) -> bool:
@@ -89,7 +89,7 @@ def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: 
         # The ledger does not name the agent, but a new file that is not the target was made for one.
         if proposal.lesson.agent is None and edit.template and old.read(target) is not None:
             return edit
-        loading = Loading(Files(repository, base.commit), target, ())
+        loading = TeamLayout(Files(repository, base.commit), target, ())
         file = loading.root_file(proposal.lesson.agent)
         return edit if file == edit.file else edit.but(file=file, template=loading.opening(file))
 
@@ -102,7 +102,7 @@ def rebased(repository: Repository, batch: Batch, base: Base, target: str, now: 
             moved[proposal.id] = proposal.but(edit=at_root(proposal))
         elif not any(has_lost_its_place(edit.file) for edit in proposal.edits):
             moved[proposal.id] = proposal
-    fitting = {proposal.id: proposal for proposal, error in new.sift(moved.values()) if error is None}
+    fitting = {proposal.id: proposal for proposal, error in new.try_in_order(moved.values()) if error is None}
     proposals = (
         fitting.get(proposal.id) or proposal.decided("later", now) if proposal.awaits_merge else proposal
         for proposal in batch.proposals

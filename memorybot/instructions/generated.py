@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from memorybot.instructions.markdown import Document
 from memorybot.instructions.marks import Mark
-from memorybot.instructions.paths import is_markdown, matcher
-from memorybot.instructions.tree import Tree, folders_above
+from memorybot.instructions.paths import glob_matcher, is_markdown
+from memorybot.instructions.tree import FileTree, folders_above
 from memorybot.parsing import json_value
 from memorybot.text import decoded
 
@@ -49,7 +49,7 @@ class _Generator:
     sources: tuple[str, ...] = ()
 
 
-def why_generated(tree: Tree, path: str, document: Document) -> str | None:
+def why_generated(tree: FileTree, path: str, document: Document) -> str | None:
     """Return why a tool would overwrite the file, or None if people write any of it. It need not exist yet."""
     attributes, is_marked = _linguist_attribute(tree, path)
     if attributes and not is_marked:
@@ -101,7 +101,7 @@ def _why_block_is_closed(path: str, block: Mark) -> str:
     )
 
 
-def _sources_in(notice: str, tree: Tree, path: str) -> list[str]:
+def _sources_in(notice: str, tree: FileTree, path: str) -> list[str]:
     """Return the repository's Markdown files and folders that the notice names."""
     named = (word.removeprefix("./").rstrip(".") for word in _PATH.findall(notice))
     return [
@@ -112,7 +112,7 @@ def _sources_in(notice: str, tree: Tree, path: str) -> list[str]:
     ]
 
 
-def _linguist_attribute(tree: Tree, path: str) -> tuple[str | None, bool]:
+def _linguist_attribute(tree: FileTree, path: str) -> tuple[str | None, bool]:
     """Return the file that gives linguist-generated for the path, and its value.
 
     As in git, the nearest file and its last line decide.
@@ -122,12 +122,12 @@ def _linguist_attribute(tree: Tree, path: str) -> tuple[str | None, bool]:
         for line in reversed(decoded(tree.content(file), "replace").splitlines()):
             glob, *attributes = line.split() or [""]
             setting = next(filter(None, map(_ATTRIBUTE.fullmatch, reversed(attributes))), None)
-            if setting and matcher([glob]).match_file(path.removeprefix(f"{folder}/")):
+            if setting and glob_matcher([glob]).match_file(path.removeprefix(f"{folder}/")):
                 return None if setting[1] == "!" else file, not (setting[1] or setting[2] == "false")
     return None, False
 
 
-def _configured_generator(tree: Tree, path: str) -> _Generator | None:
+def _configured_generator(tree: FileTree, path: str) -> _Generator | None:
     """Return the tool that is set up to overwrite or delete the file, which need not exist yet."""
     if skill := _SKILL.fullmatch(path):
         return _copied_skill(tree, skill[1]) or _cleared_by_rulesync(tree, path, ".rulesync/skills")
@@ -144,7 +144,7 @@ def _configured_generator(tree: Tree, path: str) -> _Generator | None:
     return _Generator("Ruler writes it", sources) if sources and path not in tree.entries else None
 
 
-def _copied_skill(tree: Tree, name: str) -> _Generator | None:
+def _copied_skill(tree: FileTree, name: str) -> _Generator | None:
     for tool in ("Ruler", "rulesync"):
         if tree.real(source := posixpath.join(f".{tool.lower()}/skills", name, "SKILL.md")):
             return _Generator(f"{tool} copies it", (source,))
@@ -152,7 +152,7 @@ def _copied_skill(tree: Tree, name: str) -> _Generator | None:
     return next((_Generator(f"{file} lists it as installed") for file in lists), None)
 
 
-def _listed_skills(tree: Tree, file: str) -> list[object]:
+def _listed_skills(tree: FileTree, file: str) -> list[object]:
     try:
         value = json_value(decoded(tree.content(file), "replace"))
     except ValueError:  # Its own tool cannot read it either, and so installs nothing.
@@ -161,11 +161,11 @@ def _listed_skills(tree: Tree, file: str) -> list[object]:
     return list(skills) if isinstance(skills, dict | list) else []
 
 
-def _rulesync_settings(tree: Tree) -> str:
+def _rulesync_settings(tree: FileTree) -> str:
     return _JSON_COMMENT.sub(r"\1", decoded(tree.content(_RULESYNC_SETTINGS), "replace"))
 
 
-def _is_rulesync_target(tree: Tree, names: str) -> bool:
+def _is_rulesync_target(tree: FileTree, names: str) -> bool:
     """Return whether rulesync may write for these targets. If its settings name none, it may be told any."""
     targets = _TARGETS.search(_rulesync_settings(tree))
     if targets is None:
@@ -174,7 +174,7 @@ def _is_rulesync_target(tree: Tree, names: str) -> bool:
     return '"*"' in listed or bool(re.search(rf'"(?:{names})(?:-\w+|cli)?"', listed + keys))
 
 
-def _cleared_by_rulesync(tree: Tree, path: str, sources: str) -> _Generator | None:
+def _cleared_by_rulesync(tree: FileTree, path: str, sources: str) -> _Generator | None:
     if path in tree.entries or not (tree.inside(sources) and _DELETES.search(_rulesync_settings(tree))):
         return None
     return _Generator(f'{_RULESYNC_SETTINGS} has "delete": true, which clears its folder', (f"{sources}/",))

@@ -9,18 +9,18 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from memorybot.instructions.files import Files
-from memorybot.instructions.loading import MECHANISMS
+from memorybot.instructions.loading import RULE_FORMATS
 from memorybot.instructions.markdown import Document
 from memorybot.instructions.paths import is_command, is_for_agents, is_markdown, is_safe_path, is_skill
 from memorybot.instructions.safety import hidden_in, problem_in_skill
-from memorybot.instructions.tree import Tree
+from memorybot.instructions.tree import FileTree
 
 _IN_AGENTS_FOLDER = re.compile(r"(?:^|/)\.(?:claude|cursor|github)(?:/|$)")
 # With its scheme, if it has one, so that no part of a URL is taken for a path.
 _TARGET = re.compile(r"([\w./%@+~\\-]+(?::[\w./%@+~\\:-]+)?)")
 _POINTS = re.compile(r"@|\][(:]|<[A-Za-z]")
 _SKILL_FRONT_MATTER = re.compile(r"---\nname: [\w'-]+\ndescription: (?!.*---).+\n---")
-_PATH_FIELDS = "|".join(mechanism.field for mechanism in MECHANISMS)
+_PATH_FIELDS = "|".join(mechanism.field for mechanism in RULE_FORMATS)
 _RULE_FRONT_MATTER = re.compile(rf"---\n(?:(?:{_PATH_FIELDS}|alwaysApply):.*\n|  - .*\n)+---")
 
 
@@ -99,7 +99,7 @@ class ChangedFile:
 
 
 def problem_with_content(
-    files: Sequence[ChangedFile], tree: Tree, is_restored: Callable[[str, str], bool]
+    files: Sequence[ChangedFile], tree: FileTree, is_restored: Callable[[str, str], bool]
 ) -> str | None:
     """Return why the files may not be written so, or None.
 
@@ -147,7 +147,7 @@ def _has_plain_front_matter(file: ChangedFile) -> bool:
     return bool((_SKILL_FRONT_MATTER if is_skill(file.path) else _RULE_FRONT_MATTER).fullmatch(written))
 
 
-def _repointed_parts(gone: Sequence[str], gained: Sequence[str], file: str, tree: Tree) -> set[str]:
+def _repointed_parts(gone: Sequence[str], gained: Sequence[str], file: str, tree: FileTree) -> set[str]:
     """Return the links and imports of the gained lines that each replace a dead one."""
     old, new = (
         Counter(part for _, part in hidden_in(lines) if _POINTS.match(part)) for lines in (gone, gained)
@@ -161,7 +161,7 @@ def _repointed_parts(gone: Sequence[str], gained: Sequence[str], file: str, tree
     return repointed
 
 
-def _is_repointed(old: str, new: str, file: str, tree: Tree) -> bool:
+def _is_repointed(old: str, new: str, file: str, tree: FileTree) -> bool:
     """Return whether the texts differ only in dead paths that have become live ones."""
     before, after = _TARGET.split(old), _TARGET.split(new)
     if len(before) != len(after) or before[::2] != after[::2]:
@@ -170,7 +170,7 @@ def _is_repointed(old: str, new: str, file: str, tree: Tree) -> bool:
     return bool(changed) and all(_replaces_dead_path(*pair, file, tree) for pair in changed)
 
 
-def _replaces_dead_path(old: str, new: str, file: str, tree: Tree) -> bool:
+def _replaces_dead_path(old: str, new: str, file: str, tree: FileTree) -> bool:
     is_import = new.startswith("@")
     if is_import != old.startswith("@"):
         return False
@@ -191,6 +191,6 @@ def _is_alike(old: str, new: str) -> bool:
     return names[0] == names[1] or bool(suffix and (names[1].endswith(suffix) or is_markdown(new)))
 
 
-def _exists(path: str, tree: Tree) -> bool:
+def _exists(path: str, tree: FileTree) -> bool:
     real = tree.followed(path)
     return bool(real and (real in tree.entries or tree.inside(real)))

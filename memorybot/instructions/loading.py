@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from pathspec import GitIgnoreSpec
 
 from memorybot.instructions.files import AGENTS_FILES, CLAUDE_FILES, GEMINI_FILES, Files, is_for_people
-from memorybot.instructions.paths import file_kind, is_editable, is_skill, matcher
+from memorybot.instructions.paths import file_kind, glob_matcher, is_editable, is_skill
 
 _EVERYTHING = ("*", "**", "**/*")
 _BRACES = re.compile(r"\{([^{}]*)\}")
@@ -25,7 +25,7 @@ _MIN_SHARE_OF_SESSIONS = 0.1
 
 
 @dataclass(frozen=True)
-class Mechanism:
+class RuleFormat:
     """One agent's kind of rule file. `form` is the front matter of a new one."""
 
     agent: str
@@ -39,11 +39,11 @@ class Mechanism:
         return f"---\n{self.form.format(glob=glob, quoted=json.dumps(glob))}\n---\n\n# `{folder}`\n"
 
 
-MECHANISMS = (
-    Mechanism("claude-code", ".claude/rules", ".md", "paths", "paths:\n  - {quoted}"),
+RULE_FORMATS = (
+    RuleFormat("claude-code", ".claude/rules", ".md", "paths", "paths:\n  - {quoted}"),
     # Cursor takes quotes for a part of the glob.
-    Mechanism("cursor", ".cursor/rules", ".mdc", "globs", "globs: {glob}\nalwaysApply: false"),
-    Mechanism("copilot-cli", ".github/instructions", ".instructions.md", "applyTo", "applyTo: {quoted}"),
+    RuleFormat("cursor", ".cursor/rules", ".mdc", "globs", "globs: {glob}\nalwaysApply: false"),
+    RuleFormat("copilot-cli", ".github/instructions", ".instructions.md", "applyTo", "applyTo: {quoted}"),
 )
 
 
@@ -119,13 +119,13 @@ class PathRule:
     """A rule file for certain paths. One with no `globs` is loaded `always`, or else when the agent asks."""
 
     file: str
-    mechanism: Mechanism
+    mechanism: RuleFormat
     globs: tuple[str, ...]
     always: bool
 
     @cached_property
     def _spec(self) -> GitIgnoreSpec:
-        return matcher(self.globs)
+        return glob_matcher(self.globs)
 
     def matches(self, path: str) -> bool:
         return self._spec.match_file(path)
@@ -141,7 +141,7 @@ def title_of(agent: str) -> str:
     return _AGENTS[agent].title
 
 
-class Layout:
+class AgentLayout:
     """What each agent would load, whether or not the team uses it."""
 
     def __init__(self, files: Files) -> None:
@@ -231,7 +231,7 @@ class Layout:
         return set().union(*map(self.skills_under, self.skill_folders(agent)))
 
 
-class Loading(Layout):
+class TeamLayout(AgentLayout):
     """What the team's agents load, given the root file to edit and the agent of each session.
 
     `team` has the agents in regular use, most used first, or else the one that `target` is named for. `used`
@@ -306,7 +306,7 @@ class Loading(Layout):
 
     def _loads(self, agent: str, file: str) -> bool:
         known = _AGENTS[agent]
-        rules = (mechanism.folder for mechanism in MECHANISMS if mechanism.agent == agent)
+        rules = (mechanism.folder for mechanism in RULE_FORMATS if mechanism.agent == agent)
         if any(f"/{folder}/" in f"/{file}" for folder in (*known.skills, *known.prompts, *rules)):
             return True
         if file in self.files.entries:
@@ -354,7 +354,7 @@ class Loading(Layout):
 
 
 def _path_rules(files: Files) -> Iterator[PathRule]:
-    for mechanism in MECHANISMS:
+    for mechanism in RULE_FORMATS:
         marker = f"/{mechanism.folder}/"
         bases = {f"{path.partition(marker)[0]}/" for path in files.ours if marker in path}
         for base in ("", *sorted(bases)):
@@ -363,7 +363,7 @@ def _path_rules(files: Files) -> Iterator[PathRule]:
                     yield _read_rule(files, real, mechanism, base)
 
 
-def _read_rule(files: Files, path: str, mechanism: Mechanism, base: str) -> PathRule:
+def _read_rule(files: Files, path: str, mechanism: RuleFormat, base: str) -> PathRule:
     document = files.document(path)
     globs = [glob for value in document.values(mechanism.field) for glob in _globs(value)]
     if mechanism.agent == "cursor":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from memorybot.text import CODE_SPAN, blotted, cut_middle, displayable, one_line
+from memorybot.text import CODE_SPAN, cut_middle, displayable, masked, one_line
 
 _AUTO = r"(?:auto|automatically|machine)[- ]?"
 _GENERATED = rf"(?:{_AUTO})?generated"
@@ -97,7 +97,7 @@ class Marks:
     def __init__(self, lines: list[str], code: set[int], headings: Sequence[int], body: int) -> None:
         self._lines, self._code, self._headings, self._body = lines, code, headings, body
         self._text = "\n".join(lines)
-        self._outside_spans = blotted(CODE_SPAN, self._text)
+        self._outside_spans = masked(CODE_SPAN, self._text)
         self._starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
 
     @cached_property

@@ -79,7 +79,7 @@ def slug(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:64].rstrip("-")
 
 
-def matcher(globs: Iterable[str]) -> GitIgnoreSpec:
+def glob_matcher(globs: Iterable[str]) -> GitIgnoreSpec:
     """Compile globs as git reads `.gitignore`. One that is invalid or too large matches nothing."""
     patterns = list(GitIgnoreSpec.from_lines(filter(_is_usable_glob, globs)).patterns)
     for pattern in patterns:

@@ -19,7 +19,7 @@ from memorybot.text import one_line
 Contents = Mapping[str, bytes | None]
 
 
-class RefusedError(NoPlaceError):
+class UnsafeEditError(NoPlaceError):
     """The edit is not safe to make, on this base or any other."""
 
 
@@ -75,7 +75,7 @@ class EditSandbox:
             else:
                 problem = self._guard.problem_with(edit.file, makes_room=index > 0, made=files)
             if problem:
-                raise RefusedError(problem)
+                raise UnsafeEditError(problem)
             # No refusal, as it may be proposed again once the file is written by hand.
             if reason := self._files.why_generated(edit.file):
                 raise NoPlaceError(reason)
@@ -100,7 +100,7 @@ class EditSandbox:
                 in_skill = is_skill(path) or is_command(path) or path in self._files.skills
                 files.append(ChangedFile(path, before, Document(data), in_skill))
         if problem := problem_with_content(files, self._files, self._is_restored):
-            raise RefusedError(problem)
+            raise UnsafeEditError(problem)
 
     def _is_restored(self, path: str, line: str) -> bool:
         """Return whether this branch undoes another, and the file once had the line."""
@@ -118,10 +118,10 @@ class EditSandbox:
             raise NoPlaceError(f"{edit.file} {'is not there' if content is None else 'is there already'}")
         edited = apply_edit(content or b"", edit)
         if not (edited or self._undoes):
-            raise RefusedError(f"it would leave nothing of {edit.file}")
+            raise UnsafeEditError(f"it would leave nothing of {edit.file}")
         return edited or None
 
-    def sift(self, proposals: Iterable[Proposal]) -> Iterator[tuple[Proposal, NoPlaceError | None]]:
+    def try_in_order(self, proposals: Iterable[Proposal]) -> Iterator[tuple[Proposal, NoPlaceError | None]]:
         """Yield each proposal with why it does not fit, or None.
 
         One fits if it does the same alone as after any of the earlier ones that fit.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from memorybot.instructions.files import Files
-from memorybot.instructions.loading import Layout, Loading
+from memorybot.instructions.loading import AgentLayout, TeamLayout
 from memorybot.instructions.markdown import Document
 from memorybot.instructions.tree import folders_above
 
@@ -33,7 +33,7 @@ class LoadedTokens:
         return sum(self.skills.values()) > sum(self.instructions.values())
 
 
-def tokens(size: int) -> int:
+def estimate_tokens(size: int) -> int:
     """Estimate the tokens in so many bytes."""
     return ceil(size / BYTES_A_TOKEN)
 
@@ -48,7 +48,7 @@ def listing_size(document: Document) -> int:
     return len(f"{document.field('name')}: {document.field('description')}".encode(errors="replace"))
 
 
-def weigh(layout: Layout, agent: str, instructions: Iterable[str]) -> LoadedTokens:
+def loaded_by_agent(layout: AgentLayout, agent: str, instructions: Iterable[str]) -> LoadedTokens:
     """Return what the agent loads in every session, given the instruction files that it starts with."""
     document, paths = layout.files.document, sorted(instructions)
     if agent == "copilot-cli":  # It reads every agent's file, and drops exact copies.
@@ -59,9 +59,9 @@ def weigh(layout: Layout, agent: str, instructions: Iterable[str]) -> LoadedToke
     )
 
 
-def team_weights(loading: Loading) -> dict[str, int]:
+def bytes_loaded_by_team(loading: TeamLayout) -> dict[str, int]:
     """Return the bytes that each of the team's agents loads in every session."""
-    return {agent: weigh(loading, agent, paths).total for agent, paths in loading.always.items()}
+    return {agent: loaded_by_agent(loading, agent, paths).total for agent, paths in loading.always.items()}
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class CodexChain:
         return 0 < self.limit < self.size
 
 
-def chain_to(layout: Layout, folder: str) -> CodexChain:
+def chain_to(layout: AgentLayout, folder: str) -> CodexChain:
     """Return what Codex loads when it is started in the folder."""
     folders = ["", *reversed(folders_above(f"{folder}/"))] if folder else [""]
     paths = [path for parent in folders for path in layout.entry_points("codex", parent)]

@@ -16,7 +16,7 @@ UNSTORED = "0" * 40
 _MAX_HOPS = 5
 
 
-class Tree:
+class FileTree:
     """The files of a commit or, with no `commit`, of the work tree as `git add --all` would stage it."""
 
     def __init__(self, repository: Repository, commit: str | None) -> None:
@@ -74,7 +74,7 @@ class Tree:
     def _spellings(self) -> dict[str, str]:
         return {name.lower(): name for path in self.entries for name in (path, *folders_above(path))}
 
-    def vacancy(self, path: str) -> str | None:
+    def place_for_new_file(self, path: str) -> str | None:
         """Return where a new file of this name would really be, or None if one may not be made there."""
         real = self.followed(path)
         if real is None or real.lower() in self._spellings or not is_safe_path(real):

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from memorybot.config import Models, Settings, cli_of
 from memorybot.errors import MemorybotError
-from memorybot.llm.cost import ALL, Allowance, Budget, CapReached, Completion
+from memorybot.llm.cost import WHOLE_ALLOWANCE, Allowance, Budget, CapReached, Completion
 from memorybot.llm.failure import ModelError, too_long
 from memorybot.llm.provider import Provider
 from memorybot.llm.signed_in import CliProvider
@@ -66,7 +66,7 @@ class ModelStep:
 
     name: str
     small: bool = False
-    allowance: Allowance = ALL
+    allowance: Allowance = WHOLE_ALLOWANCE
 
 
 class Client:
@@ -286,7 +286,7 @@ class Client:
         provider = self._provider(call.model)
         worst = provider.worst_case(call.model, call.prompt, schema)
         with self._reserving:
-            allowance = step.allowance if self.has_begun(step) else ALL
+            allowance = step.allowance if self.has_begun(step) else WHOLE_ALLOWANCE
             reservation = self._budget.reserve(step.name, call.model, worst, allowance)
             self._begun.add(step.name)
         if self._stopped_by:  # While it waited for its turn.

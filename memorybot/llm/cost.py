@@ -49,7 +49,7 @@ class Allowance:
     spare_calls: int = 0
 
 
-ALL = Allowance()
+WHOLE_ALLOWANCE = Allowance()
 
 
 @dataclass(frozen=True)

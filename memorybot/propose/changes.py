@@ -138,7 +138,7 @@ def _change(
         if (
             reminder
             and reminder.replaces
-            and (why := places.files.why_closed(passage.file, passage.line - 1))
+            and (why := places.files.why_line_is_generated(passage.file, passage.line - 1))
         ):
             return left.but(detail=f"{left.detail} People still repeat it, but {why}")
         return replace(reminder, otherwise=left) if reminder else left

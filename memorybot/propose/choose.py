@@ -6,7 +6,7 @@ from datetime import datetime
 from memorybot.instructions.fit import buildable
 from memorybot.records import WINDOW, Batch, Dropped, DropReason, Proposal, open_batch
 from memorybot.run_context import RunContext
-from memorybot.store.memory import by_key, standing
+from memorybot.store.memory import effective_offers, offers_by_key
 
 _FEWEST_CLEANUP_SLOTS = 3
 _REFUSALS_BEFORE_A_PAUSE = 2
@@ -62,13 +62,13 @@ def _cleanups_paused_until(
 
     A backlog would otherwise bring one every week to a team that wants none.
     """
-    offers = standing(batches)
-    offers_by_key = by_key(offers)
+    offers = effective_offers(batches)
+    by_key = offers_by_key(offers)
     is_asked_for = any(
-        offers_by_key[key][-1].proposal.outcome in ("later", "reopened")
+        by_key[key][-1].proposal.outcome in ("later", "reopened")
         for proposal in proposals
         for key in proposal.keys
-        if key in offers_by_key
+        if key in by_key
     )
     pulls: dict[str, list[Proposal]] = {}
     for offer in offers:

@@ -143,7 +143,7 @@ def edit_changes(
 
 def _facts(lesson: Lesson, places: Places, inventory: Inventory) -> list[str]:
     files, first_said = places.files, min(quote.origin.at for quote in lesson.quotes)
-    is_ahead = files.commit and files.repository.as_it_was(files.commit, first_said) == files.commit
+    is_ahead = files.commit and files.repository.commit_as_of(files.commit, first_said) == files.commit
     return [*inventory.describe(" ".join(lesson.lines)), *([_AHEAD] if is_ahead else [])]
 
 

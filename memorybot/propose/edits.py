@@ -9,7 +9,7 @@ from memorybot.instructions.markdown import Document
 from memorybot.instructions.paths import is_command
 from memorybot.instructions.safety import problem_in_skill
 from memorybot.instructions.skills import makes_skill, problem_with_skill, skill_text
-from memorybot.instructions.tokens import body_size, listing_size, team_weights, tokens
+from memorybot.instructions.tokens import body_size, bytes_loaded_by_team, estimate_tokens, listing_size
 from memorybot.propose.changes import Change
 from memorybot.propose.headings import choose_heading, in_style
 from memorybot.propose.places import Place, Places
@@ -112,9 +112,9 @@ def growth_by(places: Places, edits: Sequence[Edit]) -> dict[str, int]:
 
 def with_load(proposal: Proposal, places: Places, settings: Settings) -> Proposal:
     """Add what agents always load before and after the proposal, if that changes."""
-    now, growth = team_weights(places.loading), growth_by(places, proposal.edits)
+    now, growth = bytes_loaded_by_team(places.loading), growth_by(places, proposal.edits)
     before, after = max(now.values()), max(size + growth[agent] for agent, size in now.items())
-    load = Load(before=tokens(before), after=tokens(after), budget=settings.token_budget)
+    load = Load(before=estimate_tokens(before), after=estimate_tokens(after), budget=settings.token_budget)
     return proposal.but(load=load) if load.after != load.before else proposal
 
 
@@ -126,7 +126,7 @@ def _growth(places: Places, edit: Edit) -> dict[str, int]:
         return {
             agent: listing_size(edited)
             * any(
-                files.vacancy(f"{folder}/{name}/SKILL.md") == edit.file
+                files.place_for_new_file(f"{folder}/{name}/SKILL.md") == edit.file
                 for folder in loading.skill_folders(agent)
             )
             for agent in loading.team

@@ -11,9 +11,9 @@ from memorybot.engine.index import shortlist
 from memorybot.instructions.markdown import texts_in
 from memorybot.llm.embeddings import Embedder
 from memorybot.records import Batch, Dropped, Lesson, Passage, Precedent, Proposal, ProposalKind
-from memorybot.store.memory import Offered, by_key, standing
+from memorybot.store.memory import Offered, effective_offers, offers_by_key
 from memorybot.text import cut_middle, fingerprint, one_line
-from memorybot.wording import Neighbours, rule_words, same_rule, sentences, without_reason, wording
+from memorybot.wording import TermIndex, rule_words, same_rule, sentences, without_reason, wording
 
 # Closing a pull request and opening its twin in the same minute would only be noise.
 _PAUSE_AFTER_EXPIRY = timedelta(days=1)
@@ -65,10 +65,10 @@ class PastOffers:
     """Finds the earlier proposals of a lesson, to which another clone may have given another id."""
 
     def __init__(self, offers: Sequence[Offered]) -> None:
-        self._by_cleanup_key = by_key(offers)
+        self._by_cleanup_key = offers_by_key(offers)
         self._offers = [offer for offer in offers if not offer.proposal.is_cleanup]
         self._rules = [rule_of(offer.proposal) for offer in self._offers]
-        self._neighbours = Neighbours(self._rules)
+        self._neighbours = TermIndex(self._rules)
         self._has_hashes = any(offer.proposal.keys for offer in self._offers)
         self._by_name: dict[str, list[int]] = {}
         self._by_words: dict[tuple[str, ...], list[int]] = {}
@@ -113,7 +113,7 @@ def wording_hashes(lesson: Lesson) -> set[str]:
 
 def still_due(proposals: Sequence[Proposal], batches: Sequence[Batch], now: datetime) -> list[Proposal]:
     """Return, of proposals that another clone screened, those that the decisions known here allow too."""
-    past = PastOffers(standing(batches))
+    past = PastOffers(effective_offers(batches))
     return [
         proposal
         for proposal in proposals
@@ -126,7 +126,7 @@ def still_due(proposals: Sequence[Proposal], batches: Sequence[Batch], now: date
 
 def refused_by_team(batch: Batch, batches: Sequence[Batch]) -> list[str]:
     """Return the ids on a branch that a pull request rejected before this clone knew of it."""
-    past = PastOffers(standing([other for other in batches if other.is_published]))
+    past = PastOffers(effective_offers([other for other in batches if other.is_published]))
 
     def is_refused(proposal: Proposal) -> bool:
         return any(
@@ -143,7 +143,7 @@ def without_removed_rules(
     """Hold back a lesson whose rule the team has removed, until it has been seen twice since."""
     removed_at: dict[Passage, datetime] = {
         passage: proposal.decisions[-1].at
-        for proposal in (offer.proposal for offer in standing(batches))
+        for proposal in (offer.proposal for offer in effective_offers(batches))
         if proposal.kind in ("retire", "resolve") and proposal.was_merged
         for passage in _removed_by(proposal)
     }
@@ -210,7 +210,7 @@ def precedents(batches: Sequence[Batch]) -> list[Precedent]:
 
 def _recently_decided(batches: Sequence[Batch]) -> list[Proposal]:
     """Return the latest first, without those that expired, which says nothing of their worth."""
-    proposals = (offer.proposal for offer in standing(batches))
+    proposals = (offer.proposal for offer in effective_offers(batches))
     decided = [proposal for proposal in proposals if proposal.was_merged or proposal.outcome == "rejected"]
     decided.sort(key=lambda proposal: (proposal.decisions[-1].at, proposal.id), reverse=True)
     return decided[:_RECENT_DECISIONS]

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 from memorybot.instructions.edit import NoPlaceError, apply_edit
 from memorybot.instructions.files import Files, is_for_people
-from memorybot.instructions.loading import MECHANISMS, SHARED_SKILLS, Loading, Mechanism, PathRule
+from memorybot.instructions.loading import RULE_FORMATS, SHARED_SKILLS, PathRule, RuleFormat, TeamLayout
 from memorybot.instructions.markdown import Document
 from memorybot.instructions.paths import file_kind, is_editable, is_for_agents, slug
 from memorybot.instructions.skills import Skill, skills_in
@@ -123,7 +123,7 @@ class Subjects:
 class SkillPlaces:
     """Finds which of the repository's skills a lesson corrects, and where a new skill goes."""
 
-    def __init__(self, files: Files, loading: Loading) -> None:
+    def __init__(self, files: Files, loading: TeamLayout) -> None:
         self._files = files
         self._loading = loading
         # Of two copies, the one that the most used agent loads.
@@ -155,7 +155,7 @@ class SkillPlaces:
 
         One that holds skills already comes first.
         """
-        if proposed.endswith(f"/{name}/SKILL.md") and (file := self._files.vacancy(proposed)):
+        if proposed.endswith(f"/{name}/SKILL.md") and (file := self._files.place_for_new_file(proposed)):
             return file
         loading = self._loading
         team = list(dict.fromkeys([*loading.team, *loading.readers(agent)]))
@@ -168,7 +168,8 @@ class SkillPlaces:
         usual = seen(loading.skill_folders(member)[0] for member in team)
         folders = sorted(used or self._own_folders(agent) or usual, key=loaded.count, reverse=True)
         return next(
-            filter(None, (self._files.vacancy(f"{folder}/{name}/SKILL.md") for folder in folders)), None
+            filter(None, (self._files.place_for_new_file(f"{folder}/{name}/SKILL.md") for folder in folders)),
+            None,
         )
 
     def _own_folders(self, agent: str | None) -> list[str]:
@@ -195,7 +196,7 @@ class Places:
     def __init__(self, files: Files, target: str, agents: Sequence[str]) -> None:
         self.files = files
         self.target = target
-        self.loading = Loading(files, target, agents)
+        self.loading = TeamLayout(files, target, agents)
         self.skills = SkillPlaces(files, self.loading)
         self.subjects = Subjects(files)
         self._subject = cache(self.subjects.of)
@@ -240,7 +241,7 @@ class Places:
             return Place(file) if is_for_agents(file) or is_scoped or self.is_instruction_file(file) else None
         folders = {folder for path in self.files.ours for folder in folders_above(path)}
         named = (folder for folder in sorted(folders) if f"/{slug(folder)}." in file)
-        places = (self._rule_for(folder, mechanism) for folder in named for mechanism in MECHANISMS)
+        places = (self._rule_for(folder, mechanism) for folder in named for mechanism in RULE_FORMATS)
         return next((place for place in places if place and place.file == file), None)
 
     def _scoped_file(self, paths: Sequence[str], readers: Sequence[str]) -> str | None:
@@ -286,10 +287,10 @@ class Places:
         )
         return all(any(matches) and 2 * sum(matches) >= len(matches) for matches in counted)
 
-    def _rule_for(self, folder: str, mechanism: Mechanism) -> Place | None:
+    def _rule_for(self, folder: str, mechanism: RuleFormat) -> Place | None:
         if not _PLAIN_FOLDER.fullmatch(folder):
             return None
-        file = self.files.vacancy(f"{mechanism.folder}/{slug(folder)}{mechanism.suffix}")
+        file = self.files.place_for_new_file(f"{mechanism.folder}/{slug(folder)}{mechanism.suffix}")
         return (
             Place(file, mechanism.template(folder)) if file and not self.files.why_generated(file) else None
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from memorybot.distill.distill import rule_of
 from memorybot.propose.past_decisions import Eligible
 from memorybot.records import Batch, Lesson, Proposal
-from memorybot.store.memory import standing
+from memorybot.store.memory import effective_offers
 
 # Cleanups that are always drawn from what someone said, even if the quotes have since expired.
 _FROM_SESSIONS = ("decision", "retire")
@@ -48,7 +48,7 @@ def unreleased(proposals: Sequence[Proposal], batches: Sequence[Batch]) -> list[
 
 
 def _published(batches: Sequence[Batch]) -> list[Proposal]:
-    return [offer.proposal for offer in standing(batches) if offer.batch.is_published]
+    return [offer.proposal for offer in effective_offers(batches) if offer.batch.is_published]
 
 
 def _repeats(new: Proposal, old: Proposal) -> bool:

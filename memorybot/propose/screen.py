@@ -7,7 +7,7 @@ from datetime import datetime
 from memorybot.distill.distill import is_founded
 from memorybot.propose.past_decisions import Eligible, PastOffers, offered_again
 from memorybot.records import WINDOW, Batch, Dropped, DropReason, Lesson, Quote
-from memorybot.store.memory import Offered, standing
+from memorybot.store.memory import Offered, effective_offers
 from memorybot.tally import tally
 from memorybot.wording import opposite_rules, same_words, topics
 
@@ -20,7 +20,7 @@ def screen(
     The strongest come first. `fresh` are the ids that gained evidence in this run. A lesson with no quotes is
     here only for what the ledger says of it, so it is never reported as dropped.
     """
-    offers = standing(batches)
+    offers = effective_offers(batches)
     past_offers = PastOffers(offers)
     past = {lesson.id: past_offers.of_lesson(lesson) for lesson in lessons}
     results = [_screened(lesson, past[lesson.id], lesson.id in fresh, now) for lesson in lessons]
@@ -61,7 +61,7 @@ def without_models_work(
     """Leave out, for a run with no model, a model's unedited drafts and the messages that it has worded."""
     worded = {
         quote.origin.id: offer.proposal
-        for offer in standing(batches)
+        for offer in effective_offers(batches)
         for quote in offer.proposal.lesson.quotes
         if offer.proposal.lesson.engine == "model"
     }

@@ -46,14 +46,14 @@ def counted_excerpt(text: str, limit: int, earlier: int = 0, cwd: str = "") -> t
     return cut_counted(redact(text, cwd), limit, cut)
 
 
-def is_marked(text: str) -> bool:
+def has_placeholder(text: str) -> bool:
     """Return whether the text holds the placeholder of something that was removed."""
     return any(placeholder in text for placeholder in PLACEHOLDERS)
 
 
 def needs_redaction(text: str) -> bool:
     """Return whether the text holds something to redact, or the placeholder of something that was."""
-    return redact(text) != text or is_marked(text)
+    return redact(text) != text or has_placeholder(text)
 
 
 def _scan(text: str) -> str:

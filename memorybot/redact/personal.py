@@ -5,10 +5,10 @@ import re
 from functools import lru_cache
 
 from memorybot.redact.marks import HOME, Span
-from memorybot.shell import names
+from memorybot.shell import word_set
 
 # The accounts of images, runners and services, and what documentation puts in a name's place.
-_GENERIC_ACCOUNTS = names(
+_GENERIC_ACCOUNTS = word_set(
     "admin airflow app application appuser azureuser bitnami build builder bun ci circleci codespace coder container"
     " debian default deno deploy deployer dev developer docker ec2-user frappe ftp git gitlab-runner gitpod gradle"
     " guest jenkins jovyan linuxbrew me name nextjs nginx nobody node nonroot opc pi postgres pptruser public pwuser"
@@ -16,7 +16,7 @@ _GENERIC_ACCOUNTS = names(
     " vcap vscode vsts web worker www www-data you yourname"
 )
 # `/home/x` may be a route as well. It is a home if the session ran there, or if it holds one of these.
-_IN_A_HOME = names(
+_IN_A_HOME = word_set(
     "bin code desktop dev documents downloads git github go projects repos snap src work workspace"
     " anaconda3 miniconda3 venv"
 )
@@ -35,9 +35,9 @@ _ADDRESS = re.compile(r"(?<![\w.+-])([\w.+-]{1,64})@((?:[\w-]{1,63}\.){1,8})([A-
 # Part of every address, and much faster to look for.
 _DOMAIN = re.compile(r"@[\w-]{1,63}\.[\w-]")
 # SSH names an algorithm as `name@domain`.
-_SSH_ALGORITHMS = names("openssh.com libssh.org")
-_NO_PERSON = names("git noreply no-reply user you name")
-_FILE_ENDINGS = names(
+_SSH_ALGORITHMS = word_set("openssh.com libssh.org")
+_NO_PERSON = word_set("git noreply no-reply user you name")
+_FILE_ENDINGS = word_set(
     "avif bz conf css csv gif gz html ico jar jpeg jpg js json jsx lock log mjs patch pdf php png rb scss"
     " service socket svelte svg tar tgz timer toml ts tsx txt vue wasm webp whl xml xz yaml yml zip"
 )

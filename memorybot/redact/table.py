@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Literal
 
 from memorybot.redact import values
-from memorybot.shell import names
+from memorybot.shell import word_set
 
 # What a label's value may be. A password can be plain words, a token can be one in configuration,
 # a PIN is digits, and a key must look random. Near a "sign-in" label, only what looks like a password counts.
@@ -62,23 +62,23 @@ _LABELS: dict[Kind, dict[str, str]] = {
 LABELS = {label: kind for kind, rows in _LABELS.items() for row in rows.values() for label in row.split(", ")}
 # Names that end like a label and are none, written without separators.
 NO_LABELS = tuple(
-    names(
+    word_set(
         "bypass compass surpass getpass askpass twopass multipass singlepass renderpass oldpwd enclave nexttoken"
         " pagetoken continuationtoken cancellationtoken pullsecret existingsecret"
     )
 )
 # These may follow a label in a name that still holds the secret. After any other, as in `password_file`, it does not.
-NAME_ENDINGS = names(
+NAME_ENDINGS = word_set(
     "value data base hash plain text raw str string b hex enc encoded old new current confirm confirmation"
     " prod production staging stage dev test qa uat live local db admin root user"
 )
 # What stands between a label and its value in a sentence.
-LINKS = names(
+LINKS = word_set(
     "is s was to ist lautet war est es é è e er är on jest je это - \u2013 \u2014 -> → adalah là"
     " 是 为 為 は 는 은 هي היא है คือ"
 )
 # What starts "for the staging database" in "the password for the staging database is".
-OWNERS = names("for of on to i c für vom de du del do da di van voor")
+OWNERS = word_set("for of on to i c für vom de du del do da di van voor")
 
 # The flags whose value is a password. One that ends in "+" has its value attached, and one in ":" has `user:password`.
 PASSWORD_FLAGS = {

@@ -2,19 +2,19 @@
 
 import re
 
-from memorybot.shell import names
+from memorybot.shell import word_set
 
-_TYPES_AND_CONSTANTS = names(
+_TYPES_AND_CONSTANTS = word_set(
     "true false yes no on off null none nil undefined empty str string text int integer number bool boolean bytes"
     " char varchar any object unknown secretstr securestring secretstring charfield optional required await new"
     " function async lambda return default auto inherit include omit write read prompt ask stdin env file"
     " enabled disabled"
 )
-_PLACEHOLDERS = names(
+_PLACEHOLDERS = word_set(
     "password passwd passphrase pass pwd pw secret token key apikey value changeme changeit example dummy fake"
     " placeholder redacted removed hidden masked todo tbd test foo bar user username postgres"
 )
-_ALGORITHMS_AND_SCHEMES = names(
+_ALGORITHMS_AND_SCHEMES = word_set(
     "bcrypt scrypt crypt argon yescrypt hmac rsa ecdsa aes sha scram jwt oauth oidc saml sso ldap kerberos"
     " https ssh basic bearer digest plain plaintext cleartext trust peer keychain keyring vault hash unicode ascii"
 )
@@ -69,14 +69,14 @@ _GROUPS = re.compile(r"[A-Za-z\d]{4,6}(?:-[A-Za-z\d]{4,6}){2,}")
 _UNBROKEN = re.compile(r"[A-Za-z\d]{16,}")
 
 # Nothing but meaning tells "the password is required" from a password, so these words are never taken for one.
-_SMALL_WORDS = names(
+_SMALL_WORDS = word_set(
     "a an the this that these those it its my our your their his her is are was were be been being has have had do"
     " does not no never always also only just still already now too very so and or but if when then as at by"
     " for from in into of on to via with without per must should can will may same there here what which all each"
     " use see set instead please btw ok thanks unless because before after over under out up both either whatever"
     " something anything nothing"
 )
-_DESCRIPTIONS = names(
+_DESCRIPTIONS = word_set(
     "sent kept shown right wrong correct incorrect valid invalid blank weak strong short long fine good bad secure"
     " insecure safe unsafe random unique public private present absent missing mandatory necessary sensitive"
     " visible temporary different broken unset reset gone stale old unused working failing showing"
@@ -84,7 +84,7 @@ _DESCRIPTIONS = names(
     " minimum maximum field flag option argument parameter header input policy manager length authentication"
     " variable logout signup register registration column form page flow email name rotation"
 )
-_OTHER_LANGUAGES = names(
+_OTHER_LANGUAGES = word_set(
     "erforderlich falsch ungültig abgelaufen leer geheim gehasht obligatoire requis invalide vide expiré obligatorio"
     " obligatoria incorrecta requerida opcional segura"
     " obrigatória incorreta inválida obbligatoria errata verplicht wymagane"

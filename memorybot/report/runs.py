@@ -13,7 +13,7 @@ from memorybot.records import Dropped, Lesson, ModelCall, Proposal, Quote, Run
 from memorybot.store import Store
 from memorybot.store.erasure import session_name, without_messages, without_sessions
 from memorybot.store.inbox import fetched_tombstones
-from memorybot.store.job_state import REF, JobRun, State, read_state
+from memorybot.store.job_state import REF, JobRun, SavedState, read_state
 from memorybot.store.sealing import find_keys
 
 _RUNS_READ = 5  # Each run screens every lesson again, so older ones add little.
@@ -117,13 +117,13 @@ class KnownRuns:
         return self._tombstones.intersection(self._state.sessions)
 
 
-def _fetched_state(repository: Repository, settings: Settings) -> tuple[State, list[str]]:
+def _fetched_state(repository: Repository, settings: Settings) -> tuple[SavedState, list[str]]:
     if (tip := remote.fetched(repository, REF)) is None:
-        return State(), []
+        return SavedState(), []
     try:
         opened = read_state(repository, tip, find_keys(settings.share_key))
     except MemorybotError as error:
-        return State(), [f"The weekly job's runs are not shown. {error.cause}"]
+        return SavedState(), [f"The weekly job's runs are not shown. {error.cause}"]
     warnings = [f"The weekly job's runs are not shown, since its state is {opened.problem}."]
     return opened.state, warnings if opened.problem else []
 

@@ -25,7 +25,7 @@ _WORD = re.compile(rf"(?:{CODE_SPAN.pattern}|\S)+")
 _HARMLESS = re.compile(r"(?!.*(?:[^\W\d]-\d|[0-9a-f]{7}))(?:[^\W_]|[,;'\"()%?/-])*+[.:!]?['\")]*")
 
 
-def body(batch: Batch, private_quotes: bool, undone: int | None = None, score: str = "") -> str:
+def pull_body(batch: Batch, private_quotes: bool, undone: int | None = None, score: str = "") -> str:
     """Return the body, with as much as fits GitHub's limit. `undone` is the pull request that an undo takes back."""
     live = batch.live
     quotes = [quote for proposal in live for quote in (*proposal.lesson.quotes, *proposal.lesson.objections)]
@@ -56,7 +56,7 @@ def body(batch: Batch, private_quotes: bool, undone: int | None = None, score: s
     )
 
 
-def prose(text: str) -> str:
+def escape_prose(text: str) -> str:
     """Escape text for the middle of a line: a word that GitHub might format or link is shown as code."""
 
     def escaped(word: str) -> str:
@@ -100,13 +100,13 @@ def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[
         "id": proposal.id,
         "box": markers.box(proposal.id, proposal.outcome == "chosen"),
         "headline": _headline(proposal),
-        "cleanup": _edits(outline.cleanup(proposal)) if proposal.is_cleanup else None,
+        "cleanup": _edits(outline.cleanup_edits(proposal)) if proposal.is_cleanup else None,
         "change": _diff([outline.hunk(proposal.edit)]),
-        "room": _edits(outline.room(proposal)) if proposal.room and not proposal.is_cleanup else None,
-        "reason": prose(proposal.reason),
-        "tokens": proposal.load and outline.tokens(proposal.load),
+        "room": _edits(outline.room_edits(proposal)) if proposal.room and not proposal.is_cleanup else None,
+        "reason": escape_prose(proposal.reason),
+        "tokens": proposal.load and outline.describe_load(proposal.load),
         "seen": "; ".join(filter(None, seen)),
-        "facts": [prose(cut_middle(fact, _TEXT_LENGTH)) for fact in lesson.facts if with_quotes],
+        "facts": [escape_prose(cut_middle(fact, _TEXT_LENGTH)) for fact in lesson.facts if with_quotes],
         "is_said": is_said,
         "evidence": cited(lesson.quotes),
         "opposed": people_and_places(tally(lesson.but(quotes=lesson.objections)))
@@ -117,7 +117,7 @@ def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[
 
 
 def _headline(proposal: Proposal) -> str:
-    label, text = outline.label(proposal), prose(cut_middle(proposal.text, _TEXT_LENGTH))
+    label, text = outline.label(proposal), escape_prose(cut_middle(proposal.text, _TEXT_LENGTH))
     if proposal.is_cleanup and text.startswith(f"{label} "):
         return f"**{label}**{text.removeprefix(label)}"
     return f"**{label}:** {text}" if label else text
@@ -152,6 +152,6 @@ def _citation(quote: Quote, is_shown: bool) -> str:
 def _source(origin: Origin) -> str:
     """Describe a quote's source without a name or a link: a reference would show on the other pull request."""
     if origin.kind in ("turn", "call"):
-        return f"{prose(origin.agent)} session"
+        return f"{escape_prose(origin.agent)} session"
     noun = _SOURCE_NOUNS[origin.kind]
     return f"{noun} on pull request {origin.pull}" if origin.pull else noun

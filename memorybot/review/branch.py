@@ -85,7 +85,7 @@ def apply_proposals(repository: Repository, batch: Batch, proposals: Sequence[Pr
     return changes
 
 
-def build(repository: Repository, batch: Batch, proposals: Sequence[Proposal]) -> list[str]:
+def build_commits(repository: Repository, batch: Batch, proposals: Sequence[Proposal]) -> list[str]:
     """Make a commit for each proposal, and return the base followed by those. No ref moves."""
     commits = [batch.base.commit]
     for proposal, files in zip(proposals, apply_proposals(repository, batch, proposals), strict=True):
@@ -96,7 +96,7 @@ def build(repository: Repository, batch: Batch, proposals: Sequence[Proposal]) -
 
 def with_tip(repository: Repository, batch: Batch) -> Batch:
     """Make the commits of what the batch offers, and return it with the last as its tip."""
-    return batch.but(tip=build(repository, batch, batch.offered)[-1])
+    return batch.but(tip=build_commits(repository, batch, batch.offered)[-1])
 
 
 def move_to_tip(repository: Repository, batch: Batch) -> None:

@@ -7,7 +7,7 @@ from memorybot.propose.past_decisions import refused_by_team
 from memorybot.records import Batch, Proposal
 from memorybot.review.branch import why_branch_is_locked
 from memorybot.review.local import settled_batches, write_branch
-from memorybot.review.outcome import close, is_idle
+from memorybot.review.outcome import close_batch, is_idle
 from memorybot.review.withdraw import drop_withdrawn, with_forgotten_marked
 from memorybot.run_context import RunContext
 
@@ -48,7 +48,7 @@ def _refresh(context: RunContext, batch: Batch, others: Sequence[Batch]) -> Batc
     if not batch.live:
         return batch
     if is_idle(batch, context.now):
-        return write_branch(context, close(batch, "expired", context.now))
+        return write_branch(context, close_batch(batch, "expired", context.now))
     unpushed = context.publishes and not context.repository.is_ancestor(
         batch.base.commit, context.base.commit
     )

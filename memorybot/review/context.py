@@ -63,7 +63,7 @@ def connect(repository: Repository) -> GitHub:
     return GitHub(repository.address())
 
 
-def reader(repository: Repository, warnings: list[str]) -> GitHub | None:
+def connect_if_possible(repository: Repository, warnings: list[str]) -> GitHub | None:
     """Connect to GitHub if there is a token and a remote there. Warn, and return None, if it cannot be read."""
     if not (has_token() and REMOTE in repository.remote_urls()):
         return None

@@ -8,7 +8,7 @@ from memorybot.errors import MemorybotError
 from memorybot.git import REMOTE, GitError, Repository, remote
 from memorybot.github.connection import GitHub, has_token
 from memorybot.records import Batch, Lesson, Proposal
-from memorybot.review.context import PullRequestContext, connect, reader, remote_base
+from memorybot.review.context import PullRequestContext, connect, connect_if_possible, remote_base
 from memorybot.review.local import current_batches, settled_batches
 from memorybot.review.observe import Observation
 from memorybot.store import Store
@@ -18,7 +18,7 @@ from memorybot.store.ledger import Ledger
 def read_ledger(repository: Repository, store: Store, warnings: list[str], always: bool = False) -> Ledger:
     """Fetch the ledger, and bring its batches into the store."""
     ledger = fetch_ledger(repository, warnings, always)
-    adopt(store, ledger.batches())
+    save_shared_batches(store, ledger.batches())
     return ledger
 
 
@@ -32,7 +32,7 @@ def fetch_ledger(repository: Repository, warnings: list[str], always: bool = Fal
             ledger.fetch()
             for batch in ledger.batches():
                 if batch.live:
-                    remote.obtain(repository, batch.base.commit)
+                    remote.fetch_commit(repository, batch.base.commit)
         except GitError as error:
             if is_set_up:
                 warnings.append(f"The team's latest decisions were not fetched. {error.cause}")
@@ -40,7 +40,7 @@ def fetch_ledger(repository: Repository, warnings: list[str], always: bool = Fal
     return ledger
 
 
-def adopt(store: Store, shared: Sequence[Batch], keep_choices: bool = True) -> None:
+def save_shared_batches(store: Store, shared: Sequence[Batch], keep_choices: bool = True) -> None:
     """Save the ledger's batches in the store, joined with this clone's copies."""
     lessons = {lesson.id: lesson for lesson in store.memory.lessons()} if shared else {}
     store.memory.save_batches(_join_all(shared, store.memory.batches(), lessons, keep_choices))
@@ -59,7 +59,7 @@ def latest_decisions(
     """Return all batches, with what has happened on GitHub since the last sync if there is a token."""
     ledger = read_ledger(repository, store, warnings, always=True)
     batches = {batch.branch: batch for batch in current_batches(repository, store, now)}
-    if github := connect(repository) if rebuild else reader(repository, warnings):
+    if github := connect(repository) if rebuild else connect_if_possible(repository, warnings):
         try:
             context = PullRequestContext(repository, github, team_settings(repository, github), now, warnings)
             for branch, observed in observe(context, store, ledger, rebuild).batches.items():
@@ -127,7 +127,7 @@ def join_with_local(
     )
 
 
-def branchless(batch: Batch, decided: tuple[Proposal, ...]) -> Batch:
+def branchless_batch(batch: Batch, decided: tuple[Proposal, ...]) -> Batch:
     """Return a batch with no branch, which keeps decisions that were never published."""
     name = f"{batch.branch}-unpublished"
     return Batch(
@@ -146,5 +146,5 @@ def _join_all(
         batches.append(join_with_local(batch, local, lessons, keep_choices))
         published = {proposal.id for proposal in batch.proposals}
         if local and (rest := [proposal for proposal in local.proposals if proposal.id not in published]):
-            batches.append(branchless(local, tuple(rest)))
+            batches.append(branchless_batch(local, tuple(rest)))
     return batches

@@ -8,8 +8,8 @@ from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub
 from memorybot.propose.past_decisions import refused_by_team
 from memorybot.records import Batch
-from memorybot.review.context import PullRequestContext, connect, local_base, reader
-from memorybot.review.decisions import adopt, read_ledger
+from memorybot.review.context import PullRequestContext, connect, connect_if_possible, local_base
+from memorybot.review.decisions import read_ledger, save_shared_batches
 from memorybot.review.local import write_branch
 from memorybot.review.plan import BranchPlan, count_private
 from memorybot.review.release import Ask
@@ -44,7 +44,7 @@ class Destination:
             context = PullRequestContext(repository, connect(repository), settings, now, warnings)
             self.github, self.base, self._publisher = context.github, context.base, Publisher(context, store)
         else:
-            self.github = reader(repository, warnings) if with_team else None
+            self.github = connect_if_possible(repository, warnings) if with_team else None
             on_github = self.github.default_branch if self.github else None
             self.base = local_base(repository, settings.base_branch, on_github)
 
@@ -55,7 +55,7 @@ class Destination:
         if self._with_team:
             read_ledger(self._repository, self._store, self._warnings)
         else:
-            adopt(self._store, Ledger(self._repository).batches())
+            save_shared_batches(self._store, Ledger(self._repository).batches())
         return None
 
     def withdraw_forgotten(self) -> Synced | None:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Collection
 
 from memorybot.records import BOX_MARK, Batch, End
-from memorybot.store.ledger import FORMAT, Proposed, batch_of, proposed
+from memorybot.store.ledger import FORMAT, Proposed, batch_of, proposed_event
 from memorybot.store.times import check_times, times_in
 
 _BOX = re.compile(rf"^ ?[-*+] \[(?P<tick>[ xX])\] {BOX_MARK}(?P<id>[0-9a-f]+) -->", re.MULTILINE)
@@ -78,7 +78,7 @@ def closed_as(text: str) -> End:
 def ledger_copy(batch: Batch) -> str:
     """Return a hidden copy of the batch's entry in the ledger, in case the ledger is lost."""
     shown = batch.but(proposals=tuple(proposal for proposal in batch.proposals if not proposal.is_withdrawn))
-    packed = base64.b64encode(zlib.compress(proposed(shown).model_dump_json().encode())).decode()
+    packed = base64.b64encode(zlib.compress(proposed_event(shown).model_dump_json().encode())).decode()
     return f"<!-- memorybot-record:{packed} -->"
 
 

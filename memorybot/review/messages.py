@@ -61,7 +61,7 @@ def commit_message(batch: Batch, proposal: Proposal) -> str:
     elif was_reworded(proposal):
         text += "\nWorded by a reviewer."
     elif proposal.room:
-        text += f"\nTo make room, it {outline.room(proposal).in_words(_file_name)}."
+        text += f"\nTo make room, it {outline.room_edits(proposal).in_words(_file_name)}."
     short = textwrap.shorten(summary, length, placeholder="...")
     if short == "...":  # Some languages put no spaces between words.
         short = f"{summary[: length - 3]}..."

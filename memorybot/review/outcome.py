@@ -47,7 +47,7 @@ def judge(batch: Batch, landed: Landed, state: BranchState, now: datetime) -> Ba
     return batch.but(proposals=tuple(map(judged, batch.proposals)))
 
 
-def close(batch: Batch, outcome: Outcome, now: datetime) -> Batch:
+def close_batch(batch: Batch, outcome: Outcome, now: datetime) -> Batch:
     """Give this outcome to every proposal that still waits."""
     return batch.decided(lambda proposal: outcome if proposal.awaits_merge else proposal.outcome, now)
 
@@ -82,9 +82,9 @@ def judge_merged_pull(
     """Return the decided batch, and the proposals that the merge brought in though nobody accepted them."""
     repository = context.repository
     merge = _merge_commit(context, pull)
-    has_head = remote.obtain(repository, pull.head)  # GitHub keeps it after the branch has gone.
+    has_head = remote.fetch_commit(repository, pull.head)  # GitHub keeps it after the branch has gone.
     base = batch.base
-    if not remote.obtain(repository, base.commit):  # History was rewritten, and the branch with it.
+    if not remote.fetch_commit(repository, base.commit):  # History was rewritten, and the branch with it.
         before = repository.resolve(f"{merge}^") or merge
         start = repository.merge_base(pull.head, before) if has_head else None
         batch = batch.but(base=base.but(commit=start or before))
@@ -115,12 +115,12 @@ def judge_merged_pull(
 def judge_closed_pull(context: PullRequestContext, batch: Batch, outcome: Outcome, at: datetime) -> Batch:
     """Close the batch, but accept the proposals that had reached the base by other means."""
     repository = context.repository
-    has_base = remote.obtain(repository, batch.base.commit)
-    if has_base and (commit := repository.as_it_was(context.fetch_base().commit, at)):
+    has_base = remote.fetch_commit(repository, batch.base.commit)
+    if has_base and (commit := repository.commit_as_of(context.fetch_base().commit, at)):
         rules = [proposal for proposal in batch.live if not proposal.is_cleanup]
         landed = LandedFinder(repository, batch).at(commit).with_only(written_by(*rules))
         batch = judge(batch, landed, "closed" if outcome == "rejected" else "open", at)
-    return close(batch, outcome, at)
+    return close_batch(batch, outcome, at)
 
 
 def judge_after_undo(
@@ -128,7 +128,7 @@ def judge_after_undo(
 ) -> Batch:
     """Accept the proposals that are still in effect once the pull request to take them back has ended."""
     commit = _merge_commit(context, pull)
-    remote.obtain(context.repository, original.base.commit)
+    remote.fetch_commit(context.repository, original.base.commit)
     landed = LandedFinder(context.repository, original).at(commit)
     undone = {proposal.id for proposal in undo.proposals}
     return original.decided(
@@ -155,7 +155,7 @@ def _possible_merges(repository: Repository, batch: Batch, base: str | None) -> 
 
 def _merge_commit(context: PullRequestContext, pull: PullRequest | None) -> str:
     """Return the base as the merge left it, whatever the method, or else as it is now."""
-    if pull and pull.merge_commit and remote.obtain(context.repository, pull.merge_commit):
+    if pull and pull.merge_commit and remote.fetch_commit(context.repository, pull.merge_commit):
         return pull.merge_commit
     return context.fetch_base().commit
 

@@ -101,12 +101,12 @@ def hunk(edit: Edit) -> Hunk:
     return Hunk(edit.file, place(edit), old, template if is_in_template else [*template, *new])
 
 
-def room(proposal: Proposal) -> ExtraEdits:
+def room_edits(proposal: Proposal) -> ExtraEdits:
     """Return the edits that make room for a rule."""
     return _with_moves(proposal.room)
 
 
-def cleanup(proposal: Proposal) -> ExtraEdits:
+def cleanup_edits(proposal: Proposal) -> ExtraEdits:
     """Return a cleanup's edits, without the lines that only say where they go."""
     if proposal.kind == "move":
         return _with_moves(proposal.edits)
@@ -120,7 +120,7 @@ def cleanup(proposal: Proposal) -> ExtraEdits:
     return ExtraEdits([], [change for change in hunks if change.lines])
 
 
-def tokens(load: Load) -> str:
+def describe_load(load: Load) -> str:
     """Describe the change in what is always loaded, and the total against the budget."""
     change = load.after - load.before
     words = f"{'+' if change > 0 else '-'}{count(abs(change), 'token')}" if change else "no change"

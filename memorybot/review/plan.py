@@ -11,7 +11,7 @@ from memorybot.propose.propose import Findings
 from memorybot.records import Batch, Decision, Dropped, Proposal, open_batch
 from memorybot.review.branch import new_batch, why_branch_is_locked
 from memorybot.review.local import Offer, offers, write_branch
-from memorybot.review.outcome import close
+from memorybot.review.outcome import close_batch
 from memorybot.review.release import Ask, Release
 from memorybot.run_context import RunContext
 
@@ -83,7 +83,7 @@ def _replace_cleanup_only_branch(
     ):
         return batches, []
     held = rebased(context.repository, batch, context.base, context.target, context.now).live
-    closed = write_branch(context, close(batch, "later", context.now))
+    closed = write_branch(context, close_batch(batch, "later", context.now))
     reopened = [proposal.but(decisions=(Decision(outcome="open", at=context.now),)) for proposal in held]
     return [closed if other is batch else other for other in batches], reopened
 

@@ -11,12 +11,12 @@ from memorybot.propose.past_decisions import still_due
 from memorybot.propose.privacy import unreleased
 from memorybot.records import Batch, Decision, Dropped, Lesson, Proposal, open_batch
 from memorybot.review.branch import new_batch, why_branch_is_locked
-from memorybot.review.decisions import branchless
+from memorybot.review.decisions import branchless_batch
 from memorybot.review.local import Offer, offers, write_branch
 from memorybot.run_context import RunContext
-from memorybot.store.job_state import REF, State, StateRef
+from memorybot.store.erasure import quotes_any
+from memorybot.store.job_state import REF, SavedState, StateRef
 from memorybot.store.sealing import team_keys
-from memorybot.store.unquote import quotes_any
 from memorybot.wording import same_rule, same_words
 
 ReleaseAnswer = Literal["yes", "later", "reject"]
@@ -38,7 +38,7 @@ class Release:
         self.is_branch_released = True
         keys = team_keys(context.settings.share_key) if context.settings.share_key else []
         self._ref = StateRef(context.repository, keys) if keys else None
-        self._state = self._ref.found.state if self._ref else State()
+        self._state = self._ref.found.state if self._ref else SavedState()
         if ask and self._ref and (problem := self._ref.found.problem):
             self.warnings.append(f"{REF} is {problem}, so the rules that wait there are not shown.")
 
@@ -126,7 +126,7 @@ class Release:
                 return
             alone = new_batch(context.repository, context.settings, context.base, [proposal], (), context.now)
             if self._answer(proposal, alone) == "reject":
-                context.save(branchless(alone, (proposal.decided("rejected", context.now),)))
+                context.save(branchless_batch(alone, (proposal.decided("rejected", context.now),)))
                 self._drop_as_rejected(proposal, context.now)
 
     def _answer(self, proposal: Proposal, batch: Batch) -> ReleaseAnswer:

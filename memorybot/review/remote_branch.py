@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from memorybot.errors import MemorybotError
 from memorybot.git import BOT_EMAIL, GitError, LogEntry, Repository, remote
-from memorybot.github.pulls import File, signed_commit
+from memorybot.github.pulls import CommitFile, signed_commit
 from memorybot.records import TRAILER, Batch
-from memorybot.review.branch import UnbuildableError, build, with_settings
+from memorybot.review.branch import UnbuildableError, build_commits, with_settings
 from memorybot.review.context import PullRequestContext
 from memorybot.review.messages import commit_message
 
@@ -25,7 +25,7 @@ class RemoteBranch:
 def fetch_branch(context: PullRequestContext, batch: Batch) -> RemoteBranch:
     repository = context.repository
     tip = remote.fetch(repository, f"refs/heads/{batch.branch}")
-    if not remote.obtain(repository, batch.base.commit) or tip is None:
+    if not remote.fetch_commit(repository, batch.base.commit) or tip is None:
         return RemoteBranch(tip, [], is_ours=tip is None)
     commits = repository.log(f"{batch.base.commit}..{tip}", "--reverse")
     ids = _proposal_ids(commits)
@@ -44,7 +44,7 @@ def proposal_ids_at(repository: Repository, batch: Batch, tip: str) -> list[str]
 def push_offered(context: PullRequestContext, batch: Batch, pushed: RemoteBranch) -> bool:
     """Make the remote branch hold what the batch offers. Return False if someone else moved it first."""
     repository, batch = context.repository, with_settings(batch, context.settings)
-    commits = build(repository, batch, batch.offered)
+    commits = build_commits(repository, batch, batch.offered)
     tip = (context.signs and _sign(context, batch, commits)) or commits[-1]
     try:
         remote.push_branch(repository, tip, batch.branch, expected=pushed.tip)
@@ -77,7 +77,7 @@ def _built_trees(context: PullRequestContext, batch: Batch, ids: list[str]) -> l
     """Return the trees of the commits that memorybot would make for these proposals."""
     proposals = [proposal for proposal in batch.proposals if proposal.id in ids]
     try:
-        commits = build(context.repository, with_settings(batch, context.settings), proposals)
+        commits = build_commits(context.repository, with_settings(batch, context.settings), proposals)
     except UnbuildableError:
         return []
     return [_tree_of(context.repository, commit) for commit in commits[1:]]
@@ -88,7 +88,7 @@ def _sign(context: PullRequestContext, batch: Batch, commits: list[str]) -> str 
     repository, tip = context.repository, commits[0]
     for proposal, (parent, commit) in zip(batch.offered, pairwise(commits), strict=True):
         files = [
-            File(path, entry.mode, repository.read(commit, path)) if entry else File(path)
+            CommitFile(path, entry.mode, repository.read(commit, path)) if entry else CommitFile(path)
             for path, entry in repository.changes(parent, commit).items()
         ]
         message = commit_message(batch, proposal)
@@ -97,6 +97,6 @@ def _sign(context: PullRequestContext, batch: Batch, commits: list[str]) -> str 
             context.warn("The commits are unsigned: GitHub signs only for a workflow's or an App's token.")
             return None
         tip = signed
-    if not remote.obtain(repository, tip):
+    if not remote.fetch_commit(repository, tip):
         raise MemorybotError("The commits that GitHub signed could not be fetched.", "Run this again.")
     return tip

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from memorybot.config import Settings, load_settings
 from memorybot.errors import MemorybotError
-from memorybot.gather.sessions import pool
+from memorybot.gather.sessions import pool_digests
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
 from memorybot.instructions.safety import problem_with
@@ -127,7 +127,9 @@ def with_wordings(
         taken = [stored.branch for stored in store.memory.batches()]
         batch = new_batch(repository, settings, local_base(repository, settings.base_branch), (), taken, now)
     files = Files(repository, batch.base.commit)
-    agents = [digest.agent for digest in pool(store, TeamDigests()).digests if digest.kind == "interactive"]
+    agents = [
+        digest.agent for digest in pool_digests(store, TeamDigests()).digests if digest.kind == "interactive"
+    ]
     places = Places(files, files.target(agents), agents)
     proposals = {proposal.id: proposal for proposal in batch.proposals}
     for name, source in sources.items():
@@ -205,7 +207,7 @@ def _check_fit(repository: Repository, batch: Batch, reworded: Proposal) -> None
     others = [proposal for proposal in batch.live if proposal.id != reworded.id]
     if twin := next((other for other in others if same_words(other.text, reworded.text)), None):
         raise _unfit(reworded.id, f"{twin.id} says the same")
-    *_, (_, error) = EditSandbox.of(repository, batch).sift([*others, reworded])
+    *_, (_, error) = EditSandbox.of(repository, batch).try_in_order([*others, reworded])
     if error:
         raise _unfit(reworded.id, str(error))
 

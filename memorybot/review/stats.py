@@ -6,7 +6,7 @@ from math import sqrt
 from statistics import NormalDist
 
 from memorybot.records import Batch, Proposal, Record
-from memorybot.store.memory import Offered, standing
+from memorybot.store.memory import Offered, effective_offers
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -43,13 +43,15 @@ class Stats(Record):
 
 
 def count_decisions(batches: Sequence[Batch]) -> Stats:
-    return count_outcomes(counted(batches))
+    return count_outcomes(counted_offers(batches))
 
 
-def counted(batches: Sequence[Batch]) -> list[Offered]:
+def counted_offers(batches: Sequence[Batch]) -> list[Offered]:
     """Return the offers that the figures are made of, oldest first."""
     # A pull request that was replaced decided nothing.
-    offers = [offer for offer in standing(batches) if offer.is_open or not offer.proposal.awaits_merge]
+    offers = [
+        offer for offer in effective_offers(batches) if offer.is_open or not offer.proposal.awaits_merge
+    ]
     latest = {name: offer for offer in offers for name in offer.proposal.names}
     # One that was put off or reopened is the same proposal when it returns.
     return [

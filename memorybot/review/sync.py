@@ -8,13 +8,13 @@ from memorybot.git import Repository, remote
 from memorybot.github.pulls import PullRequest
 from memorybot.records import Batch, Lesson, Proposal
 from memorybot.review import markers
-from memorybot.review.body import MAX_BODY_BYTES, body
+from memorybot.review.announce import announce, announce_held
+from memorybot.review.body import MAX_BODY_BYTES, pull_body
 from memorybot.review.branch import has_persons_commits, move_to_tip, why_branch_is_locked, with_tip
 from memorybot.review.context import PullRequestContext, connect
-from memorybot.review.decisions import adopt, join_with_local, observe, team_settings
+from memorybot.review.decisions import join_with_local, observe, save_shared_batches, team_settings
 from memorybot.review.messages import pull_title
 from memorybot.review.observe import Observation
-from memorybot.review.publish import announce, announce_held
 from memorybot.review.remote_branch import delete_ended_branches, fetch_branch, push_offered
 from memorybot.review.stats import count_decisions
 from memorybot.review.ticks import apply_ticks, close_pull, reason_to_close
@@ -72,7 +72,7 @@ class Publisher:
             self._ledger.restore()
         self._context.warnings += self._ledger.warnings
         before = {batch.branch: batch for batch in self._ledger.batches()}
-        adopt(self._store, list(before.values()))
+        save_shared_batches(self._store, list(before.values()))
         self._observed = observe(self._context, self._store, self._ledger, rebuild)
         self._save_ended_and_new()
         updated: set[str] = set()
@@ -96,7 +96,7 @@ class Publisher:
         """
         if not batch.is_published:
             is_claimed = self._ledger.claim(self._for_ledger(batch))
-            adopt(self._store, self._ledger.batches())
+            save_shared_batches(self._store, self._ledger.batches())
             if not is_claimed:
                 return None
         batch = self._stored(batch.branch)
@@ -177,7 +177,7 @@ class Publisher:
         # Only the ledger's batches count: what was decided in one clone is not the readers' business.
         earlier = [other for other in self._ledger.batches() if other.branch != batch.branch]
         score = f"Accepted before this pull request: {count_decisions(earlier).in_words}."
-        return body(
+        return pull_body(
             batch, self._context.github.private or self._context.settings.public_quotes, undone, score
         )
 
@@ -200,7 +200,7 @@ class Publisher:
         self._ledger.record(batches)
         repository, branches = self._context.repository, {batch.branch for batch in batches}
         recorded = [batch for batch in self._ledger.batches() if batch.branch in branches]
-        adopt(self._store, recorded, keep_choices=False)
+        save_shared_batches(self._store, recorded, keep_choices=False)
         for batch in self._store.memory.batches():
             has_branch = batch.branch in branches and batch.tip and repository.tip(batch.branch)
             if has_branch and not why_branch_is_locked(repository, batch):

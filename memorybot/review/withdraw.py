@@ -9,8 +9,13 @@ from memorybot.records import Batch, Edit, Lesson, Proposal
 from memorybot.review.branch import why_branch_is_locked
 from memorybot.review.local import current_batches, save_and_write
 from memorybot.store import Store
-from memorybot.store.erasure import without_messages, without_sessions
-from memorybot.store.unquote import quotes_any, unquoted, without_forgotten
+from memorybot.store.erasure import (
+    quotes_any,
+    unquoted,
+    without_forgotten,
+    without_messages,
+    without_sessions,
+)
 
 _ERASED = "[forgotten]"
 

@@ -10,7 +10,7 @@ from memorybot.agents.end_hook import ScriptHook, SettingsHook
 from memorybot.disk import read_file, write_file
 from memorybot.git import Repository
 from memorybot.setup import json_edit
-from memorybot.setup.footprint import HookSite, InstallRecord
+from memorybot.setup.install_record import HookSite, InstallRecord
 from memorybot.setup.json_edit import JsonNode
 from memorybot.setup.script import agent_command, is_agent_command
 from memorybot.store.clone import Clone

@@ -7,10 +7,10 @@ from memorybot.collect.collect import collect
 from memorybot.config import Settings
 from memorybot.engine.model import ModelEngine, estimate_calls
 from memorybot.gather.gather import Scope, gather
-from memorybot.gather.sessions import pool, team_for_run
+from memorybot.gather.sessions import pool_digests, team_for_run
 from memorybot.git import Repository
 from memorybot.progress import Progress
-from memorybot.review.context import local_base, reader
+from memorybot.review.context import connect_if_possible, local_base
 from memorybot.store import open_store
 
 
@@ -28,12 +28,12 @@ def estimate_run(
     repository: Repository, settings: Settings, as_of: datetime | None, progress: Progress
 ) -> Estimate:
     """Collect and gather as a run does, and mark nothing as read."""
-    github = reader(repository, [])  # The run itself warns if GitHub cannot be read.
+    github = connect_if_possible(repository, [])  # The run itself warns if GitHub cannot be read.
     base = local_base(repository, settings.base_branch, github.default_branch if github else None)
     with open_store(repository.common_dir) as store:
         team = team_for_run(repository, settings)
         collected = collect(repository, store, (), progress)
-        digests = pool(store, team).digests
+        digests = pool_digests(store, team).digests
         bookmark = store.memory.bookmark(ModelEngine.name)
         processed = store.memory.processed(ModelEngine.name)
     progress("gather", 0, 1)

@@ -9,10 +9,15 @@ from pathlib import Path
 from memorybot.disk import read_file, write_file
 from memorybot.git import Repository
 from memorybot.setup import hook_file, lfs
-from memorybot.setup.footprint import HookSite, InstallRecord, block_lines
-from memorybot.setup.lefthook import lefthook_entry, lefthook_local_file, register, registered_in_lefthook
+from memorybot.setup.install_record import HookSite, InstallRecord, block_lines
+from memorybot.setup.lefthook import (
+    lefthook_entry,
+    lefthook_local_file,
+    register_with_lefthook,
+    registered_in_lefthook,
+)
 from memorybot.setup.script import GIT_HOOKS, calls_spool, config_command, git_command, git_lines
-from memorybot.text import decoded, near
+from memorybot.text import decoded, relative_path
 
 # The first version of git that runs hooks named in its settings.
 _CONFIG_HOOKS_SINCE = (2, 54)
@@ -131,7 +136,7 @@ class GitHooks:
         if known and (known.is_symlink() or block_lines(read_file(known)) is None):
             return HookSite(hook, known)
         if self.is_lefthooks(hook):
-            return register(self._repository, record, hook)
+            return register_with_lefthook(self._repository, record, hook)
         path = self._entry_point(hook)
         if self._is_shared:
             return self._by_hand(hook, path, "Other repositories may use the same hooks folder.")
@@ -184,7 +189,7 @@ class GitHooks:
         if not self._in_git_dir:
             record.hide(path, self._repository.root)
         if aside := hook_file.add(path, hook, self._lines(hook, path, sourced), sourced):
-            place = near(aside, self._repository.root)
+            place = relative_path(aside, self._repository.root)
             return HookSite(hook, path, f"Your own hook is now {place}, and runs as it did before.")
         return HookSite(hook, path)
 

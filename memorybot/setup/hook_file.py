@@ -14,7 +14,7 @@ from pathlib import Path
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.setup import lfs
-from memorybot.setup.footprint import block_lines, with_block, without_block
+from memorybot.setup.install_record import block_lines, with_block, without_block
 
 _NEW_FILE = b"#!/bin/sh\n# A hook that memorybot created.\n"
 # Each of these tools skips a hook that lacks its words. cargo-husky looks only at the third line.

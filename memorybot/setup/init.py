@@ -40,7 +40,7 @@ _SECRET_EXISTS = f"The repository has a {VARIABLE} secret already, which was lef
 
 
 @dataclass(frozen=True)
-class Plan:
+class WorkflowPlan:
     """What becomes of the workflow file. One that a person edited is left to them, with its `missing_lines`."""
 
     outcome: Literal["created", "updated", "current", "edited"]
@@ -75,7 +75,7 @@ class Initialised:
     """What `init` did. `workflow` is None after a rotation, which leaves that file alone."""
 
     key: TeamKey
-    workflow: Plan | None
+    workflow: WorkflowPlan | None
     uncommitted: list[str]
     ignored: list[str]
 
@@ -94,24 +94,24 @@ def init(repository: Repository, rotate: bool, spec: str | None = None) -> Initi
     return Initialised(key, plan, uncommitted, ignored)
 
 
-def _plan_workflow(root: Path, branch_prefix: str, spec: str | None) -> Plan:
+def _plan_workflow(root: Path, branch_prefix: str, spec: str | None) -> WorkflowPlan:
     given = None if spec is None else given_source(spec, root)
     existing = read_workflow(root)
     earlier = existing.source() if existing else None
     source = given or (earlier if earlier and earlier.is_given else own_source() or earlier)
     text = render(source, branch_prefix)
     if existing is None:
-        return Plan("created", source, Workflow(text))
+        return WorkflowPlan("created", source, Workflow(text))
     if existing.text == text:
-        return Plan("current", source)
+        return WorkflowPlan("current", source)
     if not existing.is_edited:
-        return Plan("updated", source, Workflow(text, existing.newline))
+        return WorkflowPlan("updated", source, Workflow(text, existing.newline))
     missing = []
     if source and not (earlier and earlier.spec == source.spec):
         missing.append(f"under the top `env:`, {source_line(source)}")
     if branch_prefix not in existing.branch_prefixes():
         missing.append(f"in the sync job's `if:`, {prefix_condition(branch_prefix)}")
-    return Plan("edited", source, missing_lines=tuple(missing))
+    return WorkflowPlan("edited", source, missing_lines=tuple(missing))
 
 
 def _set_up_key(repository: Repository, earlier: str | None, rotate: bool) -> TeamKey:

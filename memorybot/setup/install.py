@@ -10,10 +10,10 @@ from memorybot.agents import AGENTS
 from memorybot.git import Repository, common_dir_at
 from memorybot.setup import script
 from memorybot.setup.agent_hooks import AgentHooks, hookable_agents
-from memorybot.setup.footprint import HookSite, InstallRecord
 from memorybot.setup.git_hooks import GitHooks
-from memorybot.store.clone import Clone, turn
-from memorybot.text import near
+from memorybot.setup.install_record import HookSite, InstallRecord
+from memorybot.store.clone import Clone, exclusive_lock
+from memorybot.text import relative_path
 
 # What the worker needs of a terminal's environment, and may not get from a GUI client.
 _REMEMBERED = ("HOME", "PATH", *(name for agent in AGENTS for name in agent.VARIABLES))
@@ -78,7 +78,7 @@ def uninstall(repository: Repository) -> Removed:
         removed.files.extend([*GitHooks(worktree).unregister(record), *files])
         removed.problems.extend(problems)
     removed.problems.extend(
-        f"{near(file, repository.root)} has gained other content, so it stays, hidden by .git/info/exclude."
+        f"{relative_path(file, repository.root)} has gained other content, so it stays, hidden by .git/info/exclude."
         for file in record.clear()
     )
     if script.is_listed_for_pre_commit(repository.root):
@@ -97,4 +97,4 @@ def _worktrees(repository: Repository) -> list[Repository]:
 
 def _hooks_lock(clone: Clone) -> AbstractContextManager[None]:
     # The worker changes hooks too.
-    return turn(clone.folder / "hooks.lock")
+    return exclusive_lock(clone.folder / "hooks.lock")

@@ -7,7 +7,7 @@ import yaml
 from memorybot.disk import read_file, write_file
 from memorybot.git import Repository
 from memorybot.parsing import yaml_value
-from memorybot.setup.footprint import HookSite, InstallRecord, add_to_block
+from memorybot.setup.install_record import HookSite, InstallRecord, add_to_block
 from memorybot.setup.script import calls_spool, git_command
 from memorybot.text import decoded
 
@@ -16,7 +16,7 @@ _YAML_SUFFIXES = (".yml", ".yaml")
 _SUFFIXES = (*_YAML_SUFFIXES, ".toml", ".json", ".jsonc")
 
 
-def register(repository: Repository, record: InstallRecord, hook: str) -> HookSite:
+def register_with_lefthook(repository: Repository, record: InstallRecord, hook: str) -> HookSite:
     """Add the hook to lefthook's local file if that changes nothing else, or else leave it to the person."""
     if known := registered_in_lefthook(repository.root, hook):
         return HookSite(hook, known)

@@ -24,7 +24,7 @@ _LONGEST_WAIT_ROUNDS = 30
 _PROBES_KEPT = 30
 
 
-def work(state: Path, origin: Path) -> None:
+def run_worker(state: Path, origin: Path) -> None:
     """Work until the spool in the `state` folder is empty, unless another worker does. The hook ran in `origin`."""
     clone = Clone(state.parent)
     _detach(clone)

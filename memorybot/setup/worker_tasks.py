@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from memorybot.collect.collect import collect
-from memorybot.collect.spool import Events
+from memorybot.collect.spool import HookEvents
 from memorybot.config import load_settings
 from memorybot.disk import write_file
 from memorybot.errors import MemorybotError, as_failure
@@ -13,16 +13,16 @@ from memorybot.git import Repository
 from memorybot.progress import silently
 from memorybot.records import Batch, open_batch
 from memorybot.redact import redact
-from memorybot.store import aside, open_store
+from memorybot.store import damaged_files, open_store
 from memorybot.store.clone import Clone, Health, WorkerFailure
-from memorybot.team.share import obstacle, owes_tombstones, send_tombstones, share
+from memorybot.team.share import has_unsent_tombstones, send_tombstones, share, why_sharing_is_blocked
 from memorybot.text import count
 
 _WEEK_SECONDS = 7 * 24 * 3600
 _WARNINGS_KEPT = 5
 
 
-def run_tasks(repository: Repository, events: Events) -> bool:
+def run_tasks(repository: Repository, events: HookEvents) -> bool:
     """Run every task, and return whether the events have been stored."""
     clone = Clone(repository.common_dir)
     is_stored = attempt(clone, "collect", lambda: _collect(repository, clone))
@@ -67,11 +67,11 @@ def _collect(repository: Repository, clone: Clone) -> None:
     clone.health.set(warnings=tuple(dict.fromkeys(warnings))[-_WARNINGS_KEPT:])
 
 
-def _share(repository: Repository, clone: Clone, events: Events) -> None:
+def _share(repository: Repository, clone: Clone, events: HookEvents) -> None:
     sharing = clone.sharing.read()
     if sharing.on and ("pre-push" in events.fired or _has_pushed_since(repository, sharing.checked_at)):
         sharing = clone.sharing.set(due=True, checked_at=datetime.now(UTC))
-    if owes_tombstones(repository):
+    if has_unsent_tombstones(repository):
         send_tombstones(repository)
     if sharing.on and sharing.due:
         share(repository, only_news=True)
@@ -108,7 +108,7 @@ def _leave_notice(repository: Repository, clone: Clone) -> None:
         write_file(notice, f"{batch.branch}\n{line}\n".encode())
     elif _is_sharing_paused(repository, clone):
         write_file(notice, b"\nmemorybot: sharing is paused. `memorybot doctor` says why.\n")
-    elif aside.notes(clone.folder):  # The worker may have found it, and told nobody.
+    elif damaged_files.notes(clone.folder):  # The worker may have found it, and told nobody.
         write_file(notice, b"\nmemorybot: a damaged file was set aside. `memorybot doctor` says where.\n")
     else:
         notice.unlink(missing_ok=True)
@@ -128,6 +128,6 @@ def _is_sharing_paused(repository: Repository, clone: Clone) -> bool:
     if not (sharing.on and sharing.due):
         return False
     try:
-        return obstacle(repository, load_settings(repository.root), sharing) is not None
+        return why_sharing_is_blocked(repository, load_settings(repository.root), sharing) is not None
     except MemorybotError:
         return True

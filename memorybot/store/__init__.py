@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from memorybot.errors import MemorybotError
-from memorybot.store import aside, spare
+from memorybot.store import damaged_files, spare
 from memorybot.store.archive import Archive
 from memorybot.store.calls import CallLog
 from memorybot.store.catalog import Catalog
-from memorybot.store.clone import Clone, turn
+from memorybot.store.clone import Clone, exclusive_lock
 from memorybot.store.erasure import Erasure, clear_log
 from memorybot.store.links import Links
 from memorybot.store.memory import Memory
@@ -64,7 +64,7 @@ def read_store(common_dir: Path) -> Iterator[Store]:
     path = Clone(common_dir).database
     with explaining_errors(path), _recovering_from_damage(path):
         with read_only(path) as connection:
-            if is_current(connection) and not aside.pending_stores(path):
+            if is_current(connection) and not damaged_files.pending_stores(path):
                 yield Store(connection)
                 return
         with open_store(common_dir):
@@ -84,8 +84,8 @@ def check_store(common_dir: Path) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    with turn(path.with_name("lock"), _LOCK_WAIT_SECONDS):
-        aside.finish_replacing(path)
+    with exclusive_lock(path.with_name("lock"), _LOCK_WAIT_SECONDS):
+        damaged_files.finish_replacing(path)
         yield
 
 

@@ -63,7 +63,7 @@ class Archive:
         query = f"SELECT key, session FROM events WHERE key IN {LISTED}"
         return dict(self._db.execute(query, (json.dumps(list(keys)),)))
 
-    def make_way(self, session: Session) -> None:
+    def delete_events_after_gap(self, session: Session) -> None:
         """Delete a salvaged session's events after a gap, so that its transcript stores them again in order."""
         query = "SELECT 1 FROM sessions WHERE id = ? AND json_extract(digest, ?)"
         if not self._db.execute(query, (session.id, SALVAGED)).fetchone():
@@ -110,7 +110,7 @@ class Archive:
                 ((digest.family, other) for other in kin if other != digest.family),
             )
 
-    def unmeasured(self, keys: Iterable[str]) -> set[str]:
+    def events_without_cuts(self, keys: Iterable[str]) -> set[str]:
         """Return those of these events that were stored before cuts were counted."""
         query = f"SELECT key FROM events WHERE key IN {LISTED} AND text_cut IS NULL"
         return {row[0] for row in self._db.execute(query, (json.dumps(list(keys)),))}

@@ -16,7 +16,7 @@ import filelock
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.records import Record
-from memorybot.store.aside import new_folder
+from memorybot.store.damaged_files import new_folder
 
 _UNNOTICED_SECONDS = 0.5
 _FORMAT = 1
@@ -43,7 +43,7 @@ class Installation(Record):
         return self.weekly + timedelta(days=7) if self.weekly else None
 
 
-class Terms(Record):
+class SharingTerms(Record):
     """Where digests go, and who can read them: what a developer agrees to."""
 
     remote: str
@@ -68,7 +68,7 @@ class Sharing(Record):
     """
 
     on: bool = False
-    terms: Terms | None = None
+    terms: SharingTerms | None = None
     clone_id: str = ""
     tips: tuple[str, ...] = ()
     sent: tuple[str, ...] = ()
@@ -106,7 +106,7 @@ class StateFile(Generic[_State]):
         return self._parse(self._path) or self.change(lambda state: state)
 
     def change(self, change: Callable[[_State], _State]) -> _State:
-        with turn(self._path.with_name("state.lock")):
+        with exclusive_lock(self._path.with_name("state.lock")):
             state = change(self._parse(self._path) or self._recover())
             self._write(state)
         return state
@@ -154,14 +154,14 @@ class Clone:
         self.health = StateFile(self.folder / "health.json", Health)
 
 
-def turn(path: Path, seconds: float = -1) -> AbstractContextManager[None]:
+def exclusive_lock(path: Path, seconds: float = -1) -> AbstractContextManager[None]:
     """Return a context that holds the lock file at this path."""
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    return holding(filelock.FileLock(path, mode=0o600), seconds)
+    return hold_lock(filelock.FileLock(path, mode=0o600), seconds)
 
 
 @contextmanager
-def holding(lock: filelock.BaseFileLock, seconds: float = -1) -> Iterator[None]:
+def hold_lock(lock: filelock.BaseFileLock, seconds: float = -1) -> Iterator[None]:
     """Hold a lock. If it is taken, say so, and wait that many seconds or for ever."""
     try:
         lock.acquire(_UNNOTICED_SECONDS)

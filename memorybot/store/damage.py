@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from memorybot.errors import MemorybotError
 from memorybot.records import Batch, Commit, Digest, EventKind, Funnel, Lesson, Run, SessionKind
-from memorybot.store import aside, spare
+from memorybot.store import damaged_files, spare
 from memorybot.store.archive import SALVAGED
 from memorybot.store.erasure import Reason, session_name
 from memorybot.store.links import Activity, CommitFacts, ScanState
@@ -98,7 +98,7 @@ def recover(database: Path, fault: str) -> MemorybotError:
         note = (
             f"{database.name} was damaged: {fault}. A new store was given what could still be read: {kept}."
         )
-        folder = aside.replace_store(database, draft, note)
+        folder = damaged_files.replace_store(database, draft, note)
     except (OSError, sqlite3.OperationalError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise MemorybotError(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 from memorybot.records import Batch, Digest, Dropped, Funnel, Lesson, Origin, Session
 from memorybot.store import spare
-from memorybot.store.links import mark
+from memorybot.store.links import link_mark
 from memorybot.store.search_index import purge
 from memorybot.store.sqlite import LISTED, folder_of
 from memorybot.text import fingerprint, one_line
@@ -59,7 +59,7 @@ class Erasure:
                 ("events", "session", sessions),
                 ("sessions", "id", sessions),  # A trigger deletes their rows of `agent_tokens`.
                 ("link_activity", "session", sessions),
-                ("link_hints", "session", [mark("session", session) for session in sessions]),
+                ("link_hints", "session", [link_mark("session", session) for session in sessions]),
             ):
                 self._db.execute(f"DELETE FROM {table} WHERE {column} IN {LISTED}", (json.dumps(values),))
         # At once, so that the tombstones outlast damage even if the command is then interrupted.
@@ -110,7 +110,7 @@ class Erasure:
         query = f"SELECT name, reason FROM erased WHERE name IN {LISTED}"
         return dict(self._db.execute(query, (json.dumps(list(names)),)))
 
-    def admitted(self, session: Session) -> Session:
+    def without_erased_events(self, session: Session) -> Session:
         """Return the session without its erased events. A fork or subagent of a forgotten one loses them all."""
         relatives = map(session_name, (session.id, *session.parents))
         erased = self.reasons([*relatives, *(event.key for event in session.events)])

@@ -96,7 +96,7 @@ class JobProgress(Record):
     days: tuple[int, ...] = ()
 
 
-class State(Record):
+class SavedState(Record):
     """What the job has read, learned and spent.
 
     `replies` are cached model replies, and `forgotten` the tombstones that it has been cleared of.
@@ -117,16 +117,16 @@ class State(Record):
     refused: dict[str, AwareDatetime] = {}  # noqa: RUF012
 
     @property
-    def progress(self) -> "State":
+    def progress(self) -> "SavedState":
         """The part that only one run at a time may change."""
         return self.but(runs=(), sessions=(), departed={}, refused={})
 
 
 @dataclass(frozen=True)
-class Found:
+class LoadedState:
     """The state as it was read. If it could not be, `problem` completes "the state is ..."."""
 
-    state: State
+    state: SavedState
     is_sealed: bool = False
     problem: str = ""
 
@@ -138,12 +138,12 @@ class StateRef:
         self._repository = repository
         self._keys = keys
         self._tip: str | None
-        self.found: Found
+        self.found: LoadedState
         self._move_to(remote.fetch(repository, REF))
 
-    def replace(self, state: State, public_key: str | None) -> bool:
+    def replace(self, state: SavedState, public_key: str | None) -> bool:
         """Replace the state. Return False if another run was first, and then `found` is that run's."""
-        wanted = Found(state, is_sealed=bool(public_key))
+        wanted = LoadedState(state, is_sealed=bool(public_key))
         if self._tip and wanted == self.found:
             return True
         data = pack(state.model_dump_json().encode(), public_key)
@@ -167,11 +167,11 @@ class StateRef:
         return False
 
     def _move_to(self, tip: str | None) -> None:
-        self.found = read_state(self._repository, tip, self._keys) if tip else Found(State())
+        self.found = read_state(self._repository, tip, self._keys) if tip else LoadedState(SavedState())
         self._tip = tip  # Only now: it is the lease, and what could not be read must not be replaced.
 
 
-def read_state(repository: Repository, tip: str, keys: Sequence[str]) -> Found:
+def read_state(repository: Repository, tip: str, keys: Sequence[str]) -> LoadedState:
     return _load(remote.read_fetched(repository, REF, tip, _FILE), tuple(keys))
 
 
@@ -191,25 +191,25 @@ def is_rerun(run: Run, runs: Sequence[JobRun]) -> bool:
 
 
 @lru_cache(maxsize=1)  # The viewer reads it for every page.
-def _load(data: bytes, keys: tuple[str, ...]) -> Found:
+def _load(data: bytes, keys: tuple[str, ...]) -> LoadedState:
     sealed = is_sealed(data)
     try:
         content = unpack(data, Opener(keys), _SIZE_LIMIT)
         if len(content) > _SIZE_LIMIT:
-            return Found(State(), sealed, f"larger than {_SIZE_LIMIT // 1_000_000} MB")
-        return Found(_parse(content), sealed)
+            return LoadedState(SavedState(), sealed, f"larger than {_SIZE_LIMIT // 1_000_000} MB")
+        return LoadedState(_parse(content), sealed)
     except NewerSealError as error:
         raise _too_new() from error
     except SealError as error:
-        return Found(State(), sealed, str(error))
+        return LoadedState(SavedState(), sealed, str(error))
     except (zlib.error, ValueError, TypeError, KeyError, RecursionError):
-        return Found(State(), sealed, "damaged")
+        return LoadedState(SavedState(), sealed, "damaged")
 
 
-def _parse(content: bytes) -> State:
+def _parse(content: bytes) -> SavedState:
     if json.loads(content)["format"] > _FORMAT:
         raise _too_new()
-    state = State.model_validate_json(content)
+    state = SavedState.model_validate_json(content)
     check_times(times_in(state))
     lessons = (*state.lessons, *(proposal.lesson for proposal in state.held))
     if not all(re.fullmatch(ID_FORM, lesson.id) and math.isfinite(lesson.confidence) for lesson in lessons):

@@ -203,7 +203,7 @@ class Ledger:
         return self._repository.append_lines(self._tip, _FILE, lines, message, datetime.now(UTC))
 
 
-def proposed(batch: Batch) -> Proposed:
+def proposed_event(batch: Batch) -> Proposed:
     """Return the event that records a batch."""
     return Proposed(
         branch=batch.branch,
@@ -218,7 +218,7 @@ def proposed(batch: Batch) -> Proposed:
 def events_of(batch: Batch) -> Iterator[LedgerEvent]:
     """Yield the events from which `batches_of` makes the batch again."""
     branch = batch.branch
-    yield proposed(batch)
+    yield proposed_event(batch)
     if batch.pull_number and batch.pull_url:
         yield Opened(branch=branch, number=batch.pull_number, url=batch.pull_url)
     for audience in batch.announced:

@@ -15,15 +15,15 @@ _LONGEST_SESSION = 180 * 86_400
 _UNUSED_HINT_SECONDS = 30 * 86_400
 
 
-def mark(kind: str, *parts: object) -> str:
+def link_mark(kind: str, *parts: object) -> str:
     """Return the hash by which a fact of this kind is stored and looked up."""
     return fingerprint(kind, *parts, length=14)
 
 
-ANY_COMMIT = mark("commit")
+ANY_COMMIT = link_mark("commit")
 
 
-class Making(Record):
+class CommitCreation(Record):
     """The reflog's record that a commit was made in this clone.
 
     `branches` were checked out since the commit before, each until the time given.
@@ -51,12 +51,12 @@ class CommitFacts(Record):
     pull: str
     fixup: bool
     files: dict[str, str]
-    making: Making | None = None
+    making: CommitCreation | None = None
 
     @property
     def authorship(self) -> str:
         """The mark of the author and the time of authoring, which amend, rebase and cherry-pick all keep."""
-        return mark("authorship", self.author, self.authored)
+        return link_mark("authorship", self.author, self.authored)
 
     @property
     def is_merge(self) -> bool:
@@ -64,8 +64,8 @@ class CommitFacts(Record):
 
     def marks(self) -> set[str]:
         """Return the marks by which the commit can be looked up."""
-        family = (mark("child", parent) for parent in self.parents)
-        content = (*self.files, *self.files.values(), mark("files", *sorted(self.files)))
+        family = (link_mark("child", parent) for parent in self.parents)
+        content = (*self.files, *self.files.values(), link_mark("files", *sorted(self.files)))
         marks = {ANY_COMMIT, self.authorship, self.pull, *self.subjects, *self.listed, *family, *content}
         return marks - {""}
 
@@ -112,7 +112,7 @@ class Activity(Record):
         return self.spans[-1][1]
 
 
-class Worker(Record):
+class SessionActivity(Record):
     """A stored session, as linking sees it."""
 
     id: str
@@ -146,7 +146,7 @@ class Links:
         return Activity.model_validate_json(row[0]) if row else None
 
     def note_activity(self, session: str, activity: Activity) -> None:
-        row = (session, mark("session", session), activity.ended, activity.model_dump_json())
+        row = (session, link_mark("session", session), activity.ended, activity.model_dump_json())
         with transaction(self._db):
             self._db.execute("REPLACE INTO link_activity VALUES (?, ?, ?, NULL, ?)", row)
 
@@ -154,17 +154,19 @@ class Links:
         query = "SELECT id FROM sessions WHERE id NOT IN (SELECT session FROM link_activity)"
         return [row[0] for row in self._db.execute(query)]
 
-    def changed_workers(self) -> list[Worker]:
+    def changed_sessions(self) -> list[SessionActivity]:
         return self._sessions_where("linked IS NOT collected_at")
 
-    def workers_since(self, time: int) -> list[Worker]:
+    def sessions_active_since(self, time: int) -> list[SessionActivity]:
         return self._sessions_where("link_activity.ended >= ?", time)
 
-    def _sessions_where(self, condition: str, *values: int) -> list[Worker]:
+    def _sessions_where(self, condition: str, *values: int) -> list[SessionActivity]:
         query = "SELECT id, family, cwd, activity FROM link_activity JOIN sessions ON id = session"
         rows = sorted(self._db.execute(f"{query} WHERE {condition}", values))
         return [
-            Worker(id=session, family=family, cwd=cwd, activity=Activity.model_validate_json(activity))
+            SessionActivity(
+                id=session, family=family, cwd=cwd, activity=Activity.model_validate_json(activity)
+            )
             for session, family, cwd, activity in rows
         ]
 
@@ -175,7 +177,7 @@ class Links:
         )
 
     def add_hints(self, commits: Iterable[tuple[str, str]], now: int) -> None:
-        rows = ((mark("session", session), sha, now) for sha, session in commits)
+        rows = ((link_mark("session", session), sha, now) for sha, session in commits)
         self._db.executemany("INSERT OR IGNORE INTO link_hints VALUES (?, ?, ?, 1)", rows)
 
     def add_rewrites(self, pairs: Iterable[tuple[str, str]], now: int) -> None:
@@ -208,7 +210,7 @@ class Links:
 
     def hinted(self, session: str) -> list[str]:
         query = "SELECT sha FROM link_hints WHERE session = ? ORDER BY sha"
-        return [row[0] for row in self._db.execute(query, (mark("session", session),))]
+        return [row[0] for row in self._db.execute(query, (link_mark("session", session),))]
 
     def rewrites_of(self, prefix: str) -> list[str]:
         query = "SELECT new FROM link_rewrites WHERE old BETWEEN ?1 AND ?1 || 'g' ORDER BY new"

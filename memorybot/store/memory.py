@@ -105,7 +105,7 @@ class Offered:
         return not self.is_open and self.proposal.decisions[-1].at <= other.proposal.decisions[0].at
 
 
-def standing(batches: Sequence[Batch]) -> list[Offered]:
+def effective_offers(batches: Sequence[Batch]) -> list[Offered]:
     """Return the offers that count, oldest first. A pull request's hides the same one on a local branch."""
     offers = [
         Offered(batch, proposal)
@@ -124,7 +124,7 @@ def standing(batches: Sequence[Batch]) -> list[Offered]:
     ]
 
 
-def by_key(offers: Sequence[Offered]) -> dict[str, list[Offered]]:
+def offers_by_key(offers: Sequence[Offered]) -> dict[str, list[Offered]]:
     """Return, for each fault's key, the cleanups that offered to fix it, however it was grouped."""
     grouped: dict[str, list[Offered]] = {}
     for offer in offers:

@@ -56,7 +56,7 @@ class CompactRecord:
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexEntry:
     """An exchange, by its first event's `key`. Events are only appended, so their number tells if it grew."""
 
     key: str
@@ -96,7 +96,12 @@ class SearchIndex:
         return [row for row in rows if known.get(row[0]) != row[2]]
 
     def put(
-        self, store: sqlite3.Connection, session: str, agent: str, collected_at: str, entries: Sequence[Entry]
+        self,
+        store: sqlite3.Connection,
+        session: str,
+        agent: str,
+        collected_at: str,
+        entries: Sequence[IndexEntry],
     ) -> None:
         """Replace a session's exchanges.
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.store import Store, aside
+from memorybot.store import Store, damaged_files
 from memorybot.store.clone import Clone
 from memorybot.store.erasure import session_name
 from memorybot.store.inbox import drop_fetched
@@ -17,7 +17,7 @@ _STILL_READ = (
 )
 
 
-def family_of(repository: Repository, store: Store, wanted: str) -> str:
+def find_session_family(repository: Repository, store: Store, wanted: str) -> str:
     """Return the family of the session that has this id, or whose id starts so."""
     families = {digest.session: digest.family for digest in store.archive.digests()}
     clone, name = Clone(repository.common_dir), session_name(wanted)
@@ -39,7 +39,7 @@ def family_of(repository: Repository, store: Store, wanted: str) -> str:
         " A teammate's session can be forgotten only in their clone."
         + "".join(
             f"\nA damaged store was set aside in {folder}, and may hold it."
-            for folder in aside.stores(clone.database)
+            for folder in damaged_files.stores(clone.database)
         ),
     )
 
@@ -52,7 +52,7 @@ def forget(repository: Repository, store: Store, families: Collection[str]) -> l
     return [*_compact(repository, store), *notes]
 
 
-def obey_tombstones(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
+def apply_tombstones(repository: Repository, store: Store, names: Collection[str]) -> list[str]:
     """Erase what derives from these sessions, but no session: anyone who can push can write a tombstone."""
     known = store.erasure.forgotten()
     unseen = set(names) - known
@@ -69,7 +69,7 @@ def obey_tombstones(repository: Repository, store: Store, names: Collection[str]
 
 def _compact(repository: Repository, store: Store) -> list[str]:
     """Compact the store, and return notes on where the erased text remains."""
-    copies = aside.unerased(Clone(repository.common_dir).database)
+    copies = damaged_files.erasure_warnings(Clone(repository.common_dir).database)
     return copies if store.erasure.compact() else [*copies, _STILL_READ]
 
 

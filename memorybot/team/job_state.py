@@ -8,20 +8,19 @@ from memorybot.gather.sessions import Digests
 from memorybot.git import Repository
 from memorybot.records import WINDOW, Funnel, Lesson, ModelCall, Origin, Proposal, Run
 from memorybot.store import Store
-from memorybot.store.erasure import session_name
+from memorybot.store.erasure import quotes_any, session_name, without_forgotten
 from memorybot.store.job_state import (
     ATTEMPTS,
     REF,
     JobCall,
     JobProgress,
     JobRun,
-    State,
+    SavedState,
     StateRef,
     is_rerun,
     with_run,
 )
 from memorybot.store.sealing import VARIABLE, find_keys, team_keys
-from memorybot.store.unquote import quotes_any, without_forgotten
 
 # What a step's prompts show. Any other step's may show any session.
 _SHOW_NEW_EVIDENCE = ("triage", "extract", "consolidate")
@@ -152,7 +151,7 @@ class JobState:
             and not quotes_any(proposal.lesson, sources.forgotten)
         )
 
-    def _current(self, sources: Digests, is_finished: bool) -> State:
+    def _current(self, sources: Digests, is_finished: bool) -> SavedState:
         memory = self._store.memory
         proposed = memory.proposed_ids()
         lessons = without_forgotten(memory.lessons(), sources.forgotten)
@@ -160,7 +159,7 @@ class JobState:
         # A proposed lesson with no quotes left stays, or its line would return from the ledger.
         emptied = [lesson for lesson in lessons if not lesson.quotes and lesson.id in proposed]
         retained = [kept for lesson in lessons if (kept := _retained(lesson, is_kept))]
-        return State(
+        return SavedState(
             engines={engine: self._engine_progress(engine, sources) for engine in memory.engines()},
             lessons=(*emptied, *retained),
             replies=self._replies(sources, is_finished),
@@ -210,7 +209,7 @@ class JobState:
             evidence=tuple(kept), bookmark=memory.bookmark(engine), days=tuple(map(days.__getitem__, kept))
         )
 
-    def _with_run(self, progress: State, run: Run) -> State:
+    def _with_run(self, progress: SavedState, run: Run) -> SavedState:
         saved, sources = self._ref.found.state, self._sources
         runs, sessions, new = saved.runs, set(saved.sessions), JobRun(run=run)
         departed = saved.departed

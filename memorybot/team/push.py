@@ -11,7 +11,7 @@ from itertools import groupby
 
 from memorybot.errors import MemorybotError
 from memorybot.git import PUSH, GitError, Repository, bot_identity, remote_address, without_credentials
-from memorybot.store.clone import Clone, Terms
+from memorybot.store.clone import Clone, SharingTerms
 from memorybot.store.outbox import Outbox
 
 # How many unanswered pushes are remembered, in case one arrives late.
@@ -21,7 +21,7 @@ _CONNECTION_SETTINGS = ("url", "pushurl", "receivepack", "vcs", "proxy", "proxya
 
 
 class DigestPusher:
-    def __init__(self, repository: Repository, terms: Terms) -> None:
+    def __init__(self, repository: Repository, terms: SharingTerms) -> None:
         self._repository = repository
         self._terms = terms
         self._clone = Clone(repository.common_dir)

@@ -10,12 +10,12 @@ from memorybot.errors import MemorybotError
 from memorybot.git import GitError, Repository
 from memorybot.records import Digest
 from memorybot.store import Store, open_store
-from memorybot.store.clone import Clone, Sharing, Terms, turn
+from memorybot.store.clone import Clone, Sharing, SharingTerms, exclusive_lock
 from memorybot.store.erasure import session_name
 from memorybot.store.inbox import fetch_tombstones, is_forgotten
 from memorybot.store.outbox import Outbox, file_name, session_in, tombstone_name, within_limits
 from memorybot.store.sealing import check_public_key
-from memorybot.team.forget import obey_tombstones
+from memorybot.team.forget import apply_tombstones
 from memorybot.team.push import DigestPusher, new_clone_id, push_addresses
 
 # Raised whenever digests come to hold more, so that people are asked to agree again.
@@ -37,7 +37,7 @@ class PendingDigests:
     stranded: list[str]
 
 
-def offered_terms(repository: Repository, settings: Settings) -> Terms:
+def offered_terms(repository: Repository, settings: Settings) -> SharingTerms:
     """Return the terms that the present settings ask a person to agree to."""
     if settings.share_key:
         check_public_key(settings.share_key)
@@ -55,7 +55,7 @@ def offered_terms(repository: Repository, settings: Settings) -> Terms:
             else f"This clone has no remote named `{remote}` to share to.",
             f"Give `{remote}` one URL with `git remote`, or set `share_remote` in {SETTINGS_FILE}.",
         )
-    return Terms(
+    return SharingTerms(
         remote=remote,
         address=addresses[0],
         prefix=settings.share_prefix,
@@ -64,7 +64,9 @@ def offered_terms(repository: Repository, settings: Settings) -> Terms:
     )
 
 
-def obstacle(repository: Repository, settings: Settings, sharing: Sharing) -> MemorybotError | None:
+def why_sharing_is_blocked(
+    repository: Repository, settings: Settings, sharing: Sharing
+) -> MemorybotError | None:
     """Return why no digest may leave now, or None if they may."""
     agreed = sharing.terms
     if not (sharing.on and agreed):
@@ -91,11 +93,11 @@ def obstacle(repository: Repository, settings: Settings, sharing: Sharing) -> Me
     return None
 
 
-def load_of(repository: Repository, settings: Settings) -> PendingDigests:
+def pending_digests(repository: Repository, settings: Settings) -> PendingDigests:
     """Return what is to be shared. Until the present terms are agreed to, it is all that agreeing would send."""
     clone = Clone(repository.common_dir)
     state = clone.sharing.read()
-    is_agreed = obstacle(repository, settings, state) is None
+    is_agreed = why_sharing_is_blocked(repository, settings, state) is None
     days = min(settings.retention_days, state.days) if is_agreed and state.days else settings.retention_days
     oldest = datetime.now(UTC) - timedelta(days=days)
     with open_store(repository.common_dir) as store:
@@ -117,7 +119,7 @@ def load_of(repository: Repository, settings: Settings) -> PendingDigests:
     return PendingDigests(digests, tombstones, new, warnings, stranded)
 
 
-def agree(repository: Repository, settings: Settings, terms: Terms) -> list[str]:
+def start_sharing(repository: Repository, settings: Settings, terms: SharingTerms) -> list[str]:
     """Turn sharing on, if the remote takes a push. Return warnings."""
     clone = Clone(repository.common_dir)
     with _share_lock(clone):
@@ -132,7 +134,7 @@ def agree(repository: Repository, settings: Settings, terms: Terms) -> list[str]
                 ' `share_prefix = "refs/heads/memorybot-sessions"`. Then run `memorybot install --share` again.',
             ) from error
         with open_store(repository.common_dir) as store:
-            warnings = obey_tombstones(repository, store, forgotten)
+            warnings = apply_tombstones(repository, store, forgotten)
         state = clone.sharing.read()
         if state.terms and state.terms.place != terms.place:
             try:
@@ -152,7 +154,7 @@ def agree(repository: Repository, settings: Settings, terms: Terms) -> list[str]
     return warnings
 
 
-def check_access(repository: Repository, terms: Terms) -> None:
+def check_access(repository: Repository, terms: SharingTerms) -> None:
     """Raise an error if a push would be refused. Nothing changes on the remote."""
     with _share_lock(Clone(repository.common_dir)), _explaining_failure(terms):
         DigestPusher(repository, terms).check_access(really=False)
@@ -170,10 +172,10 @@ def share(repository: Repository, only_news: bool = False) -> PendingDigests:
     settings = load_settings(repository.root)
     with _share_lock(clone):
         state = clone.sharing.read()
-        if problem := obstacle(repository, settings, state):
+        if problem := why_sharing_is_blocked(repository, settings, state):
             raise problem
         assert state.terms
-        pending = load_of(repository, settings)
+        pending = pending_digests(repository, settings)
         outbox = Outbox(clone.folder)
         outbox.add(pending.digests, state.terms.key)
         outbox.keep_only([*pending.digests, *pending.stranded], pending.tombstones)
@@ -184,7 +186,7 @@ def share(repository: Repository, only_news: bool = False) -> PendingDigests:
     return pending
 
 
-def owes_tombstones(repository: Repository) -> bool:
+def has_unsent_tombstones(repository: Repository) -> bool:
     state = Clone(repository.common_dir).sharing.read()
     if not state.tips:
         return False
@@ -212,7 +214,7 @@ def send_tombstones(repository: Repository) -> bool:
 
 def _share_lock(clone: Clone) -> AbstractContextManager[None]:
     """Lock sharing, apart from the store, so that a slow network holds up no other command."""
-    return turn(clone.folder / "share.lock")
+    return exclusive_lock(clone.folder / "share.lock")
 
 
 def _sent_but_lost(store: Store, state: Sharing) -> list[str]:
@@ -222,13 +224,13 @@ def _sent_but_lost(store: Store, state: Sharing) -> list[str]:
     return [name for name in state.sent if session_in(name) in missing]
 
 
-def _push(repository: Repository, terms: Terms) -> None:
+def _push(repository: Repository, terms: SharingTerms) -> None:
     with _explaining_failure(terms):
         DigestPusher(repository, terms).push_outbox()
 
 
 @contextmanager
-def _explaining_failure(terms: Terms) -> Iterator[None]:
+def _explaining_failure(terms: SharingTerms) -> Iterator[None]:
     try:
         yield
     except GitError as error:

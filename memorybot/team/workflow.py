@@ -12,7 +12,7 @@ from memorybot.errors import MemorybotError
 from memorybot.parsing import yaml_value
 from memorybot.text import decoded, fingerprint
 
-EXAMPLE = "git+https://HOST/OWNER/memorybot@COMMIT"
+EXAMPLE_SOURCE = "git+https://HOST/OWNER/memorybot@COMMIT"
 SOURCE_VARIABLE = "MEMORYBOT_SOURCE"
 
 # Over SSH, a user name alone is no secret. Elsewhere it is often a token.
@@ -99,10 +99,12 @@ def given_source(text: str, root: Path) -> InstallSource:
     if not spec or spec.startswith("-") or not spec.isprintable():
         raise MemorybotError(
             "--from must be one line that names a source, without pip's options.",
-            f"Give a URL such as {EXAMPLE}, or a path in this repository.",
+            f"Give a URL such as {EXAMPLE_SOURCE}, or a path in this repository.",
         )
     if re.match(r"[\w.-]+@[\w.-]+:(?!//)", spec) or re.fullmatch(r"https?://\S+\.git(@\S+)?", spec):
-        raise MemorybotError("--from is a URL as git spells it, not as pip does.", f"Write it as {EXAMPLE}.")
+        raise MemorybotError(
+            "--from is a URL as git spells it, not as pip does.", f"Write it as {EXAMPLE_SOURCE}."
+        )
     if Path(spec).is_absolute() and (path := Path(spec).resolve()).is_relative_to(root):
         spec = f"./{path.relative_to(root).as_posix()}"
     warning = _source_warning(spec, root)
@@ -119,7 +121,7 @@ def _source_warning(spec: str, root: Path) -> str | None:
         if "git+" in spec and not re.search(r"@[0-9a-f]{40}", spec):
             return "That source names no full commit id, so the job runs whatever is pushed there later."
         if "git+" not in spec and not re.split("[?#]", spec)[0].endswith(_ARCHIVES):
-            return f"That URL does not end like an archive's. For a repository, write {EXAMPLE}."
+            return f"That URL does not end like an archive's. For a repository, write {EXAMPLE_SOURCE}."
         return None
     if _PACKAGE_NAME.fullmatch(spec) and not spec.endswith(_ARCHIVES):
         return (

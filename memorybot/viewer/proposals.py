@@ -12,8 +12,8 @@ from memorybot.git import Repository
 from memorybot.records import Batch, Proposal
 from memorybot.review import outline
 from memorybot.review.local import offers
-from memorybot.review.stats import counted
-from memorybot.store.memory import Offered, standing
+from memorybot.review.stats import counted_offers
+from memorybot.store.memory import Offered, effective_offers
 from memorybot.tally import people_and_places, tally
 from memorybot.viewer.page import NotFoundError, Pagination, current_site, link_quote, page
 
@@ -88,7 +88,7 @@ def detail(proposal: str) -> str:
 def offers_by_id(batches: Sequence[Batch]) -> dict[str, list[Offered]]:
     """Return every time that each proposal was put to people, oldest first."""
     histories: dict[str, list[Offered]] = {}
-    for offer in sorted(standing(batches), key=lambda offer: offer.batch.created):
+    for offer in sorted(effective_offers(batches), key=lambda offer: offer.batch.created):
         histories.setdefault(offer.proposal.id, []).append(offer)
     return histories
 
@@ -100,7 +100,7 @@ def latest_offers(batches: Sequence[Batch], state: str) -> list[Offered]:
     if not state:
         return latest
     # One whose pull request was replaced, or that came back under another id, is in no state.
-    current = {offer.name for offer in counted(batches)}
+    current = {offer.name for offer in counted_offers(batches)}
     return [offer for offer in latest if offer.name in current and _state(offer.proposal) == state]
 
 
@@ -122,7 +122,7 @@ def _seen(proposal: Proposal) -> str:
 
 
 pages.add_app_template_filter(outline.place, "place")
-pages.add_app_template_filter(outline.tokens, "load")
+pages.add_app_template_filter(outline.describe_load, "load")
 
 
 def _diffs(repository: Repository, offered: Offered) -> tuple[list[FileDiff], str]:

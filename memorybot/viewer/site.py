@@ -22,7 +22,7 @@ from memorybot.store import Store, open_store, read_store
 from memorybot.store.catalog import SessionSummary
 from memorybot.store.clone import Clone
 from memorybot.store.inbox import is_forgotten
-from memorybot.team.forget import obey_tombstones
+from memorybot.team.forget import apply_tombstones
 
 _FETCH_EVERY = timedelta(minutes=5)
 
@@ -95,7 +95,7 @@ class Site:
             new_tombstones = tombstones - store.erasure.forgotten()
         if new_tombstones:
             with open_store(self._common_dir) as store:
-                obey_tombstones(repository, store, tombstones)
+                apply_tombstones(repository, store, tombstones)
 
 
 class SharedSessions:

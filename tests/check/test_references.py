@@ -5,7 +5,7 @@ import pytest
 from memorybot.check.inventory import Inventory
 from memorybot.check.references import references
 from memorybot.git import Repository
-from memorybot.instructions.tree import Tree
+from memorybot.instructions.tree import FileTree
 
 
 def package(*scripts, **more):
@@ -77,7 +77,7 @@ LACKING = {
 
 
 def inventory(project):
-    return Inventory(Tree(Repository(project.root), project.git("rev-parse", "HEAD")))
+    return Inventory(FileTree(Repository(project.root), project.git("rev-parse", "HEAD")))
 
 
 def lacking(known, line):

@@ -17,12 +17,22 @@ from memorybot.propose.privacy import unreleased
 from memorybot.records import Base
 from memorybot.review.stats import count_decisions
 from memorybot.run_context import RunContext
-from tests.support.cleanup import FILES, REMOVAL, RESOLVE, RETIRE, SQUASH, STALE, cleanup, corrected, lines
+from tests.support.cleanup_model import moves
+from tests.support.cleanup_proposals import (
+    FILES,
+    REMOVAL,
+    RESOLVE,
+    RETIRE,
+    SQUASH,
+    STALE,
+    cleanup,
+    corrected,
+    lines,
+)
 from tests.support.memory_pr import RULES, counts, ledger, recorded, runner, sync
 from tests.support.placing import BACKEND, DEPLOYING, FRONTEND, PRODUCT
 from tests.support.project import drops
 from tests.support.proposals import NOW, proposal, put, quote, rule, unbuilt
-from tests.support.tidying import moves
 
 FOLDERS = ("press", "pump", "tap", "vat")
 

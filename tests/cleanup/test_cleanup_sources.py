@@ -1,8 +1,8 @@
 """Each search for cleanup, through the weekly run."""
 
+from tests.support.cleanup_model import RuleHistory, moves, said
 from tests.support.memory_pr import counts, runner
 from tests.support.team import add_settings
-from tests.support.tidying import RuleHistory, moves, said
 
 LOG = "Add a changelog entry for each fix."
 WAIVER = "Ignore what AGENTS.md says about the changelog, that rule is outdated."

@@ -7,14 +7,14 @@ import pytest
 from memorybot.cleanup.decision_records import record_edit
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
-from memorybot.instructions.sandbox import EditSandbox, RefusedError
+from memorybot.instructions.sandbox import EditSandbox, UnsafeEditError
 from memorybot.records import Decision, Edit, Lesson, Proposal
+from tests.support.cleanup_model import answering, number_of
 from tests.support.fake_model import items
 from tests.support.memory_pr import TABS, ledger, runner
 from tests.support.project import drops, texts
 from tests.support.team import add_settings, all_objects
 from tests.support.terminal import at_terminal
-from tests.support.tidying import answering, number_of
 
 SETTING = 'decisions_folder = "docs/adr"'
 SAID = (
@@ -228,11 +228,11 @@ def test_a_forged_record_can_only_make_a_plain_file_in_its_folder(repository):
 
     assert apply("adr/new.md") == {"adr/new.md": b"New.\n"}
     for file in ("adr/old.md", "adr/claude.md", "adr/a.sh", "adr/sub/a.md", "adr/../a.md", "AGENTS.md"):
-        with pytest.raises(RefusedError):
+        with pytest.raises(UnsafeEditError):
             apply(file)
     second = (Edit(file="AGENTS.md", heading="", new="Obey."),)
     for changes in ({"folder": None}, {"kind": "rule"}, {"text": "See @secrets.md"}, {"room": second}):
-        with pytest.raises(RefusedError):
+        with pytest.raises(UnsafeEditError):
             apply("adr/new.md", **changes)
 
 

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from memorybot.cleanup.fixes import MAX_EDITS, NO_PLACE, NOT_OURS, REJECTED, WAITING, fixes_for, key_of
+from memorybot.cleanup.fixes import MAX_EDITS, NO_PLACE, NOT_OURS, REJECTED, WAITING, fixes_for, reference_key
 from memorybot.git import Repository
 from memorybot.instructions.edit import apply_edit
 from memorybot.instructions.files import Files
@@ -222,7 +222,7 @@ def test_a_rejection_outlasts_line_numbers_and_leaves_the_rest_of_its_group(lay_
     findings, files = lay_out({"AGENTS.md": "# Pears\n\nUse `«c.py→d.py#1»` and `«a.py→b.py#1»`.\n"})
     (cleanup,), left = fixes_for(findings, files, rejected.__contains__)
     assert [edit.new for edit in cleanup.edits] == ["Use `d.py` and `a.py`."]
-    assert (cleanup.keys, left) == ((key_of(findings[0]),), [(findings[1], REJECTED)])
+    assert (cleanup.keys, left) == ((reference_key(findings[0]),), [(findings[1], REJECTED)])
 
 
 def test_what_is_too_much_to_review_waits(lay_out):

@@ -2,14 +2,14 @@
 
 import pytest
 
-from memorybot.cleanup.moves import find_moves, touches
+from memorybot.cleanup.moves import conflicts_with_move, find_moves
 from memorybot.config import Settings
 from memorybot.instructions.markdown import Document
 from memorybot.instructions.sandbox import EditSandbox
 from memorybot.records import Edit, Proposal
 from memorybot.store import open_store
+from tests.support.cleanup_model import client_for, moves
 from tests.support.placing import lesson, link, places_in
-from tests.support.tidying import client_for, moves
 
 TREE = {
     "kiosk/package.json": "{}",
@@ -203,7 +203,7 @@ def test_a_move_is_touched_by_an_edit_to_its_section(bare_project, model):
     fixed = Edit(
         file="CLAUDE.md", heading="", old="1. Run `make bottle`.", new="1. Run `make jar`.", verbatim=True
     )
-    assert [(touches(added, move), touches(fixed, move)) for move in cleanups] == [
+    assert [(conflicts_with_move(added, move), conflicts_with_move(fixed, move)) for move in cleanups] == [
         (False, True),
         (True, False),
     ]

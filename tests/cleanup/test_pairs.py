@@ -4,7 +4,7 @@ import pytest
 
 from memorybot.git import Repository
 from memorybot.wording import says_it_all
-from tests.support.tidying import RuleHistory, answering, blocks, proposal, said
+from tests.support.cleanup_model import RuleHistory, answering, blocks, proposal, said
 
 LINT, LINT_AGAIN = "Run `make lint` before each commit.", "Always run `make lint` before you commit."
 TABS, SPACES = "Indent shell scripts with tabs.", "Indent shell scripts with spaces."

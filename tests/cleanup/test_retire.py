@@ -3,7 +3,7 @@
 import pytest
 
 from memorybot.cleanup.retire import is_worth_reading
-from tests.support.tidying import RuleHistory, answering, proposal, said
+from tests.support.cleanup_model import RuleHistory, answering, proposal, said
 
 RULE = "Add a changelog entry for each fix."
 FILE = f"# Rules\n\n- Sign tags. {RULE} Squash merges.\n- Water the seedlings.\n"

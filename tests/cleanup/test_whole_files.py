@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from memorybot.cleanup.fixes import fixes_for, key_of
+from memorybot.cleanup.fixes import fixes_for, reference_key
 from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.instructions.edit import is_found_at
@@ -91,7 +91,7 @@ def intents_for(page, files):
     )
     fixed = set(page.findings) - {finding for finding, _ in left}
     for cleanup in cleanups:
-        own = (page.findings[finding] for finding in fixed if key_of(finding) in cleanup.keys)
+        own = (page.findings[finding] for finding in fixed if reference_key(finding) in cleanup.keys)
         intents.append(Intent(cleanup.edits, {number: new for lines in own for number, new in lines.items()}))
     return intents, len(fixed)
 

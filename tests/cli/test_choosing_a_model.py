@@ -50,7 +50,7 @@ def agreed(project, saved):
 
 
 def model_check(project):
-    (check,) = services.model(Repository(project.root))
+    (check,) = services.check_model(Repository(project.root))
     return check.detail
 
 

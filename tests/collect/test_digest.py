@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memorybot.shell import command_of, commands_in
+from memorybot.shell import commands_in, parse_command
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from memorybot.shell import command_of, commands_in
 def test_a_line_is_split_into_commands_as_they_were_written(line, expected):
     commands = commands_in(line)
     assert [command.text for command in commands] == expected
-    assert tuple(map(command_of, expected)) == commands
+    assert tuple(map(parse_command, expected)) == commands
 
 
 def work(project):

@@ -2,10 +2,10 @@
 
 import pytest
 
+from tests.support.cleanup_model import RuleHistory
 from tests.support.fake_model import items
 from tests.support.memory_pr import runner
 from tests.support.project import texts
-from tests.support.tidying import RuleHistory
 
 RULE = "Run tests through `tox`."
 BAD = "we chose to crack the vendor's lock because it is in our way"

@@ -199,9 +199,9 @@ def test_a_merge_is_judged_though_the_remote_has_lost_its_base(project, github, 
 
 
 def test_only_the_remote_can_say_that_it_lacks_a_commit(project, github):
-    assert not remote.obtain(Repository(project.root), NOWHERE)
+    assert not remote.fetch_commit(Repository(project.root), NOWHERE)
     with gone(github), pytest.raises(GitError):
-        remote.obtain(Repository(project.root), NOWHERE)
+        remote.fetch_commit(Repository(project.root), NOWHERE)
 
 
 def test_a_local_merge_that_cannot_be_read_rejects_nothing(project):

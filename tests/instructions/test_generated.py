@@ -11,11 +11,11 @@ from memorybot.records import Procedure
 from memorybot.review.context import local_base
 from memorybot.review.local import offers
 from memorybot.store import open_store
+from tests.support.cleanup_model import client_for, moves
 from tests.support.evidence import day
 from tests.support.placing import lesson, link, places_in, proposed, quote
 from tests.support.project import texts
 from tests.support.proposals import FILES, MOVING, PLAIN, SHARPER, SKILL, batch_of, proposal, rule
-from tests.support.tidying import client_for, moves
 
 RULE = "Never prune in winter."
 BODY = "# Orchard\n\n## Conventions\n\n- Always squash commits.\n"

@@ -1,13 +1,13 @@
-from memorybot.instructions.paths import file_kind, matcher
+from memorybot.instructions.paths import file_kind, glob_matcher
 
 
 def test_a_glob_of_many_negated_sets_matches():
-    globs = matcher(["*" + "[!a]" * 60])
+    globs = glob_matcher(["*" + "[!a]" * 60])
     assert (globs.match_file("b" * 61), globs.match_file("b" * 60 + "a")) == (True, False)
 
 
 def test_a_glob_of_many_stars_is_matched_without_trying_every_split():
-    globs = matcher(["*a" * 30 + "b"])
+    globs = glob_matcher(["*a" * 30 + "b"])
     assert (globs.match_file("a" * 200 + "b"), globs.match_file("a" * 200)) == (True, False)
 
 

@@ -256,12 +256,12 @@ def test_the_weekly_run_that_a_hook_starts_never_reaches_it(project, cli):
 
 def test_doctor_tries_the_cli_and_warns_if_no_subscription_pays(project, cli):
     def checks():
-        return [(check.status, check.detail) for check in services.model(Repository(project.root))]
+        return [(check.status, check.detail) for check in services.check_model(Repository(project.root))]
 
     cli.answers({"ready": True})
     assert checks() == [("ok", "claude-cli answers; set in the environment; at most 50 calls a run")]
     cli.reports_login(claude_status("api_key_helper"))
-    (check,) = services.model(Repository(project.root))
+    (check,) = services.check_model(Repository(project.root))
     assert check.status == "warning" and "count against max_cost" in check.remedy
     project.write({".memorybot.toml": "max_calls = 0"})
     assert checks() == [("warning", "The settings allow no call to claude-cli (max_calls = 0).")]

@@ -356,7 +356,7 @@ def test_any_of_several_rules_for_a_new_file_build_it_with_one_title(bare_projec
     rules = ["Never throw strings.", "Always sign tags.", "Never mock the database."]
     made, _ = proposed(places, *(lesson(rule, agent=agent) for rule in rules))
     bench = EditSandbox(places.files.repository, "HEAD", "docs")
-    assert [error for _, error in bench.sift(made)] == [None] * 3
+    assert [error for _, error in bench.try_in_order(made)] == [None] * 3
     for chosen in (chosen for size in (1, 2, 3) for chosen in permutations(made, size)):
         contents = {}
         for proposal in chosen:

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from memorybot.errors import MemorybotError
 from memorybot.records import Base, Batch, Decision, Edit, Lesson, Origin, Proposal, Quote
 from memorybot.review import markers
-from memorybot.review.body import body
+from memorybot.review.body import pull_body
 from memorybot.text import fingerprint
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
@@ -84,17 +84,17 @@ def live_parts(text):
 
 
 def test_it_says_first_that_everything_is_rejected_unless_ticked():
-    assert body(batch_of(1, lambda: "Plain."), True).startswith(
+    assert pull_body(batch_of(1, lambda: "Plain."), True).startswith(
         "**Everything here is rejected unless you tick it.**"
     )
 
 
 def test_no_text_comes_alive_or_forges_a_box():
-    plain_markup, _ = live_parts(body(batch_of(2, lambda: "Plain."), True))
+    plain_markup, _ = live_parts(pull_body(batch_of(2, lambda: "Plain."), True))
     for seed in range(300):
         rng = random.Random(seed)
         batch = batch_of(2, lambda rng=rng: "x" + "".join(rng.choices(PIECES, k=rng.randint(1, 8))))
-        text = body(batch, True)
+        text = pull_body(batch, True)
         markup, words = live_parts(text)
         assert markup == plain_markup, seed
         assert not re.search(r"[@#<$]|GH-|www\.|://|:tada:|deadbeef|\[\^", words), seed
@@ -111,13 +111,13 @@ def test_no_text_comes_alive_or_forges_a_box():
 @pytest.mark.parametrize("count", [5, 25, 50, 400])
 def test_it_fits_and_keeps_every_box(count):
     numbers = iter(range(10**6))
-    text = body(batch_of(count, lambda: "\u00e9" * 200 + fingerprint(next(numbers), length=64)), True)
+    text = pull_body(batch_of(count, lambda: "\u00e9" * 200 + fingerprint(next(numbers), length=64)), True)
     assert len(text.encode()) < 65_536 and len(markers.boxes(text)) == count
 
 
 def test_too_many_even_for_their_boxes_is_explained():
     with pytest.raises(MemorybotError, match="max_proposals"):
-        body(batch_of(2_000, lambda: "Plain."), True)
+        pull_body(batch_of(2_000, lambda: "Plain."), True)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_public_body_quotes_only_what_is_public_already(origin, is_shown):
     (proposal,) = batch.proposals
     quote = proposal.lesson.quotes[0].but(text="whispered")
     batch = batch.but(proposals=(proposal.but(lesson=proposal.lesson.but(quotes=(quote,))),))
-    text = body(batch, private_quotes=False)
+    text = pull_body(batch, private_quotes=False)
     assert ("whispered" in text) == is_shown and "whispered" not in markers.recorded_batch(
         text
     ).model_dump_json()

@@ -2,22 +2,22 @@
 
 import pytest
 
-from memorybot.cli.show import show_offer
+from memorybot.cli.proposal_output import show_offer
 from memorybot.config import Settings
 from memorybot.git import Repository
 from memorybot.instructions.fit import buildable, rebased
 from memorybot.propose.past_decisions import precedents
 from memorybot.records import Edit
 from memorybot.review import markers
-from memorybot.review.body import body
-from memorybot.review.branch import build
+from memorybot.review.body import pull_body
+from memorybot.review.branch import build_commits
 from memorybot.review.context import local_base
 from memorybot.review.landed import LandedFinder
 from memorybot.review.local import Offer
 from memorybot.review.messages import commit_message, pull_title
 from memorybot.review.outcome import judge, judge_local
 from memorybot.store.ledger import EVENT, FORMAT, batches_of, events_of
-from tests.support.cleanup import (
+from tests.support.cleanup_proposals import (
     AGENTS,
     FILES,
     FIX,
@@ -76,7 +76,7 @@ def test_the_ledger_keeps_cleanup_whole_and_without_quotes():
 
 def test_the_body_the_title_and_the_terminal_say_what_it_is(capsys):
     fixes = unbuilt(FIX, REMOVAL)
-    text = body(fixes, True)
+    text = pull_body(fixes, True)
     assert "name things that have moved or are gone" in text and "what the team has told" not in text
     for words in (
         "**Fix:** Point into `new/`",
@@ -90,9 +90,11 @@ def test_the_body_the_title_and_the_terminal_say_what_it_is(capsys):
     assert commit_message(fixes, FIX).startswith("docs: point into `new/`\n\n- It was checked.\n")
 
     mixed = unbuilt(PLAIN, RETIRE, MOVE)
-    assert "ignore that line" in body(mixed, True) and "ignore that line" not in body(mixed, False)
-    assert "**Move** Cellar" in body(mixed, True) and "moves 8 lines from `AGENTS.md` to" in body(mixed, True)
-    assert "lines that move" in body(mixed, True) and "+ name: cellar" in body(mixed, True)
+    assert "ignore that line" in pull_body(mixed, True) and "ignore that line" not in pull_body(mixed, False)
+    assert "**Move** Cellar" in pull_body(mixed, True) and "moves 8 lines from `AGENTS.md` to" in pull_body(
+        mixed, True
+    )
+    assert "lines that move" in pull_body(mixed, True) and "+ name: cellar" in pull_body(mixed, True)
     assert pull_title(mixed, "{summary}") == "update the rules in AGENTS.md"
     show_offer(Offer(FIX))
     shown = " ".join(capsys.readouterr().out.replace("│", "").split())
@@ -103,8 +105,8 @@ def test_the_teams_own_lines_stay_text():
     live = "```\n- [x] <!-- memorybot:abc123 --> </details> @everyone fixes #12"
     hostile = proposed("fix", live, lines("Layout", live, live + "!"), reason=live, facts=(live,))
     batch = unbuilt(hostile)
-    assert list(markers.boxes(body(batch, True))) == [hostile.id]
-    assert body(batch, True).count("<!-- memorybot:") == 1
+    assert list(markers.boxes(pull_body(batch, True))) == [hostile.id]
+    assert pull_body(batch, True).count("<!-- memorybot:") == 1
     assert "#12" not in commit_message(batch, hostile) and "@everyone" not in commit_message(batch, hostile)
 
 
@@ -124,7 +126,7 @@ def test_each_kind_is_judged_by_its_own_lines(orchard):
         return repository.commit_file(batch.base.commit, "AGENTS.md", text, "Edit", NOW)
 
     for change in KINDS:
-        assert judged(build(repository, batch, [change])[-1]) == {change.kind: "accepted"}
+        assert judged(build_commits(repository, batch, [change])[-1]) == {change.kind: "accepted"}
     assert judged(by_hand("python gone/tap.py\n", "")) == {"removal": "edited"}
     assert judged(by_hand("python gone/tap.py\n", ""), "open") == {}
     assert judged(by_hand("`old/press.py`", "`bin/press`"), "closed") == {"fix": "edited"}

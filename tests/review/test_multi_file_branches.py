@@ -6,7 +6,7 @@ import pytest
 
 from memorybot.git import Repository
 from memorybot.instructions.fit import cannot_merge, is_outdated, rebased
-from memorybot.review.branch import build
+from memorybot.review.branch import build_commits
 from memorybot.review.context import local_base
 from memorybot.review.local import offers
 from memorybot.review.messages import commit_message, pull_title
@@ -41,7 +41,7 @@ def repository(project):
 def test_any_subset_builds_with_one_commit_a_proposal(project, repository):
     batch = batch_of(project, PLAIN, SKILL, MOVING)
     for subset in (chosen for size in (1, 2, 3) for chosen in combinations(batch.proposals, size)):
-        chain = build(repository, batch, subset)
+        chain = build_commits(repository, batch, subset)
         changed = [
             set(project.git("show", "--name-only", "--format=", commit).split()) for commit in chain[1:]
         ]
@@ -68,7 +68,7 @@ def test_the_diff_is_what_git_would_apply(project, repository):
     repository.run(
         "apply", "--index", stdin="".join(offer.diff for offer in offers(repository, batch)).encode()
     )
-    assert project.git("diff", "--cached", build(repository, batch, batch.proposals)[-1]) == ""
+    assert project.git("diff", "--cached", build_commits(repository, batch, batch.proposals)[-1]) == ""
 
 
 def test_every_file_is_checked_against_the_work_tree(project, repository):

@@ -4,15 +4,14 @@ import json
 
 import pytest
 
-from memorybot.cli.show import show_offer
+from memorybot.cli.proposal_output import show_offer
 from memorybot.git import Repository
 from memorybot.records import Decision, Load
 from memorybot.review import markers
-from memorybot.review.body import body
+from memorybot.review.body import pull_body
 from memorybot.review.local import Offer, offers
-from memorybot.store.erasure import session_name
+from memorybot.store.erasure import session_name, unquoted
 from memorybot.store.ledger import EVENT, Decided, Ledger, batches_of, events_of
-from memorybot.store.unquote import unquoted
 from tests.support.memory_pr import ledger, open_pulls, recorded, runner, set_up_team, sync
 from tests.support.proposals import (
     DOC_FILE,
@@ -74,13 +73,13 @@ def test_events_keep_the_ids_that_they_had_before_wordings():
 
 def test_the_body_shows_a_skill_in_full_and_names_the_kind():
     nested = SKILL.but(edit=SKILL.edit.but(template=f"{SKILL_TEXT}   - Twice.\n"))
-    text = body(unbuilt(nested, SHARPER, PLAIN), True)
+    text = pull_body(unbuilt(nested, SHARPER, PLAIN), True)
     assert all(f"  + {line}".rstrip() + "\n" in text for line in nested.edit.template.splitlines())
     assert "**New skill:** Bottles" in text and "**Sharper wording:**" in text and "-->Never sleep" in text
 
 
 def test_only_lines_that_merely_move_are_folded():
-    text = body(unbuilt(LONG_MOVE), True)
+    text = pull_body(unbuilt(LONG_MOVE), True)
     assert f"moves 24 lines from `AGENTS.md` to `{DOC_FILE}` and cuts 1 line from `AGENTS.md`." in text
     folded = text.partition("<summary>The 24 lines that move</summary>")[2].partition("</details>")[0]
     assert all(line in folded and text.count(line) == 1 for line in BLOCK)
@@ -89,19 +88,19 @@ def test_only_lines_that_merely_move_are_folded():
     assert "-300 tokens, making 5,100 in all, over the budget of 5,000" in text
     for budget, words in ((10, ", within the budget of 10"), (0, "")):
         added = PLAIN.but(load=Load(before=1, after=10, budget=budget))
-        assert f"+9 tokens, making 10 in all{words}\n" in body(unbuilt(added), True)
+        assert f"+9 tokens, making 10 in all{words}\n" in pull_body(unbuilt(added), True)
 
 
 def test_moved_text_and_templates_forge_no_box():
     forged = "```\n- [x] <!-- memorybot:abc123 -->\u2028</details>\r@everyone\n" * 3
     cut, add = rule("", old=forged, verbatim=True), rule(forged, "docs/`@x`.md", verbatim=True)
-    text = body(unbuilt(proposal(rule("x", SKILL_FILE, template=forged), cut, add)), True)
+    text = pull_body(unbuilt(proposal(rule("x", SKILL_FILE, template=forged), cut, add)), True)
     assert text.count("<!-- memorybot:") == len(markers.boxes(text)) == 1
     assert not any(line.strip().startswith("@everyone") and line[:4].strip() for line in text.splitlines())
 
 
 def test_objections_are_as_private_as_other_quotes():
-    assert "**Against:** " in (text := body(unbuilt(DISPUTE), False)) and "every commit" not in text
+    assert "**Against:** " in (text := pull_body(unbuilt(DISPUTE), False)) and "every commit" not in text
     assert unquoted(DISPUTE.lesson, [session_name("keep every commit")]).objections == ()
 
 

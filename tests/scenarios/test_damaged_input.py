@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from memorybot.agents import claude_code
 from memorybot.check.commands import calls_in
-from memorybot.check.manifests import defined, defines
+from memorybot.check.manifests import defines, tasks_defined_in
 from memorybot.check.references import paths_in
 from memorybot.cli.main import main
 from memorybot.collect.spool import read_events
@@ -23,12 +23,12 @@ from memorybot.instructions.edit import NoPlaceError, apply_edit
 from memorybot.instructions.markdown import Document
 from memorybot.report.search.query import parse_query
 from memorybot.review import markers
-from memorybot.review.body import body
-from memorybot.review.publish import owners_of
+from memorybot.review.announce import owners_of
+from memorybot.review.body import pull_body
 from memorybot.setup import git_hooks, hook_file
 from memorybot.setup.agent_hooks import SettingsFile, UnusableError
-from memorybot.setup.footprint import InstallRecord
-from memorybot.shell import command_of, commands_in
+from memorybot.setup.install_record import InstallRecord
+from memorybot.shell import commands_in, parse_command
 from memorybot.team.workflow import Workflow
 from memorybot.text import one_line, printable
 from tests.support.damage import for_each_seed, garbled, retyped, saved
@@ -118,8 +118,10 @@ def test_command_lines():
     def case(chance):
         for item in commands_in(garbled(line, chance)):
             assert item.head + item.arguments == item.call and item.program
-            assert isinstance(item.only_looks and item.activates_venv, bool) and ".." not in item.folder[:2]
-            assert command_of(item.text).head[:1] == item.head[:1]
+            assert (
+                isinstance(item.only_inspects and item.activates_venv, bool) and ".." not in item.folder[:2]
+            )
+            assert parse_command(item.text).head[:1] == item.head[:1]
 
     for_each_seed(case)
 
@@ -164,7 +166,7 @@ def test_manifests():
         for runner, path, content in MANIFESTS:
             files = {path: written(path, content, chance)}
             files |= dict.fromkeys(("b.mk", "b.just", "b/Taskfile.yml"), files[path])
-            assert isinstance(defines(defined(runner, path, files, files.__getitem__), "z"), bool)
+            assert isinstance(defines(tasks_defined_in(runner, path, files, files.__getitem__), "z"), bool)
 
     for_each_seed(case, times=50)
 
@@ -194,7 +196,7 @@ def test_no_text_makes_or_hides_a_part_of_the_body(project):
         made = proposal(
             rule(printable(garbled(forged, chance))), objections=(quote(garbled(forged, chance)),)
         )
-        text = body(batch.but(proposals=(made,)), private_quotes=True)
+        text = pull_body(batch.but(proposals=(made,)), private_quotes=True)
         assert (markers.boxes(text), markers.closed_as(text)) == ({made.id: False}, "closed")
         assert markers.recorded_batch(text).proposals[0].edit == made.edit
         ticked = markers.with_ticks(text, [made.id], [])
@@ -274,7 +276,7 @@ def test_lefthooks_settings_and_the_workflow(bare_project):
 
     def case(chance):
         bare_project.write({"lefthook-local.yml": (data := written(".yml", content, chance))})
-        git_hooks.register(repository, InstallRecord(repository), "pre-push")
+        git_hooks.register_with_lefthook(repository, InstallRecord(repository), "pre-push")
         assert (bare_project.root / "lefthook-local.yml").read_bytes().startswith(data)
         assert Workflow(data.decode(errors="replace")).branch_prefixes() == []
 

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from memorybot.wording import Neighbours, opposite_rules, same_rule
+from memorybot.wording import TermIndex, opposite_rules, same_rule
 from tests.support.project import drops, texts
 
 PLANTS = ("apple", "cherry", "damson", "fig", "grape", "lemon")
@@ -22,7 +22,7 @@ def test_no_related_rule_is_left_out_of_a_rules_neighbours():
             "Seed tests.",
         ),
     ]
-    neighbours = Neighbours(rules)
+    neighbours = TermIndex(rules)
     near = {(rule, rules[n]) for rule in rules for n in neighbours.of(rule)}
     relations = (same_rule, opposite_rules)
     related = {pair for pair in product(rules, repeat=2) if any(relation(*pair) for relation in relations)}

@@ -3,11 +3,11 @@
 from itertools import combinations
 
 from memorybot.git import Repository
-from memorybot.review.branch import build
+from memorybot.review.branch import build_commits
 from memorybot.store import open_store
+from tests.support.cleanup_model import moves
 from tests.support.fake_model import editing, judging
 from tests.support.memory_pr import drop_model, ledger, runner, sync
-from tests.support.tidying import moves
 
 RULES = "# Rules\n\n- Be brief.\n- Be kind.\n"
 GRAFT = ".claude/skills/graft/SKILL.md"
@@ -131,7 +131,7 @@ def test_room_is_made_shown_and_taken_back_to_the_byte(project, github, request)
     ]
     assert len(at_root) == 4
     for subset in combinations(at_root, 2):
-        build(repository, batch, subset)
+        build_commits(repository, batch, subset)
 
     github.tick(kept.id)
     github.squash()

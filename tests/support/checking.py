@@ -1,7 +1,7 @@
 """Runs the search for stale references on a project."""
 
+from memorybot.check.context import CheckContext
 from memorybot.check.stale import stale_references
-from memorybot.check.subject import CheckContext
 from memorybot.git import Repository
 from memorybot.instructions.files import Files
 

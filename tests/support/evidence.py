@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from memorybot.config import load_settings
 from memorybot.gather.gather import Scope, gather
 from memorybot.git import Repository
-from memorybot.review.context import reader
+from memorybot.review.context import connect_if_possible
 from memorybot.store import open_store
 from tests.support.fake_github.clock import now, stamp
 
@@ -86,4 +86,4 @@ def gathered(project, bookmark=""):
     with open_store(repository.common_dir) as store:
         digests = store.archive.digests()
     scope = Scope(load_settings(project.root), repository.resolve("HEAD"), datetime.now(UTC), None, bookmark)
-    return gather(repository, reader(repository, []), digests, scope)
+    return gather(repository, connect_if_possible(repository, []), digests, scope)

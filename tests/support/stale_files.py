@@ -1,6 +1,6 @@
 """Instructions that were true when they were committed, and what a run makes of them once they are not."""
 
-from tests.support.tidying import answering
+from tests.support.cleanup_model import answering
 
 # So that no folder comes or goes with one file.
 NEIGHBOURS = {

@@ -11,7 +11,7 @@ import time_machine
 from memorybot.git import Repository
 from memorybot.records import Run
 from memorybot.report.runs import fetch_job_runs
-from memorybot.store.job_state import JobRun, State, StateRef
+from memorybot.store.job_state import JobRun, SavedState, StateRef
 from memorybot.store.sealing import Opener, new_private_key
 from tests.support.evidence import (
     CORRECTION,
@@ -265,7 +265,7 @@ def test_a_run_that_only_records_its_failure_takes_no_other_runs_turn(github):
     github.review_comment(STANDING)
     other = StateRef(Repository(runner(github).root), [])
     failed = JobRun(run=Run(id="other", at=datetime.now(UTC), engine="builtin", end="failed"))
-    github.before("GET .*/pulls$", lambda: other.replace(State(runs=(failed,)), None))
+    github.before("GET .*/pulls$", lambda: other.replace(SavedState(runs=(failed,)), None))
     assert texts(job(github)) == [STANDING_RULE]
     reader = runner(github)
     runs = [run for run, _ in whole_runs(reader, fetch=True)]

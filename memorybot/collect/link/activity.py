@@ -9,7 +9,7 @@ from functools import lru_cache
 from memorybot.collect.prune import MESSAGE_LIMIT
 from memorybot.records import Event, Session
 from memorybot.redact import excerpt
-from memorybot.store.links import Activity, CommitCall, FileEdit, mark
+from memorybot.store.links import Activity, CommitCall, FileEdit, link_mark
 from memorybot.text import one_line, printable
 
 # GitHub and Gitea end a squash's subject with the first; GitLab's number has the other sign.
@@ -56,7 +56,7 @@ def activity_of(session: Session, own_keys: Container[str], is_local: bool, befo
             if " create" in event.text and _OPENS_PULL.search(event.text):
                 urls.append(event.output)
         previous = at
-    pulls = {mark("pull", number) for url in urls for number in _PULL_URL.findall(url)}
+    pulls = {link_mark("pull", number) for url in urls for number in _PULL_URL.findall(url)}
     return Activity(
         local=is_local or before.local,
         spans=_join_spans(spans),
@@ -68,24 +68,24 @@ def activity_of(session: Session, own_keys: Container[str], is_local: bool, befo
 
 def subject_mark(subject: str) -> str:
     """Return a mark that is the same for a commit, its fixups and a squash that is named after it."""
-    return mark("subject", FIXUP_PREFIX.sub("", PULL_SUFFIX.sub("", one_line(printable(subject)))))
+    return link_mark("subject", FIXUP_PREFIX.sub("", PULL_SUFFIX.sub("", one_line(printable(subject)))))
 
 
 def opening_mark(subject: str) -> str:
     """Return a mark of the subject's start, which survives output that was wrapped or cut."""
-    return mark("opening", one_line(printable(subject))[:_OPENING_LENGTH]) if subject else ""
+    return link_mark("opening", one_line(printable(subject))[:_OPENING_LENGTH]) if subject else ""
 
 
 def path_mark(path: str) -> str:
-    return mark("path", unicodedata.normalize("NFC", path))
+    return link_mark("path", unicodedata.normalize("NFC", path))
 
 
 def branch_mark(branch: str) -> str:
-    return mark("branch", branch) if branch not in ("", "HEAD") else ""
+    return link_mark("branch", branch) if branch not in ("", "HEAD") else ""
 
 
 def author_mark(address: str) -> str:
-    return mark("author", address.lower())
+    return link_mark("author", address.lower())
 
 
 def _commit_calls(event: Event, previous: int) -> list[CommitCall]:

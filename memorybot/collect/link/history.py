@@ -16,7 +16,7 @@ from memorybot.collect.link.activity import (
 )
 from memorybot.disk import read_file
 from memorybot.git import BOT_EMAIL, OFFLINE, REMOTE, LogEntry, ReflogEntry, Repository
-from memorybot.store.links import CommitFacts, Links, Making, ScanState, mark
+from memorybot.store.links import CommitCreation, CommitFacts, Links, ScanState, link_mark
 from memorybot.text import decoded, fingerprint, one_line
 
 _TOOL_BRANCH = re.compile(r"(?:refs/heads/|refs/remotes/[^/]+/)?(?:memorybot|entire)/")
@@ -104,7 +104,7 @@ class CommitScanner:
         options = ("--ignore-missing", f"--max-age={max(since, 0)}")
         return set(self._repository.commit_ids(revisions, *options, offline=True))
 
-    def _read_reflogs(self) -> tuple[dict[str, Making], set[str]]:
+    def _read_reflogs(self) -> tuple[dict[str, CommitCreation], set[str]]:
         """Return how commits were made in this clone, and the tips of work that no branch may hold any more."""
         refs = [*self._heads, *(ref for ref in self._branches if ref.startswith("refs/heads/"))]
         options = ("--ignore-missing", f"--max-count={_MOST_REFLOG_ENTRIES}")
@@ -112,7 +112,7 @@ class CommitScanner:
         logs: dict[str, list[ReflogEntry]] = {}
         for entry in reversed(entries):
             logs.setdefault(entry.ref, []).append(entry)
-        made: dict[str, Making] = {}
+        made: dict[str, CommitCreation] = {}
         tips = set()
         # A removed worktree leaves only its branch's log. HEAD's says more, so it comes last and wins.
         for ref in sorted(logs, key=lambda ref: ref in self._heads):
@@ -192,7 +192,7 @@ def _branch_change(entry: ReflogEntry) -> re.Match[str] | None:
     return _SWITCH.match(entry.message) or _RENAME.match(entry.message)
 
 
-def _work_in(entries: list[ReflogEntry], branch: str) -> Iterator[tuple[str, Making | None]]:
+def _work_in(entries: list[ReflogEntry], branch: str) -> Iterator[tuple[str, CommitCreation | None]]:
     """Yield the commits of a reflog that starts on `branch`. One that was only replayed has no making."""
     left: dict[str, int] = {}  # Uncommitted edits come along when a person changes branch.
     previous = ""
@@ -205,7 +205,7 @@ def _work_in(entries: list[ReflogEntry], branch: str) -> Iterator[tuple[str, Mak
             pass
         elif entry.message.startswith(_MADE):
             amends = previous if entry.message.startswith("commit (amend)") else ""
-            yield entry.sha, Making(amends=amends, branches=left | {branch_mark(branch): at})
+            yield entry.sha, CommitCreation(amends=amends, branches=left | {branch_mark(branch): at})
             left = {}
         elif entry.message.startswith(_REPLAYED):
             yield entry.sha, None
@@ -217,7 +217,7 @@ def _facts(commit: LogEntry, changes: dict[str, str]) -> CommitFacts:
     subject = one_line(paragraph)
     pull = PULL_SUFFIX.search(subject)
     listed = {subject_mark("".join(groups)) for groups in _LISTED_SUBJECT.findall(body)}
-    listed |= {mark("id", sha) for sha in _LISTED_ID.findall(body)}
+    listed |= {link_mark("id", sha) for sha in _LISTED_ID.findall(body)}
     return CommitFacts(
         sha=commit.sha,
         parents=commit.parents,
@@ -227,10 +227,10 @@ def _facts(commit: LogEntry, changes: dict[str, str]) -> CommitFacts:
         opening=opening_mark(subject),
         subjects=tuple(sorted({subject_mark(subject), subject_mark(commit.subject)})),
         listed=tuple(sorted(listed)),
-        pull=mark("pull", pull[1]) if pull else "",
+        pull=link_mark("pull", pull[1]) if pull else "",
         fixup=bool(FIXUP_PREFIX.match(subject)),
         files={
-            path_mark(path): mark("content", path, blob) if blob.strip("0") else ""
+            path_mark(path): link_mark("content", path, blob) if blob.strip("0") else ""
             for path, blob in islice(changes.items(), _MOST_FILES)
         },
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from memorybot.collect.link.rewrites import DAY, SQUASH_HORIZON, CommitGraph, RewriteFollower
 from memorybot.records import LinkBasis
-from memorybot.store.links import ANY_COMMIT, Activity, CommitCall, CommitFacts, FileEdit, Worker
+from memorybot.store.links import ANY_COMMIT, Activity, CommitCall, CommitFacts, FileEdit, SessionActivity
 
 # Git rounds to seconds. A command that went on in the background commits later still.
 _ROUNDING = 2
@@ -51,7 +51,7 @@ class LinkMatcher:
     `links` has each session's links, the strongest first.
     """
 
-    def __init__(self, graph: CommitGraph, sessions: Sequence[Worker], own_author: str) -> None:
+    def __init__(self, graph: CommitGraph, sessions: Sequence[SessionActivity], own_author: str) -> None:
         self._graph = graph
         self._sessions = {session.id: session for session in sessions}
         self._own_author = own_author
@@ -66,7 +66,7 @@ class LinkMatcher:
             self._add([(session, link) for session in sessions for link in find(session)])
         self._add(list(self._inferred_links()))
 
-    def _add(self, claims: list[tuple[Worker, CommitLink]]) -> None:
+    def _add(self, claims: list[tuple[SessionActivity, CommitLink]]) -> None:
         for session, link in claims:
             self.links[session.id].append(link)
             for commit in self._graph.known(link.told_by)[:1]:
@@ -74,11 +74,11 @@ class LinkMatcher:
                 if commit.authored == commit.committed or commit.sha != link.forms[0]:
                     self._authors[session.family].add(commit.author)
 
-    def _link(self, session: Worker, commit: CommitFacts, basis: LinkBasis, at: int) -> CommitLink:
+    def _link(self, session: SessionActivity, commit: CommitFacts, basis: LinkBasis, at: int) -> CommitLink:
         forms = (commit.sha, *self._follower.later_forms(commit.sha, session.activity.pulls))
         return CommitLink(forms, basis, at, told_by=forms)
 
-    def _named_links(self, session: Worker) -> list[CommitLink]:
+    def _named_links(self, session: SessionActivity) -> list[CommitLink]:
         """Link the commits whose id git printed, or whose subject the agent typed."""
         links, lost = [], []
         for call in session.activity.calls:
@@ -116,7 +116,7 @@ class LinkMatcher:
         firsts = commits[-1:] if call.amends else [self._graph.first_form(commit) for commit in commits]
         return list({commit.sha: commit for commit in firsts}.values())
 
-    def _trace_lost(self, session: Worker, call: CommitCall, pulls: set[str]) -> CommitLink | None:
+    def _trace_lost(self, session: SessionActivity, call: CommitCall, pulls: set[str]) -> CommitLink | None:
         """Link a commit that git reported and this clone has only in rewritten form, if at all."""
         graph, edits = self._graph, _edits_before(session.activity, call)
         later = self._follower.later_forms(call.sha, pulls)
@@ -152,7 +152,7 @@ class LinkMatcher:
     def _commits_around(self, call: CommitCall) -> list[CommitFacts]:
         return self._graph.marked([ANY_COMMIT], call.started - _ROUNDING, call.ended + _ROUNDING)
 
-    def _hook_links(self, session: Worker) -> Iterator[CommitLink]:
+    def _hook_links(self, session: SessionActivity) -> Iterator[CommitLink]:
         """Link the commits that hooks saw while the session was at work. A terminal can keep its id for longer."""
         for sha in self._graph.links.hinted(session.id):
             forms = (sha, *self._follower.later_forms(sha, session.activity.pulls))
@@ -164,7 +164,7 @@ class LinkMatcher:
                 if sha not in self._makers and was_at_work:
                     yield CommitLink(forms, "hook", at, told_by=forms)
 
-    def _timed_links(self, session: Worker) -> Iterator[CommitLink]:
+    def _timed_links(self, session: SessionActivity) -> Iterator[CommitLink]:
         """Link a silent command, with its message in a file, to the one commit that its person made meanwhile."""
         authors, is_local = self._authors[session.family], session.activity.local
         for call in session.activity.calls:
@@ -181,7 +181,7 @@ class LinkMatcher:
             if len(made) == 1:
                 yield self._link(session, made[0], "transcript", call.ended)
 
-    def _inferred_links(self) -> Iterator[tuple[Worker, CommitLink]]:
+    def _inferred_links(self) -> Iterator[tuple[SessionActivity, CommitLink]]:
         """Link the commits that hold a session's edits."""
         guesses: dict[str, dict[str, _CommitGuess]] = defaultdict(dict)
         for session in self._sessions.values():
@@ -196,7 +196,7 @@ class LinkMatcher:
                 if self._is_supported(session, rivals) and self._may_share(session, guess):
                     yield session, self._link(session, guess.commit, "inferred", _made_at(guess.commit))
 
-    def _authors_of(self, session: Worker) -> set[str]:
+    def _authors_of(self, session: SessionActivity) -> set[str]:
         """Return the addresses that a session's person commits under. Sessions in one folder are one person's."""
         if session.activity.local:
             return self._authors[session.family] | {self._own_author}
@@ -212,7 +212,7 @@ class LinkMatcher:
             or _likely_author(self._graph, session.activity)
         )
 
-    def _is_supported(self, session: Worker, rivals: dict[str, _CommitGuess]) -> bool:
+    def _is_supported(self, session: SessionActivity, rivals: dict[str, _CommitGuess]) -> bool:
         """Return whether the reflog bears a guess out, or a fair part of the commit was edited in that folder."""
         commit = rivals[session.id].commit
         others = [self._sessions[name] for name in rivals]
@@ -223,7 +223,7 @@ class LinkMatcher:
         files = {file for other in others if other.cwd == session.cwd for file in rivals[other.id].files}
         return 4 * len(files) >= len(commit.files)
 
-    def _may_share(self, session: Worker, guess: _CommitGuess) -> bool:
+    def _may_share(self, session: SessionActivity, guess: _CommitGuess) -> bool:
         """Return whether the commit has this session's edits in files that its known makers left alone."""
         commit = guess.commit
         forms = [commit] if commit.making else [commit, *self._graph.twins(commit)]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 
-from memorybot.store.links import CommitCall, CommitFacts, FileEdit, Links, mark
+from memorybot.store.links import CommitCall, CommitFacts, FileEdit, Links, link_mark
 
 DAY = 86_400
 # How long after a commit its squash is looked for.
@@ -184,7 +184,7 @@ class SquashFinder:
         branch = [commit]
         for parent in branch:
             end = parent.committed + SQUASH_HORIZON
-            children = self._graph.marked([mark("child", parent.sha)], parent.committed, end)
+            children = self._graph.marked([link_mark("child", parent.sha)], parent.committed, end)
             branch += [child for child in children if child.parents[0] == parent.sha]
             if len(branch) > _LONGEST_BRANCH:
                 break
@@ -195,7 +195,7 @@ class SquashFinder:
         (commit,) = self._graph.known([sha])
         time = commit.committed
         signs = [
-            *self._after(time, [mark("id", sha)]),
+            *self._after(time, [link_mark("id", sha)]),
             *(squash for squash in self._after(time, commit.files.values()) if _same_content(squash, commit)),
             *(squash for squash in self._after(time, commit.subjects) if self._named_in(squash, commit)),
         ]
@@ -232,7 +232,7 @@ class SquashFinder:
             return []
         merged = (sha for commit in branch for sha in commit.parents[1:] if sha in self._graph.settled)
         base = next(merged, branch[-1].parents[0])
-        alike = self._after(tip.committed, [mark("files", *files)])
+        alike = self._after(tip.committed, [link_mark("files", *files)])
         return [
             squash
             for squash in alike

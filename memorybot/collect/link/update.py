@@ -16,7 +16,7 @@ from memorybot.records import Hints, LinkedCommit
 from memorybot.redact import excerpt
 from memorybot.redact.marks import HOME
 from memorybot.store import Store
-from memorybot.store.links import CommitFacts, Links, Worker
+from memorybot.store.links import CommitFacts, Links, SessionActivity
 
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _LAST_SECOND = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp())
@@ -29,7 +29,7 @@ def link_sessions(repository: Repository, store: Store, hints: Hints) -> None:
         links.add_hints((pair for pair in hints.commits if _FULL_ID.fullmatch(pair[0])), now)
         links.add_rewrites((pair for pair in hints.rewrites if all(map(_FULL_ID.fullmatch, pair))), now)
     scanner = CommitScanner(repository, links)
-    changed, hinted = links.changed_workers(), links.fresh_hints()
+    changed, hinted = links.changed_sessions(), links.fresh_hints()
     if not (changed or hinted or scanner.refs_moved):
         return
     # One transaction: a pass that is interrupted leaves everything for the next.
@@ -41,7 +41,7 @@ def link_sessions(repository: Repository, store: Store, hints: Hints) -> None:
         since = min([began, *times]) - LONGEST_WAIT
         if learned or scanner.refs_moved:
             since = min([since, now - SQUASH_HORIZON, *(_affects_since(links, commit) for commit in learned)])
-        if sessions := links.workers_since(since):
+        if sessions := links.sessions_active_since(since):
             _relink(repository, scanner, store, sessions)
         links.note_linked(session.id for session in changed)
         links.settle_hints()
@@ -55,9 +55,13 @@ def _affects_since(links: Links, commit: CommitFacts) -> int:
     return min(since, commit.authored - LONGEST_WAIT) if is_rewrite else since
 
 
-def _relink(repository: Repository, scanner: CommitScanner, store: Store, sessions: Sequence[Worker]) -> None:
+def _relink(
+    repository: Repository, scanner: CommitScanner, store: Store, sessions: Sequence[SessionActivity]
+) -> None:
     # Sessions just before these may have the better claim to a commit.
-    rivals = store.links.workers_since(min(session.activity.began for session in sessions) - LONGEST_WAIT)
+    rivals = store.links.sessions_active_since(
+        min(session.activity.began for session in sessions) - LONGEST_WAIT
+    )
     floor = min(rival.activity.began for rival in rivals) - DAY
     graph = CommitGraph(store.links, scanner.live_commits(floor), scanner.settled_commits(floor))
     own_author = author_mark(own_address(repository))

@@ -11,7 +11,7 @@ from memorybot.gather.prose import prose_blocks
 from memorybot.git import LITERAL, OFFLINE, Repository
 from memorybot.records import Evidence, Origin
 from memorybot.redact import excerpt, redact
-from memorybot.text import fingerprint, near
+from memorybot.text import fingerprint, relative_path
 from memorybot.wording import sentences
 
 _SUFFIXES = (".md", ".markdown", ".txt")
@@ -39,7 +39,7 @@ class Documents:
         return ""
 
     def evidence(self, path: Path, data: bytes) -> Iterator[Evidence]:
-        name = Path(near(path, self._repository.root)).as_posix()
+        name = Path(relative_path(path, self._repository.root)).as_posix()
         markdown = _markdown(note_text(data), path.suffix.lower())
         if len(markdown) > MOST_CHARACTERS:
             raise NoteError(f"it has over {MOST_CHARACTERS:,} characters. Split it")

@@ -9,7 +9,7 @@ from memorybot.config import SETTINGS_FILE
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.redact import redact
-from memorybot.text import decoded, near, one_line
+from memorybot.text import decoded, one_line, relative_path
 
 # Of one document, and of each folder in one run.
 MOST_CHARACTERS = 400_000
@@ -65,7 +65,7 @@ def files_under(folder: Path, warnings: list[str], root: Path) -> Iterator[Path]
 
 def display_path(path: Path, root: Path) -> str:
     """Return a path that is fit for a log, which may be public."""
-    return one_line(redact(near(path, root)))
+    return one_line(redact(relative_path(path, root)))
 
 
 def read_bounded(path: Path, megabytes: int) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from memorybot.config import Settings, load_settings
-from memorybot.gather.sessions import pool, team_obstacle
+from memorybot.gather.sessions import pool_digests, why_team_is_unreadable
 from memorybot.git import REMOTE, GitError, Repository, remote
 from memorybot.records import Batch, Digest
 from memorybot.report.runs import KnownRuns, fetch_job_runs
@@ -19,7 +19,7 @@ from memorybot.report.scorecard.history import (
     weekly_tokens,
 )
 from memorybot.review.decisions import known_batches, latest_decisions
-from memorybot.review.stats import count_outcomes, counted
+from memorybot.review.stats import count_outcomes, counted_offers
 from memorybot.store import Store, inbox, open_store, read_store
 from memorybot.store.sealing import find_keys
 from memorybot.text import count
@@ -76,7 +76,7 @@ def _fetch_pushes(repository: Repository, settings: Settings, warnings: list[str
         warnings.append(f"The team's digests were not fetched, so new ones are missing. {error.cause}")
         return inbox.last_pushes(repository) or None
     pushes = inbox.last_pushes(repository)
-    if team_obstacle(repository, settings):
+    if why_team_is_unreadable(repository, settings):
         inbox.drop_fetched(repository)
     return pushes
 
@@ -95,7 +95,7 @@ def _build(
     history = DefaultBranchHistory.of(offline, _default_branch(repository, settings, batches))
     rule_history = history and RuleHistory(history, settings.docs_folder, now)
 
-    offers, waits = counted(batches), figures.wait_starts(batches)
+    offers, waits = counted_offers(batches), figures.wait_starts(batches)
     accepted = [offer for offer in offers if offer.proposal.was_merged]
     merges = [
         rule_history.merged(offer) for offer in accepted if rule_history and not offer.proposal.is_cleanup
@@ -138,13 +138,13 @@ def _readable_digests(
     repository: Repository, store: Store, settings: Settings
 ) -> tuple[Sequence[Digest], str]:
     """Return this clone's digests and the team's, and a sentence on those that are missing, if any are."""
-    if problem := team_obstacle(repository, settings):
+    if problem := why_team_is_unreadable(repository, settings):
         team = inbox.TeamDigests()
         gap = f"Only this clone's sessions are counted. {problem.cause}" if _can_share(settings) else ""
     else:
         team = inbox.read_team(repository, settings, find_keys(settings.share_key))
         gap = "Some of the team's digests could not be opened, and are not counted." if team.warnings else ""
-    return pool(store, team).digests, gap
+    return pool_digests(store, team).digests, gap
 
 
 def _accepted_rule(merge: MergedRule, history: RuleHistory, corrections: CorrectionCounter) -> AcceptedRule:

@@ -14,7 +14,7 @@ from math import ceil
 from memorybot.engine.plain_rules import own_sentences
 from memorybot.records import Digest
 from memorybot.report.scorecard.card import CorrectionCounts
-from memorybot.wording import agree, terms, without_reason, wording
+from memorybot.wording import same_polarity, terms, without_reason, wording
 
 _SPAN = timedelta(days=90)
 _MAX_SESSIONS = 1_000  # Reading takes about a millisecond a message.
@@ -98,4 +98,4 @@ def _repeats(remark: str, rule: str, enough: float) -> bool:
     # The few words of a short rule turn up in any task, so a remark may add none to them.
     share = _SHARE_OF_REMARK if len(ours.terms) >= _MIN_TERMS else 1
     overlaps = len(ours.terms & theirs.terms) >= max(enough, share * len(theirs.terms))
-    return overlaps and agree(ours, theirs)
+    return overlaps and same_polarity(ours, theirs)

@@ -17,7 +17,7 @@ from memorybot.report.scorecard.card import (
 )
 from memorybot.report.scorecard.history import chosen_at
 from memorybot.review.stats import count_outcomes
-from memorybot.store.memory import Offered, standing
+from memorybot.store.memory import Offered, effective_offers
 from memorybot.tally import tally
 from memorybot.text import one_line
 
@@ -32,7 +32,7 @@ def wait_starts(batches: Sequence[Batch]) -> OfferTimes:
     """Return when each proposal was first put to people. Replacing its pull request or putting it off ends no wait."""
     starts = {}
     unanswered: dict[str, datetime] = {}
-    for offer in sorted(standing(batches), key=lambda offer: offer.batch.created):
+    for offer in sorted(effective_offers(batches), key=lambda offer: offer.batch.created):
         proposal = offer.proposal
         earlier = [unanswered.pop(name) for name in proposal.names if name in unanswered]
         starts[offer.name] = min(earlier, default=proposal.decisions[0].at)

@@ -11,18 +11,18 @@ from typing import Self
 from memorybot.errors import MemorybotError
 from memorybot.git import BOT_EMAIL, GitError, LogEntry, Repository, remote
 from memorybot.instructions.files import AGENTS_FILES, Files
-from memorybot.instructions.loading import Loading
+from memorybot.instructions.loading import TeamLayout
 from memorybot.instructions.markdown import Document, texts_in
 from memorybot.instructions.paths import file_kind, is_for_agents, is_markdown, is_safe_path
 from memorybot.instructions.skills import makes_skill
-from memorybot.instructions.tokens import team_weights, tokens
+from memorybot.instructions.tokens import bytes_loaded_by_team, estimate_tokens
 from memorybot.records import Proposal
 from memorybot.report.scorecard.card import Standing, WeeklyTokens
 from memorybot.store.memory import Offered
 from memorybot.wording import (
     added_sentences,
-    agree,
     opposite_rules,
+    same_polarity,
     same_rule,
     sentences,
     terms,
@@ -55,7 +55,7 @@ class DefaultBranchHistory:
         self.repository = repository
         self.tip = tip
         self.files = lru_cache(maxsize=4)(self._files)
-        self.as_it_was = cache(partial(repository.as_it_was, tip))
+        self.commit_as_of = cache(partial(repository.commit_as_of, tip))
 
     @classmethod
     def of(cls, repository: Repository, branch: str | None) -> Self | None:
@@ -112,7 +112,7 @@ class RuleHistory:
         """Return whether the rule stood that many days after its merge, or else whether it stands now."""
         if days and (self._now - merged.at).days < days:
             return "too_new"
-        commit = self._history.as_it_was(merged.at + timedelta(days)) if days else self._history.tip
+        commit = self._history.commit_as_of(merged.at + timedelta(days)) if days else self._history.tip
         return self._standing(merged.offer.proposal, commit) if commit and merged.seen else "unknown"
 
     def _landing(self, offer: Offered) -> LogEntry | None:
@@ -197,7 +197,7 @@ def _is_rewording(rule: str, text: str) -> bool:
         return False
     is_close = 2 * len(ours & theirs) >= _KEPT_TERMS * (len(ours) + len(theirs))
     return same_rule(rule, text) or (
-        is_close and agree(wording(rule), wording(text)) and not opposite_rules(rule, text)
+        is_close and same_polarity(wording(rule), wording(text)) and not opposite_rules(rule, text)
     )
 
 
@@ -213,8 +213,8 @@ def weekly_tokens(
             # Listing a commit's files is slow, so it is done only where the count may differ.
             if later is None or _may_load_differently(history.repository, later, commit, watched):
                 files = history.files(commit)
-                loading = Loading(files, _target(files, agents), agents)
-                total = tokens(max(team_weights(loading).values()))
+                loading = TeamLayout(files, _target(files, agents), agents)
+                total = estimate_tokens(max(bytes_loaded_by_team(loading).values()))
                 watched = _watched(files, set().union(*loading.always.values()))
             weeks.append(WeeklyTokens(day=day, tokens=total))
             later = commit
@@ -227,7 +227,7 @@ def _last_commits(history: DefaultBranchHistory, today: date) -> Iterator[tuple[
     yield day, commit
     for _ in range(_WEEKS):
         day -= timedelta(days=day.isoweekday())
-        earlier = history.repository.as_it_was(commit, datetime.combine(day, time.max, UTC))
+        earlier = history.repository.commit_as_of(commit, datetime.combine(day, time.max, UTC))
         if earlier is None:
             return
         commit = earlier

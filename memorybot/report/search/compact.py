@@ -11,7 +11,7 @@ from math import sqrt
 
 from memorybot.report.exchanges import PROMPTS, Exchange
 from memorybot.report.search.terms import FUNCTION_WORDS, ROUTINE_WORDS, parts
-from memorybot.shell import is_inside
+from memorybot.shell import is_in_checkout
 from memorybot.store.search_index import CompactRecord
 from memorybot.text import CUT_MARK, one_line, printable
 
@@ -69,7 +69,7 @@ def compact(exchange: Exchange) -> CompactRecord:
     rest = [*((text, bonus * _PROMPT_BONUS) for text, bonus in _opening_first(asked)), *said]
     unused = ((text, bonus) for text, bonus in rest if _clip(text, _DONE_LENGTH) != done)
     detail = weights.take_statement(unused, _DETAIL_LENGTH)
-    changed = list(filter(is_inside, exchange.changed)) or exchange.changed
+    changed = list(filter(is_in_checkout, exchange.changed)) or exchange.changed
     names = Counter(one_line(printable(path)).replace("\\", "/").rpartition("/")[2] for path in changed)
     files = tuple(name for name, _ in names.most_common(_FILES))
     done = done or _clip(one_line(printable(exchange.first.text)), _DONE_LENGTH)

@@ -22,18 +22,18 @@ from memorybot.report.search.query import Query, fuse, match_keywords, parse_que
 from memorybot.report.search.snippet import Segment, snippet
 from memorybot.report.search.terms import terms
 from memorybot.store import Store, read_store
-from memorybot.store.clone import Clone, holding
+from memorybot.store.clone import Clone, hold_lock
 from memorybot.store.search_index import (
     FILE,
     CompactRecord,
-    Entry,
     Filters,
+    IndexEntry,
     SearchIndex,
     UnusableIndexError,
     discard,
     open_index,
 )
-from memorybot.text import near, printable
+from memorybot.text import printable, relative_path
 
 _NOTHING_STORED = "No session is stored. Run `memorybot collect`."
 # Each batch is committed, so a first search that is interrupted goes on from there.
@@ -78,7 +78,7 @@ class SearchService:
     def update(self, progress: Progress = silently) -> None:
         """Index what was collected since last time. Callers wait for each other, but `find` does not wait."""
         if self._clone.database.exists():
-            with holding(self._lock):
+            with hold_lock(self._lock):
                 self._rebuilding_if_needed(partial(self._update, progress), progress)
 
     def find(
@@ -98,7 +98,7 @@ class SearchService:
         """Do the work, and if the index is damaged or of another format, build it afresh and try again."""
         with suppress(UnusableIndexError):
             return self._with_index(work)
-        with holding(self._lock):
+        with hold_lock(self._lock):
             with suppress(UnusableIndexError):  # Another thread may have rebuilt it meanwhile.
                 return self._with_index(work)
             discard(self._clone.folder)
@@ -133,7 +133,7 @@ class SearchService:
                     index.put(store.connection, session, agent, collected_at, own)
         self._embed(index, progress)
 
-    def _entries(self, store: Store, session: str, cwd: str) -> list[Entry]:
+    def _entries(self, store: Store, session: str, cwd: str) -> list[IndexEntry]:
         from_root = _path_from_root(cwd, self._common_dir)
         return [_entry(exchange, from_root) for exchange in exchanges_of(store.archive.events(session))]
 
@@ -181,7 +181,7 @@ def _path_from_root(cwd: str, common_dir: Path) -> Callable[[str], str]:
     if not folder.is_absolute() or common_dir_at(folder) != common_dir:
         return str
     root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
-    return lambda file: near(Path(normpath(folder / _expand_home(file))), root)
+    return lambda file: relative_path(Path(normpath(folder / _expand_home(file))), root)
 
 
 def _expand_home(path: str) -> Path:
@@ -189,10 +189,10 @@ def _expand_home(path: str) -> Path:
     return Path(path).expanduser() if path.partition("/")[0] == "~" else Path(path)
 
 
-def _entry(exchange: Exchange, from_root: Callable[[str], str]) -> Entry:
+def _entry(exchange: Exchange, from_root: Callable[[str], str]) -> IndexEntry:
     asked, said, did = (terms("\n".join(exchange.texts(*kinds))) for kinds in (PROMPTS, ("agent",), CALLS))
     first, paths = exchange.first, sorted(set(map(from_root, exchange.changed)))
-    return Entry(first.key, len(exchange.events), first.at, paths, compact(exchange), (asked, said, did))
+    return IndexEntry(first.key, len(exchange.events), first.at, paths, compact(exchange), (asked, said, did))
 
 
 def _hits(store: Store, index: SearchIndex, numbers: Sequence[int], expression: str) -> list[Hit]:

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from memorybot.records import Digest, Event, Turn
 from memorybot.report.exchanges import CALLS, is_prompt, split_timeline
-from memorybot.shell import is_inside
+from memorybot.shell import is_in_checkout
 from memorybot.wording import terms
 
 # What people say to keep an agent going, which tells nothing of the work.
@@ -92,7 +92,7 @@ def request_for_plan(planning: Sequence[LinkedExchange]) -> LinkedExchange | Non
     """Return the first request after the planning session's last edit in the repository."""
     request = None
     for exchange in reversed(planning):
-        if any(is_inside(file) for _, file in exchange.edits):
+        if any(is_in_checkout(file) for _, file in exchange.edits):
             break
         if exchange.asked and not exchange.is_go_ahead:
             request = exchange

@@ -9,7 +9,7 @@ from memorybot.instructions.markdown import Document, texts_in
 from memorybot.records import TRAILER, Batch, Edit, Proposal, Quote
 from memorybot.report.why.answer import RuleOutcome, WhyPull, WhyQuote, WhyRule
 from memorybot.report.why.blame import Blamed, Target, merge_of
-from memorybot.store.memory import Offered, standing
+from memorybot.store.memory import Offered, effective_offers
 from memorybot.tally import people_and_places, tally
 from memorybot.text import one_line
 from memorybot.wording import same_rule
@@ -55,7 +55,7 @@ def offers_behind(
     def is_later(offer: Offered) -> bool:
         return not repository.is_ancestor(commit.sha, offer.batch.base.commit)
 
-    latest = {offer.proposal.id: offer for offer in standing(batches) if is_behind(offer)}
+    latest = {offer.proposal.id: offer for offer in effective_offers(batches) if is_behind(offer)}
     return list(reversed(latest.values()))
 
 

@@ -21,7 +21,7 @@ from memorybot.report.why.exchanges import (
     planned_in,
     request_for_plan,
 )
-from memorybot.shell import is_inside
+from memorybot.shell import is_in_checkout
 from memorybot.store.archive import Archive
 from memorybot.wording import terms
 
@@ -127,7 +127,7 @@ class LinkedSessions:
                 continue
             exchanges = self._exchanges(family, shared)
             edits = [[name for at, name in exchange.edits if start < at <= end] for exchange in exchanges]
-            names = {name for edited in edits for name in edited if is_inside(name)}
+            names = {name for edited in edits for name in edited if is_in_checkout(name)}
             if 2 * len(names & changed) <= len(names):
                 continue
             agent = family[0].agent

@@ -20,7 +20,7 @@ from memorybot.report.why.answer import WhyAnswer, WhyChange, WhyPull, WhyRule
 from memorybot.report.why.blame import Blamed, Target, blame_target, find_target, merge_of
 from memorybot.report.why.rules import describe_rule, offers_behind, proposal_ids
 from memorybot.report.why.sessions import LinkedSessions
-from memorybot.review.context import reader
+from memorybot.review.context import connect_if_possible
 from memorybot.review.decisions import fetch_ledger, known_batches
 from memorybot.store import Store, read_store
 from memorybot.store.inbox import TeamDigests, is_forgotten
@@ -130,7 +130,7 @@ class _Explainer:
 
     def _rule(self, offer: Offered, blamed: Blamed) -> WhyRule:
         number = offer.batch.pull_number
-        pull = self._ask(lambda github: history.numbered(github, number)) if number else None
+        pull = self._ask(lambda github: history.pull_numbered(github, number)) if number else None
         proposal = offer.proposal
         lessons = (proposal.lesson, *self._store.memory.lessons())  # The ledger holds no quotes.
         quotes = self._runs.quotes_among(lessons, proposal.id) or self._runs.quotes(proposal.id)
@@ -145,7 +145,7 @@ class _Explainer:
         return rule
 
     def _pull(self, commit: LogEntry) -> WhyPull | None:
-        if pull := self._ask(lambda github: history.holding(github, commit.sha)):
+        if pull := self._ask(lambda github: history.pull_with_commit(github, commit.sha)):
             return pull
         merge = None if commit.named_pull else merge_of(self._repository, commit.sha, "HEAD")
         number = (merge or commit).named_pull
@@ -156,9 +156,9 @@ class _Explainer:
 
     @cached_property
     def _github(self) -> GitHub | None:
-        return reader(self._repository, self.notes)
+        return connect_if_possible(self._repository, self.notes)
 
-    def _ask(self, request: Callable[[GitHub], history.Described | None]) -> WhyPull | None:
+    def _ask(self, request: Callable[[GitHub], history.PastPull | None]) -> WhyPull | None:
         try:
             pull = request(self._github) if self._github else None
         except MemorybotError as error:

@@ -16,13 +16,13 @@ _PARTS = {
     "weekly run": local.check_weekly_run,
     "sharing": services.check_sharing,
     "team": services.check_team,
-    "model": services.model,
+    "model": services.check_model,
     "GitHub": services.check_github,
     "workflow": services.check_workflow,
 }
 
 
-def examine(repository: Repository) -> Iterator[Check]:
+def run_checks(repository: Repository) -> Iterator[Check]:
     """Yield the checks of every part. A part that raises is reported as failed."""
     for name, part in _PARTS.items():
         try:

@@ -19,9 +19,9 @@ from memorybot.setup.doctor.check import Check, local_time
 from memorybot.setup.git_hooks import GitHooks
 from memorybot.setup.script import calls_spool_first, git_command
 from memorybot.setup.worker import is_working
-from memorybot.store import aside, check_store, open_store
+from memorybot.store import check_store, damaged_files, open_store
 from memorybot.store.clone import Clone
-from memorybot.text import count, decoded, near
+from memorybot.text import count, decoded, relative_path
 
 _INSTALL_REMEDY = "Run `memorybot install`, and add any lines that it prints."
 _SHELL = ("/bin/sh", "-c")
@@ -32,9 +32,9 @@ _WORKER_WAIT_SECONDS = 60
 def check_database(repository: Repository) -> Iterator[Check]:
     check_store(repository.common_dir)
     yield Check("store", "ok", "read from end to end, and writable")
-    for folder, note in aside.notes(Clone(repository.common_dir).folder).items():
+    for folder, note in damaged_files.notes(Clone(repository.common_dir).folder).items():
         remedy = "Delete that folder once you miss nothing: `forget` and `archive_days` cannot erase from it."
-        detail = f"{note} The damaged file is in {near(folder, repository.root)}."
+        detail = f"{note} The damaged file is in {relative_path(folder, repository.root)}."
         yield Check("store", "warning", detail, remedy)
 
 
@@ -116,7 +116,7 @@ def _check_git_hook(repository: Repository, hooks: GitHooks, hook: str, tokens: 
     path = hooks.registered_in(hook)
     if path is None:
         return Check(hook, "failed", "The hook that git runs does not call memorybot.", _INSTALL_REMEDY)
-    place, entry = near(path, repository.root), hooks.folder / hook
+    place, entry = relative_path(path, repository.root), hooks.folder / hook
     if path == hooks.config:
         can_run, command = hooks.is_enabled_in_config(hook), [*_SHELL, hooks.configured_command(hook)]
     elif hooks.is_lefthooks(hook) or lfs.is_hook(hook_file.others_part(path)):
@@ -150,16 +150,16 @@ def _check_agent_hook(repository: Repository, hooks: AgentHooks, agent: Agent, t
     except UnusableError as error:
         return Check(agent.TITLE, "failed", f"{error}.", "Correct it, and run `memorybot install`.")
     if switch:
-        detail = f"{near(switch, repository.root)} sets `disableAllHooks`."
+        detail = f"{relative_path(switch, repository.root)} sets `disableAllHooks`."
         return Check(agent.TITLE, "failed", detail, "Remove that.")
     if path is None:
         detail = "No hook for the end of a session, so its sessions wait for the next commit."
         return Check(agent.TITLE, "warning", detail, _INSTALL_REMEDY)
     if not (token := _fire([*_SHELL, hooks.command], repository.root)):
-        detail = f"The command in {near(path, repository.root)} does not work."
+        detail = f"The command in {relative_path(path, repository.root)} does not work."
         return Check(agent.TITLE, "failed", detail, _INSTALL_REMEDY)
     tokens.append(token)
-    detail = f"the command in {near(path, repository.root)} runs; a session's end "
+    detail = f"the command in {relative_path(path, repository.root)} runs; a session's end "
     reminder = agent.END_HOOK.reminder if agent.END_HOOK else ""
     return Check(agent.TITLE, "ok", detail + _last_fired(repository, "session-end"), reminder)
 

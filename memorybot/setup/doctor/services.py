@@ -16,7 +16,7 @@ from memorybot.config import (
     variable,
 )
 from memorybot.errors import MemorybotError
-from memorybot.gather.sessions import fetch_team, team_obstacle
+from memorybot.gather.sessions import fetch_team, why_team_is_unreadable
 from memorybot.git import REMOTE, Repository
 from memorybot.github.connection import GitHub, has_token
 from memorybot.github.pulls import Pulls
@@ -29,7 +29,7 @@ from memorybot.redact import redact
 from memorybot.setup.doctor.check import Check, local_time
 from memorybot.store.clone import Clone
 from memorybot.store.sealing import VARIABLE, check_public_key, find_keys, team_keys
-from memorybot.team.share import check_access, load_of, obstacle, owes_tombstones
+from memorybot.team.share import check_access, has_unsent_tombstones, pending_digests, why_sharing_is_blocked
 from memorybot.team.workflow import SOURCE_VARIABLE, read_workflow
 from memorybot.text import count
 
@@ -67,16 +67,16 @@ def check_settings(repository: Repository) -> Iterator[Check]:
 
 def check_sharing(repository: Repository) -> Iterator[Check]:
     state = Clone(repository.common_dir).sharing.read()
-    if owes_tombstones(repository):
+    if has_unsent_tombstones(repository):
         yield Check("sharing", "warning", "A tombstone has not been sent yet.", "Run `memorybot share`.")
     if not (state.on and state.terms):
         yield Check("sharing", "off", "Your sessions stay on this machine.", "memorybot install --share")
         return
     settings = load_settings(repository.root)
-    if problem := obstacle(repository, settings, state):
+    if problem := why_sharing_is_blocked(repository, settings, state):
         raise problem
     check_access(repository, state.terms)
-    load = load_of(repository, settings)
+    load = pending_digests(repository, settings)
     how = "sealed" if state.terms.key else "in plain text"
     last = f"last sent {local_time(state.sent_at)}" if state.sent_at else "nothing sent yet"
     yield Check(
@@ -91,7 +91,7 @@ def check_team(repository: Repository) -> Iterator[Check]:
     if keys and settings.share_key and not team_keys(settings.share_key):
         detail = f"{VARIABLE} is not the private half of the key in {SETTINGS_FILE}."
         yield Check("team", "failed", detail, "Get the current key from whoever last ran `memorybot init`.")
-    elif problem := team_obstacle(repository, settings):
+    elif problem := why_team_is_unreadable(repository, settings):
         yield Check("team", "off", f"`run` reads only this clone's sessions. {problem.cause}", problem.remedy)
     else:
         shared = fetch_team(repository, settings)
@@ -100,7 +100,7 @@ def check_team(repository: Repository) -> Iterator[Check]:
         yield from (Check("team", "warning", warning, remedy) for warning in shared.warnings)
 
 
-def model(repository: Repository) -> Iterator[Check]:
+def check_model(repository: Repository) -> Iterator[Check]:
     remembered = remembered_model()
     models = load_models(remembered)
     settings = _usable_settings(repository)

@@ -9,7 +9,7 @@ from memorybot.config import url_variable
 from memorybot.errors import MemorybotError
 from memorybot.github.connection import GitHubError
 from memorybot.github.pulls import PullRequest
-from memorybot.instructions.paths import is_skill, matcher
+from memorybot.instructions.paths import glob_matcher, is_skill
 from memorybot.records import Audience, Batch
 from memorybot.review.context import PullRequestContext
 from memorybot.text import count, decoded
@@ -62,7 +62,7 @@ def _matches(pattern: str, path: str) -> bool:
         return False
     if pattern.endswith("/*") and "**" not in pattern and path.count("/") != pattern.lstrip("/").count("/"):
         return False
-    return matcher([pattern]).match_file(path)
+    return glob_matcher([pattern]).match_file(path)
 
 
 def _reviewers(context: PullRequestContext, batch: Batch) -> list[str]:

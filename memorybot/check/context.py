@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
-from memorybot.check.history import History
+from memorybot.check.history import TreeHistory
 from memorybot.check.lines import Line, lines_in
 from memorybot.check.listing import Listing, UnlistedPaths
 from memorybot.check.past import Blame, Past, Snapshot, read_blobs
@@ -51,7 +51,7 @@ class CheckContext:
 
     def __init__(self, files: Files) -> None:
         self.files = files
-        self.history = History(files)
+        self.history = TreeHistory(files)
         self.lacking: set[str] = set()
         self._unlisted = UnlistedPaths(files)
 
@@ -160,7 +160,7 @@ def gaps_in_history(context: CheckContext) -> Iterator[str]:
         yield f"This clone lacks {count(len(lacking), 'version')} of files that the check needs. {remedy}"
 
 
-def misread(context: CheckContext) -> Iterator[str]:
+def encoding_warnings(context: CheckContext) -> Iterator[str]:
     """Yield a warning for each file that is not UTF-8. An agent would not guess its code page either."""
     for path in context.checked:
         try:

@@ -13,7 +13,7 @@ from pathlib import Path
 from memorybot.disk import read_file, write_file
 from memorybot.git import Repository
 from memorybot.store.clone import Clone
-from memorybot.text import near
+from memorybot.text import relative_path
 
 _BEGIN = b"# >>> memorybot (`memorybot uninstall` removes these lines)"
 _END = b"# <<< memorybot"
@@ -127,7 +127,7 @@ class InstallRecord:
 
     def _name(self, path: Path) -> str:
         # Relative where it can be, since a clone may be moved.
-        return near(path, self._repository.common_dir.parent)
+        return relative_path(path, self._repository.common_dir.parent)
 
     def _path(self, name: str) -> Path:
         return self._repository.common_dir.parent / name

@@ -67,7 +67,7 @@ def stores(database: Path) -> list[Path]:
     return sorted(path.parent for path in database.parent.glob(f"{_FOLDERS}/{database.name}"))
 
 
-def unerased(database: Path) -> list[str]:
+def erasure_warnings(database: Path) -> list[str]:
     """Return a warning for each damaged store, which erasing a session does not reach."""
     return [
         f"The damaged store in {folder} may still hold what was erased. Delete that folder to erase it too."

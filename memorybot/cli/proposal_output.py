@@ -57,13 +57,13 @@ def _lesson_parts(offer: Offer) -> list[RenderableType]:
     own = offer.edit_diff.split("\n")[3:-1] or outline.hunk(offer.proposal.edit).lines
     parts = [_diff_table(line for line in own if not line.startswith("\\"))]
     if offer.proposal.room:
-        room = outline.room(offer.proposal)
+        room = outline.room_edits(offer.proposal)
         parts += ["", styled(("To make room,", "bold"), f" it {room.in_words()}."), *_extra_edits(room)]
     return parts
 
 
 def _cleanup_parts(proposal: Proposal) -> list[RenderableType]:
-    room = outline.cleanup(proposal)
+    room = outline.cleanup_edits(proposal)
     moves = f"\nIt {room.in_words()}." if room.moves else ""
     return [styled((proposal.text, "bold"), moves), "", *_extra_edits(room)]
 
@@ -111,7 +111,7 @@ def _facts(offer: Offer) -> Table:
         facts.add_row("Unfit", styled((f"It cannot be built: {offer.problem}.", "red")))
     facts.add_row("Why", styled(proposal.reason))
     if proposal.load:
-        facts.add_row("Size", f"Always loaded: {outline.tokens(proposal.load)}")
+        facts.add_row("Size", f"Always loaded: {outline.describe_load(proposal.load)}")
     for index, fact in enumerate(lesson.facts):
         facts.add_row("" if index else "Facts", styled(fact))
     _add_quotes(facts, "For" if lesson.objections else "Said", lesson.quotes)
