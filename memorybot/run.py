@@ -33,8 +33,8 @@ from memorybot.run_result import JobStateSaver, RunResult, recording
 from memorybot.store import Store, open_store
 from memorybot.store.clone import Clone
 from memorybot.store.inbox import TeamDigests
-from memorybot.team.advice import workflow_warnings
 from memorybot.team.forget import apply_tombstones
+from memorybot.team.workflow import workflow_warnings
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,10 @@ from pathlib import Path
 
 CUT_MARK = " [...] "
 CODE_SPAN = re.compile(r"`[^`\n]+`")
+# A word, or one character of a script that has no spaces.
+WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W_]+")
 
+_SENTENCE_END = re.compile(r"`[^`]*`|(?<!e\.g)(?<!i\.e)(?<!etc)(?<!vs)([.!?][*_]{0,3}\s+|\u3002\s*)")
 _TERMINAL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f](?:(?<=\x1b)\[[0-9;?]*[A-Za-z])?")
 _REORDERS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -50,6 +53,16 @@ def loggable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """Return where each sentence starts and ends. A full stop inside a code span ends none."""
+    ends = [match.end() for match in _SENTENCE_END.finditer(text) if match[1]]
+    return list(zip([0, *ends], [*ends, len(text)], strict=True))
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for start, end in sentence_spans(text) if (sentence := text[start:end].strip())]
 
 
 def masked(pattern: re.Pattern[str], text: str, mark: str = " ") -> str:

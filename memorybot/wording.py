@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import snowballstemmer
 
-from memorybot.text import CODE_SPAN
+from memorybot.text import CODE_SPAN, WORD, sentences
 
 Words = tuple[str, ...]
 
@@ -21,7 +21,6 @@ _NEVER = "never"
 _PROHIBITION = re.compile(rf"\b(?:{DO_NOT})\b")
 _MARKUP = re.compile(r"`|\*\*|(?<=[^\s.!\u3002])[.!\u3002]+$| [-\u2013\u2014](?= )")
 _JOINING_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!vs\.)\s+")
 _LABEL = re.compile(r"\*\*([^*]{1,40})(?::\*\*|\*\*:) ")
 
 # Besides function words: verbs and emphasis that people swap freely when they restate a rule.
@@ -58,17 +57,11 @@ _ALIASES = {
 _LITERAL = re.compile(rf"({CODE_SPAN.pattern}|(?<!\S)--\w[\w-]*)")
 _REASON = re.compile(r"(?<=\S)(?:,? because|, since|[,;] otherwise) .*", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;:.!?](?:\s|$)|\s(?:but|because|since|[-\u2013\u2014]+)\s|[()]")
-# Scripts without spaces are compared a character at a time.
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W_]+")
 _TOKEN = re.compile(rf"{CODE_SPAN.pattern}|[^\s`*()\[\],;\"]+")
 # Code, and bare numbers, flags, paths and addresses.
 _IS_EXACT = re.compile(r"^`|\d|^--\w|\w[/_]\w|\w\w\.\w\w")
 # Two wordings of one rule differ in a few words. More than these, or than a third, are a detail.
 _MOST_OTHER_TERMS = 3
-
-
-def sentences(text: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(text.strip()) if sentence]
 
 
 def added_sentences(old: str, new: str) -> str:
@@ -165,7 +158,7 @@ def wording(text: str) -> Wording:
                 stems.add(_stem(word))
                 if is_negated:
                     forbidden[_stem(word)] = None
-    words = frozenset(stems.union(map(_stem, _WORD.findall(plain))))
+    words = frozenset(stems.union(map(_stem, WORD.findall(plain))))
     order = frozenset(re.findall(r"\b(?:before|after)\b", plain))
     return Wording(frozenset(stems), words, tuple(forbidden), order, frozenset(CODE_SPAN.findall(plain)))
 
@@ -189,13 +182,13 @@ def _clauses(plain: str) -> list[list[tuple[str, bool]]]:
     prefers = "prefer" in plain
     for index, part in enumerate(_LITERAL.split(plain)):
         if index % 2:
-            clauses[-1] += [(word, True) for word in _WORD.findall(part)]
+            clauses[-1] += [(word, True) for word in WORD.findall(part)]
             continue
         prose = re.sub(r"\bpull[ -]requests?\b", "pr", part)
         prose = re.sub(r"\b(?:instead of|rather than|renamed from|formerly)\b", "not", prose)
         if prefers:
             prose = re.sub(r"\bover\b", "not", prose)
-        first, *rest = ([(word, False) for word in _WORD.findall(text)] for text in _CLAUSE_END.split(prose))
+        first, *rest = ([(word, False) for word in WORD.findall(text)] for text in _CLAUSE_END.split(prose))
         clauses[-1] += first
         clauses += rest
     return clauses

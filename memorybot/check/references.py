@@ -9,7 +9,7 @@ from memorybot.check.commands import Runner, tasks_in
 from memorybot.check.path_syntax import MAX_LINE_LENGTH, PLACEHOLDER, URL, paths_in
 from memorybot.text import CODE_SPAN, masked, one_line
 
-_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;][*_]*(?:\s|$)|[|\u3002]")
+_CLAUSE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;][*_]*(?:\s|$)|[|\u3002]")
 _FORBIDS = re.compile(
     r"\b(?:never|not|no|nor|cannot|dont|avoid|stop|instead of|rather than|prefer\w*\b.{0,80}\bover)\b"
     r"|n['\u2019]t\b|\u274c|\b(?:nicht|niemals|keine?n?|nunca|jamais|não|нельзя|\u043d\u0435)\b",
@@ -110,8 +110,8 @@ def _is_expected(line: str, prose: str, start: int, end: int) -> bool:
     """Return False if any word hints that the thing is forbidden, an example, bygone, to be made, or elsewhere."""
     first = max(start - _REACH, 0)
     # Its clause up to it, and the rest of its sentence.
-    before = one_line(_ASKS.split(_SENTENCE_END.split(prose[first:start])[-1])[-1])
-    after = one_line(_SENTENCE_END.split(prose[end : end + _REACH])[0])
+    before = one_line(_ASKS.split(_CLAUSE_END.split(prose[first:start])[-1])[-1])
+    after = one_line(_CLAUSE_END.split(prose[end : end + _REACH])[0])
     return not (
         _FORBIDS.search(_ENDS_A_BAN.split(before)[-1])
         or _FORBIDS.search(_last_words(before))

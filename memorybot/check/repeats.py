@@ -25,7 +25,7 @@ from memorybot.instructions.paths import file_kind
 from memorybot.instructions.tree import folders_above
 from memorybot.records import Record
 from memorybot.shell import word_set
-from memorybot.text import CODE_SPAN, one_line
+from memorybot.text import CODE_SPAN, one_line, sentence_spans
 
 # A shorter one is a label, or may be there twice by chance, unless it is an order such as "Use pnpm."
 _ORDER = re.compile(r"\W*(?:use|prefer|never|avoid|always \w+) \S", re.IGNORECASE)
@@ -33,7 +33,6 @@ _MIN_WORDS = 4
 _MIN_TERMS = 3
 _MAX_LENGTH = 600
 _MAX_PARAGRAPH = 10_000
-_SENTENCE_END = re.compile(r"`[^`]*`|(?<!e\.g)(?<!i\.e)(?<!etc)(?<!vs)([.!?][*_]{0,3}\s+|\u3002\s*)")
 _LABEL = re.compile(r"\*\*(?!never|always|do not|don.t|use )[^*]*[^*.!]\*\*", re.IGNORECASE)
 _STRESS = re.compile(r"\W*(?:important|critical|note|warning|remember|reminder)\W{0,3}:")
 _NEGATION = re.compile(r"(?:do|must|should)(?:[ *_]+not|n['\u2019]?t)(?![a-z])")
@@ -261,14 +260,12 @@ def _always_read_by(agent: str, paths: list[str]) -> list[str]:
 def _statements_in(file: str, document: Document) -> Iterator[_Statement]:
     for section in document.sections:
         for node in _paragraphs(section.blocks):
-            content, start = node.children[0].content, 0
-            ends = [match.end() for match in _SENTENCE_END.finditer(content) if match[1]]
-            for end in (*ends, len(content)):
+            content = node.children[0].content
+            for start, end in sentence_spans(content):
                 text = one_line(content[start:end])
                 if _is_sentence(text) and _says_enough(text, key := _key(text), not start):
                     line = span(node)[0] + content.count("\n", 0, start) + 1
                     yield _Statement(file, line, text, key, section, node, not start)
-                start = end
 
 
 def _is_sentence(text: str) -> bool:

@@ -16,8 +16,8 @@ from memorybot.engine.requests import BatchedRequests, excerpt
 from memorybot.engine.verify import is_own_quote
 from memorybot.llm.client import Client, ModelStep
 from memorybot.records import Cleanup, Evidence, Quote
-from memorybot.text import fingerprint, one_line
-from memorybot.wording import same_rule, sentences, terms
+from memorybot.text import fingerprint, one_line, sentences
+from memorybot.wording import same_rule, terms
 
 _STEP = ModelStep("retire")
 _SKIM_STEP = ModelStep("retire", small=True)

@@ -21,8 +21,8 @@ from memorybot.instructions.safety import hidden_in
 from memorybot.instructions.tree import is_within
 from memorybot.records import Edit
 from memorybot.redact import needs_redaction
-from memorybot.text import cut_middle, one_line
-from memorybot.wording import opposite_rules, particulars, same_rule, sentences, split_label, terms
+from memorybot.text import cut_middle, one_line, sentences
+from memorybot.wording import opposite_rules, particulars, same_rule, split_label, terms
 
 # In characters.
 _LONGEST = 1_500

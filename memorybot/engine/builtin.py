@@ -9,8 +9,8 @@ from memorybot.engine.score import CANDIDATE, cue_score
 from memorybot.instructions.markdown import HEADING_SEPARATOR
 from memorybot.instructions.paths import file_kind
 from memorybot.records import Evidence, Lesson, Passage, Quote, Verdict
-from memorybot.text import cut_middle, one_line
-from memorybot.wording import opposite_rules, rule_words, same_words, sentences, split_label
+from memorybot.text import cut_middle, one_line, sentences
+from memorybot.wording import opposite_rules, rule_words, same_words, split_label
 
 _CANDIDATE_LENGTH = 300
 # Above any candidate's, and below a model's, since the surer wording of a lesson is the one that is kept.

@@ -2,7 +2,7 @@
 
 import re
 
-from memorybot.wording import sentences
+from memorybot.text import sentences
 
 # A fenced block or a quoted line, whole.
 PASTED_BLOCK = re.compile(

@@ -7,7 +7,6 @@ import re
 from itertools import combinations
 
 from memorybot.engine.pasted import CODE_BLOCK_SIGN
-from memorybot.engine.pasted import own_sentences as own_sentences
 from memorybot.records import Evidence
 from memorybot.redact import has_placeholder
 from memorybot.text import CODE_SPAN, masked, one_line
@@ -100,7 +99,7 @@ _ASIDE = re.compile(
 _ONE_MACHINE = re.compile(
     r"(?<![\w.])(?:~|\$HOME|[A-Z]:\\|/(?:home|Users|Volumes|Applications|mnt|opt|tmp)\b)|://|localhost|\.local\.md"
 )
-_SENTENCE_END = re.compile(r"(?<=\S[.!]) +(?=\S)|\n")
+_FRAGMENT_END = re.compile(r"(?<=\S[.!]) +(?=\S)|\n")
 _LIST_MARKER = re.compile(r"^ {0,3}(?:[-*]|\d\d?[.)]) +", re.MULTILINE)
 _TYPOGRAPHY = str.maketrans("\u2019\u2013\u2014", "'--")
 _COULD_BE_A_COMMAND = re.compile(r"(?!make sure)(?:code|export|make|patch|set|sort|sync|test|touch) ")
@@ -156,7 +155,7 @@ def _masked(text: str) -> str:
 
 def _sentences(message: str) -> list[str]:
     """Split at every line break and full stop outside code, since a fragment only makes the engine abstain."""
-    ends = [match.end() for match in _SENTENCE_END.finditer(_masked(message))]
+    ends = [match.end() for match in _FRAGMENT_END.finditer(_masked(message))]
     parts = (message[start:end].strip() for start, end in zip([0, *ends], [*ends, None], strict=True))
     return [part for part in parts if part]
 

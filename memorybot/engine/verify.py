@@ -9,8 +9,8 @@ from memorybot.records import Dropped, Evidence, Lesson, Quote
 from memorybot.redact import PLACEHOLDERS, has_placeholder, needs_redaction
 from memorybot.redact.marks import HOME
 from memorybot.shell import CUT
-from memorybot.text import CODE_SPAN, one_line
-from memorybot.wording import sentences, terms, wording
+from memorybot.text import CODE_SPAN, one_line, sentences
+from memorybot.wording import terms, wording
 
 REDACTED = "it rests on a secret, a personal detail or pasted lines, which were removed"
 _MIN_QUOTE_LENGTH = 8

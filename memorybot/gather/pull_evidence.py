@@ -14,8 +14,7 @@ from memorybot.git import OFFLINE, LogEntry, Repository
 from memorybot.github.history import PastPull
 from memorybot.records import Evidence, Origin
 from memorybot.redact import excerpt
-from memorybot.text import cut_middle, decoded, fingerprint, one_line
-from memorybot.wording import sentences
+from memorybot.text import cut_middle, decoded, fingerprint, one_line, sentences
 
 _TEMPLATE = re.compile(r"(?:\.github/|docs/)?pull_request_template(?:\.\w+|/[^/]+)?", re.IGNORECASE)
 _TEMPLATE_VERSIONS = 10

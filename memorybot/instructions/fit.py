@@ -13,7 +13,8 @@ from memorybot.instructions.loading import TeamLayout
 from memorybot.instructions.markdown import texts_in
 from memorybot.instructions.sandbox import EditSandbox, UnsafeEditError
 from memorybot.records import Base, Batch, Dropped, Edit, Proposal
-from memorybot.wording import same_rule, sentences
+from memorybot.text import sentences
+from memorybot.wording import same_rule
 
 _MIN_WORDS = 3
 

@@ -25,23 +25,22 @@ from memorybot.records import (
 )
 from memorybot.tally import places as seen_in
 from memorybot.tally import tally
-from memorybot.text import cut_middle
-from memorybot.wording import added_sentences, sentences, terms
+from memorybot.text import cut_middle, sentences
+from memorybot.wording import added_sentences, split_label, terms
 
 _STRESSED = re.compile(r"(?i:^\W*(?:important|critical|warning)\b)|\bIMPORTANT\b")
-# "**Tests:** run them with tox" keeps its label.
-_LABEL = re.compile(r"^\*\*[^*]{1,40}(?::\*\*|\*\*:) ")
 
 
 def _sentence_about(passage: str, rule: str) -> str:
     """Return the passage's sentence that is nearest to the rule."""
-    parts = sentences(_LABEL.sub("", passage)) or [passage]
+    parts = sentences(split_label(passage)[1]) or [passage]
     return max(parts, key=lambda sentence: len(terms(rule) & terms(sentence)))
 
 
 def _revised(passage: str, sentence: str, line: str) -> str:
     """Return the passage with the line in place of one sentence. Its label and other sentences stay, once."""
-    new = added_sentences(_LABEL.sub("", passage), _LABEL.sub("", line) if _LABEL.match(passage) else line)
+    label, old = split_label(passage)
+    new = added_sentences(old, split_label(line)[1] if label else line)
     needs_stop = not passage.endswith(sentence) and not new.endswith((".", "!", "?"))
     return passage.replace(sentence, f"{new}." if needs_stop else new, 1)
 

@@ -12,8 +12,8 @@ from memorybot.instructions.markdown import texts_in
 from memorybot.llm.embeddings import Embedder
 from memorybot.records import Batch, Dropped, Lesson, Passage, Precedent, Proposal, ProposalKind
 from memorybot.store.memory import Offered, effective_offers, offers_by_key
-from memorybot.text import cut_middle, fingerprint, one_line
-from memorybot.wording import TermIndex, rule_words, same_rule, sentences, without_reason, wording
+from memorybot.text import cut_middle, fingerprint, one_line, sentences
+from memorybot.wording import TermIndex, rule_words, same_rule, without_reason, wording
 
 # Closing a pull request and opening its twin in the same minute would only be noise.
 _PAUSE_AFTER_EXPIRY = timedelta(days=1)

@@ -15,6 +15,7 @@ from memorybot.instructions.paths import file_kind, is_editable, is_for_agents, 
 from memorybot.instructions.skills import Skill, skills_in
 from memorybot.instructions.tree import folders_above, is_within
 from memorybot.records import Edit, Lesson, Passage, Quote
+from memorybot.text import decoded
 from memorybot.wording import terms
 
 _EVERYWHERE = re.compile(
@@ -110,7 +111,7 @@ class Subjects:
         folders = defaultdict(set)
         for manifest in self._files.manifests:
             folder = posixpath.dirname(manifest)
-            declared = _PACKAGE_NAME.search(self._files.content(manifest).decode(errors="replace"))
+            declared = _PACKAGE_NAME.search(decoded(self._files.content(manifest), "replace"))
             for name in filter(None, (posixpath.basename(folder), declared and declared[1])):
                 folders[name.lower()].add(folder)
         # A part of a package may repeat its name.

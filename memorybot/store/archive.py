@@ -110,18 +110,6 @@ class Archive:
                 ((digest.family, other) for other in kin if other != digest.family),
             )
 
-    def events_without_cuts(self, keys: Iterable[str]) -> set[str]:
-        """Return those of these events that were stored before cuts were counted."""
-        query = f"SELECT key FROM events WHERE key IN {LISTED} AND text_cut IS NULL"
-        return {row[0] for row in self._db.execute(query, (json.dumps(list(keys)),))}
-
-    def add_cuts(self, events: Iterable[Event]) -> None:
-        with transaction(self._db):
-            self._db.executemany(
-                "UPDATE events SET text_cut = ?, output_cut = ?, withheld = ? AND output = '' WHERE key = ?",
-                ((event.text_cut, event.output_cut, event.withheld, event.key) for event in events),
-            )
-
     def add_usage(self, session: str, tokens: Iterable[tuple[str, Tokens]], transcript_bytes: int) -> None:
         """Record a session's tokens. A response stays with the session that had it first, and only grows."""
         with transaction(self._db):
@@ -139,14 +127,6 @@ class Archive:
         """Count an imported session as this machine's own, now that its transcript has been found here."""
         with transaction(self._db):
             self._db.execute("UPDATE sessions SET imported = 0 WHERE id = ? AND imported", (session,))
-
-    def without_pull_requests(self) -> dict[str, list[str]]:
-        """Return the sessions whose digests do not list their pull requests yet, with those on record."""
-        query = (
-            "SELECT id, pull_requests FROM sessions WHERE"
-            " coalesce(json_array_length(digest, '$.pull_requests'), -1) < json_array_length(pull_requests)"
-        )
-        return {session: json.loads(urls) for session, urls in self._db.execute(query)}
 
     def add_pull_requests(self, session: str, urls: Iterable[str]) -> None:
         row = self._db.execute("SELECT pull_requests FROM sessions WHERE id = ?", (session,)).fetchone()

@@ -150,10 +150,6 @@ class Links:
         with transaction(self._db):
             self._db.execute("REPLACE INTO link_activity VALUES (?, ?, ?, NULL, ?)", row)
 
-    def sessions_without_activity(self) -> list[str]:
-        query = "SELECT id FROM sessions WHERE id NOT IN (SELECT session FROM link_activity)"
-        return [row[0] for row in self._db.execute(query)]
-
     def changed_sessions(self) -> list[SessionActivity]:
         return self._sessions_where("linked IS NOT collected_at")
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from memorybot import assets
 from memorybot.config import WORKFLOW_FILE
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
+from memorybot.git import Repository
 from memorybot.parsing import yaml_value
 from memorybot.text import decoded, fingerprint
 
@@ -184,3 +186,12 @@ def _lookup(value: object, *keys: str) -> object:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def workflow_warnings(repository: Repository, branch_prefix: str) -> list[str]:
+    """Warn if the workflow would not see the ticks on a branch with this prefix."""
+    with suppress(MemorybotError):
+        workflow = read_workflow(repository.root)
+        if problem := workflow and workflow.prefix_problem(branch_prefix):
+            return [str(problem)]
+    return []

@@ -1,6 +1,5 @@
 """Brings every session's links up to date, from stored facts alone, so the order of sweeps does not matter."""
 
-import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,13 +11,13 @@ from memorybot.collect.link.match import LONGEST_WAIT, CommitLink, LinkMatcher
 from memorybot.collect.link.rewrites import DAY, SQUASH_HORIZON, CommitGraph
 from memorybot.collect.prune import MESSAGE_LIMIT
 from memorybot.git import Repository
+from memorybot.git.objects import OBJECT_ID
 from memorybot.records import Hints, LinkedCommit
 from memorybot.redact import excerpt
 from memorybot.redact.marks import HOME
 from memorybot.store import Store
 from memorybot.store.links import CommitFacts, Links, SessionActivity
 
-_FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _LAST_SECOND = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp())
 
 
@@ -26,8 +25,8 @@ def link_sessions(repository: Repository, store: Store, hints: Hints) -> None:
     """Store the hooks' hints, and bring every digest's commits up to date."""
     links, now = store.links, int(time.time())
     with links.transaction():
-        links.add_hints((pair for pair in hints.commits if _FULL_ID.fullmatch(pair[0])), now)
-        links.add_rewrites((pair for pair in hints.rewrites if all(map(_FULL_ID.fullmatch, pair))), now)
+        links.add_hints((pair for pair in hints.commits if OBJECT_ID.fullmatch(pair[0])), now)
+        links.add_rewrites((pair for pair in hints.rewrites if all(map(OBJECT_ID.fullmatch, pair))), now)
     scanner = CommitScanner(repository, links)
     changed, hinted = links.changed_sessions(), links.fresh_hints()
     if not (changed or hinted or scanner.refs_moved):

@@ -11,8 +11,7 @@ from memorybot.gather.prose import prose_blocks
 from memorybot.git import LITERAL, OFFLINE, Repository
 from memorybot.records import Evidence, Origin
 from memorybot.redact import excerpt, redact
-from memorybot.text import fingerprint, relative_path
-from memorybot.wording import sentences
+from memorybot.text import fingerprint, relative_path, sentences
 
 _SUFFIXES = (".md", ".markdown", ".txt")
 _PASSAGE_SIZE = 600

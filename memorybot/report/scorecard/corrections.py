@@ -3,7 +3,6 @@
 Both sides are read afresh from the same digests. A lesson's own quotes would not do: they stop growing, and expire.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
@@ -11,9 +10,10 @@ from functools import cache
 from itertools import chain, pairwise
 from math import ceil
 
-from memorybot.engine.plain_rules import own_sentences
+from memorybot.engine.pasted import own_sentences
 from memorybot.records import Digest
 from memorybot.report.scorecard.card import CorrectionCounts
+from memorybot.text import WORD
 from memorybot.wording import same_polarity, terms, without_reason, wording
 
 _SPAN = timedelta(days=90)
@@ -22,7 +22,6 @@ _MAX_SESSIONS = 1_000  # Reading takes about a millisecond a message.
 _MIN_TERMS = 3
 _SHARE_OF_RULE = 0.6
 _SHARE_OF_REMARK = 0.25
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W_]+")
 
 
 class CorrectionCounter:
@@ -66,7 +65,7 @@ class MessageIndex:
     def __init__(self, messages: Iterable[str]) -> None:
         by_word = defaultdict(list)
         for message in set(messages):
-            for word in set(_WORD.findall(message.casefold())):
+            for word in set(WORD.findall(message.casefold())):
                 by_word[word].append(message)
         self._by_term: dict[str, set[str]] = defaultdict(set)
         for word, holders in by_word.items():

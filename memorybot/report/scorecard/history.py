@@ -19,12 +19,12 @@ from memorybot.instructions.tokens import bytes_loaded_by_team, estimate_tokens
 from memorybot.records import Proposal
 from memorybot.report.scorecard.card import Standing, WeeklyTokens
 from memorybot.store.memory import Offered
+from memorybot.text import sentences
 from memorybot.wording import (
     added_sentences,
     opposite_rules,
     same_polarity,
     same_rule,
-    sentences,
     terms,
     without_reason,
     wording,
