@@ -2,7 +2,6 @@
 
 import codecs
 import hashlib
-import json
 import re
 from pathlib import Path
 
@@ -27,10 +26,11 @@ def decoded(data: bytes, errors: str = "strict") -> str:
 
 def encoding_of(start: bytes) -> str:
     """Return the codec that writes a file back byte for byte: it keeps the byte order, and a BOM as U+FEFF."""
-    encoding = json.detect_encoding(start[:4])
-    if encoding == "utf-16":
-        return "utf-16-le" if start.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
-    return encoding if encoding.startswith("utf-16") else "utf-8"
+    if start.startswith(codecs.BOM_UTF16_LE) or start[1:4:2] == b"\0\0" != start[0:3:2]:
+        return "utf-16-le"
+    if start.startswith(codecs.BOM_UTF16_BE) or start[0:3:2] == b"\0\0" != start[1:4:2]:
+        return "utf-16-be"
+    return "utf-8"
 
 
 def printable(text: str) -> str:

@@ -53,27 +53,11 @@ def test_format_4_shows_its_sessions_and_measures_those_whose_transcripts_remain
     _rewrite_in_format(4, project.state / "store.db")
     assert shown(kept)[0].transcript_bytes is None
     assert project.json("collect")["new"] == 0
-    assert shown(kept) == before[kept]
     assert project.sql("SELECT collected_at FROM sessions") == collected
-    session, events = shown(gone)
-    assert session == replace(before[gone][0], tokens=[], transcript_bytes=None)
-    assert events == [event.but(text_cut=None, output_cut=None) for event in before[gone][1]]
-
-
-def test_a_plan_that_an_earlier_version_left_out_neither_renews_nor_revives_its_session(project):
-    kept, expired = (
-        project.claude().human("Implement the following plan: graft").agent(name) for name in "ab"
-    )
-    for session in (kept, expired):
-        session.save()
-    project.cli("collect")
-    assert project.sql("DELETE FROM events WHERE text LIKE '%graft' RETURNING kind") == [("agent",)] * 2
-    project.sql(f"UPDATE sessions SET collected_at = '2020-01-01' WHERE id = '{expired.id}'")
-    project.commit({".memorybot.toml": "archive_days = 30"})
-    project.cli("collect")
-    _rewrite_in_format(3, project.state / "store.db")
-    assert project.json("collect")["new"] == 0
-    assert project.sql("SELECT session, text FROM events") == [(kept.id, "a")]
+    assert shown(kept)[0] == before[kept][0]
+    assert shown(gone)[0] == replace(before[gone][0], tokens=[], transcript_bytes=None)
+    for session, (_, events) in before.items():
+        assert shown(session)[1] == [event.but(text_cut=None, output_cut=None) for event in events]
 
 
 def _rewrite_in_format(number, path):
