@@ -21,7 +21,7 @@ test: $(INSTALLED) $(MINILM) $(if $(shell command -v npm),$(OPENAPI))
 # The main path and the stored formats, without the tests that start hooks, servers or a model's client.
 QUICK := tests/test_run.py tests/agents tests/check tests/collect tests/compat tests/distill tests/instructions \
 	tests/redact tests/cleanup/test_fixes.py tests/engine/test_builtin.py tests/propose/test_places.py \
-	tests/review/test_review.py
+	tests/review/test_local.py
 
 quick: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --dist worksteal $(QUICK)

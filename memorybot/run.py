@@ -41,7 +41,8 @@ from memorybot.team.workflow import workflow_warnings
 class RunOptions:
     """What a run was asked to do.
 
-    Only a run `with_team` uses the network for more than its model. The weekly job `is_job`.
+    A run that `uses_network` reads GitHub and the team's digests, and may download the embedding model.
+    The weekly job `is_job`.
     `ask` puts a private proposal to the person at the terminal, if there is one.
     """
 
@@ -51,7 +52,7 @@ class RunOptions:
     publish: bool = False
     as_of: datetime | None = None
     transcripts: Sequence[Path] = ()
-    with_team: bool = False
+    uses_network: bool = False
     is_job: bool = False
     ask: Ask | None = None
 
@@ -104,7 +105,13 @@ class _Run:
         self._now = options.as_of or datetime.now(UTC)
         self._publishes = options.publish and not options.dry_run
         self._destination = Destination(
-            repository, store, options.settings, self._now, self._publishes, options.with_team, result.notes
+            repository,
+            store,
+            options.settings,
+            self._now,
+            self._publishes,
+            options.uses_network,
+            result.notes,
         )
         self._job_state = JobStateSaver(repository, store, options.settings, self._publishes, result)
 
@@ -118,7 +125,7 @@ class _Run:
         repository, store, options, result = self._repository, self._store, self._options, self._result
         team = (
             team_for_run(repository, options.settings, self._publishes)
-            if options.with_team
+            if options.uses_network
             else TeamDigests()
         )
         result.collected = collect(repository, store, options.transcripts, self._progress)
@@ -164,7 +171,7 @@ class _Run:
             dry_run=options.dry_run,
             hides_private=is_public and not options.settings.public_quotes,
             embedder=load_embedder(cache, self._result.notes.append)
-            if options.with_team and can_learn
+            if options.uses_network and can_learn
             else None,
         )
 

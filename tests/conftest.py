@@ -54,6 +54,13 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """More workers than cores, since tests also wait on servers and retries."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    return len(cores) + 2
+
+
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
     Rules()
 

@@ -1,7 +1,8 @@
 """Reads coding agents' transcripts, with one module for each agent.
 
 To add an agent, copy `pi.py`, which is the shortest, and list the copy in `AGENTS`. Then give it a
-transcript writer in `tests/support/writers/`, and `tests/agents/test_contract.py` tests it like the others.
+transcript writer in `tests/support/writers/` and a row in docs/sessions.md, and `tests/agents/test_contract.py`
+tests it like the others. docs/architecture.md has the details.
 """
 
 from collections.abc import Iterable, Sequence
@@ -43,7 +44,11 @@ class Agent(Protocol):
         """List the transcripts in one of those folders, without opening them."""
 
     def filed_under(self, source: Source) -> str:
-        """Return the folder that a file's sessions ran in, or "". It must work on an unknown format too."""
+        """Return the worktree that a file belongs to, or "" if it is not this repository's.
+
+        It must tell without knowing the format, so that a newer one gets a warning. Use `worktree_named` if
+        the file's folder is named after the project, and `worktree_mentioned` if its first line has the path.
+        """
 
     def recognises(self, source: Source, row: Row) -> bool:
         """Return whether the file is in one of this agent's formats.

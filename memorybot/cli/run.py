@@ -87,7 +87,7 @@ def command(
         if can_ask and not (remembered or variable("MEMORYBOT_MODEL")):
             chosen, warnings = _choose_model(repository, settings, as_of)
             models = load_models(chosen)
-        options = RunOptions(settings, models, dry_run, publish, as_of, with_team=True, is_job=is_job)
+        options = RunOptions(settings, models, dry_run, publish, as_of, uses_network=True, is_job=is_job)
         with ExitStack() as bar:
             if can_ask:
                 options = replace(options, ask=partial(_ask_to_release, bar))

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from memorybot.distill.command_template import PLACEHOLDER, shared_switches, template
-from memorybot.distill.sightings import Sighting, grouped, habit_lesson, recurring
+from memorybot.distill.habit_counts import Sighting, grouped, habit_lesson, recurring
 from memorybot.engine.verify import is_safe
 from memorybot.instructions.files import Files
 from memorybot.records import REPEATED, Digest, Failure, Lesson

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from memorybot.distill.sightings import Sighting, grouped, habit_lesson, recurring
+from memorybot.distill.habit_counts import Sighting, grouped, habit_lesson, recurring
 from memorybot.engine.verify import is_safe
 from memorybot.instructions.files import Files
 from memorybot.records import Digest, Lesson, Search

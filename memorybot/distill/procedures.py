@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import combinations, product
 
 from memorybot.distill.command_template import template
-from memorybot.distill.sightings import Sighting, grouped, habit_lesson, recurring
+from memorybot.distill.habit_counts import Sighting, grouped, habit_lesson, recurring
 from memorybot.engine.verify import is_safe
 from memorybot.instructions.files import Files
 from memorybot.records import REPEATED, Digest, Lesson, Procedure, Step, Turn

@@ -35,7 +35,7 @@ class Eligible:
 def offered_again(lesson: Lesson, offers: Sequence[Offered], now: datetime) -> Eligible | Dropped | None:
     """Return whether a lesson that was proposed before may be proposed again, or None while it is under review.
 
-    A rejected one returns only when it has been seen twice since the decision.
+    A rejected one returns only if someone reopens it, or if it has been seen twice since, within 90 days.
     """
     if any(offer.is_open for offer in offers):
         return None

@@ -31,12 +31,12 @@ class Destination:
         settings: Settings,
         now: datetime,
         publishes: bool,
-        with_team: bool,
+        uses_network: bool,
         warnings: list[str],
     ) -> None:
         self._repository = repository
         self._store = store
-        self._with_team = with_team
+        self._uses_network = uses_network
         self._warnings = warnings
         self._publisher: Publisher | None = None
         self.github: GitHub | None
@@ -44,7 +44,7 @@ class Destination:
             context = PullRequestContext(repository, connect(repository), settings, now, warnings)
             self.github, self.base, self._publisher = context.github, context.base, Publisher(context, store)
         else:
-            self.github = connect_if_possible(repository, warnings) if with_team else None
+            self.github = connect_if_possible(repository, warnings) if uses_network else None
             on_github = self.github.default_branch if self.github else None
             self.base = local_base(repository, settings.base_branch, on_github)
 
@@ -52,7 +52,7 @@ class Destination:
         """Bring the team's decisions into the store. Only a run that publishes asks GitHub for new ones."""
         if self._publisher:
             return self._publisher.sync(weekly=True)
-        if self._with_team:
+        if self._uses_network:
             read_ledger(self._repository, self._store, self._warnings)
         else:
             save_shared_batches(self._store, Ledger(self._repository).batches())

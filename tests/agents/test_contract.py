@@ -43,6 +43,11 @@ def test_the_manual_names_the_agent_and_its_variables(agent):
     assert [name for name in agent.VARIABLES if f"`{name}`" not in (docs / "reference.md").read_text()] == []
 
 
+def test_the_git_hooks_pass_on_its_session_variables(agent):
+    spool = (Path(__file__).parents[2] / "hooks/spool").read_text()
+    assert [name for name in agent.SESSION_VARIABLES if f"${{{name}:-}}" not in spool] == []
+
+
 def test_each_end_hook_holds_the_command():
     hooks = {agent.NAME: agent.END_HOOK for agent in agents.AGENTS if agent.END_HOOK}
     assert hooks.keys() >= {"claude-code", "codex", "gemini-cli", "cursor", "copilot-cli", "pi"}

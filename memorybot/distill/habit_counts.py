@@ -1,4 +1,4 @@
-"""Counts the sessions in which something was seen, and makes a lesson of it."""
+"""Counts the sessions in which agents showed a habit, and makes a lesson of it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
