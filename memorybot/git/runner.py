@@ -206,6 +206,9 @@ def without_credentials(text: str) -> str:
 
 
 def _git_in(folder: Path, offline: bool = False) -> "git.Git":
+    os.environ.pop(
+        "GIT_PYTHON_GIT_EXECUTABLE", None
+    )  # The git on PATH is used, and a wrong one fails the import.
     try:
         import git  # Not at the top: it is slow to load, and runs git as it does.
     except ImportError as error:

@@ -1,5 +1,6 @@
 """Finds damage in the store, and makes a new store of what SQLite can still read and of the spare."""
 
+import json
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
@@ -176,9 +177,8 @@ def _copy(source: sqlite3.Connection, db: sqlite3.Connection, table: _TableSchem
 
     def copy_rows(query: str) -> bool:
         try:
-            source.execute(
-                "PRAGMA writable_schema = ON"
-            )  # Or SQLite refuses all of a file that is cut short.
+            # Or SQLite refuses all of a file that is cut short.
+            source.execute("PRAGMA writable_schema = ON")
             return sum(not _insert(db, table, row) for row in _rows(source, query)) == 0
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             if is_outside_fault(error):
@@ -187,7 +187,9 @@ def _copy(source: sqlite3.Connection, db: sqlite3.Connection, table: _TableSchem
 
     if not table.has_rowid:
         return copy_rows(f"SELECT * FROM {table.name}")
-    query = f"SELECT rowid AS rowid, * FROM {table.name} ORDER BY rowid"
+    # The rowid keeps the order. In `erased` that means nothing, and the spare's tombstones have taken the first.
+    columns = "*" if table.name == "erased" else "rowid AS rowid, *"
+    query = f"SELECT {columns} FROM {table.name} ORDER BY rowid"
     if copy_rows(query):
         return True
     copy_rows(f"{query} DESC")  # SQLite stops at a bad page, so what follows it is read from the other end.
@@ -196,6 +198,10 @@ def _copy(source: sqlite3.Connection, db: sqlite3.Connection, table: _TableSchem
 
 def _insert(db: sqlite3.Connection, table: _TableSchema, row: Mapping[str, object]) -> bool:
     """Add a row, unless its key is taken. Return False if it cannot be used."""
+    if table.name == "sessions" and table.bad_column(row) == "digest":
+        # With no `ran`, the next `collect` builds the rest of it from the events.
+        names = {"session": row["id"], "family": row["family"], "agent": row["agent"], "kind": row["kind"]}
+        row = {**row, "digest": json.dumps(names | {"turns": [], "commits": []}, default=repr)}
     if table.bad_column(row) or not row.keys() <= {"rowid", *table.columns}:
         return False
     marks = ", ".join("?" * len(row))

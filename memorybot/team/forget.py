@@ -6,7 +6,7 @@ from memorybot.errors import MemorybotError
 from memorybot.git import Repository
 from memorybot.store import Store, damaged_files
 from memorybot.store.clone import Clone
-from memorybot.store.erasure import session_name
+from memorybot.store.erasure import quotes_any, session_name
 from memorybot.store.inbox import drop_fetched
 from memorybot.store.outbox import session_in
 
@@ -21,11 +21,13 @@ def find_session_family(repository: Repository, store: Store, wanted: str) -> st
     """Return the family of the session that has this id, or whose id starts so."""
     families = {digest.session: digest.family for digest in store.archive.digests()}
     clone, name = Clone(repository.common_dir), session_name(wanted)
-    # A store that was damaged may have lost a session that is still shared.
+    proposed = (proposal.lesson for batch in store.memory.batches() for proposal in batch.proposals)
+    # A store that was damaged may have lost a session that is still shared or quoted.
     if (
         wanted in families
         or store.erasure.reasons([name])
         or name in map(session_in, clone.sharing.read().sent)
+        or any(quotes_any(lesson, {name}) for lesson in (*store.memory.lessons(), *proposed))
     ):
         return families.get(wanted, wanted)
     matches = {family for session, family in families.items() if session.startswith(wanted)}

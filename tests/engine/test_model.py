@@ -262,13 +262,17 @@ def test_a_run_that_reaches_its_cap_proposes_from_what_it_read_and_the_next_read
     taught.teach("changelog wants a human hand", "Write the changelog by hand.")
     project.write({".memorybot.toml": "max_cost = 0.12"})
     first = project.run()
-    assert first["capped"] and "max_cost = 0.12" in "".join(first["warnings"]) and texts(first) == [RULE]
+    assert first["capped"] and "max_cost = 0.12" in "".join(first["warnings"])
+    # The two requests race for what the cap allows.
+    rules = {RULE: "tests want tox", "Write the changelog by hand.": "changelog wants a human hand"}
+    (proposed,) = texts(first)
+    read = rules.pop(proposed)
     assert 0 < project.sql("SELECT sum(cost) FROM model_calls")[0][0] <= 0.12
     project.git("merge", first["branch"])
     project.write({".memorybot.toml": ""})
     taught.requests.clear()
-    assert texts(project.run()) == ["Write the changelog by hand."]
-    assert "tests want tox" not in "".join(taught.prompts("Triage"))
+    assert texts(project.run()) == list(rules)
+    assert read not in "".join(taught.prompts("Triage"))
 
 
 def test_a_cap_of_one_call_a_run_loses_nothing(project, taught):

@@ -250,3 +250,40 @@ def test_what_the_worker_sets_aside_is_told_at_the_next_commit_and_by_doctor(pro
     done = try_git(project.root, "commit", "--allow-empty", "-m", "Go on")
     assert done.returncode == 0 and "a damaged file was set aside" in done.stderr
     assert "store.db was damaged" in project.cli("doctor", code=1).stdout
+
+
+def test_every_mark_of_an_erased_session_outlives_a_recovery(used):
+    old = used.say("always prune in winter")
+    used.cli("collect")
+    used.sql(f"UPDATE sessions SET collected_at = '2020-01-01' WHERE id = '{old.id}'")
+    used.commit({".memorybot.toml": "archive_days = 30"})
+    used.cli("collect")
+    later = used.say("always water at dawn")
+    used.cli("collect")
+    used.cli("forget", later.id)
+    marks = sorted(used.sql("SELECT name, reason FROM erased"))
+    assert "expired" in {reason for _, reason in marks}
+    used.sql("UPDATE lessons SET lesson = '{'")
+    used.cli("run", code=1)
+    used.cli("collect")
+    assert set_aside(used) and sorted(used.sql("SELECT name, reason FROM erased")) == marks
+    assert used.sql(f"SELECT id FROM sessions WHERE id = '{old.id}'") == []
+
+
+def test_a_session_whose_digest_alone_is_damaged_is_kept(used):
+    before = conversations(used)
+    used.sql("UPDATE sessions SET digest = json_set(digest, '$.turns', 7)")
+    used.cli("run", code=1)
+    used.cli("collect")
+    assert set_aside(used) and conversations(used) == before
+
+
+def test_a_session_that_was_lost_can_still_be_forgotten(project):
+    lost = project.say(TABS)
+    project.run()
+    lost.path.unlink()
+    overwrite(project, 0, bytes(16))
+    project.cli("collect", code=1)
+    assert TABS in str(project.sql("SELECT batch FROM batches"))
+    project.cli("forget", lost.id)
+    assert TABS not in str(project.sql("SELECT batch FROM batches")) and project.branches() == []
