@@ -18,10 +18,10 @@ MINILM := .venv/minilm
 test: $(INSTALLED) $(MINILM) $(if $(shell command -v npm),$(OPENAPI))
 	$(BIN)/pytest -n auto --dist worksteal $$(test -f $(OPENAPI) && echo --openapi=$(OPENAPI)) --minilm=$(MINILM)
 
-# The main path and the stored formats, without the tests that start hooks, servers or a model's client.
-QUICK := tests/test_run.py tests/agents tests/check tests/collect tests/compat tests/distill tests/instructions \
-	tests/redact tests/cleanup/test_fixes.py tests/engine/test_builtin.py tests/propose/test_places.py \
-	tests/review/test_local.py
+# The core of each stage and the stored formats. `make test` has hooks, servers, models and scenarios too.
+QUICK := tests/test_run.py tests/compat tests/redact tests/check tests/agents/test_reading.py \
+	tests/collect/test_collect.py tests/distill tests/engine/test_builtin.py tests/propose/test_places.py \
+	tests/instructions/test_edits.py tests/instructions/test_sandbox.py tests/cleanup/test_fixes.py
 
 quick: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --dist worksteal $(QUICK)
