@@ -30,7 +30,7 @@ from memorybot.git import Repository
 from memorybot.records import Hints
 from memorybot.redact import redact
 from memorybot.store import open_store, sealing
-from memorybot.store.outbox import content_of, pack
+from memorybot.store.outbox import content_of
 
 MB = 1_000_000
 LOAD_RULES = (
@@ -132,7 +132,7 @@ def digest_sizes(repository: Path, files: list[Path]) -> None:
     key = sealing.public_half(sealing.new_private_key())
     whole = sum(path.stat().st_size for path in files)
     plain, sealed = (
-        sum(len(pack(content, sealed_to)) for content in contents) / whole for sealed_to in (None, key)
+        sum(len(sealing.pack(content, sealed_to)) for content in contents) / whole for sealed_to in (None, key)
     )
     print(f"\nDigests are {plain:.2%} of the transcripts' bytes in plain text, and {sealed:.2%} as sealed.")
 

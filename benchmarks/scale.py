@@ -22,8 +22,8 @@ from pathlib import Path
 from benchmarks.busy_team import BusyTeam
 from memorybot.records import Digest
 from memorybot.store import open_store
-from memorybot.store.outbox import content_of, file_name, pack
-from memorybot.store.sealing import new_private_key, public_half
+from memorybot.store.outbox import content_of, file_name
+from memorybot.store.sealing import new_private_key, pack, public_half
 
 CLONES = 200
 SPAN = timedelta(days=84)
