@@ -132,7 +132,8 @@ def digest_sizes(repository: Path, files: list[Path]) -> None:
     key = sealing.public_half(sealing.new_private_key())
     whole = sum(path.stat().st_size for path in files)
     plain, sealed = (
-        sum(len(sealing.pack(content, sealed_to)) for content in contents) / whole for sealed_to in (None, key)
+        sum(len(sealing.pack(content, sealed_to)) for content in contents) / whole
+        for sealed_to in (None, key)
     )
     print(f"\nDigests are {plain:.2%} of the transcripts' bytes in plain text, and {sealed:.2%} as sealed.")
 

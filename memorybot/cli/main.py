@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "See memorybot work on a small sample repository.",
     "run": "Turn this repository's sessions into a branch of proposed rules.",
     "review": "Accept, reword, reject or put off proposals, and word candidates.",
+    "remember": "Store a rule, word for word, for the next run to propose.",
     "sync": "Apply the pull request's ticks and comments, and record how it ended.",
     "stats": "Show the scorecard: what was accepted, what it cost, and what still stands.",
     "ui": "Browse the scorecard, runs, sessions and proposals in a local viewer.",

@@ -66,7 +66,7 @@ def _placed_by_code(change: Change, places: Places) -> Edit:
     place = Place(old.file) if old else places.place_for(change.lesson)
     document = places.document(place)
     heading = old.heading if old else choose_heading(change.text, document, place.file in places.files.skills)
-    new = in_style(change.text, document, heading)
+    new = change.text if change.lesson.is_remembered() else in_style(change.text, document, heading)
     return Edit(
         file=place.file, heading=heading, old=old.text if old else "", new=new, template=place.template
     )

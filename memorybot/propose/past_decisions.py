@@ -35,7 +35,8 @@ class Eligible:
 def offered_again(lesson: Lesson, offers: Sequence[Offered], now: datetime) -> Eligible | Dropped | None:
     """Return whether a lesson that was proposed before may be proposed again, or None while it is under review.
 
-    A rejected one returns only if someone reopens it, or if it has been seen twice since, within 90 days.
+    A rejected one returns only if someone reopens it or asks for it with `remember`, or if
+    it has been seen twice since, within 90 days.
     """
     if any(offer.is_open for offer in offers):
         return None
@@ -56,9 +57,16 @@ def offered_again(lesson: Lesson, offers: Sequence[Offered], now: datetime) -> E
             )
         return Eligible(lesson, f"It expired undecided on {day}, and returns only this once.")
     verb = "accepted" if last.was_merged else last.outcome
+    if lesson.is_remembered(after=decided):
+        return Eligible(lesson, f"{verb.capitalize()} on {day}, but asked for since.")
     if seen_twice(lesson, after=decided):
         return Eligible(lesson, f"{verb.capitalize()} on {day}, but seen at least twice since.")
     return Dropped(lesson=lesson, why="covered" if last.was_merged else "rejected", detail=f"{verb} on {day}")
+
+
+def overturns(lesson: Lesson, decided: datetime) -> bool:
+    """Return whether the evidence since a rejection is enough to propose the lesson again."""
+    return lesson.is_remembered(after=decided) or seen_twice(lesson, after=decided)
 
 
 class PastOffers:
@@ -130,7 +138,7 @@ def refused_by_team(batch: Batch, batches: Sequence[Batch]) -> list[str]:
 
     def is_refused(proposal: Proposal) -> bool:
         return any(
-            last.outcome == "rejected" and not seen_twice(proposal.lesson, after=last.decisions[-1].at)
+            last.outcome == "rejected" and not overturns(proposal.lesson, last.decisions[-1].at)
             for last in (offers[-1].proposal for offers in past.of_proposal(proposal))
         )
 
@@ -154,7 +162,7 @@ def without_removed_rules(
     comparisons = [
         Comparison(lesson, rules)
         for lesson, nearest in zip(lessons, shortlists, strict=True)
-        if (rules := [rule for rule in nearest if not seen_twice(lesson, after=removed_at[rule])])
+        if (rules := [rule for rule in nearest if not overturns(lesson, removed_at[rule])])
     ]
     dropped = {}
     for comparison, verdict in zip(comparisons, engine.compare(comparisons), strict=True):

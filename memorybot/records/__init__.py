@@ -5,6 +5,7 @@ Digests, lessons and batches are stored as JSON, so a new field needs a default.
 
 from memorybot.records.edits import Cleanup, Edit, Finding, Problem, ReferenceKind
 from memorybot.records.lessons import (
+    REMEMBERED,
     REPEATED,
     WINDOW,
     Dropped,
@@ -62,6 +63,7 @@ __all__ = [
     "BOX_MARK",
     "BRANCH_FORM",
     "PLAN_OPENINGS",
+    "REMEMBERED",
     "REPEATED",
     "TRAILER",
     "WINDOW",

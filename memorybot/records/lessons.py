@@ -11,6 +11,8 @@ from memorybot.records.sessions import Digest, TurnContext
 REPEATED = 3
 # Sightings further apart than this do not add up.
 WINDOW = timedelta(days=90)
+# What the `sighting` of a rule starts with, if someone asked for it word for word.
+REMEMBERED = "remember:"
 
 Speaker = Literal["human", "agent"]
 # A "turn" was typed to an agent, a "call" is a command or search that an agent ran,
@@ -80,6 +82,10 @@ class Origin(Record):
     @property
     def counts_as(self) -> str:
         return self.work or self.sighting
+
+    @property
+    def is_remembered(self) -> bool:
+        return self.sighting.startswith(REMEMBERED)
 
 
 class Evidence(Record):
@@ -170,6 +176,11 @@ class Lesson(Record):
     def is_candidate(self) -> bool:
         """Whether it is only a message that may hold a lesson, which a person has yet to word."""
         return self.engine == "builtin" and self.kind == "rule" and not (self.is_as_typed or self.recalled)
+
+    def is_remembered(self, after: datetime | None = None) -> bool:
+        """Return whether someone has asked for it word for word, or has done so since a given time."""
+        origins = (quote.origin for quote in self.quotes)
+        return any(origin.is_remembered and (after is None or origin.at > after) for origin in origins)
 
     @property
     def agent(self) -> str | None:

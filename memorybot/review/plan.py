@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from memorybot.git import Repository
-from memorybot.instructions.fit import rebased
+from memorybot.instructions.fit import buildable, rebased
 from memorybot.instructions.paths import is_safe_path
 from memorybot.propose.choose import buildable_lessons, choose
 from memorybot.propose.propose import Findings
@@ -40,7 +40,10 @@ def plan_branch(
     `with_held` also offers for release the private proposals that the weekly job holds.
     """
     batches, carried = _replace_cleanup_only_branch(context, findings.proposals, batches)
-    proposals, plan = [*carried, *findings.proposals], BranchPlan(dropped=findings.dropped)
+    remembered = [proposal for proposal in findings.proposals if proposal.lesson.is_remembered()]
+    batches, added = _add_to_open_branch(context, remembered, batches)
+    proposals = [*carried, *(proposal for proposal in findings.proposals if proposal not in added)]
+    plan = BranchPlan(dropped=findings.dropped)
     if context.hides_private:
         release = Release(context, ask)
         batches = release.of_open_branch(batches)
@@ -67,6 +70,27 @@ def plan_branch(
 def count_private(dropped: Sequence[Dropped]) -> int:
     """Count what waits to be released. Of a backlog, only the first are held as proposals."""
     return sum(drop.why == "private" for drop in dropped)
+
+
+def _add_to_open_branch(
+    context: RunContext, proposals: Sequence[Proposal], batches: list[Batch]
+) -> tuple[list[Batch], list[Proposal]]:
+    """Put proposals first on the open local branch, if there is one that may be rewritten. Return those that fit."""
+    batch = open_batch(batches)
+    if not (proposals and batch) or batch.is_published or why_branch_is_locked(context.repository, batch):
+        return batches, []
+    fit, _ = buildable(context.repository, context.settings, batch.base, [*batch.live, *proposals])
+    if not (added := [proposal for proposal in proposals if proposal in fit]):
+        return batches, []
+    # One that was rejected on this very branch keeps that decision in its history.
+    earlier = {proposal.id: proposal.decisions for proposal in batch.proposals}
+    first = {
+        proposal.id: proposal.but(decisions=(*earlier.get(proposal.id, ()), *proposal.decisions))
+        for proposal in added
+    }
+    rest = (proposal for proposal in batch.proposals if proposal.id not in first)
+    longer = write_branch(context, batch.but(proposals=(*first.values(), *rest)))
+    return [longer if other is batch else other for other in batches], added
 
 
 def _replace_cleanup_only_branch(

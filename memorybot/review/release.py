@@ -5,9 +5,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from memorybot.distill.distill import seen_twice
 from memorybot.propose.choose import choose
-from memorybot.propose.past_decisions import still_due
+from memorybot.propose.past_decisions import overturns, still_due
 from memorybot.propose.privacy import unreleased
 from memorybot.records import Batch, Decision, Dropped, Lesson, Proposal, open_batch
 from memorybot.review.branch import new_batch, why_branch_is_locked
@@ -210,7 +209,7 @@ class Release:
             return None
         times = [earlier.decisions[-1].at for earlier in own if earlier.outcome == "rejected"]
         at = max(filter(None, (*times, self._state.refused.get(proposal.id))), default=None)
-        return None if at and seen_twice(proposal.lesson, after=at) else at
+        return None if at and overturns(proposal.lesson, at) else at
 
     def _tell_job(self) -> None:
         """Tell the weekly job of new rejections, through its sealed state, since the ledger is public."""

@@ -16,8 +16,8 @@ from memorybot.propose.changes import Change
 from memorybot.propose.edits import as_proposals
 from memorybot.propose.left_out import unanswered, with_id
 from memorybot.propose.places import Places
+from memorybot.propose.remember import PLAIN_LINE, problem_with_typed
 from memorybot.records import Batch, Decision, Dropped, Funnel, Lesson, Proposal, Run
-from memorybot.redact import needs_redaction
 from memorybot.review.branch import new_batch
 from memorybot.review.context import local_base
 from memorybot.store import Store
@@ -216,19 +216,16 @@ def _checked(source: Proposal | Lesson, typed: str) -> str:
     """Return the typed line with single spaces, as Markdown reads it. Raise if it is unsafe."""
     text = one_line(typed)
     old = source.edit.old if isinstance(source, Proposal) else ""
-    if len(typed.strip().splitlines()) != 1:
-        problem: str | None = "it is not one line of text"
-    elif needs_redaction(text):
-        problem = "it holds a secret, an address, a home path or the mark of one that was removed"
-    elif old:  # The passage that it replaces may be long, or start with a bold label.
+    problem = problem_with_typed(typed)
+    if old:  # The passage that it replaces may be long, or start with a bold label.
         rule = text.removeprefix("**")
-        problem = problem_with(rule) and problem_with(rule, max_length=2 * len(source.text))
+        problem = problem or (problem_with(rule) and problem_with(rule, max_length=2 * len(source.text)))
     else:
-        problem = problem_with(text)
+        problem = problem or problem_with(text)
     if problem:
         raise MemorybotError(
             f"Your wording of {source.id} was refused, and nothing was changed: {problem}.",
-            "Give one plain line of at most 300 characters, with no list marker, and put code in backticks.",
+            PLAIN_LINE,
         )
     return text
 
