@@ -125,7 +125,7 @@ def _change(
         )
     passage, new = (
         verdict.passage,
-        Change(lesson, lesson.kind, lesson.text, _basis(lesson), file=verdict.file),
+        Change(lesson, lesson.kind, lesson.text, lesson.reason or stock_reason(lesson), file=verdict.file),
     )
     if passage is None:
         return new
@@ -207,9 +207,10 @@ def written_already(lesson: Lesson, why: DropReason, passage: Passage) -> Droppe
     return Dropped(lesson=lesson, why=why, detail=detail, passage=passage)
 
 
-def _basis(lesson: Lesson) -> str:
-    if lesson.reason:
-        return lesson.reason
+def stock_reason(lesson: Lesson) -> str:
+    """Return the reason for a lesson that has none of its own, which only describes its evidence."""
+    if lesson.is_remembered():
+        return "Someone asked for these exact words."
     seen = seen_in(tally(lesson))
     if lesson.explicit:
         return f"Stated as a standing rule, and seen in {seen}."

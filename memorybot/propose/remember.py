@@ -5,7 +5,7 @@ from datetime import datetime
 
 from memorybot.errors import MemorybotError
 from memorybot.instructions.safety import problem_with
-from memorybot.propose.changes import Change, written_already
+from memorybot.propose.changes import Change, stock_reason, written_already
 from memorybot.propose.edits import as_proposals
 from memorybot.propose.past_decisions import Eligible
 from memorybot.propose.places import Places
@@ -17,7 +17,6 @@ from memorybot.text import fingerprint, one_line
 from memorybot.wording import same_words
 
 PLAIN_LINE = "Give one plain line of at most 300 characters, with no list marker, and put code in backticks."
-_REASON = "Someone asked for these exact words."
 
 
 def remember(memory: Memory, typed: str, now: datetime) -> Lesson:
@@ -81,6 +80,8 @@ def propose_remembered(
         if same := next((passage for passage in passages if same_words(passage.text, lesson.text)), None):
             dropped.append(written_already(lesson, "covered", same))
         else:
-            changes.append(Change(lesson, "rule", lesson.text, f"{_REASON} {item.remark}".strip()))
+            changes.append(
+                Change(lesson, "rule", lesson.text, f"{stock_reason(lesson)} {item.remark}".strip())
+            )
     proposals, unplaced = as_proposals(changes, places, context.settings, context.now)
     return proposals, [*dropped, *unplaced]

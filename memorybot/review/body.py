@@ -7,6 +7,7 @@ from itertools import groupby
 from memorybot.assets import render
 from memorybot.errors import MemorybotError
 from memorybot.instructions.skills import makes_skill
+from memorybot.propose.changes import stock_reason
 from memorybot.records import Batch, Origin, Proposal, Quote
 from memorybot.review import markers, outline
 from memorybot.tally import people_and_places, tally
@@ -85,13 +86,15 @@ def _backticks(text: str) -> str:
 
 
 def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[str, object]:
-    def cited(quotes: Sequence[Quote]) -> list[str]:
-        return [
-            _citation(quote, with_quotes and (private_quotes or not quote.origin.private))
-            for quote in quotes[-_QUOTES_SHOWN:]
-        ]
+    def is_shown(quote: Quote) -> bool:
+        return with_quotes and (private_quotes or not quote.origin.private)
 
-    lesson = proposal.lesson
+    def cited(quotes: Sequence[Quote]) -> list[str]:
+        return [_citation(quote, is_shown(quote)) for quote in quotes[-_QUOTES_SHOWN:]]
+
+    lesson, edit = proposal.lesson, proposal.edit
+    best = None if proposal.is_cleanup else _best_quote(list(filter(is_shown, lesson.quotes)))
+    reason = proposal.reason.removeprefix(stock_reason(lesson)) if best else proposal.reason
     is_said = not proposal.is_cleanup or not tally(lesson).is_empty
     seen = [people_and_places(tally(lesson))] if is_said else []
     if lesson.facts:
@@ -101,14 +104,17 @@ def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[
         "box": markers.box(proposal.id, proposal.outcome == "chosen"),
         "headline": _headline(proposal),
         "cleanup": _edits(outline.cleanup_edits(proposal)) if proposal.is_cleanup else None,
-        "change": _diff([outline.hunk(proposal.edit)]),
+        "place": code_span(outline.place(edit)),
+        "is_one_line": _is_one_new_line(proposal),
+        "change": _diff([outline.hunk(edit)]),
+        "quote": best and _citation(best, is_shown=best.text != proposal.text, otherwise=", in these words"),
         "room": _edits(outline.room_edits(proposal)) if proposal.room and not proposal.is_cleanup else None,
-        "reason": escape_prose(proposal.reason),
+        "reason": escape_prose(reason),
         "tokens": proposal.load and outline.describe_load(proposal.load),
         "seen": "; ".join(filter(None, seen)),
         "facts": [escape_prose(cut_middle(fact, _TEXT_LENGTH)) for fact in lesson.facts if with_quotes],
         "is_said": is_said,
-        "evidence": cited(lesson.quotes),
+        "evidence": cited([quote for quote in lesson.quotes if quote is not best]),
         "opposed": people_and_places(tally(lesson.but(quotes=lesson.objections)))
         if lesson.objections
         else "",
@@ -116,8 +122,25 @@ def _entry(proposal: Proposal, private_quotes: bool, with_quotes: bool) -> dict[
     }
 
 
+def _best_quote(quotes: Sequence[Quote]) -> Quote | None:
+    """Return a person's explicit instruction, or else their other words, or else any. The latest wins a tie."""
+    return max(
+        quotes,
+        key=lambda quote: (quote.is_instruction, quote.origin.speaker == "human", quote.origin.at),
+        default=None,
+    )
+
+
+def _is_one_new_line(proposal: Proposal) -> bool:
+    edit = proposal.edit
+    return not (edit.old or edit.template or edit.verbatim) and len(edit.new) <= _TEXT_LENGTH
+
+
 def _headline(proposal: Proposal) -> str:
+    """Return a new rule or a cleanup's summary. Any other change is shown once, in its diff."""
     label, text = outline.label(proposal), escape_prose(cut_middle(proposal.text, _TEXT_LENGTH))
+    if not (proposal.is_cleanup or _is_one_new_line(proposal)):
+        return f"**{label or 'Rule'}:** {code_span(outline.place(proposal.edit))}"
     if proposal.is_cleanup and text.startswith(f"{label} "):
         return f"**{label}**{text.removeprefix(label)}"
     return f"**{label}:** {text}" if label else text
@@ -144,8 +167,8 @@ def _diff(hunks: Iterable[outline.Hunk] = (), moves: Iterable[outline.SectionMov
     return f"{fence}diff\n{content}\n{fence}" if lines else ""
 
 
-def _citation(quote: Quote, is_shown: bool) -> str:
-    words = f": {code_span(cut_middle(quote.text, _TEXT_LENGTH))}" if is_shown else ""
+def _citation(quote: Quote, is_shown: bool, otherwise: str = "") -> str:
+    words = f": {code_span(cut_middle(quote.text, _TEXT_LENGTH))}" if is_shown else otherwise
     return f"{quote.origin.at:%Y-%m-%d}, {_source(quote.origin)}{words}"
 
 
@@ -153,5 +176,7 @@ def _source(origin: Origin) -> str:
     """Describe a quote's source without a name or a link: a reference would show on the other pull request."""
     if origin.kind in ("turn", "call"):
         return f"{escape_prose(origin.agent)} session"
+    if origin.is_remembered:
+        return "`memorybot remember`"
     noun = _SOURCE_NOUNS[origin.kind]
     return f"{noun} on pull request {origin.pull}" if origin.pull else noun

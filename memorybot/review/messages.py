@@ -54,6 +54,8 @@ def commit_message(batch: Batch, proposal: Proposal) -> str:
     if re.match(r"[A-Z][a-z]", summary) and not batch.subject.startswith("{"):
         summary = summary[0].lower() + summary[1:]
     text = f"Proposed by memorybot's {proposal.lesson.engine} engine, from {places(tally(proposal.lesson))}."
+    if proposal.lesson.is_remembered():
+        text = "Proposed by memorybot, in the words that someone asked for."
     if batch.undoes:
         summary, text = f"take back proposal {proposal.id}", f"It was merged with {batch.undoes}."
     elif proposal.is_cleanup:

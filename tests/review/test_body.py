@@ -8,6 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from memorybot.errors import MemorybotError
+from memorybot.propose.changes import stock_reason
 from memorybot.records import Base, Batch, Decision, Edit, Lesson, Origin, Proposal, Quote
 from memorybot.review import markers
 from memorybot.review.body import pull_body
@@ -83,17 +84,57 @@ def live_parts(text):
     )
 
 
-def test_it_says_first_that_everything_is_rejected_unless_ticked():
-    assert pull_body(batch_of(1, lambda: "Plain."), True).startswith(
-        "**Everything here is rejected unless you tick it.**"
+def rule_body(*quotes, private_quotes=True, remark="", **edit):
+    """The body for one rule, without its hidden copy. Each quote is its text and whether it is explicit."""
+    batch = batch_of(1, lambda: "codex")
+    (proposal,) = batch.proposals
+    said = proposal.lesson.quotes[0]
+    lesson = proposal.lesson.but(
+        quotes=tuple(said.but(text=text, explicit=explicit) for text, explicit in quotes)
+    )
+    edit = Edit(**{"file": "AGENTS.md", "heading": "Orchard > Trees", "new": "Prune in winter."} | edit)
+    proposal = proposal.but(lesson=lesson, edit=edit, reason=f"{stock_reason(lesson)} {remark}".strip())
+    return pull_body(batch.but(proposals=(proposal,)), private_quotes).partition("<!-- memorybot-record")[0]
+
+
+def test_its_opening_says_what_a_merge_with_no_ticks_does():
+    opening = rule_body(("cut back in winter", True)).partition("\n")[0]
+    assert (
+        "the rest is rejected" in opening and "merge with no ticks at all, you accept everything" in opening
     )
 
 
-def test_no_text_comes_alive_or_forges_a_box():
-    plain_markup, _ = live_parts(pull_body(batch_of(2, lambda: "Plain."), True))
+@pytest.mark.parametrize("edit", [{}, {"old": "Prune in May."}, {"template": "# Trees\n"}])
+@pytest.mark.parametrize("quote", ["cut back in winter", "Prune in winter."])
+def test_a_rule_stands_once_with_its_place(edit, quote):
+    text = rule_body((quote, True), **edit)
+    assert text.count("Prune in winter.") == 1 and "AGENTS.md" in text.partition("<details>")[0]
+
+
+def test_the_best_quote_is_in_view_in_place_of_a_stock_reason():
+    text = rule_body(("always cut in winter", True), ("not in May", False), remark="Put off on Monday.")
+    shown, _, folded = text.partition("<details>")
+    assert "always cut in winter" in shown and "always cut in winter" not in folded
+    assert "not in May" in folded and "not in May" not in shown
+    assert "**Why:** Put off on Monday." in shown and "standing rule" not in text
+
+
+def test_the_stock_reason_stays_where_no_quote_may_be_shown():
+    text = rule_body(("always cut in winter", True), private_quotes=False)
+    assert "Stated as a standing rule" in text and "always cut" not in text
+
+
+def as_additions(batch):
+    added = (proposal.but(edit=proposal.edit.but(old="")) for proposal in batch.proposals)
+    return batch.but(proposals=tuple(added))
+
+
+@pytest.mark.parametrize("shape", [lambda batch: batch, as_additions], ids=["rewrites", "additions"])
+def test_no_text_comes_alive_or_forges_a_box(shape):
+    plain_markup, _ = live_parts(pull_body(shape(batch_of(2, lambda: "Plain.")), True))
     for seed in range(300):
         rng = random.Random(seed)
-        batch = batch_of(2, lambda rng=rng: "x" + "".join(rng.choices(PIECES, k=rng.randint(1, 8))))
+        batch = shape(batch_of(2, lambda rng=rng: "x" + "".join(rng.choices(PIECES, k=rng.randint(1, 8)))))
         text = pull_body(batch, True)
         markup, words = live_parts(text)
         assert markup == plain_markup, seed
@@ -137,3 +178,8 @@ def test_a_public_body_quotes_only_what_is_public_already(origin, is_shown):
     assert ("whispered" in text) == is_shown and "whispered" not in markers.recorded_batch(
         text
     ).model_dump_json()
+
+
+def test_a_pull_request_that_takes_a_rule_back_shows_it():
+    batch = as_additions(batch_of(1, lambda: "Prune in winter."))
+    assert "+ Prune in winter." in pull_body(batch.but(undoes=batch.branch), True, undone=1)

@@ -75,7 +75,11 @@ def test_the_body_shows_a_skill_in_full_and_names_the_kind():
     nested = SKILL.but(edit=SKILL.edit.but(template=f"{SKILL_TEXT}   - Twice.\n"))
     text = pull_body(unbuilt(nested, SHARPER, PLAIN), True)
     assert all(f"  + {line}".rstrip() + "\n" in text for line in nested.edit.template.splitlines())
-    assert "**New skill:** Bottles" in text and "**Sharper wording:**" in text and "-->Never sleep" in text
+    assert (
+        f"**New skill:** `{nested.edit.file} (new file)`" in text
+        and "**Sharper wording:**" in text
+        and "-->Never sleep" in text
+    )
 
 
 def test_only_lines_that_merely_move_are_folded():
