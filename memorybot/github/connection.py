@@ -125,10 +125,9 @@ class GitHub:
 
     def _explain(self, error: "GithubException") -> MemorybotError:
         data = error.data if isinstance(error.data, dict) else {}
-        details = (
-            detail.get("message", "") for detail in data.get("errors") or [] if isinstance(detail, dict)
-        )
-        said = " ".join([str(data.get("message", "")), *details]).strip().rstrip(".")
+        errors = data.get("errors") or []
+        reasons = [data.get("message"), *map(_reason, errors if isinstance(errors, list) else [errors])]
+        said = ". ".join(str(reason).strip().rstrip(".") for reason in reasons if reason)
         if error.status == 401:
             remedy = "Set GITHUB_TOKEN or GH_TOKEN to a token that has not expired."
         elif "rate limit" in said.lower():
@@ -146,3 +145,10 @@ class GitHub:
             remedy = "Run this again; nothing is lost."
         is_final = error.status in (403, 404, 422) and "rate limit" not in said.lower()
         return GitHubError(f"GitHub answered {error.status}: {said}.", remedy, error.status, is_final)
+
+
+def _reason(detail: object) -> object:
+    """Return what one of a reply's `errors` says. It is a string, or has a message, or only a field and a code."""
+    if not isinstance(detail, dict):
+        return detail
+    return detail.get("message") or " ".join(str(detail[key]) for key in ("field", "code") if detail.get(key))

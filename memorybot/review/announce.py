@@ -18,6 +18,12 @@ _CODEOWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 _OWNER = re.compile(r"@[\w-]+(?:/[\w.-]+)?")
 _WEBHOOK_VARIABLE = "MEMORYBOT_SLACK_WEBHOOK"
 _SLACK_SECONDS = 15
+# GitHub's words for a team that exists, and that the token may not see.
+_HIDDEN_TEAM = "Could not resolve to a node"
+_HIDDEN_TEAM_REMEDY = (
+    "The token may not read the organisation's teams, and a job's own token never may. Name people in"
+    " `reviewers`, or use a GitHub App that may read Members, with `permission-members: read` in the workflow."
+)
 
 
 def announce(context: PullRequestContext, batch: Batch, pull: PullRequest, held: int) -> list[Audience]:
@@ -82,7 +88,8 @@ def _request_reviews(context: PullRequestContext, batch: Batch, pull: PullReques
             if name.lower() != pull.author.login.lower():
                 context.pulls.request_review(pull, name)
         except MemorybotError as error:
-            context.warn(f"{name} was not asked to review. {error.cause}")
+            remedy = f" {_HIDDEN_TEAM_REMEDY}" if "/" in name and _HIDDEN_TEAM in error.cause else ""
+            context.warn(f"{name} was not asked to review. {error.cause}{remedy}")
             if not (isinstance(error, GitHubError) and error.is_final):
                 return False
     return True

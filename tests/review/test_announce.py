@@ -39,6 +39,16 @@ def test_reviewers_come_from_the_settings_or_else_codeowners(project, github, se
     assert project.run("--publish")["warnings"] == []
 
 
+def test_a_team_that_the_token_cannot_see_is_explained_and_people_are_still_asked(project, github):
+    github.token_sees_teams = False
+    set_up_team(project, 'reviewers = ["example/docs", "lead"]')
+    (warning,) = project.run("--publish")["warnings"]
+    assert warning.startswith("example/docs was not asked")
+    assert "422: Validation Failed. Could not resolve to a node" in warning
+    assert "Name people in `reviewers`" in warning and asked(github) == ["lead"]
+    assert project.run("--publish")["warnings"] == []
+
+
 def test_slack_tags_the_reviewers_once_and_is_tried_again_after_a_failure(project, github, slack):
     ids = '[slack_ids]\nLead = "U012"\n"example/docs" = "S034"'
     set_up_team(project, f'reviewers = ["lead", "example/docs", "writer"]\n{ids}')

@@ -46,6 +46,7 @@ class State:
         self.requires_signatures = False
         self.permissions = {"maintainer": "admin"}
         self.teams = []
+        self.token_sees_teams = True  # A job's own token does not.
         self.token_is_bot = True
         self.token_permissions = {"contents": "write", "pull-requests": "write"}
         self.refusal = None  # Answered, with 403, to opening a pull request and to any use of secrets.

@@ -107,6 +107,9 @@ def request_reviewers(github, call, number):
     strangers = [login for login in logins if github.permissions.get(login, "none") == "none"]
     if strangers or not set(slugs) <= set(github.teams):
         raise RefusedError(422, "Reviews may only be requested from collaborators.")
+    if slugs and not github.token_sees_teams:
+        errors = ["Could not resolve to a node with the global id of 'T_kwDOAAAAAc4AAAAB'."]
+        raise RefusedError(422, "Validation Failed", errors=errors)
     people, teams = pull["requested_reviewers"], pull["requested_teams"]
     people.extend(user(login) for login in logins if user(login) not in people)
     teams.extend({"slug": slug} for slug in slugs if {"slug": slug} not in teams)
