@@ -104,6 +104,14 @@ class Repository(GitHistory):
         """Return `host/owner/name` of the remote that pull requests go to, or nothing."""
         return remote_address(self.remote_urls().get(REMOTE, ""))
 
+    def origin_urls(self) -> list[str]:
+        """Return the URL of the remote that pull requests go to: after `insteadOf`, then as written."""
+        written = self.remote_urls().get(REMOTE)
+        if not written:
+            return []
+        # Unlike `remote get-url`, this also knows a remote that is set outside the clone's own config.
+        return list(dict.fromkeys((self.run("ls-remote", "--get-url", REMOTE).strip(), written)))
+
     def remote_settings(self, remote: str) -> list[tuple[str, str]]:
         rows = (row.partition("\n") for row in self.run("config", "--list", "-z").split("\0"))
         return [

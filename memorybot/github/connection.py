@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from memorybot.config import url_variable, variable
+from memorybot.config import variable
 from memorybot.errors import MemorybotError
+from memorybot.git import Repository
+from memorybot.github.locate import api_url, repository_name
 
 if TYPE_CHECKING:
     from github import GithubException
 
 Reply = TypeVar("Reply")
 
-_PUBLIC_API = "https://api.github.com"
 _KEPT = "The branch is kept, and the next run goes on from here."
 
 
@@ -42,23 +43,21 @@ def _token() -> str | None:
 
 
 class GitHub:
-    """One repository on GitHub. `remote_address` is `host/owner/name`, or empty if the remote is on no network."""
+    """The repository on GitHub that a clone belongs to."""
 
-    def __init__(self, remote_address: str) -> None:
+    def __init__(self, clone: Repository) -> None:
+        self._api = api_url()
+        self.name = repository_name(clone)
+        if not re.fullmatch(r"[\w.-]+/[\w.-]+", self.name):
+            raise NotOnGitHubError(
+                "Cannot tell which GitHub repository the remote `origin` is.",
+                "Set GITHUB_REPOSITORY to owner/name, and for GitHub Enterprise set GITHUB_API_URL too.",
+            )
         token = _token()
         if not token or not re.fullmatch(r"[!-~]+", token):
             raise MemorybotError(
                 "This needs a GitHub token, and neither GITHUB_TOKEN nor GH_TOKEN holds one.",
                 "Set one; with the GitHub CLI: export GH_TOKEN=$(gh auth token)",
-            )
-        self._api = (url_variable("GITHUB_API_URL") or _PUBLIC_API).rstrip("/")
-        host, _, path = remote_address.partition("/")
-        on_github = self._api != _PUBLIC_API or host.removeprefix("ssh.") == "github.com"
-        self.name = variable("GITHUB_REPOSITORY") or (path if on_github else "")
-        if not re.fullmatch(r"[\w.-]+/[\w.-]+", self.name):
-            raise NotOnGitHubError(
-                "Cannot tell which GitHub repository the remote `origin` is.",
-                "Set GITHUB_REPOSITORY to owner/name, and for GitHub Enterprise set GITHUB_API_URL too.",
             )
         import github  # Slow to load, and most commands run without a token.
 

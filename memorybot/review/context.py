@@ -60,7 +60,7 @@ def connect(repository: Repository) -> GitHub:
             f"This repository has no remote named `{REMOTE}`, where pull requests would be.",
             f"Add one with `git remote add {REMOTE} URL`.",
         )
-    return GitHub(repository.address())
+    return GitHub(repository)
 
 
 def connect_if_possible(repository: Repository, warnings: list[str]) -> GitHub | None:

@@ -175,7 +175,7 @@ def _store_secret(repository: Repository, keys: list[str], replace: bool) -> tup
     if not has_token():
         return False, "No GitHub token is set."
     try:
-        github = GitHub(repository.address())
+        github = GitHub(repository)
         # A secret cannot be read back, so replacing one may destroy the only copy of a key.
         if not replace and has_secret(github, VARIABLE):
             return False, _SECRET_EXISTS

@@ -36,9 +36,9 @@ sys.exit(code)
 
 
 def without_agents(folder, spare):
-    """Return a folder for PATH that has this one's programs, but no real `claude` or `codex`."""
+    """Return a folder for PATH that has this one's programs, but no real `claude`, `codex`, `gh` or `ssh`."""
     programs = list(folder.iterdir()) if folder.is_dir() else []
-    others = [program for program in programs if program.stem.lower() not in ("claude", "codex")]
+    others = [program for program in programs if program.stem.lower() not in ("claude", "codex", "gh", "ssh")]
     if others == programs:
         return folder
     for program in others:

@@ -132,7 +132,7 @@ def check_github(repository: Repository) -> Iterator[Check]:
     if not has_token():
         yield Check("GitHub", "off", "`run --publish` needs a token.", "Set GITHUB_TOKEN or GH_TOKEN.")
         return
-    client = GitHub(repository.address())
+    client = GitHub(repository)
     Pulls(client).latest(1)
     yield Check("GitHub", "ok", f"the token reads {client.name} and its pull requests")
 
