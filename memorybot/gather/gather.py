@@ -1,11 +1,13 @@
 """Everything that a run may learn from, as evidence."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from memorybot.config import Settings, variable
+from memorybot.errors import MemorybotError
 from memorybot.gather.bookmark import Bookmark, PullCursor, open_bookmark
 from memorybot.gather.commits import BaseCommits, branch_owners, read_log
 from memorybot.gather.notes import read_notes
@@ -21,6 +23,7 @@ from memorybot.gather.work import WorkGroups
 from memorybot.git import Repository
 from memorybot.github.connection import GitHub
 from memorybot.github.history import PullHistory
+from memorybot.github.locate import repository_name
 from memorybot.records import Digest, Evidence, Lesson, Origin, Quote
 from memorybot.text import cut_middle, one_line
 
@@ -162,7 +165,10 @@ def _mainline(
 def _names(repository: Repository, github: GitHub | None) -> set[str]:
     if github:
         return {github.name.lower(), github.repository.full_name.lower()}
-    name = variable("GITHUB_REPOSITORY") or repository.address().partition("/")[2]
+    name = repository.address().partition("/")[2]
+    if variable("GITHUB_REPOSITORY"):
+        with suppress(MemorybotError):  # A bad GITHUB_API_URL must not stop a run that does not use it.
+            name = repository_name(repository)
     return {name.lower()} - {""}
 
 

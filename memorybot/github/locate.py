@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from memorybot.config import url_variable, variable
+from memorybot.config import in_actions, url_variable, variable
 from memorybot.git import Repository, remote_address
 from memorybot.github.programs import output_of
 
@@ -23,7 +23,9 @@ def api_host() -> str:
 
 def repository_name(repository: Repository) -> str:
     """Return the repository's `owner/name` on GitHub, or nothing if that cannot be told."""
-    name = variable("GITHUB_REPOSITORY") or name_in_remote(repository)
+    given = variable("GITHUB_REPOSITORY") or ""
+    # A codespace sets the variable too, for every clone in it.
+    name = given if given and in_actions() else name_in_remote(repository) or given
     if not name and api_url() != _PUBLIC_API:  # An Enterprise server may serve git under another host name.
         return repository.address().partition("/")[2]
     return name

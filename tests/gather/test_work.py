@@ -110,6 +110,18 @@ def test_work_that_was_closed_unmerged_is_dropped_until_it_is_reopened(project, 
     assert CORRECTION_RULE in texts(project.run())
 
 
+def test_a_codespaces_variable_does_not_part_a_session_from_its_pull_request(project, github, monkeypatch):
+    branch_with_session(project, github, "trees")
+    github.close()
+    project.run()
+    monkeypatch.delenv("GITHUB_TOKEN")
+    monkeypatch.setenv("GITHUB_REPOSITORY", "example/other")
+    project.git("remote", "set-url", "origin", "https://github.com/example/orchard")
+    session_for(project, address(github, 1))
+    project.say(TYPED)
+    assert drops(project.run()) == ABANDONED
+
+
 def test_a_closure_is_remembered_for_a_digest_that_comes_later(project, github, monkeypatch):
     branch_with_session(project, github, "trees")
     github.close()

@@ -64,3 +64,24 @@ def test_the_name_comes_from_the_rewritten_remote(project, github, monkeypatch):
     project.git("config", "url.https://github.com/example/.insteadOf", "ours:")
     project.cli("init")
     assert "MEMORYBOT_KEY" in github.secrets
+
+
+@pytest.mark.parametrize(
+    ("host", "in_actions", "expected"),
+    [
+        ("github.com", "", "orchard"),
+        ("github.com-work", "", "orchard"),
+        ("127.0.0.1", "", "orchard"),
+        ("github.com", "true", "other"),
+        ("mirror.invalid", "", "other"),
+    ],
+)
+def test_the_variable_beats_a_remote_on_github_only_in_actions(
+    project, github, stand_in, monkeypatch, host, in_actions, expected
+):
+    stand_in("ssh", SSH)
+    project.git("remote", "set-url", "origin", f"git@{host}:example/orchard.git")
+    monkeypatch.setenv("GITHUB_REPOSITORY", "example/other")
+    monkeypatch.setenv("GITHUB_ACTIONS", in_actions)
+    project.cli("init")
+    assert github.requests[0].path == f"/repos/example/{expected}"
