@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from memorybot.config import variable
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.github.locate import api_url, repository_name
+from memorybot.github.credentials import find_token, token_variable
+from memorybot.github.locate import api_host, api_url, repository_name
 
 if TYPE_CHECKING:
     from github import GithubException
@@ -35,17 +35,14 @@ class NotOnGitHubError(MemorybotError):
 
 
 def has_token() -> bool:
-    return _token() is not None
-
-
-def _token() -> str | None:
-    return variable("GITHUB_TOKEN") or variable("GH_TOKEN")
+    """Return whether the environment has a token. The GitHub CLI is not asked."""
+    return token_variable() is not None
 
 
 class GitHub:
-    """The repository on GitHub that a clone belongs to."""
+    """The repository on GitHub that a clone belongs to. With `asks_gh`, the GitHub CLI's login may serve."""
 
-    def __init__(self, clone: Repository) -> None:
+    def __init__(self, clone: Repository, asks_gh: bool = False) -> None:
         self._api = api_url()
         self.name = repository_name(clone)
         if not re.fullmatch(r"[\w.-]+/[\w.-]+", self.name):
@@ -53,17 +50,13 @@ class GitHub:
                 "Cannot tell which GitHub repository the remote `origin` is.",
                 "Set GITHUB_REPOSITORY to owner/name, and for GitHub Enterprise set GITHUB_API_URL too.",
             )
-        token = _token()
-        if not token or not re.fullmatch(r"[!-~]+", token):
-            raise MemorybotError(
-                "This needs a GitHub token, and neither GITHUB_TOKEN nor GH_TOKEN holds one.",
-                "Set one; with the GitHub CLI: export GH_TOKEN=$(gh auth token)",
-            )
+        token = find_token(asks_gh)
+        self.uses_gh = token.is_from_gh
         import github  # Slow to load, and most commands run without a token.
 
         logging.getLogger("github").setLevel(logging.ERROR)
         client = github.Github(
-            auth=github.Auth.Token(token),
+            auth=github.Auth.Token(token.value),
             base_url=self._api,
             per_page=100,
             retry=github.GithubRetry(total=3, backoff_factor=0.5, max_rate_limit_wait=60),
@@ -127,7 +120,9 @@ class GitHub:
         errors = data.get("errors") or []
         reasons = [data.get("message"), *map(_reason, errors if isinstance(errors, list) else [errors])]
         said = ". ".join(str(reason).strip().rstrip(".") for reason in reasons if reason)
-        if error.status == 401:
+        if error.status == 401 and self.uses_gh:
+            remedy = f"Sign in again with `gh auth login --hostname {api_host()}`."
+        elif error.status == 401:
             remedy = "Set GITHUB_TOKEN or GH_TOKEN to a token that has not expired."
         elif "rate limit" in said.lower():
             remedy = "Wait for the limit to reset, and run this again."

@@ -54,13 +54,14 @@ def remote_base(repository: Repository, branch: str) -> Base:
     return Base(commit=tip, branch=branch)
 
 
-def connect(repository: Repository) -> GitHub:
+def connect(repository: Repository, asks_gh: bool = False) -> GitHub:
+    """Connect to GitHub. Only a command that is there to write to it `asks_gh` for the person's login."""
     if REMOTE not in repository.remote_urls():
         raise MemorybotError(
             f"This repository has no remote named `{REMOTE}`, where pull requests would be.",
             f"Add one with `git remote add {REMOTE} URL`.",
         )
-    return GitHub(repository)
+    return GitHub(repository, asks_gh)
 
 
 def connect_if_possible(repository: Repository, warnings: list[str]) -> GitHub | None:

@@ -34,7 +34,7 @@ class Synced:
 
 def sync(repository: Repository, as_of: datetime | None, rebuild: bool) -> Synced:
     """Sync under the settings of the default branch."""
-    github = connect(repository)
+    github = connect(repository, asks_gh=True)
     settings = team_settings(repository, github)
     context = PullRequestContext(repository, github, settings, as_of or datetime.now(UTC))
     with open_store(repository.common_dir) as store:

@@ -12,7 +12,7 @@ from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE, load_settings
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
 from memorybot.git import Repository
-from memorybot.github.connection import GitHub, has_token
+from memorybot.github.connection import GitHub
 from memorybot.github.pulls import has_secret, set_secret
 from memorybot.setup.own_source import own_source
 from memorybot.store.sealing import (
@@ -172,10 +172,8 @@ def _write_key(path: Path, public_key: str) -> None:
 
 def _store_secret(repository: Repository, keys: list[str], replace: bool) -> tuple[bool, str]:
     """Store the keys as an Actions secret. Return whether that was done, and if not, why."""
-    if not has_token():
-        return False, "No GitHub token is set."
     try:
-        github = GitHub(repository)
+        github = GitHub(repository, asks_gh=True)
         # A secret cannot be read back, so replacing one may destroy the only copy of a key.
         if not replace and has_secret(github, VARIABLE):
             return False, _SECRET_EXISTS

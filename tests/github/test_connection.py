@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.hooks import executable
+from tests.support.memory_pr import TABS
 
 SSH = """\
 [ "$1 $2" = "-G --" ] || exit 255
@@ -85,3 +86,73 @@ def test_the_variable_beats_a_remote_on_github_only_in_actions(
     monkeypatch.setenv("GITHUB_ACTIONS", in_actions)
     project.cli("init")
     assert github.requests[0].path == f"/repos/example/{expected}"
+
+
+@pytest.fixture
+def gh_log(github, stand_in, monkeypatch):
+    """No variable holds a token, and gh is signed in."""
+    monkeypatch.delenv("GITHUB_TOKEN")
+    return stand_in("gh", f"echo {github.token}")
+
+
+@pytest.mark.parametrize("command", ["sync", "init", "doctor"])
+def test_gh_gives_the_token_when_no_variable_does(project, github, gh_log, command):
+    project.cli("install")
+    output = project.cli(command).output
+    assert gh_log.read_text() == f"auth token --hostname {github.url.removeprefix('http://')}\n"
+    assert github.exchanges[0].status == 200
+    assert github.token.encode() not in output.encode() + project.stored_bytes()
+    assert ("it is gh's" in output) == (command == "doctor")
+
+
+def test_commands_that_only_read_do_not_ask_gh(project, github, gh_log):
+    project.say(TABS)
+    project.cli("install")
+    project.commit({})
+    project.wait_for_worker()
+    for command in (["run"], ["stats"], ["why", "AGENTS.md:5"]):
+        project.cli(*command)
+    project.cli("stats", "--rebuild", code=1)
+    assert not gh_log.exists() and not github.requests
+
+
+def test_a_variable_comes_before_gh(project, github, gh_log, monkeypatch):
+    monkeypatch.setenv("GH_TOKEN", github.token)
+    project.cli("sync")
+    assert not gh_log.exists()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [None, "echo hush; echo hush >&2; exit 1", "echo hush now", "echo $GH_ENTERPRISE_TOKEN", "exec sleep 60"],
+    ids=["missing", "signed out", "no token", "another host's token", "hanging"],
+)
+def test_a_gh_that_gives_no_token_is_explained(project, github, stand_in, monkeypatch, script):
+    monkeypatch.delenv("GITHUB_TOKEN")
+    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "hush")
+    if script:
+        stand_in("gh", script)
+    output = project.cli("sync", code=1).output
+    assert "needs a GitHub token" in output and "gh auth login" in output
+    assert "hush" not in output and not github.requests
+
+
+def test_an_expired_login_is_explained(project, gh_log, stand_in):
+    stand_in("gh", "echo expired")
+    assert "Sign in again with `gh auth login" in project.cli("sync", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("api", "host"),
+    [
+        ("", "github.com"),
+        ("https://api.example.ghe.com", "example.ghe.com"),
+        ("https://api.corp.invalid/api/v3", "api.corp.invalid"),
+    ],
+)
+def test_gh_is_asked_for_the_host_of_the_api_and_not_of_the_remote(project, stand_in, monkeypatch, api, host):
+    log = stand_in("gh", "exit 1")
+    monkeypatch.setenv("GITHUB_API_URL", api)
+    project.git("remote", "add", "origin", "https://github.com/example/orchard")
+    project.cli("sync", code=1)
+    assert log.read_text() == f"auth token --hostname {host}\n"

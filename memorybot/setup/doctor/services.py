@@ -18,7 +18,8 @@ from memorybot.config import (
 from memorybot.errors import MemorybotError
 from memorybot.gather.sessions import fetch_team, why_team_is_unreadable
 from memorybot.git import REMOTE, Repository
-from memorybot.github.connection import GitHub, has_token
+from memorybot.github.connection import GitHub, NotOnGitHubError, has_token
+from memorybot.github.credentials import NoTokenError
 from memorybot.github.pulls import Pulls
 from memorybot.llm.client import Client, ModelStep
 from memorybot.llm.cost import CapReached, explain_assumed_price
@@ -129,12 +130,18 @@ def check_model(repository: Repository) -> Iterator[Check]:
 
 
 def check_github(repository: Repository) -> Iterator[Check]:
-    if not has_token():
-        yield Check("GitHub", "off", "`run --publish` needs a token.", "Set GITHUB_TOKEN or GH_TOKEN.")
+    try:
+        client = GitHub(repository, asks_gh=True)
+    except (NoTokenError, NotOnGitHubError) as error:
+        if has_token():
+            raise
+        yield Check("GitHub", "off", f"`run --publish` and `sync` cannot work. {error.cause}", error.remedy)
         return
-    client = GitHub(repository)
     Pulls(client).latest(1)
-    yield Check("GitHub", "ok", f"the token reads {client.name} and its pull requests")
+    detail = f"the token reads {client.name} and its pull requests"
+    if client.uses_gh:
+        detail += "; it is gh's, so only `run --publish`, `sync` and `init` use it"
+    yield Check("GitHub", "ok", detail)
 
 
 def check_workflow(repository: Repository) -> Iterator[Check]:
