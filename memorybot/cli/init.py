@@ -18,6 +18,10 @@ _BELOW = "\n     "
 _ALLOW_PULLS = (
     'Turn on "Allow GitHub Actions to create and approve pull requests" under Settings > Actions > General.'
 )
+_NEEDS_GITHUB = (
+    "The workflow, `run --publish` and `sync` need GitHub; sharing sessions and a plain `run` do not."
+    " For GitHub Enterprise, set GITHUB_API_URL."
+)
 _FIRST_RUN = (
     "Once sessions are shared, start the first run under Actions > memorybot > Run workflow,"
     " or with `gh workflow run memorybot.yml`."
@@ -49,6 +53,12 @@ def command(spec: str | None, rotate_key: bool, folder: Path) -> None:
     if done.workflow:
         _show_workflow(done.workflow)
     warn(f"Git ignores {name}. Add it with `git add --force`." for name in done.ignored)
+    if done.foreign_host:
+        warn(
+            [
+                f"The remote `origin` is on {done.foreign_host}, which does not seem to be GitHub. {_NEEDS_GITHUB}"
+            ]
+        )
     say(("\nLeft to do", "bold"))
     for number, step in enumerate(_steps(done), 1):
         say(f"{number:>3}. {step}")

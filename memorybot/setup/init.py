@@ -1,6 +1,7 @@
 """Sets a repository up for its team: the settings file, the workflow, and the key for sharing."""
 
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,8 +12,9 @@ from memorybot import assets
 from memorybot.config import SETTINGS_FILE, WORKFLOW_FILE, load_settings
 from memorybot.disk import read_file, write_file
 from memorybot.errors import MemorybotError
-from memorybot.git import Repository
+from memorybot.git import Repository, remote_address
 from memorybot.github.connection import GitHub
+from memorybot.github.locate import name_in_remote
 from memorybot.github.pulls import has_secret, set_secret
 from memorybot.setup.own_source import own_source
 from memorybot.store.sealing import (
@@ -72,12 +74,16 @@ class TeamKey:
 
 @dataclass(frozen=True)
 class Initialised:
-    """What `init` did. `workflow` is None after a rotation, which leaves that file alone."""
+    """What `init` did. `workflow` is None after a rotation, which leaves that file alone.
+
+    `foreign_host` is the remote's host, if that is not GitHub.
+    """
 
     key: TeamKey
     workflow: WorkflowPlan | None
     uncommitted: list[str]
     ignored: list[str]
+    foreign_host: str | None
 
 
 def init(repository: Repository, rotate: bool, spec: str | None = None) -> Initialised:
@@ -91,7 +97,15 @@ def init(repository: Repository, rotate: bool, spec: str | None = None) -> Initi
     files = (SETTINGS_FILE, WORKFLOW_FILE) if plan else (SETTINGS_FILE,)
     ignored = [name for name in files if repository.is_ignored(name)]
     uncommitted = [name for name in files if name in ignored or repository.has_uncommitted(name)]
-    return Initialised(key, plan, uncommitted, ignored)
+    return Initialised(key, plan, uncommitted, ignored, _foreign_host(repository))
+
+
+def _foreign_host(repository: Repository) -> str | None:
+    with suppress(MemorybotError):  # A bad GITHUB_API_URL is reported with the secret.
+        if not name_in_remote(repository):
+            hosts = (remote_address(url).partition("/")[0] for url in repository.origin_urls())
+            return next(filter(None, hosts), None)
+    return None
 
 
 def _plan_workflow(root: Path, branch_prefix: str, spec: str | None) -> WorkflowPlan:

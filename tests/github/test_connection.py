@@ -156,3 +156,12 @@ def test_gh_is_asked_for_the_host_of_the_api_and_not_of_the_remote(project, stan
     project.git("remote", "add", "origin", "https://github.com/example/orchard")
     project.cli("sync", code=1)
     assert log.read_text() == f"auth token --hostname {host}\n"
+
+
+@pytest.mark.parametrize("host", ["gitlab.com", "github.com", "github.com-work"])
+def test_init_says_when_the_remote_is_not_on_github(project, stand_in, host):
+    stand_in("ssh", SSH)
+    log = stand_in("gh", "exit 1")
+    project.git("remote", "add", "origin", f"git@{host}:example/orchard.git")
+    is_said = f"is on {host}, which does not seem to be GitHub" in project.cli("init").stderr
+    assert is_said == (host == "gitlab.com") != log.exists()
