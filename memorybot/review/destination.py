@@ -41,7 +41,8 @@ class Destination:
         self._publisher: Publisher | None = None
         self.github: GitHub | None
         if publishes:
-            context = PullRequestContext(repository, connect(repository), settings, now, warnings)
+            github = connect(repository, asks_gh=True)
+            context = PullRequestContext(repository, github, settings, now, warnings)
             self.github, self.base, self._publisher = context.github, context.base, Publisher(context, store)
         else:
             self.github = connect_if_possible(repository, warnings) if uses_network else None

@@ -165,3 +165,10 @@ def test_init_says_when_the_remote_is_not_on_github(project, stand_in, host):
     project.git("remote", "add", "origin", f"git@{host}:example/orchard.git")
     is_said = f"is on {host}, which does not seem to be GitHub" in project.cli("init").stderr
     assert is_said == (host == "gitlab.com") != log.exists()
+
+
+def test_publishing_asks_gh_once(project, github, gh_log):
+    project.say(TABS)
+    assert project.run("--publish")["pull_request"]
+    assert len(gh_log.read_text().splitlines()) == 1
+    assert github.token.encode() not in project.stored_bytes()
