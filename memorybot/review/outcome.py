@@ -15,6 +15,7 @@ from memorybot.review.context import PullRequestContext
 from memorybot.review.landed import ALIKE, Landed, LandedFinder, likeness, written_by
 from memorybot.review.messages import was_reworded
 from memorybot.review.remote_branch import proposal_ids_at
+from memorybot.review.standing import BranchHistory
 from memorybot.wording import same_rule, terms
 
 # A local branch is "closed" by deleting it.
@@ -91,8 +92,11 @@ def judge_merged_pull(
     finder = LandedFinder(repository, batch)
     landed = finder.at(merge)
     on_branch, at_fork, ticked_too_late = landed, Landed(), set()
+    history = None
     if has_head:
-        on_branch, at_fork = finder.at(pull.head), finder.at(_fork_point(repository, batch, pull.head, merge))
+        fork = _fork_point(repository, batch, pull.head, merge)
+        on_branch, at_fork = finder.at(pull.head), finder.at(fork)
+        history = BranchHistory(repository, batch, fork, pull.head)
         ticked_too_late = set(batch.ticked) - set(proposal_ids_at(repository, batch, pull.head))
     # What others added to the file meanwhile is no rewording of a proposal.
     brought = landed.with_only(on_branch.texts - at_fork.texts)
@@ -100,6 +104,8 @@ def judge_merged_pull(
 
     unwanted, proposals = [], []
     for proposal, decided in zip(batch.proposals, judged.proposals, strict=True):
+        if history and _is_mistaken_rewording(history, proposal, decided):
+            decided = proposal.decided("rejected", at)
         was_brought = brought.has(proposal)
         if proposal.is_cleanup:
             was_brought &= on_branch.has(proposal) and not at_fork.has(proposal)
@@ -135,6 +141,15 @@ def judge_after_undo(
         lambda proposal: "accepted" if proposal.id in undone and landed.has(proposal) else proposal.outcome,
         at,
     )
+
+
+def _is_mistaken_rewording(history: BranchHistory, proposal: Proposal, decided: Proposal) -> bool:
+    """Return whether a rule had left the branch, and a person's unrelated line was taken for its rewording."""
+    if proposal.is_cleanup or proposal.was_merged or decided.outcome != "edited":
+        return False
+    is_related = terms(proposal.text) & terms(decided.decisions[-1].wording)
+    standing = history.standing(proposal)
+    return not is_related and not standing.is_there and (standing.is_deleted or bool(standing.removal))
 
 
 def _possible_merges(repository: Repository, batch: Batch, base: str | None) -> list[str]:

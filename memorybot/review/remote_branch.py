@@ -1,5 +1,6 @@
 """Reads whose commits the memory branch holds on the remote, and moves it there with a lease."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,6 +11,9 @@ from memorybot.records import TRAILER, Batch
 from memorybot.review.branch import UnbuildableError, build_commits, with_settings
 from memorybot.review.context import PullRequestContext
 from memorybot.review.messages import commit_message
+
+# Marks a commit that takes a proposal off a branch which cannot be rebuilt.
+REMOVED_TRAILER = "Memorybot-Removed"
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,8 @@ def fetch_branch(context: PullRequestContext, batch: Batch) -> RemoteBranch:
     tip = remote.fetch(repository, f"refs/heads/{batch.branch}")
     if not remote.fetch_commit(repository, batch.base.commit) or tip is None:
         return RemoteBranch(tip, [], is_ours=tip is None)
-    commits = repository.log(f"{batch.base.commit}..{tip}", "--reverse")
-    ids = _proposal_ids(commits)
+    commits = repository.log(f"{batch.base.commit}..{tip}", "--reverse", "--topo-order")
+    ids = proposal_ids(commits)
     if all(commit.committer_email == BOT_EMAIL for commit in commits):
         return RemoteBranch(tip, ids, is_ours=True, is_unsigned=True)
     # GitHub commits what it signs and what a person edits on its site alike, so only the content tells.
@@ -38,14 +42,23 @@ def fetch_branch(context: PullRequestContext, batch: Batch) -> RemoteBranch:
 
 def proposal_ids_at(repository: Repository, batch: Batch, tip: str) -> list[str]:
     """Return the ids of the proposals that have a commit between the batch's base and `tip`."""
-    return _proposal_ids(repository.log(f"{batch.base.commit}..{tip}", "--reverse"))
+    return proposal_ids(repository.log(f"{batch.base.commit}..{tip}", "--reverse", "--topo-order"))
 
 
 def push_offered(context: PullRequestContext, batch: Batch, pushed: RemoteBranch) -> bool:
     """Make the remote branch hold what the batch offers. Return False if someone else moved it first."""
-    repository, batch = context.repository, with_settings(batch, context.settings)
-    commits = build_commits(repository, batch, batch.offered)
-    tip = (context.signs and _sign(context, batch, commits)) or commits[-1]
+    batch = with_settings(batch, context.settings)
+    base, *commits = build_commits(context.repository, batch, batch.offered)
+    messages = (commit_message(batch, proposal) for proposal in batch.offered)
+    return push_commits(context, batch, pushed, base, dict(zip(commits, messages, strict=True)))
+
+
+def push_commits(
+    context: PullRequestContext, batch: Batch, pushed: RemoteBranch, start: str, commits: Mapping[str, str]
+) -> bool:
+    """Push the commits that follow `start`, given with their messages. Return False if someone else was first."""
+    repository = context.repository
+    tip = (context.signs and _sign(context, start, commits)) or [start, *commits][-1]
     try:
         remote.push_branch(repository, tip, batch.branch, expected=pushed.tip)
     except GitError as error:
@@ -65,8 +78,13 @@ def delete_ended_branches(context: PullRequestContext, batches: list[Batch]) -> 
         context.warn(f"An old memory branch was not deleted. {error.cause}")
 
 
-def _proposal_ids(commits: list[LogEntry]) -> list[str]:
-    return " ".join(value for commit in commits for value in commit.trailers(TRAILER)).split()
+def proposal_ids(commits: list[LogEntry]) -> list[str]:
+    """Return the ids of the proposals that these commits add, less those that a later one takes out."""
+    ids: list[str] = []
+    for commit in commits:
+        ids += " ".join(commit.trailers(TRAILER)).split()
+        ids = [proposal_id for proposal_id in ids if proposal_id not in commit.trailers(REMOVED_TRAILER)]
+    return ids
 
 
 def _tree_of(repository: Repository, commit: str) -> str:
@@ -83,16 +101,15 @@ def _built_trees(context: PullRequestContext, batch: Batch, ids: list[str]) -> l
     return [_tree_of(context.repository, commit) for commit in commits[1:]]
 
 
-def _sign(context: PullRequestContext, batch: Batch, commits: list[str]) -> str | None:
+def _sign(context: PullRequestContext, start: str, commits: Mapping[str, str]) -> str | None:
     """Have GitHub make the same commits, and fetch the last to be pushed, since its API has no lease."""
-    repository, tip = context.repository, commits[0]
-    for proposal, (parent, commit) in zip(batch.offered, pairwise(commits), strict=True):
+    repository, tip = context.repository, start
+    for parent, commit in pairwise([start, *commits]):
         files = [
             CommitFile(path, entry.mode, repository.read(commit, path)) if entry else CommitFile(path)
             for path, entry in repository.changes(parent, commit).items()
         ]
-        message = commit_message(batch, proposal)
-        signed = signed_commit(context.github, tip, _tree_of(repository, parent), files, message)
+        signed = signed_commit(context.github, tip, _tree_of(repository, parent), files, commits[commit])
         if signed is None:
             context.warn("The commits are unsigned: GitHub signs only for a workflow's or an App's token.")
             return None

@@ -1,8 +1,8 @@
 """Brings an open pull request in step with its ticks: the branch, the draft state and the status."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 
 from memorybot.assets import render
@@ -16,10 +16,11 @@ from memorybot.review import markers
 from memorybot.review.body import code_span
 from memorybot.review.branch import UnbuildableError, with_settings
 from memorybot.review.context import PullRequestContext
-from memorybot.review.landed import LandedFinder
 from memorybot.review.observe import COMMAND_USAGE, read_ticks
+from memorybot.review.on_top import Obstacle, TopUp, top_up
 from memorybot.review.outcome import IDLE_LIMIT
-from memorybot.review.remote_branch import RemoteBranch, fetch_branch, push_offered
+from memorybot.review.remote_branch import RemoteBranch, fetch_branch, push_commits, push_offered
+from memorybot.store.ledger import Ledger
 
 _ATTEMPTS = 3
 _MISREAD_SHOWN = 5
@@ -36,8 +37,8 @@ class _PullStatus:
 
     misread: Sequence[str] = ()
     closing: End | None = None
-    to_remove: list[str] = field(default_factory=list)
-    to_add: list[str] = field(default_factory=list)
+    obstacles: Sequence[Obstacle] = ()
+    deleted: Sequence[str] = ()
     needs_click: bool = False
     needs_draft: bool = False
     push_failed: bool = False
@@ -48,6 +49,7 @@ class _PullStatus:
             "rejected": [proposal.id for proposal in remembered if proposal.outcome == "rejected"],
             "later": [proposal.id for proposal in remembered if proposal.outcome == "later"],
             "forgotten": [proposal.id for proposal in batch.proposals if proposal.is_forgotten],
+            "obstacles": [replace(obstacle, file=code_span(obstacle.file)) for obstacle in self.obstacles],
             "misread": [code_span(excerpt(line, 60)) for line in self.misread[-_MISREAD_SHOWN:]],
         }
         text = render("pull_request/status.md.j2", usage=COMMAND_USAGE, undoes=batch.undoes, **values)
@@ -65,15 +67,16 @@ def apply_ticks(
     """Make the branch hold what is ticked. Until it does, the pull request is a draft, which nobody can merge."""
     was_ticked = was_ticked or markers.status_label(pull.body) == _UNDRAFTED
     for _ in range(_ATTEMPTS):
-        status, pushed = _PullStatus(misread), fetch_branch(context, batch)
-        status.to_remove, status.to_add = _changes_left_to_person(context, batch, pushed)
-        needs_person = bool(status.to_remove or status.to_add)
-        is_stale = pushed.is_ours and pushed.ids != batch.offered_ids
+        pushed = fetch_branch(context, batch)
+        on_top = _commits_on_top(context, batch, pushed)
+        status = _PullStatus(misread, obstacles=on_top.obstacles, deleted=on_top.deleted)
+        needs_person = bool(on_top.obstacles)
+        is_stale = pushed.ids != batch.offered_ids if pushed.is_ours else bool(on_top.commits)
         is_unticked = was_ticked and not batch.ticked
         if not pull.is_draft and (is_stale or is_unticked or needs_person):
             status.needs_draft = not _set_draft(context, pull, True) and is_unticked
         needs_push = is_stale or (pushed.is_unsigned and context.signs)
-        is_in_step = not needs_push or _push(context, batch, pull, pushed)
+        is_in_step = not needs_push or _push(context, batch, pull, pushed, on_top)
         pull, ticked = context.pulls.get(pull.number), batch.ticked
         if pull.state != "open":
             return batch, pull
@@ -81,9 +84,10 @@ def apply_ticks(
         if is_in_step and batch.ticked == ticked:
             if ticked and pull.is_draft and not needs_person:
                 status.needs_click = not _set_draft(context, pull, False)
-            return batch, _show_status(context, batch, pull, status)
+            owed = {obstacle.proposal_id for obstacle in on_top.obstacles}.intersection(on_top.revived)
+            return _with_ticks_unread(batch, owed), _show_status(context, batch, pull, status)
     context.warn(f"Pull request {pull.number} kept changing. The next sync goes on from here.")
-    return batch, pull
+    return _with_ticks_unread(batch, on_top.revived), pull
 
 
 def reason_to_close(
@@ -120,8 +124,12 @@ def _show_status(
     return context.pulls.edit(pull.number, lambda body: status.written_into(body, batch))
 
 
-def _push(context: PullRequestContext, batch: Batch, pull: PullRequest, pushed: RemoteBranch) -> bool:
+def _push(
+    context: PullRequestContext, batch: Batch, pull: PullRequest, pushed: RemoteBranch, on_top: TopUp
+) -> bool:
     try:
+        if pushed.tip and not pushed.is_ours:
+            return push_commits(context, batch, pushed, pushed.tip, on_top.commits)
         return push_offered(context, batch, pushed)
     except (GitError, UnbuildableError):
         # Whoever ticked is looking at the pull request, and not at the job's log.
@@ -144,22 +152,21 @@ def _set_draft(context: PullRequestContext, pull: PullRequest, draft: bool) -> b
     return True
 
 
-def _changes_left_to_person(
-    context: PullRequestContext, batch: Batch, pushed: RemoteBranch
-) -> tuple[list[str], list[str]]:
-    """Return the ids to remove from a branch that has a person's commits and those to add, and warn of them."""
+def _commits_on_top(context: PullRequestContext, batch: Batch, pushed: RemoteBranch) -> TopUp:
+    """Return what a branch with a person's commits needs on top. Any other branch is rebuilt, and needs nothing."""
     if pushed.is_ours or pushed.tip is None or batch.undoes:
-        return [], []
-    landed = LandedFinder(context.repository, batch).at(pushed.tip)
-    present = [proposal.id for proposal in batch.proposals if landed.has(proposal)]
-    to_remove = [proposal_id for proposal_id in present if proposal_id not in batch.offered_ids]
-    # A proposal that has a commit and is not there any more was reworded or removed on purpose.
-    accounted_for = {*present, *pushed.ids}
-    to_add = [proposal_id for proposal_id in batch.ticked if proposal_id not in accounted_for]
-    steps = [f"{verb} {', '.join(ids)}" for verb, ids in (("remove", to_remove), ("add", to_add)) if ids]
-    if steps:
-        context.warn(
-            f"{batch.branch} has a person's commits, which memorybot will not overwrite."
-            f" By hand, {' and '.join(steps)}."
-        )
-    return to_remove, to_add
+        return TopUp()
+    recorded = (other for other in Ledger(context.repository).batches() if other.branch == batch.branch)
+    newly_ticked = set(batch.ticked).difference(*(other.ticked for other in recorded))
+    return top_up(context, batch, pushed.tip, newly_ticked)
+
+
+def _with_ticks_unread(batch: Batch, ids: Collection[str]) -> Batch:
+    """Return the batch without these new ticks, so that the next sync finds them new too."""
+    proposals = (
+        proposal.but(decisions=proposal.decisions[:-1])
+        if proposal.id in ids and proposal.outcome == "chosen"
+        else proposal
+        for proposal in batch.proposals
+    )
+    return batch.but(proposals=tuple(proposals))

@@ -34,7 +34,6 @@ def undo_batch(context: PullRequestContext, batch: Batch, unwanted: list[Proposa
     files: _Files = {}
     proposals = []
     for proposal in unwanted:
-        undo_edits = _undo_cleanup if proposal.is_cleanup else _undo_rule
         if edits := undo_edits(proposal, original, current, dict(files)):
             undo = proposal.but(
                 edit=edits[0],
@@ -56,6 +55,11 @@ def undo_batch(context: PullRequestContext, batch: Batch, unwanted: list[Proposa
         in_ledger=True,
         undoes=batch.branch,
     )
+
+
+def undo_edits(proposal: Proposal, original: EditSandbox, current: EditSandbox, files: _Files) -> list[Edit]:
+    """Return the edits that take the proposal, made for `original`, out of `current`, if any can."""
+    return (_undo_cleanup if proposal.is_cleanup else _undo_rule)(proposal, original, current, files)
 
 
 def reversal(content: bytes, edit: Edit, original: bytes | None) -> Edit | None:
@@ -148,7 +152,7 @@ def _undo_cleanup(
         for file, applied in original.apply(proposal).items():
             content, before = current.read(file, files), original.read(file)
             if content and before:
-                edits += _restoring_edits(file, before, applied or b"", content)
+                edits += restoring_edits(file, before, applied or b"", content)
             elif before:
                 return []
     except NoPlaceError:
@@ -161,7 +165,7 @@ def _undo_cleanup(
     return edits
 
 
-def _restoring_edits(file: str, before: bytes, applied: bytes, content: bytes) -> Iterator[Edit]:
+def restoring_edits(file: str, before: bytes, applied: bytes, content: bytes) -> Iterator[Edit]:
     """Yield the edits that undo the change from `before` to `applied`, from the end up so that none moves the next."""
     versions = (_lines(Document(version)) for version in (before, applied, content))
     for replacement in reversed(list(_replacements(*versions))):

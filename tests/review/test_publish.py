@@ -123,7 +123,8 @@ def test_commits_are_signed_by_github_where_that_is_required(project, github, to
     assert rules_on(github) == [TABS] and "gpgsig" in github.git("cat-file", "commit", branch)
     github.push(branch, {"NOTES.txt": "Mine"})
     github.tick(known[DRAFTS])
-    assert "will not overwrite" in sync(github)["warnings"][0]
+    sync(github)
+    assert rules_on(github) == [TABS, DRAFTS] and "gpgsig" in github.git("cat-file", "commit", branch)
 
 
 def test_commits_that_a_fault_left_unsigned_are_signed_by_the_next_sync(project, github):

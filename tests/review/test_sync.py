@@ -193,27 +193,6 @@ def test_whoever_takes_it_out_of_draft_unticked_accepts_what_they_merge(github, 
     assert recorded(github) == {"accepted": 3} and github.pulls == [pull]
 
 
-def test_a_persons_commit_stays_and_the_body_says_what_to_do_by_hand(github, ids, pull):
-    edit_branch(github, DRAFTS, "Never open a PR as a draft.")
-    tip = github.git("rev-parse", pull["head"]["ref"])
-    tick(github, ids, DRAFTS, SEEDS)
-    assert "will not overwrite" in sync(github)["warnings"][0]
-    assert github.git("rev-parse", pull["head"]["ref"]) == tip
-    assert f"Remove `{ids[TABS]}` by hand. Then merge." in pull["body"] and pull["draft"]
-    edit_branch(github, f"- {TABS}\n", "")
-    sync(github)
-    assert "by hand" not in pull["body"] and not pull["draft"]
-
-
-def test_a_rule_ticked_after_a_persons_commit_is_to_be_added_by_hand(github, ids, pull):
-    tick(github, ids, TABS)
-    sync(github)
-    github.push(pull["head"]["ref"], {"NOTES.txt": "Mine"})
-    tick(github, ids, SEEDS)
-    sync(github)
-    assert f"Add `{ids[SEEDS]}` by hand" in pull["body"] and pull["draft"]
-
-
 @pytest.mark.parametrize("ending", ["merge", "close"])
 def test_a_merge_before_the_ticks_took_effect_is_followed_by_a_removal(project, github, ids, ending):
     tick(github, ids, DRAFTS)

@@ -62,7 +62,7 @@ class Team:
         main = self.github.git("rev-parse", "main")
         (job,) = self.actions.trigger(*event)
         assert (job.name, job.code) == (name, 0), job.log
-        assert job.log.count("::warning::") == job.log.count("will not overwrite"), job.log
+        assert "::warning::" not in job.log, job.log
         assert not any(words in job.log + job.summary for words in ("going forward, ", *ALL))
         assert self.github.git("rev-parse", "main") == main and len(open_pulls(self.github)) <= 1
         return job
@@ -133,13 +133,11 @@ def test_seven_weeks(team, github):
     pulls += ["closed"]
     team.check(main, [*pulls, "open"], accepted=3, rejected=3, expired=1, pending=2)
 
-    # 5. A person commits to the next one before ticking, and is told to remove the rest by hand.
+    # 5. A person commits to the next one before ticking, and the rest is taken out on top of that.
     branch = team.pull["head"]["ref"]
     theirs = github.push(branch, {"CHANGELOG.md": "# Changelog\n"})
-    assert "will not overwrite" in team.tick(CHANGELOG).log
-    assert github.git("rev-parse", branch) == theirs and "by hand. Then merge." in team.pull["body"]
-    team.edit(branch, f"- {LOCKFILE}\n", "")
-    github.ready()
+    team.tick(CHANGELOG)
+    assert github.git("rev-parse", f"{branch}^") == theirs
     team.end("rebase")
     main, pulls = [*main, CHANGELOG], [*pulls, "merged"]
     team.check(main, pulls, accepted=4, rejected=4, expired=1)
