@@ -201,3 +201,32 @@ def test_a_refused_push_and_a_lost_race_are_repaired(project, github):
     github.after("convertPullRequestToDraft", lambda: github.push(review.branch, {"NOTES.txt": "Later\n"}))
     review.tick()
     assert review.changes() == [f"+- {SEEDS.text}", "+Later"] and not review.pull["draft"]
+
+
+def test_a_new_file_and_a_new_heading_stay_until_their_last_rule_goes(project, github):
+    scoped = ".claude/rules/press.md"
+    template = '---\npaths:\n  - "press/**"\n---\n\n# Press\n'
+    oil, dry = (
+        proposal(rule(text, scoped, "Press", template=template)) for text in ("Oil it.", "Dry the mats.")
+    )
+    corks = proposal(rule("Soak the corks.", heading="Cider"))
+    review = Review(project, github, oil, dry, CIDER, corks, PLAIN)
+    review.edit("Oil it.", "Oil it weekly.", scoped)
+    review.tick(dry, corks)
+    assert "Oil" not in review.text(scoped) and "## Cider\n\n- Soak the corks.\n" in review.text()
+    review.tick(PLAIN, off=[dry, corks])
+    assert review.changes() == [f"+- {PLAIN.text}"]
+    review.tick(oil)
+    assert review.text(scoped) == f"{template}\n- Oil it weekly.\n"
+    assert review.merge()[oil.id] == "edited"
+
+
+def test_a_shallow_clone_leaves_the_bases_lines(project, github, tmp_path):
+    review = Review(project, github, PLAIN, SEEDS)
+    review.edit("# Orchard\n", "# Orchard\n\nApples only.\n", branch="main")
+    github.update_branch()
+    github.push("main", {"NOTES.txt": "Later"})
+    github.tick(SEEDS.id)
+    project.git("clone", "-q", "--depth=1", f"file://{github.bare}", str(tmp_path / "shallow"))
+    project.cli("sync", "-C", tmp_path / "shallow")
+    assert review.changes() == [f"+- {SEEDS.text}"]
