@@ -115,7 +115,8 @@ def test_the_next_job_finishes_what_github_refused(github, match, fault):
     runner(github).cli(*JOB, code=1)
     github.heal()
     assert len(runner(github).json(*JOB)["proposals"]) == 3
-    assert len(github.pulls) == 1 and f"session: `{TABS}`" in github.pulls[0]["body"]
+    # Each quote has survived, and is its rule word for word.
+    assert len(github.pulls) == 1 and github.pulls[0]["body"].count("session, in these words") == 3
     assert recorded(github) == {"pending": 3}
     (finished, _), (failed, _) = whole_runs(runner(github), fetch=True)
     assert finished.pull_url and failed.end == "failed" and "GitHub" in failed.funnel.error
