@@ -94,7 +94,7 @@ def save_update(store: Store, update: SessionUpdate) -> None:
 
 
 def rebuild_lost_digests(archive: Archive) -> None:
-    """Build from their events the digests that an earlier repair of a damaged store left as outlines."""
+    """Build from their events the digests that the recovery of a damaged store left as outlines."""
     for session, lost in archive.without_actions():
         from memorybot.collect.digest import build_digest
 

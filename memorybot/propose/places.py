@@ -16,7 +16,7 @@ from memorybot.instructions.skills import Skill, skills_in
 from memorybot.instructions.tree import folders_above, is_within
 from memorybot.records import Edit, Lesson, Passage, Quote
 from memorybot.text import decoded
-from memorybot.wording import terms
+from memorybot.wording import same_words, terms
 
 _EVERYWHERE = re.compile(
     r"\b(?:(?:in|for|across|throughout) (?:this|the|our) (?:whole |entire )?(?:repo|repository|monorepo|project"
@@ -295,6 +295,11 @@ class Places:
         return (
             Place(file, mechanism.template(folder)) if file and not self.files.why_generated(file) else None
         )
+
+    def passages_saying(self, text: str, file: str) -> Iterator[Passage]:
+        """Yield the file's passages that have the very same words."""
+        passages = self.files.document(file).passages(file)
+        return (passage for passage in passages if same_words(passage.text, text))
 
     def document(self, place: Place) -> Document:
         return Document(place.template.encode()) if place.template else self.files.document(place.file)

@@ -75,9 +75,7 @@ def propose_remembered(
     changes, dropped = [], []
     for item in sorted(items, key=lambda item: item.lesson.last_seen):
         lesson = item.lesson
-        file = places.file_for(lesson)
-        passages = context.files.document(file).passages(file)
-        if same := next((passage for passage in passages if same_words(passage.text, lesson.text)), None):
+        if same := next(places.passages_saying(lesson.text, places.file_for(lesson)), None):
             dropped.append(written_already(lesson, "covered", same))
         else:
             changes.append(

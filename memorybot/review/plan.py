@@ -1,4 +1,4 @@
-"""Decides what the run's branch holds, and writes none of it yet."""
+"""Decides what the run's branch holds. An open local branch may be rewritten here; a new one is only planned."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

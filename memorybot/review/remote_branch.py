@@ -31,7 +31,7 @@ def fetch_branch(context: PullRequestContext, batch: Batch) -> RemoteBranch:
     tip = remote.fetch(repository, f"refs/heads/{batch.branch}")
     if not remote.fetch_commit(repository, batch.base.commit) or tip is None:
         return RemoteBranch(tip, [], is_ours=tip is None)
-    commits = repository.log(f"{batch.base.commit}..{tip}", "--reverse", "--topo-order")
+    commits = _commits_since_base(repository, batch, tip)
     ids = proposal_ids(commits)
     if all(commit.committer_email == BOT_EMAIL for commit in commits):
         return RemoteBranch(tip, ids, is_ours=True, is_unsigned=True)
@@ -42,7 +42,7 @@ def fetch_branch(context: PullRequestContext, batch: Batch) -> RemoteBranch:
 
 def proposal_ids_at(repository: Repository, batch: Batch, tip: str) -> list[str]:
     """Return the ids of the proposals that have a commit between the batch's base and `tip`."""
-    return proposal_ids(repository.log(f"{batch.base.commit}..{tip}", "--reverse", "--topo-order"))
+    return proposal_ids(_commits_since_base(repository, batch, tip))
 
 
 def push_offered(context: PullRequestContext, batch: Batch, pushed: RemoteBranch) -> bool:
@@ -85,6 +85,11 @@ def proposal_ids(commits: list[LogEntry]) -> list[str]:
         ids += " ".join(commit.trailers(TRAILER)).split()
         ids = [proposal_id for proposal_id in ids if proposal_id not in commit.trailers(REMOVED_TRAILER)]
     return ids
+
+
+def _commits_since_base(repository: Repository, batch: Batch, tip: str) -> list[LogEntry]:
+    """Return them parents first, the order that `proposal_ids` needs."""
+    return repository.log(f"{batch.base.commit}..{tip}", "--reverse", "--topo-order")
 
 
 def _tree_of(repository: Repository, commit: str) -> str:

@@ -196,8 +196,8 @@ def _placed(change: Change, places: Places, settings: Settings, now: datetime) -
     if dropped:
         raise _unfit(change.lesson.id, dropped[0].detail)
     edit = placed[0].edit
-    for passage in places.files.document(edit.file).passages(edit.file):
-        if passage.text != edit.old and same_words(passage.text, edit.new):
+    for passage in places.passages_saying(edit.new, edit.file):
+        if passage.text != edit.old:
             raise _unfit(change.lesson.id, f"{edit.file}:{passage.line} says the same")
     return placed[0]
 
